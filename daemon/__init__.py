@@ -1,0 +1,1 @@
+"""The process: command line, configuration, schedule and sources, wired to the store."""

@@ -1,0 +1,1 @@
+"""A document in, bills out. No database, no folder."""

@@ -1,0 +1,1 @@
+"""Step definitions in, rows out. No database."""

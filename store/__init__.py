@@ -1,0 +1,1 @@
+"""The event log and the tables projected from it. The only code that writes SQL."""

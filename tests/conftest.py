@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real samples, which has other owners and is read in place."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the real samples in ../shared/data")
+    return SHARED_DATA
+
+
+def pytest_sessionfinish(session):
+    """In CI a skip is a failure: a run without the real samples must not look green."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") == "true" and reporter.stats.get("skipped"):
+        reporter.write_line("\nCI=true, so the skipped tests fail this run.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
