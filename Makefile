@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/spejl demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -16,8 +16,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/ruff check --fix .
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from store.database import Store
+from tests.support.command import Spejl
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -24,3 +27,16 @@ def pytest_sessionfinish(session):
     if os.environ.get("CI") == "true" and reporter.stats.get("skipped"):
         reporter.write_line("\nCI=true, so the skipped tests fail this run.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def spejl(tmp_path):
+    """The real command, in a folder of its own."""
+    with Spejl(tmp_path) as command:
+        yield command
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "spejl.db", writable=True) as opened:
+        yield opened

@@ -1,0 +1,141 @@
+"""One connection to the file: opening it safely, and its transactions."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from sqlite_utils import Database
+
+from store.errors import Stopped, StoreError
+from store.locks import Locks
+from store.schema import APPLICATION_ID, FORMAT_VERSION, migrations
+
+OLDEST_SQLITE = (3, 38)
+WRITE_LOCK_PATIENCE = 120  # seconds
+
+_WRITER_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "journal_size_limit = 16777216",
+    "cache_size = -16384",
+    # Renaming a table then leaves users' views and foreign keys as they wrote them.
+    "legacy_alter_table = ON",
+)
+
+
+class Store:
+    """Each thread opens its own. Setting `stop` ends long work at its next piece."""
+
+    def __init__(
+        self, path: Path, *, writable: bool = False, stop: threading.Event | None = None
+    ) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(f"SQLite 3.38 or later is needed, not {sqlite3.sqlite_version}")
+        self.path = path.resolve()
+        self.stop = stop or threading.Event()
+        self.locks = Locks(self.path.with_name(f"{self.path.name}-locks"))
+        if writable and not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(mode=0o640)
+        version = format_version(self.path)
+        if not version and not writable:
+            raise StoreError(f"there is no database at {path} yet; `spejl sync` makes it")
+        self.connection = _connect(self.path, "rw" if writable else "ro")
+        self.db = Database(self.connection, execute_plugins=False)
+        if writable:
+            self._prepare(version)
+
+    def _prepare(self, version: int) -> None:
+        with self.locks.hold("open", wait=True):
+            if version < FORMAT_VERSION:
+                with self.write():
+                    migrations.apply(self.db)
+            for pragma in _WRITER_PRAGMAS:
+                self.execute(f"PRAGMA {pragma}").close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(sql, parameters).fetchone()
+        return row[0] if row else None
+
+    def exists(self, name: str) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type != 'trigger'"
+        return self.value(query, [name]) is not None
+
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopped
+
+    @contextmanager
+    def write(self) -> Iterator[None]:
+        """A write transaction. Inside another, it joins that one."""
+        if self.connection.in_transaction:
+            yield
+            return
+        self._begin_writing()
+        with self.connection:
+            yield
+
+    @contextmanager
+    def read(self) -> Iterator[None]:
+        """One state of the file for several queries."""
+        self.execute("BEGIN")
+        with self.connection:
+            yield
+
+    def _begin_writing(self) -> None:
+        # SQLite waits in short spells, so that a stop is noticed between them.
+        deadline = time.monotonic() + WRITE_LOCK_PATIENCE
+        while time.monotonic() < deadline:
+            self.check_stop()
+            try:
+                self.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+        raise StoreError(
+            f"another program has held the write lock on {self.path} for {WRITE_LOCK_PATIENCE} s"
+        )
+
+
+def format_version(path: Path) -> int:
+    """The file's format version, 0 if it holds nothing yet. Refuses what is not ours to open."""
+    if not path.exists():
+        return 0
+    # On closing, a writer would fold a leftover WAL into the file; a reader would leave a new one.
+    mode = "ro" if Path(f"{path.resolve()}-wal").exists() else "rw"
+    try:
+        with closing(_connect(path, mode)) as connection:
+            application, version, objects = connection.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master)"
+                " FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+    except sqlite3.Error as error:
+        raise StoreError(f"cannot open {path}: {error}") from None
+    if application != APPLICATION_ID and (application or version or objects):
+        raise StoreError(f"{path} is not a spejl database, and was left untouched")
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"{path} has format {version}, and this spejl reads up to {FORMAT_VERSION}; "
+            "install a newer spejl"
+        )
+    return int(version)
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=2)

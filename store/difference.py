@@ -1,0 +1,71 @@
+"""What changed between two versions of a table, both read once, in key order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from store.errors import StoreError
+from store.layouts import Layouts
+from store.log import DELETE, INSERT, UPDATE, Entry
+from store.tables import Key, Row
+
+Encoded = tuple[Key, int, str]
+"""A row's key, layout and fields."""
+
+
+@dataclass
+class Tally:
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    unchanged: int = 0
+
+    @property
+    def rows_before(self) -> int:
+        return self.updated + self.deleted + self.unchanged
+
+    @property
+    def rows_after(self) -> int:
+        return self.inserted + self.updated + self.unchanged
+
+
+def same_row(one: Row, other: Row) -> bool:
+    """Equal by value. An attribute that is absent counts as null."""
+    return one == other or all(one.get(name) == other.get(name) for name in {*one, *other})
+
+
+def differences(
+    name: str, old: Iterable[Entry], new: Iterable[Encoded], layouts: Layouts, tally: Tally
+) -> Iterator[tuple[int, Encoded]]:
+    """The operations that turn `old` into `new`. A delete carries the row's last values."""
+
+    def same(one: Encoded, other: Encoded) -> bool:
+        return one == other or same_row(layouts.row(*one[1:]), layouts.row(*other[1:]))
+
+    stored_rows = ((key, layout, fields) for _, key, layout, _, fields in old)
+    stored = next(stored_rows, None)
+    previous: Encoded | None = None
+    for row in new:
+        key = row[0]
+        if previous and previous[0] == key:
+            if same(previous, row):
+                continue
+            raise StoreError(f"two different rows of {name} have the key {key}")
+        previous = row
+        while stored and stored[0] < key:  # type: ignore[operator]  # a table has one key type
+            tally.deleted += 1
+            yield DELETE, stored
+            stored = next(stored_rows, None)
+        if not stored or stored[0] != key:
+            tally.inserted += 1
+            yield INSERT, row
+            continue
+        if same(stored, row):
+            tally.unchanged += 1
+        else:
+            tally.updated += 1
+            yield UPDATE, row
+        stored = next(stored_rows, None)
+    while stored:
+        tally.deleted += 1
+        yield DELETE, stored
+        stored = next(stored_rows, None)

@@ -1,0 +1,74 @@
+"""Work in progress that no reader sees, and clearing it away afterwards or after a crash."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from store import log
+from store.database import Store
+from store.errors import DatabaseFault, StoreError
+from store.tables import quote
+
+_DISCARD_ROWS = 20_000
+
+
+def begin(store: Store, owner: str) -> int:
+    with store.write():
+        draft = store.execute("INSERT INTO spejl_drafts (owner) VALUES (?)", [owner]).lastrowid
+    assert draft is not None
+    return draft
+
+
+def end(store: Store, draft: int) -> None:
+    with store.write():
+        store.execute("DELETE FROM spejl_drafts WHERE id = ?", [draft])
+
+
+def table_name(draft: int, name: str) -> str:
+    """The name of a table that is dropped with the draft."""
+    return f"spejl_draft{draft}_{name}"
+
+
+@contextmanager
+def sole_writer(store: Store, owner: str) -> Iterator[None]:
+    """Be the only one drafting for `owner`, from a clean slate."""
+    with store.locks.hold(owner):
+        clear(store, owner)
+        try:
+            yield
+        except Exception:
+            # The first error is the one to report, and the next writer clears up in any case.
+            with suppress(DatabaseFault, StoreError):
+                clear(store, owner)
+            raise
+        clear(store, owner)
+
+
+def clear(store: Store, owner: str) -> None:
+    drafts = store.execute("SELECT id FROM spejl_drafts WHERE owner = ?", [owner]).fetchall()
+    for (draft,) in drafts:
+        _drop_tables(store, draft)
+        if not store.value("SELECT 1 FROM log_batches WHERE draft = ?", [draft]):
+            _discard_entries(store, draft)
+        end(store, draft)
+
+
+def _drop_tables(store: Store, draft: int) -> None:
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB ?"
+    # Some builds overwrite freed pages, which would put a whole table into the WAL.
+    secure_delete = store.value("PRAGMA secure_delete")
+    store.value("PRAGMA secure_delete = FAST")
+    try:
+        for (name,) in store.execute(query, [table_name(draft, "*")]).fetchall():
+            with store.write():
+                store.execute(f"DROP TABLE {quote(name)}")
+    finally:
+        store.value(f"PRAGMA secure_delete = {secure_delete}")
+
+
+def _discard_entries(store: Store, draft: int) -> None:
+    first, last = log.entry_ids(draft)
+    newest = "SELECT max(id) FROM log_entries WHERE id BETWEEN ? AND ?"
+    while top := store.value(newest, [first, last]):
+        with store.write():
+            bounds = [max(first, top - _DISCARD_ROWS), top]
+            store.execute("DELETE FROM log_entries WHERE id BETWEEN ? AND ?", bounds)

@@ -1,0 +1,101 @@
+"""A batch's entries on their way into the log: held in memory, then written as a draft."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from store import drafts, log, pieces
+from store.database import Store
+from store.log import Stream
+from store.tables import Key
+from store.times import stamp
+
+NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
+"""The columns of log_entries after `id`."""
+
+
+class Journal:
+    def __init__(self, store: Store, source: str) -> None:
+        self._store = store
+        self._source = source
+        self._draft: int | None = None
+        self._written = 0
+        self._held: list[NewEntry] = []
+        self._held_bytes = 0
+        self._held_by_key: dict[tuple[int, Key], NewEntry] = {}
+
+    def __len__(self) -> int:
+        return self._written + len(self._held)
+
+    @property
+    def draft(self) -> int:
+        if self._draft is None:
+            self._draft = drafts.begin(self._store, self._source)
+        return self._draft
+
+    def add(self, entry: NewEntry) -> None:
+        self._held.append(entry)
+        self._held_by_key[entry[0], entry[1]] = entry
+        self._held_bytes += len(entry[-1]) + pieces.ROW_OVERHEAD
+        if self._held_bytes >= pieces.PIECE_BYTES:
+            self.flush()
+
+    def extend(self, entries: Iterable[NewEntry]) -> None:
+        for piece in pieces.pieces(entries):
+            self._held += piece
+            self.flush()
+
+    def newest(self, stream: int, key: Key) -> tuple[int, int, str] | None:
+        """The layout, operation and fields of a key's newest entry, this batch's included."""
+        if held := self._held_by_key.get((stream, key)):
+            return held[2], held[3], held[-1]
+        entry = log.newest_entry(self._store, stream, key, log.LAST_ID)
+        return entry[2:] if entry else None
+
+    def flush(self) -> int:
+        """Write what is held. Returns an id that bounds all of the source's entries so far."""
+        if self._held:
+            with self._store.write():
+                numbered = enumerate(self._held, log.entry_ids(self.draft)[0] + self._written)
+                # OR FAIL spares each row a statement journal; an error rolls all back anyway.
+                self._store.connection.executemany(
+                    "INSERT OR FAIL INTO log_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    [(id_, *entry) for id_, entry in numbered],
+                )
+                self._reserve_positions()
+            self._written += len(self._held)
+            self._held, self._held_by_key, self._held_bytes = [], {}, 0
+        if self._draft is None:
+            return log.last_entry_id(self._store, self._source)
+        return log.entry_ids(self._draft)[0] + self._written - 1
+
+    def publish(self, declared: Iterable[Stream], cursor: Any) -> None:
+        """Give the entries their positions. Call it inside the transaction that projects them."""
+        self.flush()
+        self._reserve_positions()
+        head = log.head(self._store)
+        batch = self._store.execute(
+            "INSERT INTO log_batches"
+            " (draft, source, recorded_at, first_position, last_position, cursor)"
+            " VALUES (?, ?, ?, ?, ?, nullif(?, 'null'))",
+            [self.draft, self._source, stamp(), head + 1, head + len(self), _json(cursor)],
+        ).lastrowid
+        self._store.connection.executemany(
+            "INSERT INTO log_declarations (stream, batch, key, columns) VALUES (?, ?, ?, ?)",
+            [(s.id, batch, _json(s.table.key), _json(s.table.columns)) for s in declared],
+        )
+
+    def _reserve_positions(self) -> None:
+        # Done with each piece, so that little is left for the write that publishes.
+        reserved = self._store.value("SELECT max(position) FROM log_positions") or 0
+        self._store.execute(
+            "WITH RECURSIVE numbers (n) AS"
+            " (SELECT ?1 WHERE ?1 <= ?2 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?2)"
+            " INSERT INTO log_positions SELECT n FROM numbers",
+            [reserved + 1, log.head(self._store) + len(self)],
+        )
+
+
+def _json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()

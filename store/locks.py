@@ -1,0 +1,33 @@
+"""Named locks between threads and processes. The kernel frees them when their holder dies."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from store.errors import AlreadyRunning
+
+
+class Locks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: set[str] = set()
+
+    @contextmanager
+    def hold(self, name: str, *, wait: bool = False) -> Iterator[None]:
+        """Hold `name`, or raise AlreadyRunning. The holder may take it again."""
+        if name in self._held:
+            yield
+            return
+        self._folder.mkdir(exist_ok=True)
+        with (self._folder / quote(name, safe="")).open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise AlreadyRunning(f"{name} is already running on this database") from None
+            self._held.add(name)
+            try:
+                yield
+            finally:
+                self._held.remove(name)

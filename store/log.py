@@ -1,0 +1,121 @@
+"""What the published log says: its streams, its sources' cursors, and its rows at any position."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from store.database import Store
+from store.errors import StoreError
+from store.pieces import pieces
+from store.tables import Key, Table, fold
+
+INSERT, UPDATE, DELETE = range(3)
+OPERATIONS = {"insert": INSERT, "update": UPDATE, "delete": DELETE}
+DRAFT_SHIFT = 32
+LAST_ID = (1 << 63) - 1
+
+Entry = tuple[int, Key, int, int, str]
+"""An entry's id, key, layout, operation and fields."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    id: int
+    owner: str
+    table: Table
+
+
+def entry_ids(draft: int) -> tuple[int, int]:
+    """The lowest and highest id that a draft's entries can have."""
+    return draft << DRAFT_SHIFT, ((draft + 1) << DRAFT_SHIFT) - 1
+
+
+def head(store: Store) -> int:
+    """The position of the newest event."""
+    return int(store.value("SELECT max(last_position) FROM log_batches") or 0)
+
+
+def last_batch(store: Store) -> int:
+    return int(store.value("SELECT max(id) FROM log_batches") or 0)
+
+
+def cursor(store: Store, source: str) -> Any:
+    text = store.value(
+        "SELECT cursor FROM log_batches WHERE source = ? AND cursor IS NOT NULL"
+        " ORDER BY id DESC LIMIT 1",
+        [source],
+    )
+    return text and msgspec.json.decode(text)
+
+
+def streams(store: Store, batch: int = LAST_ID) -> dict[str, Stream]:
+    """Every stream as it was declared after `batch`, by its folded name."""
+    declarations = store.execute(
+        "SELECT s.id, s.owner, s.name, d.key, d.columns, max(d.batch)"
+        " FROM log_declarations AS d JOIN log_streams AS s ON s.id = d.stream"
+        " WHERE d.batch <= ? GROUP BY s.id",
+        [batch],
+    )
+    decode = msgspec.json.decode
+    return {
+        fold(name): Stream(id_, owner, Table(name, tuple(decode(key)), decode(columns)))
+        for id_, owner, name, key, columns, _ in declarations
+    }
+
+
+def find_stream(store: Store, name: str) -> Stream:
+    known = streams(store)
+    if fold(name) not in known:
+        raise StoreError(f"the log has no stream {name}; it has: {', '.join(known) or 'none'}")
+    return known[fold(name)]
+
+
+def last_entry_id(store: Store, owner: str, position: int = LAST_ID) -> int:
+    """The id up to which an owner's entries were published at `position`.
+
+    An owner has one draft at a time and discards a dead one before the next, so its entries
+    rise by id as they do by position.
+    """
+    return int(
+        store.value(
+            "SELECT (draft << ?3) + min(last_position, ?2) - first_position FROM log_batches"
+            " WHERE source = ?1 AND first_position <= ?2 ORDER BY id DESC LIMIT 1",
+            [owner, position, DRAFT_SHIFT],
+        )
+        or 0
+    )
+
+
+def replay(store: Store, stream: int, last_id: int) -> Iterator[list[Entry]]:
+    """The newest entry of each living row, in key order.
+
+    No query stays open between pieces, so the caller may write and the WAL can be reset.
+    """
+    # With max(), SQLite takes the other columns from the row that has the maximum.
+    query = f"""
+        SELECT max(id), key, layout, operation, fields
+        FROM log_entries INDEXED BY log_entries_by_key
+        WHERE stream = ? AND key > ? AND id <= ?
+        GROUP BY key HAVING operation != {DELETE} ORDER BY key
+    """
+    after: Key | float = float("-inf")
+    while True:
+        store.check_stop()
+        with closing(store.execute(query, [stream, after, last_id])) as entries:
+            piece: list[Entry] = next(pieces(entries), [])
+        if not piece:
+            return
+        after = piece[-1][1]
+        yield piece
+
+
+def newest_entry(store: Store, stream: int, key: Key, last_id: int) -> Entry | None:
+    entry: Entry | None = store.execute(
+        "SELECT id, key, layout, operation, fields FROM log_entries"
+        " WHERE stream = ? AND key = ? AND id <= ? ORDER BY id DESC LIMIT 1",
+        [stream, key, last_id],
+    ).fetchone()
+    return entry

@@ -1,0 +1,87 @@
+"""The one way in which log entries become table rows."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from store import log
+from store.database import Store
+from store.layouts import Layouts
+from store.log import DELETE, Entry, Stream
+from store.pieces import pieces
+from store.tables import Key, Table, fold, quote, quote_all
+
+
+def _as_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+# Geometries and other nested values are stored as JSON text, in whatever column they come.
+sqlite3.register_adapter(dict, _as_json)
+sqlite3.register_adapter(list, _as_json)
+
+
+class Projector:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._layouts = Layouts(store)
+
+    def apply(self, table: Table, target: str, entries: Iterable[Entry]) -> None:
+        """Write entries, at most one for each key, to the SQL table `target`."""
+        composite = len(table.key) > 1
+        deleted: list[Key] = []
+        by_layout: dict[int, list[str]] = defaultdict(list)
+        for _, key, layout, operation, fields in entries:
+            # A key with a null part never conflicts, so an upsert would add a second row.
+            if operation == DELETE or (composite and "null" in str(key)):
+                deleted.append(key)
+            if operation != DELETE:
+                by_layout[layout].append(fields)
+        execute_many = self._store.connection.executemany
+        if deleted:
+            match = " AND ".join(f"{quote(name)} IS ?" for name in table.key)
+            execute_many(f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted))
+        for layout, texts in by_layout.items():
+            upsert = _upsert_sql(table, target, self._layouts.names(layout))
+            execute_many(upsert, map(msgspec.json.decode, texts))
+
+    def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
+        """Bring the live tables of `streams` up to date with a draft's entries."""
+        entries = self._store.execute(
+            "SELECT stream, id, key, layout, operation, fields FROM log_entries"
+            f" WHERE id BETWEEN ? AND ? AND +stream IN ({', '.join(map(str, streams))})"
+            " ORDER BY id",
+            log.entry_ids(draft),
+        )
+        for piece in pieces(entries):
+            self._store.check_stop()
+            newest: dict[int, dict[Key, Entry]] = defaultdict(dict)
+            for entry in piece:
+                newest[entry[0]][entry[2]] = entry[1:]
+            for stream, by_key in newest.items():
+                table = streams[stream].table
+                self.apply(table, quote(table.name), by_key.values())
+
+    def add_columns(self, table: Table) -> None:
+        present = set(map(fold, live_columns(self._store, table.name)))
+        for name, kind in table.columns.items():
+            if fold(name) not in present:
+                self._store.execute(f"ALTER TABLE {quote(table.name)} ADD {quote(name)} {kind}")
+
+
+def live_columns(store: Store, table: str) -> dict[str, str]:
+    return dict(store.execute("SELECT name, type FROM pragma_table_xinfo(?, 'main')", [table]))
+
+
+def _upsert_sql(table: Table, target: str, names: tuple[str, ...]) -> str:
+    # Every column is set, so one that the entry lacks becomes null.
+    others = [quote(name) for name in table.columns if name not in table.key]
+    assignments = ", ".join(f"{name} = excluded.{name}" for name in others)
+    return (
+        f"INSERT INTO {target} ({quote_all(names)}) VALUES ({', '.join('?' * len(names))})"
+        f" ON CONFLICT ({quote_all(table.key)})"
+        f" DO {f'UPDATE SET {assignments}' if others else 'NOTHING'}"
+    )

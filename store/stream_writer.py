@@ -1,0 +1,114 @@
+"""The changes that a batch can make to one stream."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from store import log
+from store.database import Store
+from store.difference import Encoded, Tally, differences, same_row
+from store.errors import StoreError
+from store.journal import Journal
+from store.layouts import Layouts, Names
+from store.log import DELETE, OPERATIONS, Stream
+from store.pieces import Progress
+from store.sorter import Sorter
+from store.tables import Row
+
+_REPORT_EVERY = 10_000
+_encode = msgspec.json.Encoder().encode
+
+
+class StreamWriter:
+    def __init__(
+        self, store: Store, journal: Journal, stream: Stream, rekeyed: bool, progress: Progress
+    ) -> None:
+        self.stream = stream
+        self.rekeyed = rekeyed
+        """The table's key has changed, and only `replace` can move its rows over."""
+        self._store = store
+        self._journal = journal
+        self._progress = progress
+        self._layouts = Layouts(store)
+        self._layout_ids: dict[Names, int] = {}
+
+    def append(
+        self,
+        operation: str,
+        row: Row,
+        version: int | None = None,
+        sequence: int | None = None,
+        occurred_at: str | None = None,
+    ) -> None:
+        """Log a source's own event as it came, whether or not it changes anything."""
+        self.check_key()
+        key, layout, fields = self._encoded(row)
+        code = OPERATIONS[operation]
+        self._journal.add(
+            (self.stream.id, key, layout, code, version, sequence, occurred_at, fields)
+        )
+
+    def get(self, key: Row) -> dict[str, Any] | None:
+        """The row with these key attributes, this batch's changes included."""
+        entry = self._journal.newest(self.stream.id, self.stream.table.key_of(key))
+        if entry is None or entry[1] == DELETE:
+            return None
+        return self._layouts.row(entry[0], entry[2])
+
+    def put(self, row: Row, version: int | None = None) -> None:
+        """Log the row if it is new or differs."""
+        stored = self.get(row)
+        if stored is None or not same_row(stored, row):
+            self.append("insert" if stored is None else "update", row, version)
+
+    def delete(self, key: Row, version: int | None = None) -> None:
+        if stored := self.get(key):
+            self.append("delete", stored, version)
+
+    def replace(self, rows: Iterable[Row], version: int | None = None) -> Tally:
+        """Make `rows` the whole table, and log only the differences.
+
+        All rows are read before any is logged, so if reading fails the call can be repeated.
+        """
+        name, stream, tally = self.stream.table.name, self.stream.id, Tally()
+        with Sorter[Encoded](self._store.path.parent) as new:
+            new.add(self._encoded_all(rows))
+            old = chain.from_iterable(log.replay(self._store, stream, self._journal.flush()))
+            # Under another key no row is the same, so all go and all come.
+            for before, after in [(old, ()), ((), new)] if self.rekeyed else [(old, new)]:
+                changes = differences(name, before, after, self._layouts, tally)
+                self._journal.extend(
+                    (stream, key, layout, operation, version, None, None, fields)
+                    for operation, (key, layout, fields) in changes
+                )
+        self.rekeyed = False
+        self._progress(name, "read", tally.rows_after)
+        return tally
+
+    def check_key(self) -> None:
+        if self.rekeyed:
+            raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
+
+    def _encoded_all(self, rows: Iterable[Row]) -> Iterator[Encoded]:
+        for count, row in enumerate(rows, 1):
+            yield self._encoded(row)
+            if count % _REPORT_EVERY == 0:
+                self._store.check_stop()
+                self._progress(self.stream.table.name, "reading", count)
+
+    def _encoded(self, row: Row) -> Encoded:
+        names = tuple(row)
+        layout = self._layout_ids.get(names) or self._learn(names)
+        return self.stream.table.key_of(row), layout, _encode(tuple(row.values())).decode()
+
+    def _learn(self, names: Names) -> int:
+        """A new attribute becomes a column."""
+        table = self.stream.table
+        if not set(table.key) & set(names):
+            raise StoreError(f"a row of {table.name} lacks its key, {', '.join(table.key)}")
+        self.stream = replace(self.stream, table=table.widened(dict.fromkeys(names, "")))
+        self._layout_ids[names] = self._layouts.id_of(names)
+        return self._layout_ids[names]

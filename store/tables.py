@@ -1,0 +1,79 @@
+"""A stream's declaration: the name, key and columns of the table that it feeds."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import msgspec
+
+from store.errors import StoreError
+
+Row = Mapping[str, Any]
+Key = str | int
+ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
+
+
+def quote(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def quote_all(names: Iterable[str]) -> str:
+    return ", ".join(map(quote, names))
+
+
+def fold(name: str) -> str:
+    """SQLite tells names apart without regard to case, but only for A to Z."""
+    return name.encode().lower().decode()
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    key: tuple[str, ...]
+    columns: Mapping[str, ColumnType]
+
+    @property
+    def identity(self) -> list[tuple[str, bool]]:
+        """Two declarations with equal identities give every row the same key."""
+        return [(fold(name), self.columns[name] == "INTEGER") for name in self.key]
+
+    def key_of(self, row: Row) -> Key:
+        """The row's key as the log spells it: the value, or a JSON array when composite."""
+        if len(self.key) > 1:
+            return msgspec.json.encode([self._key_part(row, name) for name in self.key]).decode()
+        key = self._key_part(row, self.key[0])
+        if key is None:
+            raise StoreError(f"a row of {self.name} lacks its key, {self.key[0]}")
+        return key
+
+    def key_parts(self, key: Key) -> list[Key | None]:
+        return msgspec.json.decode(str(key)) if len(self.key) > 1 else [key]
+
+    def _key_part(self, row: Row, name: str) -> Key | None:
+        value = row.get(name)
+        numeric = self.columns[name] == "INTEGER"
+        if value is None or type(value) is (int if numeric else str):
+            return value
+        if numeric and type(value) is str and value.removeprefix("-").isdecimal():
+            return int(value)
+        if not numeric and type(value) is int:
+            return str(value)
+        raise StoreError(f"{value!r:.60} cannot be the {name} of a row of {self.name}")
+
+    def widened(self, columns: Mapping[str, ColumnType]) -> "Table":
+        """With these columns added or retyped. A column is never dropped: the log has values."""
+        spelling = {fold(name): name for name in self.columns}
+        merged = dict(self.columns)
+        for name, kind in columns.items():
+            known = spelling.setdefault(fold(name), name)
+            merged[known] = kind or merged.get(known, "")
+        return replace(self, columns=merged)
+
+    def only_adds_to(self, older: "Table") -> bool:
+        return self.identity == older.identity and older.columns.items() <= self.columns.items()
+
+    def create_sql(self, target: str) -> str:
+        # No STRICT, NOT NULL or foreign key: an odd value from a source must not stop its feed.
+        columns = [f"{quote(name)} {kind}".rstrip() for name, kind in self.columns.items()]
+        lines = ",\n  ".join([*columns, f"PRIMARY KEY ({quote_all(self.key)})"])
+        return f"CREATE TABLE {target} (\n  {lines}\n)"

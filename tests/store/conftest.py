@@ -1,0 +1,13 @@
+import pytest
+
+from store import pieces, sorter
+
+
+@pytest.fixture(autouse=True, scope="module")
+def small_pieces():
+    """A few hundred rows then take the paths that millions do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "PIECE_BYTES", 1000)
+        patch.setattr(sorter, "RUN_BYTES", 10_000)
+        patch.setattr(sorter, "BLOCK_BYTES", 1000)
+        yield

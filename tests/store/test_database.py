@@ -1,0 +1,99 @@
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from store import database
+from store.database import Store
+from store.errors import StoreError
+from store.schema import APPLICATION_ID, FORMAT_VERSION
+from store.verify import verify
+from tests.support.things import load, things
+
+LOG_TABLES = ["entries", "batches", "layouts", "streams", "declarations", "positions"]
+
+
+def test_a_new_file_is_marked_durable_and_private(store):
+    names = "application_id", "user_version", "journal_mode", "synchronous"
+    found = [store.value(f"PRAGMA {name}") for name in names]
+    assert found == [APPLICATION_ID, FORMAT_VERSION, "wal", 2]
+    assert store.path.stat().st_mode & 0o007 == 0
+
+
+@pytest.mark.parametrize("table", [f"log_{name}" for name in LOG_TABLES] + ["events"])
+def test_the_database_itself_refuses_to_change_the_log(spejl, store, table):
+    load(store, things(3))
+    before = spejl.snapshot()
+    column = next(iter(spejl.rows(table)[0]))
+    statements = [f"DELETE FROM {table}", f"UPDATE {table} SET {column} = {column}"]
+    if table != "log_positions":  # a number replaced by itself loses nothing
+        statements.append(f"REPLACE INTO {table} SELECT * FROM {table}")
+    for statement in statements:
+        with pytest.raises(sqlite3.Error, match=r"append-only|is a view"):
+            spejl.sql(statement)
+    assert spejl.snapshot() == before
+
+
+def test_verify_finds_a_log_that_was_tampered_with(spejl, store):
+    load(store, things(3))
+    spejl.sql("DROP TRIGGER log_entries_refuse_delete")
+    spejl.sql("DELETE FROM log_entries WHERE key = 1")
+    assert list(verify(store))[:2] == [
+        "log: the trigger log_entries_refuse_delete is gone",
+        "log: batch 1 has 2 of its 3 events",
+    ]
+
+
+@pytest.mark.parametrize("writable", [False, True])
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("CREATE TABLE recipes (name)", "not a spejl database"),
+        ("PRAGMA journal_mode = WAL; PRAGMA application_id = 7", "not a spejl database"),
+        (f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 99", "newer spejl"),
+        (None, "not a database"),
+    ],
+)
+def test_a_file_that_is_not_ours_is_refused_untouched(tmp_path, writable, script, message):
+    path = tmp_path / "other.db"
+    path.write_text("" if script else "some text, " * 20)
+    if script:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(script)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=message):
+        Store(path, writable=writable)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_reading_makes_no_file(tmp_path):
+    with pytest.raises(StoreError, match="no database"):
+        Store(tmp_path / "spejl.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_many_may_create_the_same_file_at_once(tmp_path):
+    def create(name):
+        with Store(tmp_path / "what? #1.db", writable=True) as store:
+            opened.append(name)
+            assert store.value("SELECT count(*) FROM _sqlite_migrations") == 1
+
+    opened = []
+    threads = [threading.Thread(target=create, args=[name]) for name in range(6)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(opened) == 6
+
+
+def test_a_held_write_lock_is_named(store, monkeypatch):
+    monkeypatch.setattr(database, "WRITE_LOCK_PATIENCE", 0.01)
+    store.execute("PRAGMA busy_timeout = 20")
+    with closing(sqlite3.connect(store.path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreError, match="held the write lock"):
+            load(store, things(1))
+    assert load(store, things(1)) == 1

@@ -1,0 +1,97 @@
+"""Running `spejl` as a user does."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+PROGRAM = str(Path(sys.executable).with_name("spejl"))
+PATIENCE = 60
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Spejl:
+    def __init__(self, folder):
+        self.folder = folder
+        self.database = folder / "spejl.db"
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("SPEJL_")}
+        self.environment["no_proxy"] = "127.0.0.1"
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.kill()
+            process.communicate()
+
+    def configure(self, **sections):
+        lines = []
+        for name, keys in sections.items():
+            lines += [f"[{name}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
+        (self.folder / "spejl.toml").write_text("\n".join(lines))
+
+    def start(self, *arguments, **options):
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        process = subprocess.Popen(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            **defaults | options,
+        )
+        self._started.append(process)
+        return process
+
+    def __call__(self, *arguments, status=0):
+        process = self.start(*arguments)
+        stdout, stderr = process.communicate(timeout=PATIENCE)
+        self._started.remove(process)
+        assert "Traceback" not in stderr, stderr
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def fails(self, *arguments, status=1):
+        """The last line of stderr."""
+        return self(*arguments, status=status).stderr.splitlines()[-1]
+
+    def lines(self, *arguments):
+        return [json.loads(line) for line in self(*arguments).stdout.split("\n") if line]
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, status=status).stdout)
+
+    def sql(self, query, *parameters):
+        """Through a stock connection, as any other program would."""
+        with closing(sqlite3.connect(self.database, timeout=PATIENCE)) as connection, connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def rows(self, table):
+        names = [name for (name,) in self.sql("SELECT name FROM pragma_table_info(?)", table)]
+        return [dict(zip(names, row, strict=True)) for row in self.sql(f'SELECT * FROM "{table}"')]
+
+    def count(self, table, where="1"):
+        """0 until the table exists."""
+        if not self.database.exists() or not self.sql("SELECT 1 FROM pragma_table_info(?)", table):
+            return 0
+        return self.sql(f'SELECT count(*) FROM "{table}" WHERE {where}')[0][0]
+
+    def snapshot(self):
+        """All that a user can see: the tables, the feed and the sources' positions."""
+        names = self.sql(
+            "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+            " AND name NOT GLOB 'log_*' AND name NOT GLOB 'spejl_*' AND name NOT GLOB '*sqlite_*'"
+        )
+        tables = [*(name for (name,) in names), "log_batches"]
+        return {name: sorted(self.sql(f'SELECT * FROM "{name}"'), key=repr) for name in tables}

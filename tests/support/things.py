@@ -1,0 +1,16 @@
+"""A small made-up stream for the store's tests."""
+
+from store.batch import open_batch
+from store.tables import Table
+
+THINGS = Table("things", ("id",), {"id": "INTEGER", "name": "TEXT"})
+
+
+def things(count, name="thing"):
+    return [{"id": number, "name": name} for number in range(count)]
+
+
+def load(store, rows, table=THINGS, source="maker"):
+    with open_batch(store, source) as batch:
+        batch.stream(table).replace(rows)
+        return batch.publish()
