@@ -1,0 +1,22 @@
+"""A row's events told as what changed from each to the next."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from store.feed import Event
+from store.query import Rows
+
+
+def as_changes(events: Iterable[Event]) -> Rows:
+    lines = []
+    before: dict[str, Any] = {}
+    for event in events:
+        changed = [
+            f"{name}: {before.get(name)} → {event.data.get(name)}"
+            for name in {**before, **event.data}
+            if before and before.get(name) != event.data.get(name)
+        ]
+        when = (event.occurred_at or event.recorded_at)[:19].replace("T", " ")
+        lines.append((event.position, when, event.operation, "; ".join(changed)))
+        before = {} if event.operation == "delete" else event.data
+    return Rows(("position", "time (UTC)", "operation", "change"), lines)

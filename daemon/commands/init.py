@@ -1,0 +1,19 @@
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from daemon.config import DEFAULT_FILE
+from daemon.errors import Failure
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+def init(folder: Path) -> None:
+    """Write a commented spejl.toml in DIR. An existing one is never replaced."""
+    file = folder / DEFAULT_FILE
+    if file.exists():
+        raise Failure(f"{file} exists already, and was left as it is")
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(files("daemon").joinpath("template.toml").read_bytes())
+    click.echo(f"Wrote {file}. Set a source in it, then start `spejl run`.")

@@ -1,0 +1,40 @@
+import click
+
+from daemon import logs, sources
+from daemon.commands import current_config
+from daemon.errors import EXPECTED, ConfigError, describe
+from daemon.sources.base import SyncOptions
+from store.database import Store
+
+
+@click.command()
+@click.option("--to", type=click.IntRange(1, 2**31 - 1), metavar="VERSION", help="Stop there.")
+@click.option("--reconcile", is_flag=True, help="Compare with a fresh extract and log the repairs.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Accept an extract that deletes most of a table. With --reconcile, also accept a "
+    "server whose history does not fit what is stored.",
+)
+@click.option("--source", "only", metavar="NAME", help="Only this source.")
+def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None:
+    """Bring the address register up to the source's newest version."""
+    config = current_config()
+    chosen = sources.chosen(config, only)
+    if to and len(chosen) > 1:
+        raise ConfigError("each source has its own versions, so --to needs --source")
+    failed = False
+    with Store(config.database, writable=True) as store:
+        for source in chosen:
+            try:
+                with logs.progress() as progress:
+                    outcome = sources.sync(
+                        source, store, SyncOptions(to, reconcile, force), progress
+                    )
+                click.echo(f"{source.name}: {outcome}")
+            except EXPECTED as error:
+                if len(chosen) == 1:
+                    raise
+                click.echo(f"spejl: {source.name}: {describe(error)}", err=True)
+                failed = True
+    raise SystemExit(int(failed))

@@ -1,0 +1,99 @@
+"""The configuration file. Every key has a default, and an unknown key is an error."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from daemon.durations import Duration
+from daemon.errors import ConfigError
+from daemon.schedule import Schedule
+
+DEFAULT_FILE = Path("spejl.toml")
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+    pass
+
+
+class SourceSettings(Section, frozen=True, kw_only=True):
+    url: str
+    schedule: Schedule
+    timeout: Duration = Duration(seconds=60)
+    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 4
+
+    def __post_init__(self) -> None:
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("url must start with http:// or https:// and name a host")
+
+
+class DawaSettings(SourceSettings, frozen=True, kw_only=True):
+    entities: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = (
+        "adresse",
+        "adgangsadresse",
+        "vejstykke",
+        "postnummer",
+    )
+    schedule: Schedule = Schedule("5m")
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    database: Path = Path("spejl.db")
+    timezone: ZoneInfo = ZoneInfo("Europe/Copenhagen")
+    dawa: DawaSettings | None = None
+
+
+class Config(Settings, frozen=True, kw_only=True):
+    """The settings, with absolute paths, and the file that they came from."""
+
+    file: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+
+def load(file: Path | None) -> Config:
+    """With no file named and no spejl.toml here, the defaults apply."""
+    path = (file or DEFAULT_FILE).absolute()
+    try:
+        text = path.read_text(encoding="utf-8-sig") if file or path.exists() else ""
+        settings = msgspec.convert(tomllib.loads(text), Settings, dec_hook=_decode)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8; save it in that encoding") from None
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        raise ConfigError(f"{path}: {_in_toml_words(str(error))}") from None
+    return Config(file=path, **_anchored(settings, path.parent))
+
+
+def _anchored(section: Section, folder: Path) -> dict[str, Any]:
+    values = msgspec.structs.asdict(section)
+    for name, value in values.items():
+        if isinstance(value, Path):
+            values[name] = folder / value
+        elif isinstance(value, Section):
+            values[name] = type(value)(**_anchored(value, folder))
+    return values
+
+
+def _decode(kind: type, value: Any) -> Any:
+    if not isinstance(value, str):
+        example = ', such as "5m"' if kind in (Duration, Schedule) else ""
+        raise TypeError(f"Expected text in quotes{example}")
+    if kind is Duration:
+        return Duration.parse(value)
+    try:
+        return Path(value).expanduser() if kind is Path else kind(value)
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(f'{value!r} is not a time zone, such as "Europe/Copenhagen"') from None
+
+
+def _in_toml_words(message: str) -> str:
+    message = message.replace("Object contains unknown field", "unknown key")
+    return message.replace("Object missing required field", "missing key").replace("`$.", "`")

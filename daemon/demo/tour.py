@@ -1,0 +1,91 @@
+"""The demo's story: start the daemon, change the world around it, and show what it kept."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from daemon import output
+from daemon.changes import as_changes
+from daemon.config import Config
+from daemon.demo import town, workspace
+from daemon.demo.dawa_server import DawaServer
+from daemon.demo.loopback import Loopback
+from daemon.demo.register import Register
+from daemon.errors import Failure
+from daemon.logs import log as daemon_log
+from daemon.service import Service
+from store import feed, log
+from store.database import Store
+from store.query import query
+
+PATIENCE = 60  # seconds
+
+_EVENT_COUNTS = "SELECT stream, operation, count(*) AS events FROM events GROUP BY 1, 2"
+
+
+def tour(folder: Path) -> None:
+    os.environ["no_proxy"] = "127.0.0.1"
+    daemon_log.setLevel(logging.WARNING)
+    register = town.founded()
+    with Loopback(DawaServer(register)) as server:
+        config = workspace.prepare(folder, server.url)
+        _heading("Starting the daemon against a loopback server. All data is made up.")
+        with Service(config) as service, Store(config.database) as store:
+            service.start()
+            _await_register(store, register, "First load")
+            loaded = log.head(store)
+            for story, changes in town.later_changes().items():
+                register.commit(changes)
+                _await_register(store, register, story)
+    house = town.address(0, 13)["id"]
+    _heading("One address's history")
+    with Store(config.database) as store:
+        output.table(as_changes(feed.history(store, "adresse", [house])))
+    _show(config, "The log", _EVENT_COUNTS)
+    _suggest(
+        folder,
+        ["query", "SELECT kode, navn FROM vejstykke"],
+        ["history", "adresse", house],
+        ["as-of", "vejstykke", str(loaded)],
+        ["events", "--after", str(loaded)],
+        ["verify"],
+    )
+
+
+def _await_register(store: Store, register: Register, story: str) -> None:
+    _await(lambda: (log.cursor(store, "dawa") or {}).get("version") == register.latest, story)
+    click.echo(f"  txid {register.latest}: {story} ({log.head(store)} events in the log)")
+
+
+def _await(done: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not done():
+        if time.monotonic() > deadline:
+            raise Failure(f"the daemon did not get there in {PATIENCE} s: {what}")
+        time.sleep(0.05)
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def _show(config: Config, title: str, sql: str) -> None:
+    _heading(title)
+    with query(config.database, sql) as rows:
+        output.table(rows)
+
+
+def _suggest(folder: Path, *commands: list[str]) -> None:
+    # Under `make demo`, spejl is not on the PATH.
+    program = "spejl" if shutil.which("spejl") else os.path.relpath(sys.argv[0])
+    _heading("The daemon has stopped. Try:")
+    click.echo(f"  export SPEJL_CONFIG={shlex.quote(str(folder / 'spejl.toml'))}")
+    for command in commands:
+        click.echo(f"  {shlex.join([program, *command])}")

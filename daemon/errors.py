@@ -1,0 +1,26 @@
+"""Failures that are told to the user in one line, with no traceback."""
+
+from store.errors import DatabaseFault, StoreError
+
+
+class Failure(Exception):
+    """The work could not be done: exit status 1."""
+
+
+class ConfigError(Failure):
+    """The call or the configuration is wrong: exit status 2."""
+
+
+EXPECTED = (Failure, StoreError, DatabaseFault, OSError)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, DatabaseFault):
+        text = f"database: {error}"
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    elif isinstance(error, EXPECTED):
+        text = str(error)
+    else:
+        text = f"unexpected {type(error).__name__}: {error}"
+    return " ".join(text.split())

@@ -1,0 +1,68 @@
+"""Log lines and progress, on stderr."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from store.pieces import Progress
+
+log = logging.getLogger("spejl")
+
+_QUIET_SECONDS = 10
+
+
+class _Stderr(logging.Handler):
+    """Looks stderr up for each line, since a progress display redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        print(f"{level}{self.format(record)}", file=sys.stderr, flush=True)
+
+
+def set_up() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_Stderr()])
+    log.setLevel(logging.INFO)
+    # It warns whenever a long run makes it skip the next one, which is as intended.
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # Its warnings quote URLs, which can hold a key.
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+
+
+def progress_lines() -> Progress:
+    """A line when a table is finished, and now and then while it is not."""
+    last_line = time.monotonic()
+
+    def report(table: str, stage: str, rows: int) -> None:
+        nonlocal last_line
+        if not stage.endswith("ing") or time.monotonic() - last_line > _QUIET_SECONDS:
+            log.info("%s: %s %s rows", table, stage, f"{rows:,}")
+            last_line = time.monotonic()
+
+    return report
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A live line per table on a terminal, and plain lines elsewhere."""
+    if not sys.stderr.isatty():
+        yield progress_lines()
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    text = bars.TextColumn("{task.description} {task.completed:,} rows", markup=False)
+    columns = bars.SpinnerColumn(finished_text="✓"), text, bars.TimeElapsedColumn()
+    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def report(table: str, stage: str, rows: int) -> None:
+            if table not in tasks:
+                tasks[table] = display.add_task(table)
+            total = rows + 1 if stage.endswith("ing") else rows
+            display.update(
+                tasks[table], description=f"{table}: {stage}", total=total, completed=rows
+            )
+
+        yield report

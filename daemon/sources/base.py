@@ -1,0 +1,66 @@
+"""What a source is, and the rules that all sources share."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from daemon.config import SourceSettings
+from daemon.errors import Failure
+from store.database import Store
+from store.difference import Tally
+from store.pieces import Progress
+
+
+class SourceError(Failure):
+    """The source failed, or sent something that cannot be trusted."""
+
+
+class Gone(SourceError):
+    """The service has closed for good, so asking again is pointless."""
+
+
+class BadVersion(Failure):
+    """`--to` names a version that cannot be reached."""
+
+
+@dataclass(frozen=True)
+class SyncOptions:
+    to: int | None = None
+    reconcile: bool = False
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: str
+    events: int
+
+    def __str__(self) -> str:
+        count = {0: "no events", 1: "1 event"}.get(self.events, f"{self.events:,} events")
+        return f"at {self.version}, {count} logged"
+
+
+class Source(Protocol):
+    name: str
+
+    @property
+    def settings(self) -> SourceSettings: ...
+
+    def latest(self) -> int:
+        """The newest version that `sync` could reach."""
+
+    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome: ...
+
+
+def check_target(to: int | None, stored: int, latest: int) -> None:
+    if to and to > latest:
+        raise BadVersion(f"the source's newest version is {latest}, so it has no {to}")
+    if to and to < stored:
+        raise BadVersion(f"the database is past {to}, at {stored}; `spejl as-of` shows the past")
+
+
+def check_deletes(table: str, tally: Tally, options: SyncOptions) -> None:
+    if tally.deleted * 2 > tally.rows_before and not options.force:
+        raise SourceError(
+            f"the extract would delete {tally.deleted:,} of the {tally.rows_before:,} rows in "
+            f"{table}; if that is right, confirm it with `spejl sync --reconcile --force`"
+        )

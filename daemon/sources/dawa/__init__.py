@@ -1,0 +1,1 @@
+"""Replication from a server that speaks DAWA's protocol."""

@@ -1,0 +1,155 @@
+"""One sync is one batch: events for the entities that we have, and extracts for the rest."""
+
+import difflib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+
+import msgspec
+
+from daemon.config import DawaSettings
+from daemon.errors import ConfigError
+from daemon.logs import log
+from daemon.sources.base import Gone, Outcome, SourceError, SyncOptions, check_deletes, check_target
+from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost
+from daemon.sources.dawa.events import EventSpool, Spooled
+from daemon.sources.dawa.names import entity_name
+from daemon.sources.dawa.sequence_api import SequenceApi
+from daemon.sources.dawa.txid_api import TxidApi
+from daemon.sources.http import Http, HttpError
+from store.batch import open_batch
+from store.database import Store
+from store.pieces import Progress
+from store.sorter import Sorter
+from store.stream_writer import StreamWriter
+from store.tables import Table
+
+_WAY_OUT = "If the server is right, `spejl sync --reconcile --force` starts from its extracts"
+
+
+class Cursor(msgspec.Struct):
+    unit: str = ""
+    version: int = 0
+    time: str | None = None
+    """The server's time for `version`. It tells this server's txids from another's."""
+    behind: dict[str, int] = {}
+    """Entities that were taken out of the settings, and the version each was left at."""
+    entities: list[str] = []
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return self.behind | dict.fromkeys(self.entities, self.version)
+
+
+class DawaSource:
+    name = "dawa"
+
+    def __init__(self, settings: DawaSettings, stop: threading.Event) -> None:
+        self.settings = settings
+        self._http = Http(settings, stop)
+        self._entities = list(dict.fromkeys(map(entity_name, settings.entities)))
+
+    def latest(self) -> int:
+        with _closure_explained():
+            return self._connect("")[1]
+
+    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
+        with _closure_explained(), open_batch(store, self.name, progress) as batch:
+            cursor = msgspec.convert(batch.cursor or {}, Cursor)
+            start_over = options.reconcile and options.force
+            api, latest = self._connect("" if start_over else cursor.unit)
+            if api.unit != cursor.unit or (start_over and latest < cursor.version):
+                cursor = Cursor()
+            if latest < cursor.version:
+                raise SourceError(
+                    f"the server's latest {api.unit} went backwards, from {cursor.version} to "
+                    f"{latest}. {_WAY_OUT}"
+                )
+            check_target(options.to, cursor.version, latest)
+            target = options.to or latest
+            there = all(cursor.versions.get(entity) == target for entity in self._entities)
+            if there and not options.reconcile:
+                return Outcome(f"{api.unit} {target}", 0)
+
+            writers = {table.name: batch.stream(table) for table in self._tables(api)}
+            ended_at = api.span(target, target).ended_at
+            with Sorter[Spooled](store.path.parent) as sorter:
+                spool = EventSpool(api, sorter, progress)
+                followed = _follow(api, spool, writers, cursor, target, options)
+            for entity, writer in writers.items():
+                if options.reconcile or entity not in followed:
+                    txid = target if api.unit == "txid" else None
+                    tally = api.extract(entity, target, partial(writer.replace, version=txid))
+                    check_deletes(entity, tally, options)
+            # After starting over, versions from the earlier history mean nothing.
+            earlier = {} if start_over else cursor.versions
+            behind = {entity: v for entity, v in earlier.items() if entity not in writers}
+            cursor = Cursor(api.unit, target, ended_at, behind, sorted(writers))
+            return Outcome(f"{api.unit} {target}", batch.publish(msgspec.to_builtins(cursor)))
+
+    def _connect(self, unit: str) -> tuple[Api, int]:
+        """The API that counts in `unit`, or else the newest one that the server offers."""
+        api: Api = (SequenceApi if unit == SequenceApi.unit else TxidApi)(self._http)
+        try:
+            latest = api.latest()
+        except HttpError as error:
+            if error.status != 404:
+                raise
+            if unit:
+                raise SourceError(f"{error}; url should end in /replikering") from None
+            return self._connect(SequenceApi.unit)
+        if not latest:
+            raise SourceError("the server has no data yet")
+        return api, latest
+
+    def _tables(self, api: Api) -> list[Table]:
+        offered = api.tables()
+        for entity in self._entities:
+            if entity not in offered:
+                alike = difflib.get_close_matches(entity, offered, n=1)
+                hint = f"; did you mean {alike[0]}?" if alike else ""
+                raise ConfigError(f"the server has no entity {entity}{hint}")
+        return [offered[entity] for entity in self._entities]
+
+
+def _follow(
+    api: Api,
+    spool: EventSpool,
+    writers: dict[str, StreamWriter],
+    cursor: Cursor,
+    target: int,
+    options: SyncOptions,
+) -> set[str]:
+    """Log the events up to `target`. Returns the entities that this brought there."""
+    stored = {e: v for e, v in cursor.versions.items() if e in writers and not writers[e].rekeyed}
+    span_after = cache(lambda after: api.span(after, target))
+    try:
+        for entity, after in stored.items():
+            span = span_after(after)
+            if after == cursor.version and len({cursor.time, span.started_at} - {None}) > 1:
+                raise HistoryInDoubt(f"this server's txid {after} is not the one that is stored")
+            if after < target:
+                spool.fetch(entity, after, target, span.counts)
+    except (HistoryLost, HistoryInDoubt) as error:
+        lost = isinstance(error, HistoryLost)
+        if not (options.reconcile and (lost or options.force)):
+            advice = "`spejl sync --reconcile` catches up from extracts" if lost else _WAY_OUT
+            raise SourceError(f"{error}. {advice}") from None
+        log.warning("%s; going on from extracts", error)
+        return set()
+    spool.write(writers)
+    return set(stored)
+
+
+@contextmanager
+def _closure_explained() -> Iterator[None]:
+    try:
+        yield
+    except HttpError as error:
+        if error.status != 410:
+            raise
+        raise Gone(
+            f"{error}, which is final: DAWA's public service closed on 2026-10-01. "
+            "Use the Datafordeleren source, [datafordeler], instead"
+        ) from None

@@ -1,0 +1,133 @@
+"""GET with time-outs and bounded retries. No message quotes a query string or a password."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import TypeVar
+from urllib.parse import urlsplit, urlunsplit
+
+import requests
+import urllib3
+
+from daemon.config import SourceSettings
+from daemon.logs import log
+from daemon.sources.base import SourceError
+from store.errors import Stopped
+
+Result = TypeVar("Result")
+Chunks = Iterator[bytes]
+
+CHUNK_BYTES = 1 << 18
+FIRST_PAUSE = 0.5  # seconds, doubled for each retry
+LONGEST_PAUSE = 60
+SLOWEST_BYTES_PER_SECOND = 1000
+
+
+class HttpError(SourceError):
+    def __init__(self, where: str, response: requests.Response) -> None:
+        self.status = response.status_code
+        delay = response.headers.get("Retry-After", "")
+        self.retry_after = float(delay) if delay.isdecimal() else 0
+        phrase = HTTPStatus(self.status).phrase if self.status in list(HTTPStatus) else ""
+        super().__init__(f"{where} answered {self.status} {phrase}".rstrip())
+
+
+class NetworkError(SourceError):
+    pass
+
+
+class Http:
+    def __init__(
+        self,
+        settings: SourceSettings,
+        stop: threading.Event,
+        also_retry: tuple[int, ...] = (),
+    ) -> None:
+        self._base = urlsplit(settings.url)
+        self._timeout = settings.timeout.total_seconds()
+        self._retries = settings.retries
+        self._stop = stop
+        self._also_retry = also_retry
+
+    def get(
+        self,
+        path: str,
+        parameters: Mapping[str, str | int],
+        read: Callable[[Chunks], Result],
+        about: str = "",
+    ) -> Result:
+        """Hand the body to `read`, which starts afresh on each retry."""
+        url = self._base._replace(path=f"{self._base.path.rstrip('/')}/{path}")
+        where = f"{url.netloc.rpartition('@')[2]}{url.path}" + (f" ({about})" if about else "")
+        attempt = 0
+        while True:
+            try:
+                return self._attempt(urlunsplit(url), parameters, read, where)
+            except (HttpError, NetworkError) as error:
+                if attempt == self._retries or not self._may_pass(error):
+                    raise
+                asked = error.retry_after if isinstance(error, HttpError) else 0
+                pause = min(max(FIRST_PAUSE * 2**attempt, asked), LONGEST_PAUSE)
+                log.warning("%s; trying again in %g s", error, pause)
+            if self._stop.wait(pause):
+                raise Stopped
+            attempt += 1
+
+    def _may_pass(self, error: SourceError) -> bool:
+        if not isinstance(error, HttpError):
+            return True
+        return error.status >= 500 or error.status in (429, *self._also_retry)
+
+    def _attempt(
+        self,
+        url: str,
+        parameters: Mapping[str, str | int],
+        read: Callable[[Chunks], Result],
+        where: str,
+    ) -> Result:
+        headers = {"User-Agent": f"spejl/{version('spejl')}", "Accept-Encoding": "gzip"}
+        try:
+            with requests.get(
+                url, parameters, headers=headers, timeout=self._timeout, stream=True
+            ) as response:
+                if response.status_code != HTTPStatus.OK:
+                    raise HttpError(where, response)
+                return read(self._chunks(response, where))
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            cause = self._cause(error)
+        except MalformedReply as error:
+            raise SourceError(f"{where}: {error}") from None
+        # Raised out here, so that the error which holds the URL is not chained to it.
+        raise NetworkError(f"{where}: {cause}")
+
+    def _chunks(self, response: requests.Response, where: str) -> Chunks:
+        """A socket's time-out misses a server that trickles, so the rate is checked too."""
+        waited = received = 0.0
+        while True:
+            if self._stop.is_set():
+                raise Stopped
+            started = time.monotonic()
+            if not (chunk := response.raw.read1(CHUNK_BYTES, decode_content=True)):
+                return
+            waited += time.monotonic() - started
+            received += len(chunk)
+            if waited >= self._timeout:
+                if received < waited * SLOWEST_BYTES_PER_SECOND:
+                    raise NetworkError(f"{where}: the reply is too slow, under 1 kB a second")
+                waited = received = 0
+            yield chunk
+
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
+            return f"timed out after {self._timeout:g} s"
+        if isinstance(error, urllib3.exceptions.ProtocolError):
+            return "the connection dropped in the middle of the reply"
+        while error.__context__:
+            error = error.__context__
+        return getattr(error, "strerror", None) or f"the request failed ({type(error).__name__})"
+
+
+class MalformedReply(SourceError):
+    """Raised while reading a body. `Http` adds where it came from."""

@@ -1,0 +1,92 @@
+"""Decoding JSON from chunks: an array of any length piece by piece, or one small document."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from daemon.sources.http import MalformedReply
+
+Item = TypeVar("Item")
+
+PIECE_BYTES = 1 << 18
+LARGEST_ITEM = 64 << 20
+
+_BETWEEN_OBJECTS = re.compile(rb"\}\s*,\s*\{")
+# A string that is cut off by the end of the buffer is a token too.
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def read_document(chunks: Iterable[bytes], kind: type[Item]) -> Item:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > LARGEST_ITEM:
+            raise MalformedReply(f"the reply is larger than {LARGEST_ITEM >> 20} MB")
+    _check_start(body, b"{")
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except _UNREADABLE as error:
+        raise MalformedReply(f"not the JSON that was expected: {error}") from None
+
+
+def read_array(chunks: Iterable[bytes], kind: type[Item]) -> Iterator[Item]:
+    """The objects of a JSON array. Its closing bracket proves that nothing was cut off."""
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
+    buffer = bytearray()  # always starts with the array's opening bracket
+    enough = PIECE_BYTES
+    try:
+        for chunk in chunks:
+            buffer += chunk
+            if len(buffer) < enough:
+                continue
+            _check_start(buffer, b"[")
+            yield from _take_whole_objects(buffer, decoder)
+            if len(buffer) > LARGEST_ITEM:
+                raise MalformedReply(f"a row is larger than {LARGEST_ITEM >> 20} MB")
+            # Doubling keeps the scans of one large row linear in all.
+            enough = min(max(PIECE_BYTES, 2 * len(buffer)), LARGEST_ITEM + 1)
+        _check_start(buffer, b"[")
+        yield from decoder.decode(buffer)
+    except _UNREADABLE as error:
+        if "truncated" in str(error):
+            raise MalformedReply("the reply ended early, before its closing bracket") from None
+        raise MalformedReply(f"not the JSON that was expected: {error}") from None
+
+
+def _take_whole_objects(buffer: bytearray, decoder: msgspec.json.Decoder[Any]) -> list[Any]:
+    """Decode and remove the leading objects."""
+    # `},{` nearly always lies between two rows. Where it does not, the piece fails to decode.
+    cut = _BETWEEN_OBJECTS.search(buffer, max(0, len(buffer) - 16384))
+    try:
+        objects: list[Any] = decoder.decode(buffer[: cut.start() + 1] + b"]") if cut else []
+    except _UNREADABLE:
+        cut = None
+    if cut is None:
+        if (cut := _last_boundary(buffer)) is None:
+            return []
+        objects = decoder.decode(buffer[: cut.start() + 1] + b"]")
+    buffer[: cut.end()] = b"[{"
+    return objects
+
+
+def _last_boundary(buffer: bytearray) -> re.Match[bytes] | None:
+    depth, boundary = 0, None
+    for token in _TOKEN.finditer(buffer):
+        first = buffer[token.start()]
+        depth += (first in b"[{") - (first in b"]}")
+        if depth == 1 and first == ord("}"):
+            boundary = _BETWEEN_OBJECTS.match(buffer, token.start()) or boundary
+    return boundary
+
+
+def _check_start(buffer: bytearray, expected: bytes) -> None:
+    if buffer.startswith(codecs.BOM_UTF8):
+        del buffer[:3]
+    first = bytes(buffer[:1024]).lstrip()[:1]
+    if first != expected:
+        found = {b"": "nothing", b"<": "an HTML page"}.get(first, "something else")
+        raise MalformedReply(f"expected JSON, but got {found}")
