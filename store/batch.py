@@ -11,12 +11,15 @@ from dataclasses import replace
 from typing import Any
 
 from store import drafts, log, ownership
+from store.addresses.origins import Origin, feeding
+from store.addresses.rows import ADDRESSES
+from store.addresses.upkeep import kept_up
 from store.database import Store
 from store.journal import Journal
 from store.log import Stream
+from store.new_tables import NewTables
 from store.pieces import Progress, no_progress
 from store.projector import Projector
-from store.shadows import Shadows
 from store.stream_writer import StreamWriter
 from store.tables import Table, fold
 
@@ -63,29 +66,48 @@ class Batch:
         fresh = [stream for stream in streams.values() if self._needs_new_table(stream.table)]
         if not (len(self._journal) or redeclared or fresh or cursor not in (None, self.cursor)):
             return 0
-        shadows = self._build(fresh) if fresh else None
+        new = self._build(fresh, self._declared | streams)
         with self._store.write():
-            declared_now = log.streams(self._store) if redeclared else {}
+            declared_now = log.streams(self._store)
             for stream in redeclared:
                 ownership.check_name(self._store, declared_now, self._source, stream.table.name)
             self._journal.publish(redeclared, cursor)
-            if shadows:
-                shadows.swap()
+            # Another source may have begun to feed `addresses` while this batch was drafted.
+            origin = self._own_origin(declared_now | streams)
+            if new:
+                new.swap(with_addresses=origin is not None)
             else:
                 drafts.end(self._store, self._journal.draft)
-            self._project({s.id: s for s in streams.values() if s not in fresh})
+            with kept_up(self._store, origin):
+                self._project({s.id: s for s in streams.values() if s not in fresh})
         return len(self._journal)
 
     def _needs_new_table(self, table: Table) -> bool:
         before = self._declared.get(fold(table.name))
         return not (before and table.only_adds_to(before.table) and self._store.exists(table.name))
 
-    def _build(self, streams: list[Stream]) -> Shadows:
-        shadows = Shadows(self._store, self._journal.draft, self._progress)
+    def _own_origin(self, streams: dict[str, Stream]) -> Origin | None:
+        origin = feeding(streams)
+        return origin if origin and origin.source == self._source else None
+
+    def _build(self, fresh: list[Stream], streams: dict[str, Stream]) -> NewTables | None:
+        """Build, out of sight, the tables that cannot be changed in place."""
+        origin = self._own_origin(streams)
+        if origin and origin is feeding(self._declared) and self._store.exists(ADDRESSES.name):
+            origin = origin if any(s.table.name in origin.inputs for s in fresh) else None
+        if not (fresh or origin):
+            return None
+        new = NewTables(self._store, self._journal.draft, self._progress)
         last_id = self._journal.flush()
-        for stream in streams:
-            shadows.replay(stream, last_id)
-        return shadows
+        # An input that was dropped is needed even if this batch does not write to it.
+        dropped = [
+            streams[n] for n in (origin.inputs if origin else ()) if not self._store.exists(n)
+        ]
+        for stream in {s.id: s for s in (*fresh, *dropped)}.values():
+            new.replay(stream, last_id)
+        if origin:
+            new.derive_addresses(origin, replacing=feeding(self._declared) is not None)
+        return new
 
     def _project(self, streams: dict[int, Stream]) -> None:
         projector = Projector(self._store)

@@ -43,7 +43,7 @@ def events(
             until = min(after + PAGE, head)
             # The + keeps SQLite off the stream's index, which is in key order.
             where = "position > ?1 AND position <= ?2 AND (?3 IS NULL OR +stream = ?3)"
-            yield _select(store, where, [after, until, stream])
+            yield select(store, where, [after, until, stream])
             after = until
         if not follow or store.stop.wait(POLL_SECONDS):
             return
@@ -56,10 +56,10 @@ def history(store: Store, stream: str, key: Sequence[Any]) -> list[Event]:
     if len(key) != len(table.key):
         raise StoreError(f"the key of {table.name} is {', '.join(table.key)}")
     logged_key = table.key_of(dict(zip(table.key, key, strict=True)))
-    return _select(store, "stream = ? AND key = ?", [stream, logged_key])
+    return select(store, "stream = ? AND key = ?", [stream, logged_key])
 
 
-def _select(store: Store, where: str, parameters: Sequence[Any]) -> list[Event]:
+def select(store: Store, where: str, parameters: Sequence[Any]) -> list[Event]:
     query = f"SELECT * FROM events WHERE {where} ORDER BY position"
     found = [Event(*row) for row in store.execute(query, parameters)]
     for event in found:

@@ -119,3 +119,13 @@ def newest_entry(store: Store, stream: int, key: Key, last_id: int) -> Entry | N
         [stream, key, last_id],
     ).fetchone()
     return entry
+
+
+def entry_at(store: Store, position: int) -> Entry:
+    entry: Entry = store.execute(
+        "SELECT id, key, layout, operation, fields FROM log_entries WHERE id = ("
+        " SELECT (draft << ?2) + ?1 - first_position FROM log_batches WHERE last_position >= ?1"
+        " ORDER BY last_position, id LIMIT 1)",
+        [position, DRAFT_SHIFT],
+    ).fetchone()
+    return entry

@@ -1,10 +1,13 @@
 """A table as it stood at an earlier position, replayed into a temporary table."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 
 from store import log
+from store.addresses.build import derive
+from store.addresses.origins import Origin, feeding
+from store.addresses.rows import ADDRESSES, INSERT
 from store.database import Store
 from store.errors import StoreError
 from store.log import Stream
@@ -27,16 +30,34 @@ def replayed(store: Store, stream: Stream, position: int) -> Iterator[str]:
 
 
 @contextmanager
+def derived(store: Store, origin: Origin | None, name_of: Callable[[str], str]) -> Iterator[str]:
+    """Yields a temporary `addresses`, joined from the tables that `name_of` names."""
+    target = "temp.spejl_replay_addresses"
+    store.execute(ADDRESSES.create_sql(target))
+    for page in derive(store, origin, name_of) if origin else ():
+        store.connection.executemany(INSERT.format(target), page)
+    yield target
+    store.execute(f"DROP TABLE {target}")
+
+
+@contextmanager
 def as_of(store: Store, name: str, when: int | datetime) -> Iterator[Rows]:
     """The table after the event at a position, or at a time by spejl's own clock."""
-    with store.read():
+    with store.read(), ExitStack() as temporary:
         batch, position = _locate(store, when)
-        today = log.find_stream(store, name)
-        stream = log.streams(store, batch).get(fold(name), today)
-        with replayed(store, stream, position) as target:
-            rows = store.execute(f"SELECT * FROM {target} ORDER BY {quote_all(stream.table.key)}")
-            yield Rows(list(stream.table.columns), rows)
-            rows.close()
+        streams = log.streams(store, batch)
+        if fold(name) == ADDRESSES.name:
+            origin = feeding(streams)
+            inputs = {
+                needed: temporary.enter_context(replayed(store, streams[needed], position))
+                for needed in (origin.inputs if origin else ())
+            }
+            table, target = ADDRESSES, derived(store, origin, inputs.__getitem__)
+        else:
+            stream = streams.get(fold(name)) or log.find_stream(store, name)
+            table, target = stream.table, replayed(store, stream, position)
+        query = f"SELECT * FROM {temporary.enter_context(target)} ORDER BY {quote_all(table.key)}"
+        yield Rows(list(table.columns), temporary.enter_context(closing(store.execute(query))))
 
 
 def _locate(store: Store, when: int | datetime) -> tuple[int, int]:

@@ -1,32 +1,17 @@
 """Tables built out of sight, piece by piece, and then swapped in by one small write."""
 
-from store import drafts, log
+from store import drafts
 from store.database import Store
 from store.errors import StoreError
-from store.log import Stream
-from store.pieces import Progress
-from store.projector import Projector, live_columns
+from store.projector import live_columns
 from store.tables import Table, fold, quote
 
 
 class Shadows:
-    def __init__(self, store: Store, draft: int, progress: Progress) -> None:
+    def __init__(self, store: Store, draft: int) -> None:
         self._store = store
         self._draft = draft
-        self._progress = progress
         self.tables: dict[str, Table] = {}
-
-    def replay(self, stream: Stream, last_id: int) -> int:
-        """Build a stream's table from its entries up to `last_id`, and count the rows."""
-        table, projector, rows = stream.table, Projector(self._store), 0
-        target = self.create(table)
-        for piece in log.replay(self._store, stream.id, last_id):
-            with self._store.write():
-                projector.apply(table, target, piece)
-            rows += len(piece)
-            self._progress(table.name, "writing", rows)
-        self._progress(table.name, "wrote", rows)
-        return rows
 
     def create(self, table: Table) -> str:
         self._refuse_to_lose_columns(table)
@@ -35,6 +20,22 @@ class Shadows:
             self._store.execute(table.create_sql(target))
         self.tables[table.name] = table
         return target
+
+    def name_of(self, table: str) -> str:
+        """The SQL name of the table's shadow if it has one, else of the table."""
+        return self._hidden("new", table) if table in self.tables else quote(table)
+
+    def index(self, table: str, name: str, definition: str) -> None:
+        """Give a table, or its shadow, an index of spejl's own unless it has it."""
+        present = self._store.value(
+            "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND name GLOB ?",
+            [table, f"spejl_{table}_{name}_[0-9]*"],
+        )
+        if table in self.tables or not present:
+            # An index cannot be renamed, so the draft's number keeps it apart from the live one.
+            index = quote(f"spejl_{table}_{name}_{self._draft}")
+            with self._store.write():
+                self._store.execute(f"CREATE INDEX {index} ON {self.name_of(table)} {definition}")
 
     def swap(self) -> None:
         """Put every shadow in its table's place. Call it inside a write transaction."""

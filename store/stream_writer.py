@@ -58,11 +58,11 @@ class StreamWriter:
             return None
         return self._layouts.row(entry[0], entry[2])
 
-    def put(self, row: Row, version: int | None = None) -> None:
+    def put(self, row: Row, version: int | None = None, occurred_at: str | None = None) -> None:
         """Log the row if it is new or differs."""
         stored = self.get(row)
         if stored is None or not same_row(stored, row):
-            self.append("insert" if stored is None else "update", row, version)
+            self.append("insert" if stored is None else "update", row, version, None, occurred_at)
 
     def delete(self, key: Row, version: int | None = None) -> None:
         if stored := self.get(key):
@@ -73,17 +73,24 @@ class StreamWriter:
 
         All rows are read before any is logged, so if reading fails the call can be repeated.
         """
-        name, stream, tally = self.stream.table.name, self.stream.id, Tally()
         with Sorter[Encoded](self._store.path.parent) as new:
-            new.add(self._encoded_all(rows))
-            old = chain.from_iterable(log.replay(self._store, stream, self._journal.flush()))
-            # Under another key no row is the same, so all go and all come.
-            for before, after in [(old, ()), ((), new)] if self.rekeyed else [(old, new)]:
-                changes = differences(name, before, after, self._layouts, tally)
-                self._journal.extend(
-                    (stream, key, layout, operation, version, None, None, fields)
-                    for operation, (key, layout, fields) in changes
-                )
+            new.add(self._encoded_all(rows, "reading"))
+            return self._log_differences(new, version)
+
+    def replace_sorted(self, rows: Iterable[Row], version: int | None = None) -> Tally:
+        """Like `replace`, for rows that the caller has already put in key order."""
+        return self._log_differences(self._encoded_all(rows, "comparing"), version)
+
+    def _log_differences(self, new: Iterable[Encoded], version: int | None) -> Tally:
+        name, stream, tally = self.stream.table.name, self.stream.id, Tally()
+        old = chain.from_iterable(log.replay(self._store, stream, self._journal.flush()))
+        changes = differences(name, old, () if self.rekeyed else new, self._layouts, tally)
+        if self.rekeyed:  # under another key no row is the same, so all go and all come
+            changes = chain(changes, differences(name, (), new, self._layouts, tally))
+        self._journal.extend(
+            (stream, key, layout, operation, version, None, None, fields)
+            for operation, (key, layout, fields) in changes
+        )
         self.rekeyed = False
         self._progress(name, "read", tally.rows_after)
         return tally
@@ -92,12 +99,12 @@ class StreamWriter:
         if self.rekeyed:
             raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
 
-    def _encoded_all(self, rows: Iterable[Row]) -> Iterator[Encoded]:
+    def _encoded_all(self, rows: Iterable[Row], stage: str) -> Iterator[Encoded]:
         for count, row in enumerate(rows, 1):
             yield self._encoded(row)
             if count % _REPORT_EVERY == 0:
                 self._store.check_stop()
-                self._progress(self.stream.table.name, "reading", count)
+                self._progress(self.stream.table.name, stage, count)
 
     def _encoded(self, row: Row) -> Encoded:
         names = tuple(row)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from store import log
+from store.addresses.origins import feeding
+from store.addresses.rows import ADDRESSES
 from store.database import Store
-from store.past import replayed
+from store.past import derived, replayed
 from store.pieces import Progress, no_progress
 from store.projector import live_columns
 from store.schema import GUARDS
@@ -20,13 +22,22 @@ def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
         if fault != "ok":
             yield f"file: {' '.join(fault.split())}"
     yield from _log_faults(store)
+    broken = set()
     for name in log.streams(store):
         # A snapshot per table: one for all would keep a running daemon's WAL from being reset.
         with store.read():
             stream = log.streams(store)[name]
             with replayed(store, stream, log.head(store)) as expected:
-                yield from _table_faults(store, stream.table, expected)
+                for fault in _table_faults(store, stream.table, expected):
+                    broken.add(name)
+                    yield fault
                 progress(name, "checked", store.value(f"SELECT count(*) FROM {expected}"))
+    with store.read():
+        origin = feeding(log.streams(store))
+        # From inputs that are wrong, nothing can be learnt about `addresses`.
+        if origin and not broken & origin.inputs.keys():
+            with derived(store, origin, quote) as expected:
+                yield from _table_faults(store, ADDRESSES, expected)
 
 
 def _log_faults(store: Store) -> Iterator[str]:

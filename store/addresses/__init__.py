@@ -1,0 +1,1 @@
+"""The `addresses` table: derived from a register's tables, and not itself logged."""

@@ -1,0 +1,53 @@
+"""Making `addresses` whole, from the tables of one origin."""
+
+from collections.abc import Callable, Iterator
+
+from store.addresses.origins import Origin
+from store.addresses.rows import ADDRESSES, DANGLING, INSERT, PAGE, Address, finish
+from store.database import Store
+from store.pieces import Progress
+from store.shadows import Shadows
+
+_INDEXES = {
+    "by_entrance": "(access_id)",
+    "by_street": "(street, postcode, number)",
+    "by_postcode": "(postcode)",
+    "by_road_code": "(municipality_code, road_code)",
+    "dangling": f"(id) WHERE {DANGLING}",
+}
+
+
+def derive(store: Store, origin: Origin, name_of: Callable[[str], str]) -> Iterator[list[Address]]:
+    """Every address, a page at a time. No query stays open between pages."""
+    query = origin.select(f"{{id}} > ? ORDER BY {{id}} LIMIT {PAGE}", name_of)
+    after = ""
+    while joined := store.execute(query, [after]).fetchall():
+        store.check_stop()
+        after = joined[-1][0]
+        yield list(finish(joined))
+
+
+def build(
+    store: Store, origin: Origin, inputs: Shadows, outputs: Shadows, progress: Progress
+) -> None:
+    """Build a shadow of `addresses`, from the inputs' shadows where they have one."""
+    for name, needs in origin.inputs.items():
+        for column in needs.indexes:
+            inputs.index(name, f"by_{column}", f"({column}) WHERE {column} IS NOT NULL")
+    target, rows = outputs.create(ADDRESSES), 0
+    for page in derive(store, origin, inputs.name_of):
+        with store.write():
+            store.connection.executemany(INSERT.format(target), page)
+        rows += len(page)
+        progress(ADDRESSES.name, "writing", rows)
+    progress(ADDRESSES.name, "indexing", rows)
+    for name, definition in _INDEXES.items():
+        outputs.index(ADDRESSES.name, name, definition)
+    progress(ADDRESSES.name, "wrote", rows)
+
+
+def count_dangling(store: Store) -> int | None:
+    """The addresses that lack a part because a reference leads nowhere."""
+    if not store.exists(ADDRESSES.name):
+        return None
+    return int(store.value(f"SELECT count(*) FROM addresses WHERE {DANGLING}"))

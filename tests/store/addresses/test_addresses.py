@@ -1,0 +1,126 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from store import log, past
+from store.addresses.origins import DATAFORDELER, DAWA
+from store.addresses.rows import finish
+from store.addresses.story import story
+from store.batch import open_batch
+from store.database import Store
+from store.errors import StoreError
+from store.rebuild import rebuild
+from store.tables import Table
+from store.verify import verify
+
+IDS = ["1", "2"]
+CHOICES = {
+    "position": ["POINT (500000 6200000)", "POINT(5.1E5 6.2e+6)", "POINT EMPTY"],
+    "vejmidte": [None, "0001-0002"],
+    "etrs89koordinat_øst": [None, 500000.5],
+    "etrs89koordinat_nord": [6200000.0],
+}
+
+
+def tables(origin):
+    def table(name, needs):
+        key = ("id_lokalId",) if origin is DATAFORDELER else needs.found_by
+        names = (*key, *needs.found_by, *needs.reads)
+        types = {n: "REAL" if "koordinat" in n else "TEXT" for n in names}
+        return Table(name, key, types | ({"status": "INTEGER"} if name == "adresse" else {}))
+
+    return {name: table(name, needs) for name, needs in origin.inputs.items()}
+
+
+def rows_of(table):
+    def values(name):
+        if name == "status":
+            return [3, 1, 2] if table.name == "adresse" else ["3", "2", "4"]
+        return CHOICES.get(name, IDS if name in table.key else [*IDS, None])
+
+    return st.fixed_dictionaries({n: st.sampled_from(values(n)) for n in table.columns})
+
+
+def batches_of(origin):
+    change = st.one_of(
+        st.tuples(st.just(t), rows_of(t), st.booleans()) for t in tables(origin).values()
+    )
+    return st.tuples(st.just(origin), st.lists(change, min_size=3, max_size=12))
+
+
+def publish(store, origin, changes):
+    with open_batch(store, origin.source) as batch:
+        for table in tables(origin).values():
+            batch.stream(table)
+        for table, row, remove in changes:
+            writer = batch.stream(table)
+            writer.delete(row) if remove and writer.get(row) else writer.put(row)
+        batch.publish()
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(batches_of(DAWA), max_size=4),
+    st.lists(batches_of(DATAFORDELER) | batches_of(DAWA), max_size=5),
+)
+def test_upkeep_history_and_as_of_agree_with_a_fresh_join(first, later):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Store(Path(folder) / "spejl.db", writable=True) as store,
+    ):
+        states = {}
+        for origin, changes in first + later:
+            publish(store, origin, changes)
+            assert list(verify(store)) == []
+            states[log.head(store)] = {row["id"]: row for row in store.db["addresses"].rows}
+        for position, state in states.items():
+            with past.as_of(store, "addresses", position) as rows:
+                assert [list(row) for row in rows.values] == [
+                    list(state[id_].values()) for id_ in sorted(state)
+                ]
+            for id_ in IDS:
+                told = [event for event in story(store, id_) if event.position <= position]
+                alive = told and told[-1].operation != "delete"
+                assert (told[-1].data if alive else None) == state.get(id_)
+
+
+def one_road(store, name):
+    of = tables(DAWA)
+    changes = [(of["vejstykke"], {"kommunekode": "1", "kode": "1", "navn": name})]
+    for n in IDS:
+        changes.append((of["adgangsadresse"], {"id": n, "kommunekode": "1", "vejkode": n}))
+        changes.append((of["adresse"], {"id": n, "status": 1, "adgangsadresseid": n}))
+    publish(store, DAWA, [(*change, False) for change in changes])
+
+
+def test_renaming_a_road_touches_only_its_addresses(spejl, store):
+    one_road(store, "Envej")
+    spejl.sql("CREATE TABLE touched (id)")
+    spejl.sql(
+        "CREATE TRIGGER t AFTER UPDATE ON addresses BEGIN INSERT INTO touched VALUES (NEW.id); END"
+    )
+    rebuild(store)
+    one_road(store, "Tovej")
+    assert spejl.sql("SELECT * FROM touched") == [("1",)]
+    assert spejl.sql("SELECT street FROM addresses ORDER BY id") == [("Tovej",), (None,)]
+
+
+def test_verify_checks_addresses_too(spejl, store):
+    one_road(store, "Envej")
+    spejl.sql("UPDATE addresses SET city = 'X' WHERE id = '1'")
+    assert list(verify(store)) == ["addresses 1: city is 'X', but the log says None"]
+
+
+def test_a_users_own_addresses_table_is_not_replaced(spejl, store):
+    spejl.sql("CREATE TABLE addresses (id)")
+    with pytest.raises(StoreError, match="did not make it"):
+        one_road(store, "Envej")
+
+
+def test_degrees_on_the_zones_central_meridian():
+    # 500 km east is 9° by definition, and the meridian's arc to 56° is 6,208,563 m on GRS 80.
+    (address,) = finish([("id", *[None] * 11, 500_000, 6_208_563 * 0.9996, None)])
+    assert (address.lat, address.lon) == (pytest.approx(56, abs=1e-5), 9)
