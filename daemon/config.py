@@ -41,9 +41,17 @@ class DawaSettings(SourceSettings, frozen=True, kw_only=True):
     schedule: Schedule = Schedule("5m")
 
 
+class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
+    url: str = "https://api.datafordeler.dk/FileDownloads"
+    api_key_file: Path | None = None
+    schedule: Schedule = Schedule("1h")
+    reconcile: Schedule = Schedule("30d")
+
+
 class Settings(Section, frozen=True, kw_only=True):
     database: Path = Path("spejl.db")
     timezone: ZoneInfo = ZoneInfo("Europe/Copenhagen")
+    datafordeler: DatafordelerSettings | None = None
     dawa: DawaSettings | None = None
 
 
@@ -55,6 +63,11 @@ class Config(Settings, frozen=True, kw_only=True):
     @property
     def folder(self) -> Path:
         return self.file.parent
+
+    @property
+    def sources(self) -> dict[str, SourceSettings]:
+        sections = {"datafordeler": self.datafordeler, "dawa": self.dawa}
+        return {name: settings for name, settings in sections.items() if settings}
 
 
 def load(file: Path | None) -> Config:

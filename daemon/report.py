@@ -8,11 +8,14 @@ import msgspec
 from daemon.config import Config
 from daemon.schedule import Schedule
 from store import health, log
+from store.addresses.build import count_dangling
 from store.database import Store, format_version
 
 # A job is stale once this many runs in a row are overdue by the margin.
 MISSED_RUNS = 3
 MARGIN = timedelta(minutes=1)
+# Datafordeleren publishes daily, so polls that find nothing for this long are no comfort.
+LONGEST_SILENCE = timedelta(days=4)
 
 State = Literal["ok", "new", "stale", "failing"]
 
@@ -30,32 +33,36 @@ class Report(msgspec.Struct):
     ok: bool
     database: str
     position: int
+    dangling_addresses: int | None
     jobs: list[JobReport]
 
 
 def report(config: Config, now: datetime) -> Report:
-    sources = {"dawa": config.dawa.schedule} if config.dawa else {}
-    position, outcomes = 0, {}
+    sources = {name: settings.schedule for name, settings in config.sources.items()}
+    position, outcomes, dangling = 0, {}, None
     cursors: dict[str, Any] = {}
     if format_version(config.database):
         with Store(config.database) as store, store.read():
             position, outcomes = log.head(store), health.read(store)
-            cursors = {name: log.cursor(store, name) for name in sources}
+            cursors = {name: log.cursor(store, name) or {} for name in sources}
+            dangling = count_dangling(store)
     jobs = []
     for name, schedule in sources.items():
-        last = outcomes.get(name)
+        last, cursor = outcomes.get(name), cursors.get(name, {})
+        state = _state(config, schedule, last, now)
+        advanced_at = datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())
         jobs.append(
             JobReport(
                 name,
-                _state(config, schedule, last, now),
-                (cursors.get(name) or {}).get("version"),
+                "stale" if state == "ok" and now - advanced_at > LONGEST_SILENCE else state,
+                cursor.get("version"),
                 last.attempted_at if last else None,
                 last.succeeded_at if last else None,
                 last.error if last else None,
             )
         )
     ok = all(job.state in ("ok", "new") for job in jobs)
-    return Report(ok, str(config.database), position, jobs)
+    return Report(ok, str(config.database), position, dangling, jobs)
 
 
 def _state(config: Config, schedule: Schedule, last: health.Health | None, now: datetime) -> State:

@@ -17,11 +17,13 @@ from daemon.errors import EXPECTED, describe
 from daemon.logs import log, progress_lines
 from daemon.schedule import Schedule
 from daemon.sources.base import Gone, Source, SyncOptions
+from daemon.sources.datafordeler.source import let_time_pass
 from store.database import Store
-from store.errors import Stopped
+from store.errors import AlreadyRunning, Stopped
 
 STOP_SECONDS = 5
 THREADS = 32
+CLOCK = Schedule("2s")
 
 
 class _Trigger(BaseTrigger):  # type: ignore[misc]
@@ -71,6 +73,10 @@ class Service:
                 id=source.name,
                 next_run_time=datetime.now(UTC),
             )
+        if self._config.datafordeler:
+            self._scheduler.add_job(
+                self._attempt, _Trigger(CLOCK, UTC), args=["datafordeler", _follow_clock]
+            )
         self._scheduler.start()
         log.info("running on %s", self._config.database)
 
@@ -105,3 +111,9 @@ class Service:
         outcome = sources.sync(source, store, SyncOptions(), progress_lines())
         if outcome.events:
             log.info("%s: %s", source.name, outcome)
+
+
+def _follow_clock(store: Store) -> None:
+    # A sync that is running has the lock, and the next tick will do.
+    with suppress(AlreadyRunning):
+        let_time_pass(store)

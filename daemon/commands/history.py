@@ -8,6 +8,8 @@ from daemon.changes import as_changes
 from daemon.commands import current_config
 from daemon.errors import Failure
 from store import feed, log
+from store.addresses.rows import ADDRESSES
+from store.addresses.story import story
 from store.database import Store
 
 
@@ -21,8 +23,11 @@ def history(stream: str, key: tuple[str, ...], changes: bool) -> None:
     Give a composite key as one argument per column, or as a JSON array.
     """
     with Store(current_config().database) as store:
-        composite = len(log.find_stream(store, stream).table.key) > 1
-        events = feed.history(store, stream, _key_parts(key) if composite else key)
+        if stream.lower() == ADDRESSES.name:
+            events = story(store, " ".join(key).lower())
+        else:
+            composite = len(log.find_stream(store, stream).table.key) > 1
+            events = feed.history(store, stream, _key_parts(key) if composite else key)
     if not events:
         raise Failure(f"{stream} has never had a row with the key {' '.join(key)}")
     if changes:

@@ -16,4 +16,4 @@ def init(folder: Path) -> None:
         raise Failure(f"{file} exists already, and was left as it is")
     folder.mkdir(parents=True, exist_ok=True)
     file.write_bytes(files("daemon").joinpath("template.toml").read_bytes())
-    click.echo(f"Wrote {file}. Set a source in it, then start `spejl run`.")
+    click.echo(f"Wrote {file}. Set SPEJL_DATAFORDELER_API_KEY, then start `spejl run`.")

@@ -30,4 +30,6 @@ def status(as_json: bool) -> None:
             for job in found.jobs
         ]
         output.table(Rows(("job", "state", "position", "last success", "error"), lines))
+        if found.dangling_addresses:
+            click.echo(f"\nAddresses with a dangling reference: {found.dangling_addresses:,}")
     raise SystemExit(0 if found.ok else 1)

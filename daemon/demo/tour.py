@@ -21,7 +21,8 @@ from daemon.demo.register import Register
 from daemon.errors import Failure
 from daemon.logs import log as daemon_log
 from daemon.service import Service
-from store import feed, log
+from store import log
+from store.addresses.story import story
 from store.database import Store
 from store.query import query
 
@@ -41,27 +42,27 @@ def tour(folder: Path) -> None:
             service.start()
             _await_register(store, register, "First load")
             loaded = log.head(store)
-            for story, changes in town.later_changes().items():
+            for news, changes in town.later_changes().items():
                 register.commit(changes)
-                _await_register(store, register, story)
+                _await_register(store, register, news)
     house = town.address(0, 13)["id"]
     _heading("One address's history")
     with Store(config.database) as store:
-        output.table(as_changes(feed.history(store, "adresse", [house])))
+        output.table(as_changes(story(store, house)))
     _show(config, "The log", _EVENT_COUNTS)
     _suggest(
         folder,
-        ["query", "SELECT kode, navn FROM vejstykke"],
-        ["history", "adresse", house],
+        ["query", "SELECT label, lat, lon FROM addresses LIMIT 5"],
+        ["history", "addresses", house],
         ["as-of", "vejstykke", str(loaded)],
         ["events", "--after", str(loaded)],
         ["verify"],
     )
 
 
-def _await_register(store: Store, register: Register, story: str) -> None:
-    _await(lambda: (log.cursor(store, "dawa") or {}).get("version") == register.latest, story)
-    click.echo(f"  txid {register.latest}: {story} ({log.head(store)} events in the log)")
+def _await_register(store: Store, register: Register, news: str) -> None:
+    _await(lambda: (log.cursor(store, "dawa") or {}).get("version") == register.latest, news)
+    click.echo(f"  txid {register.latest}: {news} ({log.head(store)} events in the log)")
 
 
 def _await(done: Callable[[], bool], what: str) -> None:

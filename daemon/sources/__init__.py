@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from daemon.config import Config
 from daemon.errors import EXPECTED, ConfigError, Failure, describe
 from daemon.sources.base import BadVersion, Outcome, Source, SyncOptions
+from daemon.sources.datafordeler.source import DatafordelerSource
 from daemon.sources.dawa.source import DawaSource
 from store import health
 from store.database import Store
@@ -14,13 +15,19 @@ from store.pieces import Progress
 
 
 def configured(config: Config, stop: threading.Event) -> list[Source]:
-    return [DawaSource(config.dawa, stop)] if config.dawa else []
+    found: list[Source] = []
+    if config.datafordeler:
+        found.append(DatafordelerSource(config.datafordeler, config.timezone, stop))
+    if config.dawa:
+        found.append(DawaSource(config.dawa, stop))
+    return found
 
 
 def chosen(config: Config, only: str | None) -> list[Source]:
     found = [s for s in configured(config, threading.Event()) if only in (None, s.name)]
     if not found:
-        raise ConfigError(f"{config.file} has no [{only or 'dawa'}] section")
+        wanted = f"[{only}]" if only else "[datafordeler] or [dawa]"
+        raise ConfigError(f"{config.file} has no {wanted} section")
     return found
 
 

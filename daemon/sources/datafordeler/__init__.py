@@ -1,0 +1,1 @@
+"""Replication of DAR, the address register, from Datafordeleren's file service."""

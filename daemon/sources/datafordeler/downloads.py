@@ -1,0 +1,133 @@
+"""Checked zip files in a folder beside the database, kept until they have been applied."""
+
+import hashlib
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from daemon.logs import log
+from daemon.sources.base import SourceError
+from daemon.sources.datafordeler.service import File, FileService
+from daemon.sources.http import CHUNK_BYTES, Chunks, HttpError, MalformedReply
+from daemon.sources.json_stream import read_array
+
+# Sorting a file's rows and logging them takes at least this many times its zipped size.
+WORKING_SPACE = 3
+LARGEST_MEMBER = 200 << 30
+_ANNOUNCE_BYTES = 10 << 20
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+
+class Unusable(SourceError):
+    """A listed file that is not to be had, or holds nothing. Another way may be open."""
+
+    def __init__(self, file: File, cause: str) -> None:
+        super().__init__(cause)
+        self.file = file
+
+
+class Downloads:
+    def __init__(self, folder: Path, service: FileService) -> None:
+        self._folder = folder
+        self._service = service
+
+    def fetch(self, files: Sequence[File]) -> None:
+        """Have these files, whole and checked, and no others."""
+        self.keep_only(files)
+        if not files:
+            return
+        self._folder.mkdir(exist_ok=True)
+        missing = [file for file in files if not self._is_here(file)]
+        needed = _size(missing) + WORKING_SPACE * _size(files)
+        if needed > (free := shutil.disk_usage(self._folder).free):
+            raise SourceError(
+                f"the next files need at least {needed / 1e9:,.1f} GB of disk in "
+                f"{self._folder.parent}, and {free / 1e9:,.1f} GB is free"
+            )
+        for file in missing:
+            self._download(file)
+
+    def keep_only(self, files: Sequence[File]) -> None:
+        for path in set(self._folder.glob("*")) - set(map(self._path, files)):
+            path.unlink()
+
+    def rows(self, file: File) -> Iterator[dict[str, Any]]:
+        """The zip's CRC is checked as the last row is read."""
+        try:
+            with (
+                zipfile.ZipFile(self._path(file)) as archive,
+                archive.open(_member(archive)) as data,
+            ):
+                if (start := data.read(CHUNK_BYTES)).strip():  # an empty delta may have no bytes
+                    rest = iter(partial(data.read, CHUNK_BYTES), b"")
+                    yield from read_array(chain([start], rest), dict[str, Any])
+        except _DAMAGED as error:
+            raise MalformedReply(f"the zip is damaged: {error}") from None
+
+    def discard(self, file: File) -> None:
+        self._path(file).unlink(missing_ok=True)
+
+    def _path(self, file: File) -> Path:
+        return self._folder / quote(file.file_name, safe="").lstrip(".")
+
+    def _is_here(self, file: File) -> bool:
+        return self._path(file).exists() and _fault(self._path(file), file) is None
+
+    def _download(self, file: File) -> None:
+        partial_file = Path(f"{self._path(file)}.part")
+
+        def save(chunks: Chunks) -> None:
+            with partial_file.open("wb") as target:
+                for chunk in chunks:
+                    target.write(chunk)
+                    if file.file_size_in_bytes and target.tell() > file.file_size_in_bytes:
+                        raise MalformedReply("the file is larger than the listing says")
+
+        if _size([file]) > _ANNOUNCE_BYTES:
+            log.info("downloading %s (%s MB)", file.file_name, f"{_size([file]) / 1e6:,.0f}")
+        try:
+            self._service.download(file, save)
+            if fault := _fault(partial_file, file):
+                raise SourceError(f"{file.file_name} is corrupt: {fault}")
+            partial_file.replace(self._path(file))
+        except HttpError as error:
+            if error.status in (400, 404, 410):  # expired files stay listed for some hours
+                raise Unusable(file, str(error)) from None
+            raise
+        finally:
+            partial_file.unlink(missing_ok=True)
+
+
+def _size(files: Sequence[File]) -> int:
+    return sum(file.file_size_in_bytes or 0 for file in files)
+
+
+def _member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    if len(members) != 1:
+        raise zipfile.BadZipFile(f"it holds {len(members)} files, not one")
+    if members[0].file_size > LARGEST_MEMBER:
+        raise zipfile.BadZipFile(f"it unpacks to more than {LARGEST_MEMBER >> 30} GB")
+    return members[0]
+
+
+def _fault(path: Path, file: File) -> str | None:
+    if file.file_size_in_bytes and (size := path.stat().st_size) != file.file_size_in_bytes:
+        return f"its size is {size:,} bytes, not {file.file_size_in_bytes:,}"
+    if file.md5_hash:
+        with path.open("rb") as data:
+            digest = hashlib.file_digest(data, partial(hashlib.md5, usedforsecurity=False))
+        if digest.hexdigest() != file.md5_hash.lower():
+            return "its MD5 is not the listed one"
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _member(archive)
+            return "its CRC is wrong" if not file.md5_hash and archive.testzip() else None
+    except _DAMAGED as error:
+        return f"the zip is damaged: {error}"

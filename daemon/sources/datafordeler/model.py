@@ -1,0 +1,102 @@
+"""The two registers, their entities, and the tables that these become."""
+
+from dataclasses import dataclass
+
+from store.tables import Table
+
+ID = "id_lokalId"
+PERIOD = ("registreringFra", "registreringTil", "virkningFra", "virkningTil")
+
+_DAR_COMMON = (
+    "status id_namespace registreringsaktør virkningsaktør forretningshændelse forretningsområde "
+    "forretningsproces datafordelerOpdateringstid"
+)
+_PROVENANCE = ("kilde", "nøjagtighedsklasse", "registrering", "tekniskStandard")
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    table: Table
+    required: tuple[str, ...]
+    """Fields that some row of a total must have. Any single row may lack them."""
+    keeps_unknown_fields: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Register:
+    name: str
+    entities: tuple[Entity, ...]
+    total_kinds: tuple[str, ...]
+    """The kinds of total that will do, best first."""
+
+    @property
+    def pending(self) -> Table:
+        """Objects that will change when the clock passes `due`, with their other periods."""
+        columns = ("entity", ID, "due", "periods")
+        return Table(f"{self.name.lower()}_pending", columns[:2], dict.fromkeys(columns, "TEXT"))
+
+
+def _table(name: str, fields: str) -> Table:
+    return Table(name.lower(), (ID,), dict.fromkeys((ID, *fields.split(), *PERIOD), "TEXT"))
+
+
+def _dar(name: str, required: str, others: str = "") -> Entity:
+    table = _table(f"dar_{name}", f"{required} {others} {_DAR_COMMON}")
+    return Entity(name, table, ("status", *required.split()), keeps_unknown_fields=True)
+
+
+DAR = Register(
+    "DAR",
+    (
+        _dar(
+            "Adresse",
+            "husnummer",
+            "etagebetegnelse dørbetegnelse adressebetegnelse dørpunkt bygning",
+        ),
+        _dar(
+            "Husnummer",
+            "husnummertekst navngivenVej postnummer adgangspunkt",
+            "supplerendeBynavn kommuneinddeling vejmidte vejpunkt adgangsadressebetegnelse "
+            "husnummerretning sogneinddeling afstemningsområde menighedsrådsafstemningsområde "
+            "jordstykke placeretPåForeløbigtJordstykke geoDanmarkBygning adgangTilBygning "
+            "adgangTilTekniskAnlæg",
+        ),
+        _dar("Adressepunkt", "position", " ".join(f"oprindelse_{part}" for part in _PROVENANCE)),
+        _dar(
+            "NavngivenVej",
+            "vejnavn",
+            "vejadresseringsnavn udtaltVejnavn beskrivelse administreresAfKommune "
+            + " ".join(
+                f"vejnavnebeliggenhed_{part}"
+                for part in (
+                    *(f"oprindelse_{part}" for part in _PROVENANCE),
+                    *("vejnavnelinje", "vejnavneområde", "vejtilslutningspunkter"),
+                )
+            ),
+        ),
+        _dar("NavngivenVejKommunedel", "navngivenVej kommune vejkode"),
+        _dar("NavngivenVejPostnummer", "navngivenVej postnummer"),
+        _dar("NavngivenVejSupplerendeBynavn", "navngivenVej supplerendeBynavn"),
+        _dar("Postnummer", "postnr navn", "postnummerinddeling"),
+        _dar("SupplerendeBynavn", "navn", "supplerendeBynavn"),
+    ),
+    # A Current total lacks future-dated rows, and no later delta need repeat them.
+    total_kinds=("Temporal",),
+)
+
+# Only the codes are wanted. The boundaries are large, and repeated at each map scale.
+DAGI = Register(
+    "DAGI",
+    (
+        Entity(
+            "Kommuneinddeling",
+            _table("dagi_kommuneinddeling", "kommunekode navn"),
+            ("kommunekode",),
+            keeps_unknown_fields=False,
+        ),
+    ),
+    total_kinds=("Temporal", "Bitemporal", "Current"),
+)
+
+REGISTERS = DAGI, DAR
