@@ -1,0 +1,71 @@
+"""One document, whatever kind of file it came in, and its form as a scraper's JSON."""
+
+import re
+import unicodedata
+from typing import Any
+
+from msgspec import Struct
+
+from parsers.errors import ParseFailure
+from parsers.limits import MAX_CHARACTERS, MAX_PAGES, refuse_above
+
+# Characters that look like a plain space or minus, or like nothing at all.
+_LOOK_ALIKES = {
+    **dict.fromkeys("\u00a0\u2007\u2009\u202f", " "),
+    **dict.fromkeys("\u2010\u2011\u2212", "-"),
+    **dict.fromkeys("\u200b\ufeff\0", ""),
+}
+_LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
+
+
+class Document(Struct):
+    supplier_code: str | None = None
+    pages: list[str] = []
+    metadata: dict[str, Any] = {}  # the rest of the scraper's payload, under its own names
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.pages)
+
+    @classmethod
+    def from_pages(cls, pages: list[str]) -> "Document":
+        refuse_above(MAX_PAGES, len(pages), "pages in a document")
+        refuse_above(MAX_CHARACTERS, sum(map(len, pages)), "characters in a document")
+        return cls(pages=[_plain(page) for page in pages])
+
+    @classmethod
+    def from_scraped(cls, scraped: object) -> "Document":
+        """Read a decoded `{"supplierCode", "payload"}` envelope or a bare payload."""
+        if not isinstance(scraped, dict):
+            raise ParseFailure("a scraped document must be a JSON object")
+        payload = scraped.get("payload", scraped)
+        if not isinstance(payload, dict):
+            raise ParseFailure("payload must be a JSON object")
+        metadata = dict(payload)
+        pages = metadata.pop("textPages", None) or []
+        if not isinstance(pages, list) or not all(isinstance(page, str) for page in pages):
+            raise ParseFailure("textPages must be a list of strings, one for each page")
+        inner_code = metadata.pop("supplierCode", None)
+
+        document = cls.from_pages(pages)
+        document.supplier_code = read_supplier_code(scraped.get("supplierCode") or inner_code)
+        document.metadata = metadata
+        return document
+
+    def to_scraped(self) -> dict[str, Any]:
+        """The envelope, ready for `msgspec.json.encode`."""
+        payload = {**self.metadata, "textPages": self.pages}
+        return {"supplierCode": self.supplier_code, "payload": payload}
+
+
+def read_supplier_code(code: object) -> str | None:
+    if code is None or code == "":
+        return None
+    if not isinstance(code, str) or not re.fullmatch(r"[\w-]{1,40}", code.strip()):
+        raise ParseFailure("a supplier code must be 1 to 40 letters, digits, '-' or '_'")
+    return code.strip().upper()
+
+
+def _plain(page: str) -> str:
+    page = "\n".join(unicodedata.normalize("NFC", page).splitlines())
+    return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], page)

@@ -1,0 +1,21 @@
+"""What the registry needs of a parser, wherever it comes from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from parsers.document import Document
+from parsers.result import Bill
+
+
+@dataclass(frozen=True)
+class Parser:
+    code: str
+    name: str
+    version: str
+    recognises: Callable[[str], bool]
+    parse: Callable[[Document], list[Bill]]
+    priority: int | None = None  # only templates have one; among them the highest wins
+
+    @property
+    def is_template(self) -> bool:
+        return self.priority is not None

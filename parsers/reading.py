@@ -1,0 +1,126 @@
+"""A file's bytes in, documents out: a scraper's JSON, a PDF or plain text."""
+
+import codecs
+import re
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from parsers.document import Document
+from parsers.errors import Incomplete, ParseFailure
+from parsers.limits import MAX_BYTES, MAX_DOCUMENTS, MAX_NESTING, refuse_above
+
+__all__ = ["MAX_BYTES", "Document", "check_complete", "read_documents"]
+
+_PDF_HEADER = b"%PDF-"
+_PDF_MARGIN = 1024  # readers look this far for the header and the trailer
+_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
+_JSON = msgspec.json.Decoder(float_hook=Decimal)
+_JSON_SYNTAX_ONLY = msgspec.json.Decoder(msgspec.Raw)
+
+
+def check_complete(content: bytes, file_name: str) -> None:
+    """Raise `Incomplete` if more bytes may be on their way. Other faults are left to parsing."""
+    try:
+        _check_size(content)
+        if _is_pdf(content, file_name):
+            _check_pdf_frame(content)
+        elif _is_json(content, file_name):
+            _decode_json(content, _JSON_SYNTAX_ONLY)
+        else:
+            _decode_text(content)
+    except Incomplete:
+        raise
+    except ParseFailure:
+        return
+
+
+def read_documents(content: bytes, file_name: str) -> list[Document]:
+    """At least one document, or a `ParseFailure`."""
+    _check_size(content)
+    if _is_pdf(content, file_name):
+        _check_pdf_frame(content)
+        from parsers.pdf import read_pages  # PDFium is loaded only where PDFs are parsed
+
+        return [Document.from_pages(read_pages(content))]
+    if _is_json(content, file_name):
+        return _read_scraped(_decode_json(content, _JSON))
+    return [Document.from_pages(_decode_text(content).rstrip().split("\f"))]
+
+
+def _check_size(content: bytes) -> None:
+    refuse_above(MAX_BYTES, len(content), "bytes in a file")
+    # Some copy programs fill the file with zeros first.
+    if not content.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
+        raise Incomplete("the file is empty")
+
+
+def _is_pdf(content: bytes, file_name: str) -> bool:
+    return content.startswith(_PDF_HEADER) or file_name.lower().endswith(".pdf")
+
+
+def _is_json(content: bytes, file_name: str) -> bool:
+    return file_name.lower().endswith(".json") or bool(_JSON_OPENING.match(content))
+
+
+def _check_pdf_frame(content: bytes) -> None:
+    if _PDF_HEADER not in content[:_PDF_MARGIN] and not _PDF_HEADER.startswith(content):
+        raise ParseFailure("the file is named .pdf but is not a PDF")
+    if b"%%EOF" not in content.rstrip(b"\0")[-_PDF_MARGIN:]:
+        raise Incomplete("the PDF is cut short")
+
+
+def _decode_text(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        if error.reason == "unexpected end of data":
+            raise Incomplete("the file is cut short") from None
+        raise ParseFailure(
+            "the file is neither a PDF nor UTF-8 text; save text and JSON as UTF-8"
+        ) from None
+
+
+def _decode_json(content: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
+    try:
+        return decoder.decode(_decode_text(content).rstrip("\0"))
+    except RecursionError:
+        raise ParseFailure(f"over the limit of {MAX_NESTING} levels of JSON nesting") from None
+    except ArithmeticError:
+        raise ParseFailure("the JSON holds a number that is out of range") from None
+    except msgspec.DecodeError as error:
+        if "truncated" in str(error):
+            raise Incomplete("the JSON is cut short") from None
+        detail = str(error).removeprefix("JSON is malformed: ")
+        raise ParseFailure(f"the file is not valid JSON: {detail}") from None
+
+
+def _read_scraped(decoded: object) -> list[Document]:
+    entries = decoded if isinstance(decoded, list) else [decoded]
+    if not entries:
+        raise ParseFailure("the JSON list holds no document")
+    refuse_above(MAX_DOCUMENTS, len(entries), "documents in a file")
+    _check_nesting(decoded)
+    documents = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            documents.append(Document.from_scraped(entry))
+        except ParseFailure as failure:
+            if len(entries) == 1:
+                raise
+            raise ParseFailure(f"document {number}: {failure}") from None
+    return documents
+
+
+def _check_nesting(decoded: object) -> None:
+    level = [decoded]
+    depth = 0
+    while containers := [value for value in level if isinstance(value, dict | list)]:
+        depth += 1
+        refuse_above(MAX_NESTING, depth, "levels of JSON nesting")
+        level = [
+            child
+            for container in containers
+            for child in (container.values() if isinstance(container, dict) else container)
+        ]

@@ -1,0 +1,146 @@
+"""Chooses the parser for each document, runs it and checks what it gives."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from parsers.checks import check_result
+from parsers.document import Document, read_supplier_code
+from parsers.errors import ParseFailure
+from parsers.parser import Parser
+from parsers.reading import read_documents
+from parsers.result import Result
+from parsers.suppliers import eversource, hess, national_grid_electric, national_grid_gas
+from parsers.user_folder import load_folder
+
+_BUILT_IN = [
+    Parser(
+        code=module.CODE,
+        name=module.__name__.rpartition(".")[2],
+        version=module.VERSION,
+        recognises=module.recognises,
+        parse=module.parse,
+    )
+    for module in (hess, eversource, national_grid_electric, national_grid_gas)
+]
+
+
+class Registry:
+    """The user's parsers, then the built-in ones, then invoice2data's bundled templates."""
+
+    def __init__(self, suppliers_folder: Path | None = None) -> None:
+        own, problems = load_folder(suppliers_folder) if suppliers_folder else ([], [])
+        self.problems: list[str] = problems
+        self._own = _by_priority(own)
+        replaced = {parser.code for parser in own if not parser.is_template}
+        self._built_in = [parser for parser in _BUILT_IN if parser.code not in replaced]
+
+    @property
+    def supplier_codes(self) -> list[str]:
+        return sorted({parser.code for parser in self._own + self._built_in})
+
+    def parse_file(self, content: bytes, file_name: str, supplier: str | None = None) -> Result:
+        """Never raises for bad input. `supplier` overrides the codes that the file gives."""
+        code = None
+        try:
+            code = read_supplier_code(supplier)
+            documents = read_documents(content, file_name)
+        except ParseFailure as failure:
+            return Result.failure(str(failure), code)
+        if code:
+            documents = [replace(document, supplier_code=code) for document in documents]
+        return Result.combined([self.parse_document(document) for document in documents])
+
+    def parse_document(self, document: Document) -> Result:
+        problems = list(self.problems)
+        text = document.text
+        own = [parser for parser in self._own if _claims(parser, text, problems)]
+        if parser := self._choose(document, text, own):
+            result = _run(parser, document)
+        elif not document.supplier_code and (parts := self._by_built_in_supplier(document, text)):
+            result = Result.combined([_run(parser, part) for parser, part in parts])
+        else:
+            result = self._try_bundled(document, text)
+        if result.status == "failed":  # a broken file may be the one that was meant for it
+            result.problems += problems
+        return result
+
+    def _choose(self, document: Document, text: str, own_claims: list[Parser]) -> Parser | None:
+        code = document.supplier_code
+        if code is None:
+            return next(iter(own_claims), None)
+        own = [parser for parser in self._own if parser.code == code]
+        for parser in own:
+            if parser in own_claims:
+                return parser
+        for parser in own:
+            if not parser.is_template:
+                return parser
+        for parser in self._built_in:
+            if parser.code == code:
+                # The printed bill wins over a wrong code, which the checks then report.
+                by_text = (other for other in (parser, *self._built_in) if other.recognises(text))
+                return next(by_text, parser)
+        templates = (parser for parser in own_claims if parser.is_template)
+        return next(iter(own), None) or next(templates, None)
+
+    def _by_built_in_supplier(self, document: Document, text: str) -> list[tuple[Parser, Document]]:
+        """One scan can hold bills from several suppliers. A page with no name follows the last."""
+        claimants = [parser for parser in self._built_in if parser.recognises(text)]
+        parts: list[tuple[Parser, Document]] = []
+        if len(claimants) > 1:
+            for page in document.pages:
+                owner = next((parser for parser in claimants if parser.recognises(page)), None)
+                if owner and (not parts or owner is not parts[-1][0]):
+                    parts.append((owner, Document()))
+                if parts:
+                    parts[-1][1].pages.append(page)
+        return parts if len(parts) > 1 else [(parser, document) for parser in claimants[:1]]
+
+    def _try_bundled(self, document: Document, text: str) -> Result:
+        code = document.supplier_code
+        causes = []
+        if text.strip():
+            from parsers.templates import bundled_templates  # invoice2data is slow to import
+
+            for parser in _by_priority(bundled_templates()):
+                if parser.recognises(text):
+                    result = _run(parser, document)
+                    if result.bills:
+                        return result
+                    causes += result.problems
+
+        if code:
+            cause = f"unknown supplier {code}; there are parsers for "
+            cause += ", ".join(self.supplier_codes)
+        elif text.strip():
+            cause = "unknown supplier: no parser recognises a bill in the text"
+        else:
+            cause = "the document has neither a supplierCode nor text in textPages"
+        return Result(code, "failed", [cause, *causes])
+
+
+def _by_priority(parsers: Iterable[Parser]) -> list[Parser]:
+    return sorted(parsers, key=lambda parser: (parser.is_template, -(parser.priority or 0)))
+
+
+def _claims(parser: Parser, text: str, problems: list[str]) -> bool:
+    try:
+        return parser.recognises(text)
+    except ParseFailure as failure:
+        problems.append(str(failure))
+        return False
+
+
+def _run(parser: Parser, document: Document) -> Result:
+    # A template's code is often only made from its name, so the document's own is kept.
+    code = (parser.is_template and document.supplier_code) or parser.code
+    result = Result(code, "parsed", parser=parser.name, parser_version=parser.version)
+    try:
+        result.bills = parser.parse(document)
+    except ParseFailure as failure:
+        result.problems = [" ".join(str(failure).split())]
+    except Exception as error:  # its message could quote the page
+        result.problems = [f"{parser.name} raised {type(error).__name__}"]
+    return check_result(result, document)

@@ -1,0 +1,116 @@
+"""What parsing gives. Encoded as JSON, a `Result` is what `spejl parse` prints."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+Status = Literal["parsed", "review", "failed"]
+
+MONEY_FIELDS = (
+    "amount_due",
+    "current_charges",
+    "previous_balance",
+    "payments",
+    "balance_forward",
+    "account_balance",
+    "cost_delivery",
+    "cost_supply",
+)
+DATE_FIELDS = ("bill_date", "due_date", "period_start", "period_end", "autopay_date")
+
+
+class LineItem(Struct):
+    description: str
+    amount: Decimal
+    quantity: Decimal | None = None
+    unit: str | None = None
+    rate: Decimal | None = None
+
+
+class Bill(Struct, kw_only=True):
+    """One bill as printed. None means that the document does not show the field."""
+
+    supplier_code: str | None = None
+    status: Literal["parsed", "review"] = "parsed"
+    problems: list[str] = []
+
+    account_number: str | None = None
+    bill_number: str | None = None
+    meter_number: str | None = None
+    metering_point: str | None = None
+    service_address: str | None = None
+
+    bill_date: date | None = None
+    due_date: date | None = None
+    autopay_date: date | None = None
+    period_start: date | None = None
+    period_end: date | None = None
+
+    currency: str | None = None
+    previous_balance: Decimal | None = None  # the last bill's amount, before payments
+    payments: Decimal | None = None  # negative
+    balance_forward: Decimal | None = None  # after payments
+    current_charges: Decimal | None = None
+    amount_due: Decimal | None = None
+    account_balance: Decimal | None = None  # the credit that stands behind 0.00 due
+    cost_delivery: Decimal | None = None
+    cost_supply: Decimal | None = None
+
+    usage: Decimal | None = None
+    usage_unit: str | None = None
+    line_items: list[LineItem] = []
+
+
+class Result(Struct):
+    """The outcome for one file. Only a failed result has no bills."""
+
+    supplier_code: str | None
+    status: Status
+    problems: list[str] = []
+    bills: list[Bill] = []
+    parser: str | None = None
+    parser_version: str | None = None
+
+    @classmethod
+    def failure(
+        cls,
+        cause: str,
+        supplier_code: str | None = None,
+        parser: str | None = None,
+        parser_version: str | None = None,
+    ) -> "Result":
+        return cls(supplier_code, "failed", [cause], [], parser, parser_version)
+
+    @classmethod
+    def combined(cls, results: list["Result"]) -> "Result":
+        """One result for all documents of a file. A failure among good ones means review."""
+        if len(results) == 1:
+            return results[0]
+        statuses = {result.status for result in results}
+        codes = {result.supplier_code for result in results if result.supplier_code}
+        versions = {result.parser: result.parser_version for result in results if result.parser}
+        return cls(
+            supplier_code=codes.pop() if len(codes) == 1 else None,
+            status=statuses.pop() if len(statuses) == 1 else "review",
+            problems=numbered("document", [result.problems for result in results]),
+            bills=[bill for result in results for bill in result.bills],
+            parser=", ".join(versions) or None,
+            parser_version=", ".join(version or "" for version in versions.values()) or None,
+        )
+
+
+def numbered(noun: str, problems_of_each: list[list[str]]) -> list[str]:
+    """All problems in one list, each saying whose it is when there are several owners."""
+    if len(problems_of_each) == 1:
+        return list(problems_of_each[0])
+    return [
+        f"{noun} {number}: {problem}"
+        for number, problems in enumerate(problems_of_each, 1)
+        for problem in problems
+    ]
+
+
+def total_of(items: list[LineItem]) -> Decimal:
+    return sum((item.amount for item in items), Decimal(0))

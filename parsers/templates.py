@@ -1,0 +1,253 @@
+"""Templates in invoice2data's format. The library finds the text; we read numbers and dates."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from functools import cache
+from importlib.metadata import version as installed_version
+from pathlib import PurePath
+from typing import Any, Literal
+
+import msgspec
+import yaml
+from invoice2data.exceptions import RequiredFieldsMissingError
+from invoice2data.extract.invoice_template import InvoiceTemplate
+from invoice2data.extract.loader import prepare_template, read_templates
+from invoice2data.input import text as text_input
+
+from parsers.document import Document, read_supplier_code
+from parsers.errors import ParseFailure
+from parsers.parser import Parser
+from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem
+from parsers.values import read_date, read_number
+
+# Its warnings can quote the page, and what they report comes back as problems anyway.
+logging.getLogger("invoice2data").setLevel(logging.CRITICAL)
+
+_LIBRARY_NAMES = {
+    "bill_number": "invoice_number",
+    "bill_date": "date",
+    "due_date": "date_due",
+    "period_start": "date_start",
+    "period_end": "date_end",
+    "amount_due": "amount",
+}
+_TEXT_FIELDS = (
+    "account_number",
+    "bill_number",
+    "meter_number",
+    "metering_point",
+    "service_address",
+    "currency",
+    "usage_unit",
+)
+_PATTERN_KEYS = ("regex", "start", "end", "line", "first_line", "last_line", "skip_line")
+
+
+class _Options(msgspec.Struct):
+    decimal_separator: Literal[".", ","] = "."
+    date_formats: list[str] | str | None = None
+    languages: list[str] | None = None
+
+
+class _Shape(msgspec.Struct):
+    """The parts of a user's template whose mistakes the library would report late or not at all."""
+
+    keywords: list[str] | str
+    fields: dict[str, Any]
+    exclude_keywords: list[str] | str = []
+    required_fields: list[str] = []
+    options: _Options = msgspec.field(default_factory=_Options)
+    priority: int = 5
+
+
+class _Number(Decimal):
+    def __bool__(self) -> bool:
+        return True  # or the library's `group: first` would pass over 0.00
+
+
+class _StrictTemplate(InvoiceTemplate):
+    """Marks what it cannot read as NaN, which survives the library's sums."""
+
+    def parse_number(self, value: str) -> Any:
+        number = read_number(value, self.options["decimal_separator"])
+        return _Number("NaN" if number is None else number)
+
+    def parse_date(self, value: str) -> Any:
+        formats = self.options["date_formats"] or []
+        languages = self.options["languages"]
+        day_first = True if languages and "en" not in languages else None
+        day = read_date(
+            value, [formats] if isinstance(formats, str) else formats, day_first=day_first
+        )
+        return day or _Number("NaN")
+
+    def coerce_type(self, value: str, target_type: str) -> Any:
+        if target_type in ("int", "float"):
+            return self.parse_number(value) if value else None
+        return super().coerce_type(value, target_type)
+
+
+def load_template(source: bytes, name: str, version: str) -> Parser:
+    definition = _decode(source, name)
+    try:
+        shape = msgspec.convert(definition, _Shape)
+    except msgspec.ValidationError as error:
+        raise ParseFailure(str(error)) from None
+    if not shape.keywords:
+        raise ParseFailure("keywords is empty, so it would claim every document")
+    if "camelot" in definition or any(map(_needs_pdf, shape.fields.values())):
+        raise ParseFailure("area and camelot are not supported, since templates are given text")
+    for field, rule in shape.fields.items():
+        if not field.startswith("static_"):
+            _check_patterns(field, rule)
+
+    code = read_supplier_code(definition.get("supplier_code")) or _code_from(PurePath(name).stem)
+    # The library would assume euros, and refuse a bill with no invoice number.
+    options = {"currency": None, **definition.get("options", {})}
+    definition = {"required_fields": [], **definition, "options": options, "template_name": name}
+    return _parser(prepare_template(definition) or {}, code, name, version)
+
+
+@cache
+def bundled_templates() -> list[Parser]:
+    version = installed_version("invoice2data")
+    parsers = []
+    for template in read_templates():
+        fields = {name: rule for name, rule in template["fields"].items() if not _needs_pdf(rule)}
+        definition = {**template, "fields": fields}
+        definition.pop("camelot", None)
+        name = f"invoice2data/{template['template_name']}"
+        parsers.append(_parser(definition, _code_from(str(template["issuer"])), name, version))
+    return sorted(parsers, key=lambda parser: parser.name)
+
+
+def _decode(source: bytes, name: str) -> Any:
+    try:
+        text = source.decode("utf-8-sig")
+        return msgspec.json.decode(text) if name.lower().endswith(".json") else yaml.safe_load(text)
+    except UnicodeDecodeError:
+        raise ParseFailure("not UTF-8 text; save it as UTF-8") from None
+    except (msgspec.DecodeError, yaml.YAMLError) as error:
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            line = error.problem_mark.line + 1
+            raise ParseFailure(f"not valid YAML at line {line}: {error.problem}") from None
+        raise ParseFailure(str(error).splitlines()[0]) from None
+
+
+def _needs_pdf(rule: object) -> bool:
+    return isinstance(rule, dict) and "area" in rule
+
+
+def _check_patterns(field: str, rule: object) -> None:
+    if isinstance(rule, dict):
+        for key in (*_PATTERN_KEYS, "rules"):
+            _check_patterns(field, rule.get(key))
+    elif isinstance(rule, list):
+        for part in rule:
+            _check_patterns(field, part)
+    elif isinstance(rule, str):
+        try:
+            re.compile(rule)
+        except re.error as error:
+            raise ParseFailure(f"the pattern for {field} is not valid: {error}") from None
+
+
+def _code_from(name: str) -> str:
+    return re.sub(r"\W+", "_", name).strip("_").upper()[:40] or "TEMPLATE"
+
+
+def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> Parser:
+    for key in ("keywords", "exclude_keywords"):
+        definition[key] = [str(keyword) for keyword in definition[key]]
+    template = _StrictTemplate(definition)
+
+    def parse(document: Document) -> list[Bill]:
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                found = template.extract(template.prepare_input(document.text), "", text_input)
+        except RequiredFieldsMissingError as error:
+            missing = ", ".join(sorted(error.fields))
+            raise ParseFailure(f"{name} did not find its required fields: {missing}") from None
+        return _Extraction(template, found).bills()
+
+    return Parser(code, name, version, template.matches_input, parse, template["priority"])
+
+
+class _Extraction:
+    """What a template found in one document, on its way to becoming a bill."""
+
+    def __init__(self, template: _StrictTemplate, found: dict[str, Any]) -> None:
+        self._template = template
+        self._found = found
+        self._problems: list[str] = []
+
+    def bills(self) -> list[Bill]:
+        fields: dict[str, Any] = {
+            **{field: self._text(field) for field in _TEXT_FIELDS},
+            **{field: self._date(field) for field in DATE_FIELDS},
+            **{field: self._money(field, self._value(field)) for field in MONEY_FIELDS},
+            "usage": self._number("usage", self._value("usage")),
+        }
+        items = list(self._line_items())
+        has_figures = any(fields[field] is not None for field in (*DATE_FIELDS, *MONEY_FIELDS))
+        if not (has_figures or items or self._problems):
+            return []
+        if "lines" in self._template["fields"] and not items:
+            self._problems.append("line_items: the template found none")
+        return [Bill(**fields, line_items=items, problems=self._problems)]
+
+    def _value(self, field: str) -> Any:
+        value = self._found.get(field, self._found.get(_LIBRARY_NAMES.get(field, field)))
+        if not isinstance(value, list):
+            return value
+        if len(set(map(str, value))) > 1:
+            self._problems.append(f"{field}: the template matches different values")
+            return None
+        return next(iter(value), None)
+
+    def _text(self, field: str) -> str | None:
+        value = self._value(field)
+        return None if value is None else " ".join(str(value).split()) or None
+
+    def _date(self, field: str) -> date | None:
+        value = self._value(field)
+        if isinstance(value, str):
+            value = self._template.parse_date(value)
+        if value is None or isinstance(value, date):
+            return value
+        self._problems.append(f"{field}: unreadable or ambiguous; set the template's date_formats")
+        return None
+
+    def _number(self, field: str, value: Any) -> Decimal | None:
+        if value is None or value == "":
+            return None
+        if isinstance(value, str):
+            value = self._template.parse_number(value)
+        if isinstance(value, Decimal | int | float) and (number := Decimal(str(value))).is_finite():
+            return number
+        self._problems.append(f"{field}: does not fit the template's decimal_separator")
+        return None
+
+    def _money(self, field: str, value: Any) -> Decimal | None:
+        amount = self._number(field, value)
+        # 1.200 read with the wrong separator would pass as whole cents.
+        if amount is not None and amount.as_tuple().exponent == -3:
+            self._problems.append(f"{field}: three decimals; check the decimal_separator")
+            return None
+        return amount
+
+    def _line_items(self) -> Iterator[LineItem]:
+        for row in self._found.get("lines") or []:
+            printed = row.get("amount") or row.get("price_total") or row.get("price_subtotal")
+            if (amount := self._money("line_items", printed)) is not None:
+                quantity = self._number("line_items", row.get("quantity") or row.get("qty"))
+                rate = self._number("line_items", row.get("rate") or row.get("price_unit"))
+                description = " ".join(str(row.get("name") or row.get("product") or "").split())
+                unit = row.get("unit") or row.get("uom") or None
+                if quantity is not None and unit is None:
+                    unit = self._found.get("line_unit")
+                yield LineItem(description, amount, quantity, unit and str(unit), rate)

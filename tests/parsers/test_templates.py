@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from parsers.registry import Registry
+from tests.parsers.made_up import EXAMPLES, as_pdf, only_bill, parse, rows
+
+DANISH = (EXAMPLES / "nrgi-made-up.txt").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def extract(tmp_path):
+    def run(text, fields, **options):
+        template = {"keywords": ["Made-up"], "fields": fields, "options": options}
+        (tmp_path / "my shop.json").write_text(json.dumps(template))
+        return only_bill(f"Made-up\n{text}", registry=Registry(tmp_path))
+
+    return run
+
+
+@pytest.mark.parametrize("content", [DANISH, DANISH.replace("\n", "\r\n"), as_pdf(DANISH)])
+def test_the_manuals_danish_template(content):
+    bill = only_bill(content, registry=Registry(EXAMPLES))
+    assert (bill["status"], bill["supplier_code"], bill["currency"]) == ("parsed", "NRGI", "DKK")
+    assert (bill["amount_due"], bill["usage"]) == ("1730.85", "1050.500")
+    assert bill["bill_date"] == "2026-02-09"
+    assert rows(bill)[-1] == ("Rabat på nettarif", "-21.01", "1050.500", "kWh", "-0.02000")
+
+
+def test_the_librarys_field_names(extract):
+    fields = {"amount": r"Total (\S+)", "date": r"On (\S+)", "invoice_number": r"No (\S+)"}
+    bill = extract("Total 1,234.10 On 2026-01-02 No 007", fields)
+    assert (bill["amount_due"], bill["bill_date"]) == ("1234.10", "2026-01-02")
+    assert (bill["bill_number"], bill["supplier_code"]) == ("007", "MY_SHOP")
+    assert bill["currency"] is None
+
+
+@pytest.mark.parametrize("printed", ["1.234,56", "12,50", "1.200"])
+def test_a_number_with_the_wrong_separator_is_not_read(extract, printed):
+    bill = extract(f"Total {printed}", {"amount": r"Total (\S+)"})
+    assert bill["amount_due"] is None
+    assert "decimal_separator" in bill["problems"][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "day"),
+    [
+        ({}, None),
+        ({"languages": ["da"]}, "2026-08-01"),
+        ({"date_formats": ["%m.%d.%Y"]}, "2026-01-08"),
+    ],
+)
+def test_the_order_of_day_and_month_is_never_guessed(extract, options, day):
+    assert extract("Dato 01.08.2026", {"date": r"Dato (\S+)"}, **options)["bill_date"] == day
+
+
+@pytest.mark.parametrize(
+    ("text", "group", "amount"),
+    [
+        ("=0.10 =0.20", {"group": "sum"}, "0.30"),
+        ("=0.10 =0,20", {"group": "sum"}, None),
+        ("=0.00 =9.00", {"group": "first"}, "0.00"),
+        ("=1.00 =1.00", {}, "1.00"),
+        ("=1.00 =2.00", {}, None),
+    ],
+)
+def test_several_matches(extract, text, group, amount):
+    rule = {"parser": "regex", "regex": r"=(\S+)", "type": "float", **group}
+    assert extract(text, {"amount": rule})["amount_due"] == amount
+
+
+def test_required_fields_are_named_when_missing(tmp_path):
+    (tmp_path / "a.yml").write_text("{keywords: x, fields: {iban: DK}, required_fields: [iban]}")
+    result = parse("x", registry=Registry(tmp_path))
+    assert result["problems"] == ["a.yml did not find its required fields: iban"]
+
+
+def test_a_bundled_template_takes_what_nobody_claims():
+    result = parse(
+        "Made-up invoice from Amazon Web Services\nInvoice Number: 555\n"
+        "Invoice Date: March 3 , 2026\nTOTAL AMOUNT DUE ON March 3 , 2026  $1204.11"
+    )
+    assert result["parser"].startswith("invoice2data/")
+    assert (result["bills"][0]["amount_due"], result["status"]) == ("1204.11", "review")
