@@ -31,7 +31,7 @@ class Document(Struct):
     def from_pages(cls, pages: list[str]) -> "Document":
         refuse_above(MAX_PAGES, len(pages), "pages in a document")
         refuse_above(MAX_CHARACTERS, sum(map(len, pages)), "characters in a document")
-        return cls(pages=[_plain(page) for page in pages])
+        return cls(pages=[plain_text(page) for page in pages])
 
     @classmethod
     def from_scraped(cls, scraped: object) -> "Document":
@@ -66,6 +66,7 @@ def read_supplier_code(code: object) -> str | None:
     return code.strip().upper()
 
 
-def _plain(page: str) -> str:
-    page = "\n".join(unicodedata.normalize("NFC", page).splitlines())
-    return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], page)
+def plain_text(text: str) -> str:
+    """One spelling for line ends, accents, spaces and the minus sign."""
+    text = "\n".join(unicodedata.normalize("NFC", text).splitlines())
+    return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], text)

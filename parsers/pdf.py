@@ -2,10 +2,10 @@
 
 import ctypes
 import math
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from statistics import mode
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
@@ -75,13 +75,15 @@ def _words(text_page: pdfium.PdfTextPage) -> list[_Word]:
 def _glyphs(text_page: pdfium.PdfTextPage) -> Iterator[_Word | None]:
     """Each character as a word of its own, and None for white space."""
     handle = text_page.raw
-    turns = _quarter_turns(text_page)
-    upright = 1j**turns
+    turns = [_quarter_turns(handle, index) for index in range(text_page.count_chars())]
+    usual_turn = mode(turns or [0])  # not 0 on a page that was scanned sideways
+    upright = 1j**usual_turn
     x, y, box = ctypes.c_double(), ctypes.c_double(), pdfium_c.FS_RECTF()
-    for index in range(text_page.count_chars()):
+    for index, turn in enumerate(turns):
         code = pdfium_c.FPDFText_GetUnicode(handle, index)
         character = "-" if code in _LINE_END_HYPHENS else chr(min(code, 0x10FFFF))
-        if character.isspace() or not character.isprintable():
+        # Print codes that run up the margin would add a letter to every row.
+        if character.isspace() or not character.isprintable() or turn != usual_turn:
             yield None
             continue
         pdfium_c.FPDFText_GetCharOrigin(handle, index, x, y)
@@ -94,15 +96,9 @@ def _glyphs(text_page: pdfium.PdfTextPage) -> Iterator[_Word | None]:
         yield _Word(character, left, right, origin.imag, abs(opposite.imag - corner.imag))
 
 
-def _quarter_turns(text_page: pdfium.PdfTextPage) -> int:
-    """How far most of the text is turned clockwise, as on a page that was scanned sideways."""
-    angles = (
-        pdfium_c.FPDFText_GetCharAngle(text_page.raw, index)
-        for index in range(0, text_page.count_chars(), 7)
-        if not pdfium_c.FPDFText_IsGenerated(text_page.raw, index)
-    )
-    turns = Counter(round(angle / (math.pi / 2)) % 4 for angle in angles)
-    return max(turns, key=turns.__getitem__, default=0)
+def _quarter_turns(handle: object, index: int) -> int:
+    angle: float = pdfium_c.FPDFText_GetCharAngle(handle, index)
+    return round(angle / (math.pi / 2)) % 4
 
 
 def _rows(words: list[_Word]) -> list[list[_Word]]:

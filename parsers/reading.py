@@ -16,6 +16,7 @@ __all__ = ["MAX_BYTES", "Document", "check_complete", "read_documents"]
 _PDF_HEADER = b"%PDF-"
 _PDF_MARGIN = 1024  # readers look this far for the header and the trailer
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
+_UNFINISHED_NUMBER = tuple("-+.eE")  # the decoder calls these malformed, not truncated
 _JSON = msgspec.json.Decoder(float_hook=Decimal)
 _JSON_SYNTAX_ONLY = msgspec.json.Decoder(msgspec.Raw)
 
@@ -83,14 +84,16 @@ def _decode_text(content: bytes) -> str:
 
 
 def _decode_json(content: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
+    text = _decode_text(content).rstrip("\0")
     try:
-        return decoder.decode(_decode_text(content).rstrip("\0"))
+        return decoder.decode(text)
     except RecursionError:
         raise ParseFailure(f"over the limit of {MAX_NESTING} levels of JSON nesting") from None
     except ArithmeticError:
         raise ParseFailure("the JSON holds a number that is out of range") from None
     except msgspec.DecodeError as error:
-        if "truncated" in str(error):
+        is_at_end = str(error).endswith(f"(byte {len(text.encode())})")
+        if "truncated" in str(error) or (is_at_end and text.endswith(_UNFINISHED_NUMBER)):
             raise Incomplete("the JSON is cut short") from None
         detail = str(error).removeprefix("JSON is malformed: ")
         raise ParseFailure(f"the file is not valid JSON: {detail}") from None

@@ -13,12 +13,12 @@ from typing import Any, Literal
 
 import msgspec
 import yaml
-from invoice2data.exceptions import RequiredFieldsMissingError
+from invoice2data.exceptions import RequiredFieldsMissingError, TemplateSyntaxError
 from invoice2data.extract.invoice_template import InvoiceTemplate
 from invoice2data.extract.loader import prepare_template, read_templates
 from invoice2data.input import text as text_input
 
-from parsers.document import Document, read_supplier_code
+from parsers.document import Document, plain_text, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.parser import Parser
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem
@@ -44,7 +44,7 @@ _TEXT_FIELDS = (
     "currency",
     "usage_unit",
 )
-_PATTERN_KEYS = ("regex", "start", "end", "line", "first_line", "last_line", "skip_line")
+_PATTERN_KEYS = {"regex", "rules", "start", "end", "line", "first_line", "last_line", "skip_line"}
 
 
 class _Options(msgspec.Struct):
@@ -56,9 +56,9 @@ class _Options(msgspec.Struct):
 class _Shape(msgspec.Struct):
     """The parts of a user's template whose mistakes the library would report late or not at all."""
 
-    keywords: list[str] | str
+    keywords: list[str | int] | str | int
     fields: dict[str, Any]
-    exclude_keywords: list[str] | str = []
+    exclude_keywords: list[str | int] | str | int = []
     required_fields: list[str] = []
     options: _Options = msgspec.field(default_factory=_Options)
     priority: int = 5
@@ -127,7 +127,7 @@ def bundled_templates() -> list[Parser]:
 
 def _decode(source: bytes, name: str) -> Any:
     try:
-        text = source.decode("utf-8-sig")
+        text = plain_text(source.decode("utf-8-sig"))  # or it could not match a page
         return msgspec.json.decode(text) if name.lower().endswith(".json") else yaml.safe_load(text)
     except UnicodeDecodeError:
         raise ParseFailure("not UTF-8 text; save it as UTF-8") from None
@@ -144,12 +144,14 @@ def _needs_pdf(rule: object) -> bool:
 
 def _check_patterns(field: str, rule: object) -> None:
     if isinstance(rule, dict):
-        for key in (*_PATTERN_KEYS, "rules"):
-            _check_patterns(field, rule.get(key))
+        for key in rule.keys() & _PATTERN_KEYS:
+            _check_patterns(field, rule[key])
     elif isinstance(rule, list):
         for part in rule:
             _check_patterns(field, part)
-    elif isinstance(rule, str):
+    elif not isinstance(rule, str):
+        raise ParseFailure(f"a pattern for {field} is empty or is not text")
+    else:
         try:
             re.compile(rule)
         except re.error as error:
@@ -172,6 +174,8 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
         except RequiredFieldsMissingError as error:
             missing = ", ".join(sorted(error.fields))
             raise ParseFailure(f"{name} did not find its required fields: {missing}") from None
+        except TemplateSyntaxError as error:
+            raise ParseFailure(f"{name} is not a valid template: {error}") from None
         return _Extraction(template, found).bills()
 
     return Parser(code, name, version, template.matches_input, parse, template["priority"])

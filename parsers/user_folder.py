@@ -20,7 +20,7 @@ def load_folder(folder: Path) -> tuple[list[Parser], list[str]]:
         is_hidden = any(part.startswith((".", "_", "~")) for part in relative.parts)
         if is_hidden or path.suffix.lower() not in _SUFFIXES or not path.is_file():
             continue
-        name = relative.as_posix()
+        name = relative.as_posix().encode(errors="replace").decode()
         try:
             parser = _load(path, name)
             _check_code_is_free(parser, parsers)

@@ -9,7 +9,8 @@ _SHORT_NAME = re.compile(
 )
 _SIDE_HEADING = re.compile(
     r"^(?:Contact Information|Important Messages About Your Account|Supply Rate|Demand Profile"
-    r"|(?:Electric|Gas) Usage History|Enrollment Information|(?:[A-Z][a-z]{2} ){3,13}"
+    r"|(?:Electric|Gas) Usage History|Enrollment Information|Billed Demand(?! Ch)"
+    r"|(?:(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) ){2,13}"
     r"|www\.\S+|[A-Za-z ]{1,20}: \d{3}-\d{3}-\d{4}) ?"
 )
 # Needed only where OCR has run the columns together, so that no gap shows where a name starts.
@@ -27,6 +28,7 @@ _COMMON_NAME = re.compile(
     )$""",
     re.VERBOSE,
 )
+_FIGURE = re.compile(r"[-$]{0,2}[\d.,]{1,20} ?(?:%|[A-Za-z]{2,6})?")
 _LONGEST_NAME = 80
 
 
@@ -36,13 +38,15 @@ def charge_name(before_figures: str, edge: int) -> str | None:
     `edge` is the column at which the charges start, or 0 if that is not known.
     """
     found = cells(before_figures)
+    while found and _FIGURE.fullmatch(found[-1][0]):
+        found.pop()
     if not found or is_side_text(found[-1], edge):
         return ""
     cell = found[-1]
     name = _SIDE_HEADING.sub("", cell[0])
     if not name:
         return ""
-    if cell.start() < edge / 2 and before_figures[edge - 1] == " ":
+    if cell.start() < edge / 2 < edge < cell.end() and before_figures[edge - 1] == " ":
         name = before_figures[edge : cell.end()]  # the side column has left a gap of one space
     if len(name) <= _LONGEST_NAME and re.search("[A-Za-z]{2}", name):
         has_columns = "  " in before_figures

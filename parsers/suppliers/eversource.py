@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from parsers.document import Document
-from parsers.layout import Pagination, cells, squeeze
+from parsers.layout import Pagination, cells
 from parsers.result import Bill, LineItem
 from parsers.suppliers import nstar_record
 from parsers.suppliers.charge_names import charge_name
@@ -54,22 +54,25 @@ _METER_ROW = re.compile(
 )
 _BILLED = re.compile(
     rf"(?i)= *(-?{NUMBER}) *(?:(?:(kWh|CCF|therms?) )?Billed(?: (kWh|CCF|therms?))?|(therms?))\b"
-    r"(?! Demand)"
+    r"(?! (?:\w+ )?Demand)"
 )
 _MULTIPLIER = re.compile(r"Meter Constant|(?:Fixed|Therm\w*) Factor|Billed (?:\w+ )?Usage")
 _UNITS = {"kwh": "kWh", "ccf": "CCF", "therm": "therms", "therms": "therms"}
 
-_CHARGES_START = re.compile("Total Charges for (?:Electricity|Gas)(?!')|Service Reference:")
+_CHARGES_START = re.compile(
+    r"Total Charges for (?:Electricity|Gas)(?!')|Service Reference:|Continued from previous"
+    r"| X +-?\$?-?\d?\.\d{3,6} +-?\$"
+)
 _COLUMN_LABELS = ("Service Reference:", "Allocated for", "Subtotal ", "Total Current Charges")
 _NOT_A_CHARGE = re.compile(
-    rf"{_SUMMARY.pattern}|Subtotal|Total Cost|{_DUE_BY}|processing on|Exemption of"
+    rf"{_SUMMARY.pattern}|Subtotal|Total Cost|\bby \S*/|processing on|Exemption of"
 )
 _RATE = rf"-?\$?-?{FRACTIONAL}"
 _QUANTITY_TIMES_RATE = re.compile(
     rf"(?<!\S)(?:(?P<quantity>-?{NUMBER}) *(?P<unit>[A-Za-z]{{2,10}})|{_RATE})"
     rf" +[Xx] +(?P<rate>{_RATE})(?: +[Xx] +{NUMBER})? *$"
 )
-_TIMES = re.compile(r" X +\S{0,3}\.?\d\S{0,12}(?: +X +\S{1,12})? *$")
+_TIMES = re.compile(r" [Xx](?: +\S{0,3}\d|$)")
 
 
 def recognises(text: str) -> bool:
@@ -96,13 +99,14 @@ def _read(statement: Statement) -> list[Bill]:
         line_items=_line_items(statement),
     )
     _read_amount_due(statement, bill)
-    always_printed = ["account_number", "balance_forward", "current_charges", "amount_due"]
-    always_printed += _read_services(statement, bill)
-    if "Amount Due On" in statement.text or bill.payments:
-        always_printed.append("previous_balance")
+    expected = ["account_number", "balance_forward", "current_charges", "amount_due"]
+    expected += _read_services(statement, bill)
+    expected += statement.labelled(previous_balance="Amount Due On", payments="Last Payment Rec")
+    if bill.payments:
+        expected.append("previous_balance")
     if bill.amount_due is None or (bill.amount_due > 0 and not bill.autopay_date):
-        always_printed.append("due_date")
-    return statement.finish(bill, always_printed)
+        expected.append("due_date")
+    return statement.finish(bill, expected)
 
 
 def _current_charges(statement: Statement) -> Decimal | None:
@@ -203,36 +207,45 @@ def _addresses(statement: Statement) -> Iterator[str | None]:
 
 def _line_items(statement: Statement) -> list[LineItem]:
     items: list[LineItem] = []
+    tier_name = None  # of the priced row just above, which a second tier does not repeat
+    for line, edge in _charge_lines(statement):
+        text, printed_amount = split_amount(line)
+        amount = read_number(printed_amount)
+        has_times = " X " in text or " x " in text
+        if amount is None:
+            if has_times and _TIMES.search(text, edge):
+                tier_name = None
+            continue
+        product = _QUANTITY_TIMES_RATE.search(text) if has_times else None
+        if not product and any(_NOT_A_CHARGE.search(cell[0]) for cell in cells(text)[-1:]):
+            continue
+        before_figures = text[: product.start()] if product else text
+        name = charge_name(before_figures, edge)
+        if name == "" and not product:
+            continue  # a figure in the side column
+        name = tier_name if name == "" else name
+        tier_name = None
+        if not name or _TIMES.search(name):
+            statement.note("line_items", "a row is unreadable")
+        elif product and product["unit"]:
+            figures = product.group("quantity", "unit", "rate")
+            items.append(statement.priced_item(name, amount, *figures))
+            tier_name = name
+        else:
+            items.append(LineItem(name, amount))
+    return items
+
+
+def _charge_lines(statement: Statement) -> Iterator[tuple[str, int]]:
+    """The lines that can hold a charge, each with the column where its page's charges start."""
     in_charges = False
-    name_above = None
     for page in statement.pages:
         lines = page.split("\n")
         columns = (line.find(label) for label in _COLUMN_LABELS for line in lines if label in line)
         edge = min(columns, default=0)
         for line in lines:
-            text, printed_amount = split_amount(line)
-            amount = read_number(printed_amount)
-            if "Total Current Charges" in text:
+            if "Total Current Charges" in line:
                 in_charges = False
-            elif _CHARGES_START.search(text):
+            elif in_charges or _CHARGES_START.search(line):
                 in_charges = True
-            if amount is None:
-                continue
-            product = _QUANTITY_TIMES_RATE.search(text) if " X " in text.upper() else None
-            if not product and _NOT_A_CHARGE.search(squeeze(text)):
-                continue
-            in_charges |= bool(product)
-            if not in_charges:
-                continue
-            name = charge_name(text[: product.start()] if product else text, edge)
-            if name == "" and not product:
-                continue  # a figure in the side column
-            name = name_above = name_above if name == "" else name  # a second tier has no name
-            if not name or (not product and _TIMES.search(text)):
-                statement.note("line_items", "a row is unreadable")
-            elif product and product["unit"]:
-                quantity, rate = read_number(product["quantity"]), read_number(product["rate"])
-                items.append(LineItem(name, amount, quantity, product["unit"], rate))
-            else:
-                items.append(LineItem(name, amount))
-    return items
+                yield line, edge

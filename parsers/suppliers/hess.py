@@ -48,7 +48,7 @@ _OCR_SLASHES = "/1Ilf!|"
 _SITE = re.compile(r"Service Location:")
 _NRG_ADDRESS = re.compile(r"(?<!Billing )Address:")
 _CONTACT_COLUMN = re.compile(r"www\.|Utility Acc|Pool\S?/?Point|Hours \(|Mon-Fri|\bWeb\b")
-_ADDRESS_INDENT = 35
+_ADDRESS_INDENT = 45
 
 
 def recognises(text: str) -> bool:
@@ -81,19 +81,12 @@ def _read(statement: Statement) -> list[Bill]:
         and bill.amount_due not in (None, charges, max(charges, 0))
     ):
         statement.note("amount_due", "differs from the charges, and no balance is printed")
-    return statement.finish(
-        bill,
-        always_printed=(
-            "account_number",
-            "bill_number",
-            "service_address",
-            "due_date",
-            "period_start",
-            "current_charges",
-            "amount_due",
-            "usage",
-        ),
+    expected = ["account_number", "bill_number", "service_address", "due_date", "period_start"]
+    expected += ["current_charges", "amount_due", "usage"]
+    expected += statement.labelled(
+        previous_balance="Previous Balance", balance_forward="Balance Forward"
     )
+    return statement.finish(bill, expected)
 
 
 def _read_rows(statement: Statement, bill: Bill) -> None:
@@ -115,12 +108,12 @@ def _read_rows(statement: Statement, bill: Bill) -> None:
         if not name:
             statement.note("line_items", "a row is unreadable")
             continue
-        item = LineItem(name, amount)
-        bill.line_items.append(item)
         if period and (figures := _VOLUME_AND_PRICE.match(text, period.end())):
-            item.quantity = read_number(figures["volume"])
-            item.unit = figures["unit"] or unit
-            item.rate = read_number(figures["price"])
+            volume, own_unit, price = figures.groups()
+            item = statement.priced_item(name, amount, volume, own_unit or unit, price)
+        else:
+            item = LineItem(name, amount)
+        bill.line_items.append(item)
         # Settlements and taxes restate gas that a Commodity row has already counted.
         if name.startswith("Commodity"):
             deliveries.append(item)

@@ -13,6 +13,7 @@ from parsers.suppliers.statement import (
     MONEY,
     NAMED_DATE,
     NUMBER,
+    TOWN,
     Statement,
     join_address,
     lines_to_town,
@@ -23,8 +24,9 @@ from parsers.suppliers.statement import (
 from parsers.values import read_number
 
 ELECTRIC, GAS = "NGE", "NGA"
-ACCOUNT = r"(?<!\S)(\d{5}-\d{5})(?!\S)"
 
+_ACCOUNT = r"(?<!\S)(\d{5}-\d{5})(?!\S)"
+_DAMAGED_ACCOUNT = re.compile(r"\d{5}\S[^\s-]{5}|[^\s-]{5}\S\d{5}")
 _PERIOD = re.compile(rf"({NAMED_DATE}) +to +({NAMED_DATE})")
 _PAGINATION = Pagination(
     header=re.compile("SERVICE FOR"),
@@ -42,7 +44,7 @@ _BILL_DATE_LABEL = re.compile("DATE BILL ISSUED")
 _NOTHING_DUE = "(?i:No payment due)"
 _DUE = re.compile(rf"(?:({NAMED_DATE})|{_NOTHING_DUE}) +(?=-? ?\$)({MONEY})")
 _HEADER_VALUES = re.compile(
-    rf"{NAMED_DATE}|{ACCOUNT}|{_NOTHING_DUE}|ACCOUNT ?NUMBER|BILL?ING PERIOD|PLEASE PAY|PAGE +\d"
+    rf"{NAMED_DATE}|{_ACCOUNT}|{_NOTHING_DUE}|ACCOUNT ?NUMBER|BILL?ING PERIOD|PLEASE PAY|PAGE +\d"
     r"|www\.|\$|\w{3} \d\d? ?'\d\d|___|Rate  |For Customer Assistance"
 )
 _HOUSE_NUMBER = re.compile(r"\d+(?:-?[A-Z]|-\d+)? ")
@@ -50,6 +52,7 @@ _HOUSE_NUMBER = re.compile(r"\d+(?:-?[A-Z]|-\d+)? ")
 _SECTION = re.compile(
     r"(?P<total>Total )?(?P<name>Delivery Services|Supply Services|Other Charges/Adjustments)"
 )
+_HEADING_END = re.compile(r"(?i)[^a-z\d]{0,20}(?:cont\S{0,8})?")
 _RATE_TIMES_QUANTITY = re.compile(
     rf"(?<!\S)(?P<rate>-?\$?{NUMBER}) +[xX] +(?P<quantity>-?\$?{NUMBER})"
     r"(?: *(?P<unit>[A-Za-z][A-Za-z/]{0,11}))? *$"
@@ -107,16 +110,19 @@ def _read(statement: Statement) -> list[Bill]:
     _read_period(statement, bill)
     _read_usage(statement, bill)
 
-    always_printed = ["amount_due", "current_charges", "previous_balance"]
-    if bill.balance_forward is None:
-        always_printed.append("payments")
+    expected = ["amount_due", "current_charges", "previous_balance"]
+    if bill.previous_balance and bill.balance_forward is None:
+        expected.append("payments")
     if bill.amount_due is None or bill.amount_due > 0:
-        always_printed.append("due_date")
+        expected.append("due_date")
     if "Delivery Services" in statement.text:  # a deposit bill has none, and no period start
-        always_printed += ["period_start", "usage"]
-    if re.search(r"METER NUMBER +(?!NEXT)\S", statement.text):
-        always_printed.append("meter_number")
-    return statement.finish(bill, always_printed)
+        expected += ["period_start", "usage"]
+    expected += statement.labelled(
+        meter_number=r"METER NUMBER +(?!NEXT)\S",
+        payments=r"Payment(?:s|\(s\))? Received",
+        balance_forward="Amount Past Due|Balance Forward",
+    )
+    return statement.finish(bill, expected)
 
 
 def _totals(statement: Statement, label: str) -> Iterator[Decimal | None]:
@@ -129,10 +135,7 @@ def _totals(statement: Statement, label: str) -> Iterator[Decimal | None]:
 def _read_account_row(statement: Statement, bill: Bill) -> None:
     """The account number, and the due date and amount that follow it with no label."""
     rows = "\n".join(line for _, lines in statement.blocks(_ACCOUNT_LABEL, 2) for line in lines)
-    accounts = re.findall(ACCOUNT, rows) or statement.find(rf"Acct No: *{ACCOUNT}")
-    bill.account_number = statement.agreed("account_number", accounts)
-    if not accounts and re.search(r"\d{3}-|-\d{3}", re.sub(r"\d{5}-\d{4}\b|1-8\S+", "", rows)):
-        statement.note("account_number", "unreadable")
+    bill.account_number = account_number(statement, rows)
 
     due = _DUE.findall(rows)
     due_dates = [day for day, _ in due]
@@ -149,6 +152,13 @@ def _read_account_row(statement: Statement, bill: Bill) -> None:
     else:
         amounts.append(balance)
     bill.amount_due = statement.agreed("amount_due", amounts)
+
+
+def account_number(statement: Statement, header: str) -> str | None:
+    copies = re.findall(_ACCOUNT, header) or statement.find(rf"Acct No: *{_ACCOUNT}")
+    if not copies and _DAMAGED_ACCOUNT.search(header):
+        statement.note("account_number", "unreadable")
+    return statement.agreed("account_number", copies)
 
 
 def _read_period(statement: Statement, bill: Bill) -> None:
@@ -187,7 +197,7 @@ def service_address(statement: Statement, label: re.Pattern[str]) -> str | None:
             found = cells(_HEADER_VALUES.split(line)[0])
             own = [cell for cell in found if not is_side_text(cell, column)]
             own_cells += [cell[0] for cell in own[:1] if cell.start() < column + 25]
-        is_printed |= any(map(_HOUSE_NUMBER.match, own_cells))
+        is_printed |= any(_HOUSE_NUMBER.match(text) or TOWN.match(text) for text in own_cells)
         below_name = own_cells[1:]
         streets = [index for index, text in enumerate(below_name) if _HOUSE_NUMBER.match(text)]
         if streets:
@@ -226,18 +236,20 @@ def _line_items(statement: Statement) -> list[LineItem]:
             if open_section or adds_up:
                 items += readable
             rows, open_section = [], None
-        elif mark and not amount and not text[mark.end() :].startswith((" are", " Charge")):
+        elif mark and _HEADING_END.fullmatch(line, mark.end()):
             if open_section is None:
                 rows = []
             open_section = mark["name"]
         elif "DETAIL OF CURRENT CHARGES" in line and open_section is None:
             rows = []
         elif "$" not in amount:  # totals and stubs have the sign, and rows do not
-            rows += _row(text, read_number(amount), rows[-1] if rows else None)
+            rows += _row(statement, text, read_number(amount), rows[-1] if rows else None)
     return items + [row for row in rows if row and open_section]
 
 
-def _row(text: str, amount: Decimal | None, above: LineItem | None) -> list[LineItem | None]:
+def _row(
+    statement: Statement, text: str, amount: Decimal | None, above: LineItem | None
+) -> list[LineItem | None]:
     """The line's charge, None for an unreadable one, or nothing if the line is not a charge."""
     if amount is None:
         return [None] if " x " in text and _TIMES.search(text) else []
@@ -246,13 +258,12 @@ def _row(text: str, amount: Decimal | None, above: LineItem | None) -> list[Line
         return [None]
     figures = product or _PERCENTAGE.search(text)
     name = charge_name(text[: figures.start()] if figures else text, edge=0)
-    if name == "" and product and above:
+    if name == "" and product and above and above.rate:
         name = above.description
     if not name:
         return [None] if figures or re.search("[A-Za-z]{7}", text) else []
     if _NOT_A_CHARGE.match(name):
         return []
     if product and product["unit"]:  # with no unit it is a tax on an amount
-        quantity, rate = read_number(product["quantity"]), read_number(product["rate"])
-        return [LineItem(name, amount, quantity, product["unit"], rate)]
+        return [statement.priced_item(name, amount, *product.group("quantity", "unit", "rate"))]
     return [LineItem(name, amount)]

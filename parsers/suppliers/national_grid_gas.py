@@ -86,7 +86,7 @@ def _read_old(statement: Statement) -> list[Bill]:
     due_dates = statement.find(rf"(?i:Please Pay By|Due Date)[\s:]+({_SHORT_DATE}|{NAMED_DATE})")
     bill = Bill(
         supplier_code=CODE,
-        account_number=statement.agreed("account_number", statement.find(national_grid.ACCOUNT)),
+        account_number=national_grid.account_number(statement, header),
         meter_number=statement.word("meter_number", r"METER# ?([A-Z]{0,3}\d{4,12})(?!\S)"),
         service_address=national_grid.service_address(statement, _HEADER),
         bill_date=statement.agreed("bill_date", map(read_us_date, bill_dates)),
@@ -110,12 +110,11 @@ def _read_old(statement: Statement) -> list[Bill]:
     if len(readings) > 1 and all(readings):
         bill.period_start, bill.period_end = readings[-1], readings[0]
 
-    always_printed = ["period_start", "previous_balance", "current_charges", "amount_due", "usage"]
-    if "Your Total Payments" in statement.text:
-        always_printed.append("payments")
-    if re.search(r"METER# ?\S", statement.text):
-        always_printed.append("meter_number")
-    return statement.finish(bill, always_printed)
+    expected = ["period_start", "previous_balance", "current_charges", "amount_due", "usage"]
+    expected += statement.labelled(
+        payments="Your Total Payments", meter_number=r"METER# ?\S", autopay_date="your bank will"
+    )
+    return statement.finish(bill, expected)
 
 
 def _line_items(statement: Statement) -> list[LineItem]:
@@ -146,8 +145,8 @@ def _line_items(statement: Statement) -> list[LineItem]:
 
 
 def _match_row(row: str) -> re.Match[str] | None:
-    # The subtotal's name inside a row means that an amount was lost and two rows ran together.
-    if len(row) > _LONGEST_ROW or "GAS DELIVERY" in row:
+    # Two names in one row mean that the amount between them was lost.
+    if len(row) > _LONGEST_ROW or re.search(r"GAS DELIVERY|(?:CHARGE|Charge|Credit) [A-Z]", row):
         return None
     return next(filter(None, (pattern.fullmatch(row) for pattern in _PRICED_ROWS)), None)
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from parsers.document import plain_text
 from parsers.errors import ParseFailure
 from parsers.result import Bill, LineItem, total_of
 from parsers.values import read_date, read_number
@@ -78,7 +79,7 @@ def read(payload: dict[str, Any]) -> list[Bill]:
         usage=field("usage", use.quantity, read_number),
         usage_unit=_UNITS.get((use.units or "").strip().lower(), use.units),
         line_items=[
-            LineItem(cost.description.strip(), amount)
+            LineItem(plain_text(cost.description).strip(), amount)
             for cost in other.costs or []
             if (amount := field("line_items", cost.value, read_number)) is not None
         ],

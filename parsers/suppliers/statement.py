@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from parsers.layout import squeeze
-from parsers.result import Bill
+from parsers.result import Bill, LineItem
 from parsers.values import read_date, read_number
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ DATE = rf"(?:{SLASHED_DATE}|{NAMED_DATE})"
 # What may stand between a label and its amount: spaces, and the specks that OCR leaves.
 GAP = r"[^\w\n$(+.-]*(?:[a-z] (?=\$))?"
 
-_TOWN = re.compile(r"[A-Z][A-Za-z .'-]{1,40},? [A-Z]{2},? \d{5}(?:-\d{4})?(?!\S)")
+TOWN = re.compile(r"[A-Z][A-Za-z .'-]{1,40},? [A-Z]{2},? \d{5}(?:-\d{4})?(?!\S)")
 _ADDRESS_LINE = re.compile(r"[A-Za-z0-9#][A-Za-z0-9 .,'#&/()-]{0,80}")
 _ENDS_IN_CENTS = re.compile(r"\.\d\d(?:\)|-| ?CR)?$")
 _LAST_AMOUNT = re.compile(rf"{MONEY}$")
@@ -75,12 +75,28 @@ class Statement:
                 if match := label.search(line):
                     yield match.start(), lines[index : index + height + 1]
 
-    def finish(self, bill: Bill, always_printed: Iterable[str]) -> list[Bill]:
+    def priced_item(
+        self, name: str, amount: Decimal, quantity: str, unit: str | None, rate: str
+    ) -> LineItem:
+        """Rate times quantity is only near the amount, but a lost decimal point still shows."""
+        item = LineItem(name, amount, read_number(quantity), unit, read_number(rate))
+        if amount and item.quantity and item.rate:
+            ratio = item.quantity * item.rate / amount
+            if ratio > 50 and any(abs(ratio / 10**places - 1) < 0.02 for places in range(2, 7)):
+                self.note("line_items", "a quantity or a rate has lost its decimal point")
+                return LineItem(name, amount)
+        return item
+
+    def labelled(self, **labels: str) -> list[str]:
+        """Those of the fields whose label is printed."""
+        return [field for field, label in labels.items() if re.search(label, self.text)]
+
+    def finish(self, bill: Bill, expected: Iterable[str]) -> list[Bill]:
         """The bill with its problems, or nothing if these pages show no sign of one."""
         figures = (bill.amount_due, bill.current_charges, bill.bill_date, bill.period_end)
         if all(figure is None for figure in figures) and not bill.line_items:
             return []
-        for field in always_printed:
+        for field in expected:
             if getattr(bill, field) is None:
                 self.note(field, "missing or unreadable")
         if bill.current_charges != 0 and not bill.line_items:
@@ -119,7 +135,7 @@ def lines_to_town(lines: Iterable[str]) -> list[str]:
     """The lines of an address up to `TOWN ST 01234`, or none if they do not lead to one."""
     address: list[str] = []
     for line in lines:
-        if town := _TOWN.match(line):
+        if town := TOWN.match(line):
             return [*address, town[0]]
         if not _ADDRESS_LINE.fullmatch(line):
             break

@@ -124,6 +124,8 @@ def as_pdf(text, *, trailer="", sideways=False):
             for row, line in enumerate(page.split("\n"))
             for cell in re.finditer(r"\S+(?: \S+)*", line)
         ]
+        if drawn:
+            drawn.append("BT /F 7 Tf 0 1 -1 0 700 520 Tm (A PRINT CODE UP THE MARGIN) Tj ET")
         stream = "\n".join(["0 1 -1 0 800 0 cm" if sideways else "", *reversed(drawn)])
         objects += [
             f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 800 800] /Contents {len(objects) + 2} 0 R"

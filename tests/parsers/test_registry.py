@@ -125,6 +125,7 @@ def test_a_parser_that_goes_wrong_fails_without_quoting_the_page(tmp_path, retur
         ("a.yml", "{keywords: [], fields: {}}", "keywords is empty"),
         ("a.yml", "{keywords: a, fields: {amount: '('}}", "the pattern for amount is not valid"),
         ("a.yml", "{keywords: a, fields: {amount: {area: {}}}}", "not supported"),
+        ("a.yml", "{keywords: a, fields: {amount: }}", "a pattern for amount is empty"),
         ("a.json", "{", "truncated"),
     ],
 )

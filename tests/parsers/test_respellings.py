@@ -79,9 +79,9 @@ def test_a_smudge_on_any_figure_is_never_misread(text):
 
 
 @each_design
-def test_a_lost_decimal_point_in_an_amount_is_never_misread(text):
+def test_a_lost_decimal_point_is_never_misread(text):
     truth = only_bill(text)
-    for point in re.finditer(r"\.(?= ?\d\d(?:\s|$))(?!\d\d +(?:x|%|MMBTU))", text):
+    for point in re.finditer(r"\.(?= ?\d\d(?:\s|$))", text):
         assert_never_wrong(only_bill(text[: point.start()] + text[point.end() :]), truth)
 
 

@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import pytest
 
@@ -18,13 +19,28 @@ def extract(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("content", [DANISH, DANISH.replace("\n", "\r\n"), as_pdf(DANISH)])
+@pytest.mark.parametrize(
+    "content", [DANISH, DANISH.replace("\n", "\r\n"), as_pdf(DANISH)], ids=["text", "crlf", "pdf"]
+)
 def test_the_manuals_danish_template(content):
     bill = only_bill(content, registry=Registry(EXAMPLES))
     assert (bill["status"], bill["supplier_code"], bill["currency"]) == ("parsed", "NRGI", "DKK")
     assert (bill["amount_due"], bill["usage"]) == ("1730.85", "1050.500")
     assert bill["bill_date"] == "2026-02-09"
     assert rows(bill)[-1] == ("Rabat på nettarif", "-21.01", "1050.500", "kWh", "-0.02000")
+
+
+def test_a_template_saved_with_separate_accents_and_no_break_spaces(tmp_path):
+    source = (EXAMPLES / "nrgi.yml").read_text(encoding="utf-8").replace("I alt", "I\u00a0alt")
+    (tmp_path / "nrgi.yml").write_bytes(unicodedata.normalize("NFD", source).encode("utf-8-sig"))
+    bill = only_bill(DANISH, registry=Registry(tmp_path))
+    assert bill == only_bill(DANISH, registry=Registry(EXAMPLES))
+
+
+def test_a_rule_that_the_library_refuses_is_named(tmp_path):
+    (tmp_path / "a.yml").write_text("{keywords: x, fields: {lines: {parser: lines, end: y}}}")
+    (problem,) = parse("x", registry=Registry(tmp_path))["problems"]
+    assert problem.startswith("a.yml is not a valid template") and "start" in problem
 
 
 def test_the_librarys_field_names(extract):

@@ -28,4 +28,4 @@ fields:
     parser: lines
     start: Detaljeret elregning
     end: I alt for perioden
-    line: '^ *(?P<description>\S.*?) +(?:(?P<quantity>[\d.,]+) +x +(?P<rate>-?[\d.,]+) +)?(?P<amount>-?[\d.,]+) kr\. *$'
+    line: '^ *(?P<description>\S.{0,80}?)(?<! ) +(?:(?P<quantity>[\d.,]+) +x +(?P<rate>-?[\d.,]+) +)?(?P<amount>-?[\d.,]+) kr\. *$'
