@@ -8,7 +8,9 @@ from itertools import pairwise
 _CELL = re.compile(r"\S+(?: \S+)*")
 _WIDE_GAP = re.compile("    *")
 _WIDEST_LAYOUT = 500
-_MARKDOWN_NUMBER = re.compile(r"\$(-?[\d,.]{1,20})\$")
+_MARKDOWN_MARKS = ("|", "\\", "**")
+_FORMULA = re.compile(r"(?<![\\\w])\$((?:\\.|[^$\\|]){1,120})(?<! )\$(?![\d.])")
+_TEX_STYLE = re.compile(r"\\(?:math(?:rm|bf)|text) ?\{~?([^{}]{0,40})\}")
 
 
 def cells(line: str) -> list[re.Match[str]]:
@@ -28,16 +30,24 @@ def squeeze(text: str) -> str:
 
 def tidy(page: str) -> str:
     """The page without blank lines, tabs, or the Markdown tables that some OCR writes."""
+    page = page.replace("\t", "  ").replace("\u2013", "-").replace("\u00d7", "x")
+    is_marked_up = any(mark in page for mark in _MARKDOWN_MARKS)
     lines = []
-    for line in page.replace("\t", "  ").replace("\u2013", "-").split("\n"):
-        if "|" in line or "\\$" in line:
-            line = _MARKDOWN_NUMBER.sub(r"\1", line).replace("\\$", "$")
-            line = f" {line} ".replace(" |", "  ")[1:]
+    for line in page.split("\n"):
+        if is_marked_up:
+            line = _without_markdown(line)
         if len(line) > _WIDEST_LAYOUT:
             line = squeeze(line)
         if line := line.rstrip():
             lines.append(line)
     return "\n".join(lines)
+
+
+def _without_markdown(line: str) -> str:
+    if "$" in line and ("|" in line or "\\" in line):
+        line = _TEX_STYLE.sub(r"\1", _FORMULA.sub(r"\1", line))
+        line = line.replace("\\times", "x").replace("\\$", "$").replace("\\%", "%")
+    return f" {line}".replace("**", "").replace(" |", "  ")[1:]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from datetime import date
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import cache
 from importlib.metadata import version as installed_version
 from pathlib import PurePath
@@ -174,6 +174,8 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
         except RequiredFieldsMissingError as error:
             missing = ", ".join(sorted(error.fields))
             raise ParseFailure(f"{name} did not find its required fields: {missing}") from None
+        except InvalidOperation:  # NaN has no place in a min or a max
+            raise ParseFailure(f"{name}: a number does not fit its decimal_separator") from None
         except TemplateSyntaxError as error:
             raise ParseFailure(f"{name} is not a valid template: {error}") from None
         return _Extraction(template, found).bills()

@@ -48,9 +48,9 @@ _SUMMARY = re.compile(
 )
 _ADDRESS_INDENT = 30
 
+_READ_TYPE = r" (?:Actual|Estimate|(?:On|Off)[ -]Peak|Peak)"
 _METER_ROW = re.compile(
-    rf"(?m)^ *([A-Z]{{0,2}}\d{{5,12}}) +{NUMBER} +{NUMBER} +(-?{NUMBER}) +"
-    r"(?:Actual|Estimate|(?:On|Off)[ -]Peak|Peak)"
+    rf"(?m)^ *([A-Z]{{0,2}}\d{{5,12}}) +{NUMBER} +{NUMBER} +(-?{NUMBER}) *{_READ_TYPE}"
 )
 _BILLED = re.compile(
     rf"(?i)= *(-?{NUMBER}) *(?:(?:(kWh|CCF|therms?) )?Billed(?: (kWh|CCF|therms?))?|(therms?))\b"
@@ -99,9 +99,13 @@ def _read(statement: Statement) -> list[Bill]:
         line_items=_line_items(statement),
     )
     _read_amount_due(statement, bill)
-    expected = ["account_number", "balance_forward", "current_charges", "amount_due"]
+    expected = ["balance_forward", "current_charges", "amount_due"]
     expected += _read_services(statement, bill)
-    expected += statement.labelled(previous_balance="Amount Due On", payments="Last Payment Rec")
+    expected += statement.labelled(
+        account_number=r"Account Number:? +(?!by |Total)[^\s:]",
+        previous_balance="Amount Due On",
+        payments="Last Payment Rec",
+    )
     if bill.payments:
         expected.append("previous_balance")
     if bill.amount_due is None or (bill.amount_due > 0 and not bill.autopay_date):
@@ -157,7 +161,10 @@ def _read_services(statement: Statement, bill: Bill) -> list[str]:
         return ["usage"]
     bill.meter_number = statement.agreed("meter_number", meters)
     bill.service_address = statement.agreed("service_address", addresses)
-    return ["usage", "meter_number", "service_address"]
+    return [
+        "usage",
+        *statement.labelled(meter_number=_READ_TYPE, service_address="Addr:"),
+    ]
 
 
 def _usage(box: str) -> tuple[Decimal | None, str | None]:

@@ -59,6 +59,10 @@ def test_all_fields():
     ]
 
 
+def test_a_blanked_account_number_is_no_problem():
+    assert_parsed(edited(EVERSOURCE, {"5550 300 0099": ""}), account_number=None)
+
+
 def test_no_payment_due():
     text = re.sub(r"by 04/14/26 +\$796.50", "No Payment Due", EVERSOURCE)
     text = re.sub(r"(Total Amount Due +)\$796.50", r"\1-$203.50", text)

@@ -128,6 +128,19 @@ def test_the_next_reading_is_never_taken_for_the_bill_date():
     assert only_bill(edited(OLD_GAS, {"Feb 10 '22": ""}))["bill_date"] is None
 
 
+def test_markdown_written_by_ocr():
+    text = edited(
+        ELECTRIC,
+        {
+            "0.0715 x 4200 kWh": r"| $0.0715 \times 4200 \mathrm{kWh}$ |",
+            "   -2.10": " | $-2.10$ |",
+            "Total Supply Services   ": r"| **Total Supply Services** |",
+            "$ 546.00": r"$\$ 546.00$ |",
+        },
+    )
+    assert only_bill(text) == only_bill(ELECTRIC)
+
+
 def test_a_lost_row_names_its_section():
     problems = only_bill(without_lines(ELECTRIC, "Transmission"))["problems"]
     assert "line_items: do not add up to Total Delivery Services" in problems
