@@ -11,8 +11,6 @@ from parsers.document import Document
 from parsers.errors import Incomplete, ParseFailure
 from parsers.limits import MAX_BYTES, MAX_DOCUMENTS, MAX_NESTING, refuse_above
 
-__all__ = ["MAX_BYTES", "Document", "check_complete", "read_documents"]
-
 _PDF_HEADER = b"%PDF-"
 _PDF_MARGIN = 1024  # readers look this far for the header and the trailer
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
@@ -37,6 +35,22 @@ def check_complete(content: bytes, file_name: str) -> None:
         return
 
 
+def has_end_marker(content: bytes, file_name: str) -> bool:
+    """Plain text has none, so `check_complete` cannot see that it was cut short."""
+    return _is_pdf(content, file_name) or _is_json(content, file_name)
+
+
+def continues(start: bytes, rest: bytes, file_name: str) -> bool:
+    """Whether `rest` is the remainder of a file that was cut short, and not a file of its own."""
+    if not rest or rest.startswith(start) or _json_or_pdf_fault(start, file_name) is not Incomplete:
+        return False
+    if _is_pdf(start, file_name):
+        return _PDF_HEADER not in rest[:_PDF_MARGIN]
+    joined = _json_or_pdf_fault(start + rest, file_name)
+    alone = _json_or_pdf_fault(rest, file_name)
+    return joined is None or (joined is Incomplete and alone is ParseFailure)
+
+
 def read_documents(content: bytes, file_name: str) -> list[Document]:
     """At least one document, or a `ParseFailure`."""
     _check_size(content)
@@ -48,6 +62,17 @@ def read_documents(content: bytes, file_name: str) -> list[Document]:
     if _is_json(content, file_name):
         return _read_scraped(_decode_json(content, _JSON))
     return [Document.from_pages(_decode_text(content).rstrip().split("\f"))]
+
+
+def _json_or_pdf_fault(content: bytes, file_name: str) -> type[ParseFailure] | None:
+    try:
+        if _is_pdf(content, file_name):
+            _check_pdf_frame(content)
+        else:
+            _decode_json(content, _JSON_SYNTAX_ONLY)
+    except ParseFailure as failure:
+        return type(failure)
+    return None
 
 
 def _check_size(content: bytes) -> None:

@@ -1,10 +1,11 @@
 """One connection to the file: opening it safely, and its transactions."""
 
+import logging
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,11 +17,15 @@ from store.schema import APPLICATION_ID, FORMAT_VERSION, migrations
 
 OLDEST_SQLITE = (3, 38)
 WRITE_LOCK_PATIENCE = 120  # seconds
+_QUIET_WAIT = 3
+
+_log = logging.getLogger("spejl")
 
 _WRITER_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "journal_size_limit = 16777216",
+    "secure_delete = ON",  # so that a forgotten document leaves nothing in free pages
     "cache_size = -16384",
     # Renaming a table then leaves users' views and foreign keys as they wrote them.
     "legacy_alter_table = ON",
@@ -31,19 +36,28 @@ class Store:
     """Each thread opens its own. Setting `stop` ends long work at its next piece."""
 
     def __init__(
-        self, path: Path, *, writable: bool = False, stop: threading.Event | None = None
+        self,
+        path: Path,
+        *,
+        writable: bool = False,
+        create: bool = True,
+        stop: threading.Event | None = None,
     ) -> None:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             raise StoreError(f"SQLite 3.38 or later is needed, not {sqlite3.sqlite_version}")
         self.path = path.resolve()
         self.stop = stop or threading.Event()
-        self.locks = Locks(self.path.with_name(f"{self.path.name}-locks"))
-        if writable and not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(mode=0o640)
+        self.locks = Locks(_beside(self.path, "locks"))
+        self._writable = writable
         version = format_version(self.path)
-        if not version and not writable:
-            raise StoreError(f"there is no database at {path} yet; `spejl sync` makes it")
+        if not version and not (writable and create):
+            raise StoreError(
+                f"there is no database at {path}; `spejl run` or `spejl sync` makes it"
+            )
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            _birthmark(self.path).unlink(missing_ok=True)
+            self.path.touch(mode=0o640)
         self.connection = _connect(self.path, "rw" if writable else "ro")
         self.db = Database(self.connection, execute_plugins=False)
         if writable:
@@ -56,12 +70,19 @@ class Store:
                     migrations.apply(self.db)
             for pragma in _WRITER_PRAGMAS:
                 self.execute(f"PRAGMA {pragma}").close()
+            if not _birthmark(self.path).exists():
+                _birthmark(self.path).touch()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.connection.close()
+        # The last writer removes the -wal and -shm files, and someone who may only read the
+        # folder cannot open the database without them. A reader makes them, and leaves them.
+        if self._writable and not _beside(self.path, "wal").exists():
+            with suppress(sqlite3.Error), closing(_connect(self.path, "ro")) as reader:
+                reader.execute("PRAGMA schema_version")
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
@@ -98,8 +119,11 @@ class Store:
 
     def _begin_writing(self) -> None:
         # SQLite waits in short spells, so that a stop is noticed between them.
-        deadline = time.monotonic() + WRITE_LOCK_PATIENCE
-        while time.monotonic() < deadline:
+        started, told = time.monotonic(), False
+        while (waited := time.monotonic() - started) < WRITE_LOCK_PATIENCE:
+            if waited > _QUIET_WAIT and not told:
+                _log.warning("waiting for another writer, which holds the database's write lock")
+                told = True
             self.check_stop()
             try:
                 self.execute("BEGIN IMMEDIATE")
@@ -116,8 +140,11 @@ def format_version(path: Path) -> int:
     """The file's format version, 0 if it holds nothing yet. Refuses what is not ours to open."""
     if not path.exists():
         return 0
+    # The mark is made after the first commit, so it is looked for before the size.
+    if _birthmark(path).exists() and not path.stat().st_size:
+        raise StoreError(f"{path} is damaged: it has been emptied. Restore a backup, or delete it")
     # On closing, a writer would fold a leftover WAL into the file; a reader would leave a new one.
-    mode = "ro" if Path(f"{path.resolve()}-wal").exists() else "rw"
+    mode = "ro" if _beside(path, "wal").exists() else "rw"
     try:
         with closing(_connect(path, mode)) as connection:
             application, version, objects = connection.execute(
@@ -134,6 +161,15 @@ def format_version(path: Path) -> int:
             "install a newer spejl"
         )
     return int(version)
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return Path(f"{path.resolve()}-{suffix}")
+
+
+def _birthmark(path: Path) -> Path:
+    """To SQLite a file cut to nothing is a new database. This tells the two apart."""
+    return _beside(path, "locks") / ".created"
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:

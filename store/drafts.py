@@ -54,15 +54,14 @@ def clear(store: Store, owner: str) -> None:
 
 def _drop_tables(store: Store, draft: int) -> None:
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB ?"
-    # Some builds overwrite freed pages, which would put a whole table into the WAL.
-    secure_delete = store.value("PRAGMA secure_delete")
+    # Overwriting the freed pages would put a whole table into the WAL.
     store.value("PRAGMA secure_delete = FAST")
     try:
         for (name,) in store.execute(query, [table_name(draft, "*")]).fetchall():
             with store.write():
                 store.execute(f"DROP TABLE {quote(name)}")
     finally:
-        store.value(f"PRAGMA secure_delete = {secure_delete}")
+        store.value("PRAGMA secure_delete = ON")
 
 
 def _discard_entries(store: Store, draft: int) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from store import log
 from store.database import Store
 from store.errors import StoreError
-from store.tables import Table, fold
+from store.tables import Table, fold, key_range
 
 PAGE = 1000
 POLL_SECONDS = 0.2
@@ -57,6 +57,11 @@ def history(store: Store, stream: str, key: Sequence[Any]) -> list[Event]:
         raise StoreError(f"the key of {table.name} is {', '.join(table.key)}")
     logged_key = table.key_of(dict(zip(table.key, key, strict=True)))
     return select(store, "stream = ? AND key = ?", [stream, logged_key])
+
+
+def group_history(store: Store, stream: str, first: str) -> list[Event]:
+    """Every event of the rows whose composite key starts with `first`."""
+    return select(store, "stream = ? AND key BETWEEN ? AND ?", [stream, *key_range(first)])
 
 
 def select(store: Store, where: str, parameters: Sequence[Any]) -> list[Event]:

@@ -16,8 +16,8 @@ class Health:
     error: str | None
 
 
-def record(store: Store, name: str, error: str | None = None) -> None:
-    outcome = {"name": name, "attempted_at": stamp(), "error": error}
+def record(store: Store, name: str, error: str | None = None, at: datetime | None = None) -> None:
+    outcome = {"name": name, "attempted_at": stamp(at), "error": error}
     if error is None:
         outcome["succeeded_at"] = outcome["attempted_at"]
     with store.write():

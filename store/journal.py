@@ -53,6 +53,11 @@ class Journal:
         entry = log.newest_entry(self._store, stream, key, log.LAST_ID)
         return entry[2:] if entry else None
 
+    def keys_between(self, stream: int, lowest: str, highest: str) -> list[str]:
+        """Call it inside a transaction, where writing what is held costs little."""
+        self.flush()
+        return log.keys_between(self._store, stream, lowest, highest)
+
     def flush(self) -> int:
         """Write what is held. Returns an id that bounds all of the source's entries so far."""
         if self._held:

@@ -1,6 +1,7 @@
 """Named locks between threads and processes. The kernel frees them when their holder dies."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,9 @@ class Locks:
             yield
             return
         self._folder.mkdir(exist_ok=True)
-        with (self._folder / quote(name, safe="")).open("a") as file:
+        # Read-only, so that a lock file left by root does not shut the daemon's account out.
+        path = self._folder / quote(name, safe=" ")
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)) as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             except BlockingIOError:

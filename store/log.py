@@ -121,6 +121,11 @@ def newest_entry(store: Store, stream: int, key: Key, last_id: int) -> Entry | N
     return entry
 
 
+def keys_between(store: Store, stream: int, lowest: str, highest: str) -> list[str]:
+    query = "SELECT DISTINCT key FROM log_entries WHERE stream = ? AND key BETWEEN ? AND ?"
+    return [key for (key,) in store.execute(query, [stream, lowest, highest])]
+
+
 def entry_at(store: Store, position: int) -> Entry:
     entry: Entry = store.execute(
         "SELECT id, key, layout, operation, fields FROM log_entries WHERE id = ("

@@ -94,3 +94,10 @@ CREATE TABLE spejl_health (
     succeeded_at TEXT,
     error TEXT
 ) STRICT;
+
+-- The bytes of dropped documents sit beside the log, so that they can be erased.
+
+CREATE TABLE document_contents (
+    id TEXT PRIMARY KEY, -- documents.id, which is a hash
+    content BLOB NOT NULL
+) STRICT;

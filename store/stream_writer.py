@@ -16,7 +16,7 @@ from store.layouts import Layouts, Names
 from store.log import DELETE, OPERATIONS, Stream
 from store.pieces import Progress
 from store.sorter import Sorter
-from store.tables import Row
+from store.tables import Row, key_range
 
 _REPORT_EVERY = 10_000
 _encode = msgspec.json.Encoder().encode
@@ -57,6 +57,13 @@ class StreamWriter:
         if entry is None or entry[1] == DELETE:
             return None
         return self._layouts.row(entry[0], entry[2])
+
+    def group(self, first: str) -> list[dict[str, Any]]:
+        """The rows whose composite key starts with `first`, this batch's changes included."""
+        table = self.stream.table
+        keys = self._journal.keys_between(self.stream.id, *key_range(first))
+        rows = (self.get(dict(zip(table.key, table.key_parts(k), strict=True))) for k in keys)
+        return [row for row in rows if row]
 
     def put(self, row: Row, version: int | None = None, occurred_at: str | None = None) -> None:
         """Log the row if it is new or differs."""

@@ -26,6 +26,12 @@ def fold(name: str) -> str:
     return name.encode().lower().decode()
 
 
+def key_range(first: str) -> tuple[str, str]:
+    """The bounds of the composite keys whose first part is `first`."""
+    start = msgspec.json.encode([first]).decode()[:-1]
+    return f"{start},", f"{start}-"
+
+
 @dataclass(frozen=True)
 class Table:
     name: str

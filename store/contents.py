@@ -1,0 +1,35 @@
+"""The bytes of dropped documents, by their hash."""
+
+from store.database import Store
+
+
+def put(store: Store, document: str, content: bytes) -> None:
+    store.execute("INSERT OR IGNORE INTO document_contents VALUES (?, ?)", [document, content])
+
+
+def get(store: Store, document: str) -> bytes | None:
+    content: bytes | None = store.value(
+        "SELECT content FROM document_contents WHERE id = ?", [document]
+    )
+    return content
+
+
+def with_name(store: Store, document: str) -> tuple[str, bytes] | None:
+    query = (
+        "SELECT file_name, content FROM documents JOIN document_contents USING (id) WHERE id = ?"
+    )
+    found: tuple[str, bytes] | None = store.execute(query, [document]).fetchone()
+    return found
+
+
+def has(store: Store, document: str) -> bool:
+    return bool(store.value("SELECT 1 FROM document_contents WHERE id = ?", [document]))
+
+
+def erase(store: Store, document: str) -> None:
+    store.execute("DELETE FROM document_contents WHERE id = ?", [document])
+
+
+def scrub(store: Store) -> bool:
+    """Empty the WAL, which still has erased bytes. False if a reader is in the way."""
+    return not store.value("PRAGMA wal_checkpoint(TRUNCATE)")

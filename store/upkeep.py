@@ -1,0 +1,44 @@
+"""Care of the file as a whole: its WAL, what dead writers left in it, and copies of it."""
+
+import os
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from store import drafts
+from store.database import Store
+from store.errors import AlreadyRunning, StoreError
+
+
+def checkpoint(store: Store) -> int | None:
+    """Fold the WAL into the file. Returns the frame at which a reader stopped that, if one did."""
+    _, frames, folded = store.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    return int(folded) if folded < frames else None
+
+
+def clear_abandoned_drafts(store: Store) -> None:
+    for (owner,) in store.execute("SELECT DISTINCT owner FROM spejl_drafts").fetchall():
+        with suppress(AlreadyRunning), store.locks.hold(owner):
+            drafts.clear(store, owner)
+
+
+def backup(store: Store, target: Path) -> None:
+    """Copy one state of the database. `target` appears only once it is whole and on disk."""
+    if os.path.lexists(target):
+        raise StoreError(f"{target} exists already, and a backup never replaces a file")
+    partial = target.with_name(f".{target.name}.partial")
+    partial.unlink(missing_ok=True)
+    partial.touch(mode=0o640)
+    try:
+        with closing(sqlite3.connect(partial)) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")
+            store.connection.backup(copy)
+            # One file that can be read anywhere. A writer turns the WAL on again.
+            copy.execute("PRAGMA journal_mode = DELETE")
+            if (fault := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise StoreError(f"{store.path} is damaged, so no backup was made: {fault}")
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.rename(target)
+    finally:
+        partial.unlink(missing_ok=True)
