@@ -8,7 +8,7 @@ from store.query import Rows
 
 
 def as_changes(events: Iterable[Event]) -> Rows:
-    lines = []
+    lines: list[tuple[object, ...]] = []
     before: dict[str, Any] = {}
     for event in events:
         changed = [
@@ -17,6 +17,7 @@ def as_changes(events: Iterable[Event]) -> Rows:
             if before and before.get(name) != event.data.get(name)
         ]
         when = (event.occurred_at or event.recorded_at)[:19].replace("T", " ")
-        lines.append((event.position, when, event.operation, "; ".join(changed)))
+        lines.append((event.position, when, event.operation, changed[0] if changed else ""))
+        lines += [("", "", "", change) for change in changed[1:]]
         before = {} if event.operation == "delete" else event.data
     return Rows(("position", "time (UTC)", "operation", "change"), lines)

@@ -17,12 +17,16 @@ COMMANDS = {
     "sync": "Update the address register now",
     "latest": "Print the source's newest version",
     "status": "Show how each source is doing",
+    "parse": "Try one document, and store nothing",
+    "reparse": "Parse stored documents again",
+    "forget": "Erase a document and withdraw its bills",
     "query": "Run read-only SQL",
     "events": "Print the log as JSON Lines",
     "history": "Print one row's changes",
     "as-of": "Print a table as it once stood",
     "verify": "Compare the tables with the log",
     "rebuild": "Make the tables anew from the log",
+    "backup": "Copy the database while it is in use",
 }
 
 

@@ -48,11 +48,28 @@ class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
     reconcile: Schedule = Schedule("30d")
 
 
+class InboxSettings(Section, frozen=True, kw_only=True):
+    path: Path = Path("inbox")
+    archive: Path = Path("archive")
+    failed: Path = Path("failed")
+    settle: Duration = Duration(seconds=10)
+    rescan: Duration = Duration(seconds=5)
+    watch: bool = True
+
+
+class ParserSettings(Section, frozen=True, kw_only=True):
+    path: Path = Path("suppliers")
+    timeout: Duration = Duration(seconds=30)
+    processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 2
+
+
 class Settings(Section, frozen=True, kw_only=True):
     database: Path = Path("spejl.db")
     timezone: ZoneInfo = ZoneInfo("Europe/Copenhagen")
     datafordeler: DatafordelerSettings | None = None
     dawa: DawaSettings | None = None
+    inbox: InboxSettings = InboxSettings()
+    parsers: ParserSettings = ParserSettings()
 
 
 class Config(Settings, frozen=True, kw_only=True):
@@ -82,7 +99,20 @@ def load(file: Path | None) -> Config:
         raise ConfigError(f"{path} is not UTF-8; save it in that encoding") from None
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise ConfigError(f"{path}: {_in_toml_words(str(error))}") from None
-    return Config(file=path, **_anchored(settings, path.parent))
+    config = Config(file=path, **_anchored(settings, path.parent))
+    _check_inbox(config)
+    return config
+
+
+def _check_inbox(config: Config) -> None:
+    """Every file in the inbox gets moved, so nothing else may live there."""
+    inbox = config.inbox
+    kept = config.file, config.database, inbox.archive, inbox.failed, config.parsers.path
+    for path in kept:
+        if path.resolve().is_relative_to(inbox.path.resolve()):
+            raise ConfigError(f"{config.file}: {path} must not be inside the inbox")
+    if inbox.archive.resolve() == inbox.failed.resolve():
+        raise ConfigError(f"{config.file}: archive and failed must be two folders")
 
 
 def _anchored(section: Section, folder: Path) -> dict[str, Any]:

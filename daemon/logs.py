@@ -1,24 +1,38 @@
 """Log lines and progress, on stderr."""
 
 import logging
+import os
+import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from store.pieces import Progress
 
 log = logging.getLogger("spejl")
 
 _QUIET_SECONDS = 10
+_JOURNALD_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class _Stderr(logging.Handler):
     """Looks stderr up for each line, since a progress display redirects it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        print(f"{level}{self.format(record)}", file=sys.stderr, flush=True)
+        if os.environ.get("JOURNAL_STREAM") and not sys.stderr.isatty():
+            level = f"<{_JOURNALD_PRIORITIES.get(record.levelno, 6)}>"
+        else:
+            level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        with suppress(OSError):  # logs on a full disk must not stop the work
+            sys.stderr.write(f"{level}{one_line(self.format(record))}\n")
+            sys.stderr.flush()
+
+
+def one_line(text: str) -> str:
+    """A file name or a scraped value can then neither forge a line nor steer a terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def set_up() -> None:

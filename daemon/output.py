@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
+from daemon.logs import one_line
 from store.query import Rows
 
 _TABLE_PAGE = 1000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER_OR_DASH = re.compile(r"-|[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def json_lines(values: Iterable[Any]) -> None:
@@ -81,5 +81,4 @@ def table(rows: Rows) -> None:
 def _readable(value: Any) -> str:
     if isinstance(value, bytes):
         return f"<{len(value):,} bytes>"
-    # Scraped text must not be able to steer the terminal.
-    return "" if value is None else _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(value))
+    return "" if value is None else one_line(str(value))

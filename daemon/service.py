@@ -1,114 +1,137 @@
-"""The daemon: every job on its schedule, each in a thread of its own."""
+"""The daemon: the sources and pipelines on their schedules, and the inbox in its own thread."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC
 from functools import partial
 from typing import Self
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.base import BaseTrigger
-
 from daemon import sources
 from daemon.config import Config
-from daemon.errors import EXPECTED, describe
+from daemon.errors import EXPECTED, ConfigError, describe
+from daemon.housekeeping import Housekeeping
+from daemon.inbox.loop import Inbox
 from daemon.logs import log, progress_lines
 from daemon.schedule import Schedule
+from daemon.scheduler import Job, Scheduler
 from daemon.sources.base import Gone, Source, SyncOptions
 from daemon.sources.datafordeler.source import let_time_pass
 from store.database import Store
 from store.errors import AlreadyRunning, Stopped
 
 STOP_SECONDS = 5
-THREADS = 32
-CLOCK = Schedule("2s")
-
-
-class _Trigger(BaseTrigger):  # type: ignore[misc]
-    def __init__(self, schedule: Schedule, zone: tzinfo) -> None:
-        self._schedule = schedule
-        self._zone = zone
-
-    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        # Counting from now makes one run of any number that were missed.
-        return self._schedule.after(now, self._zone)
+TICK = Schedule("3s")
 
 
 class Service:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._stopping = threading.Event()
-        self._sources = sources.configured(config, self._stopping)
+        self._scheduler = Scheduler()
+        self._inbox = Inbox(config)
+        self._housekeeping = Housekeeping()
         self._resources = ExitStack()
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(THREADS)},
-            job_defaults={"misfire_grace_time": None, "max_instances": 1},
-        )
+        self._last_errors: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            store = resources.enter_context(self._open())
+            store = resources.enter_context(Store(self._config.database, writable=True))
             resources.enter_context(store.locks.hold("spejl run"))
             self._resources = resources.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        self._resources.close()
+        self.release()
 
     def run_once(self) -> bool:
         """True if every job succeeded."""
-        outcomes = [self._attempt(s.name, partial(self._sync, s)) for s in self._sources]
-        return all(outcomes)
+        outcomes = [job.run() for job in self._source_jobs()]
+        return self._inbox.run_once() and all(outcomes)
 
     def start(self) -> None:
-        for source in self._sources:
-            self._scheduler.add_job(
-                self._attempt,
-                _Trigger(source.settings.schedule, self._config.timezone),
-                args=[source.name, partial(self._sync, source)],
-                id=source.name,
-                next_run_time=datetime.now(UTC),
-            )
-        if self._config.datafordeler:
-            self._scheduler.add_job(
-                self._attempt, _Trigger(CLOCK, UTC), args=["datafordeler", _follow_clock]
-            )
+        self._inbox.start()
         self._scheduler.start()
+        self._plan()
         log.info("running on %s", self._config.database)
 
+    def reload(self, config: Config) -> None:
+        """Work under way goes on with the settings that it began with."""
+        if config.database != self._config.database:
+            raise ConfigError("a change of database takes a restart")
+        before, self._config = self._config, config
+        if Inbox.settings_of(config) != Inbox.settings_of(before):
+            self._inbox.stop(STOP_SECONDS)
+            self._inbox = Inbox(config)
+            self._inbox.start()
+        self._plan()
+
+    def dead_part(self) -> str | None:
+        return self._inbox.dead_part() if self._scheduler.is_alive() else "the scheduler"
+
+    def activity(self) -> str:
+        syncing = [name for name in self._scheduler.running if name in self._config.sources]
+        failing = [f"{name} is failing" for name in dict(self._last_errors)]
+        return "; ".join([*(f"syncing {name}" for name in syncing), *failing]) or "running"
+
     def stop(self) -> bool:
-        """False if some job had not ended in time."""
+        """False if some work had not ended in time."""
+        deadline = time.monotonic() + STOP_SECONDS
         self._stopping.set()
-        if not self._scheduler.running:
-            return True
-        ending = threading.Thread(target=self._scheduler.shutdown, daemon=True)
-        ending.start()
-        ending.join(STOP_SECONDS)
-        return not ending.is_alive()
+        inbox_ended = self._inbox.stop(STOP_SECONDS)
+        return self._scheduler.stop(deadline - time.monotonic()) and inbox_ended
 
-    def _open(self) -> Store:
-        return Store(self._config.database, writable=True, stop=self._stopping)
+    def release(self) -> None:
+        self._resources.close()
 
-    def _attempt(self, name: str, job: Callable[[Store], None]) -> bool:
-        """Run a job, so that whatever goes wrong in it leaves the daemon running."""
-        with suppress(Stopped):
-            try:
-                with self._open() as store:
-                    job(store)
-                return True
-            except Exception as error:
+    def _plan(self) -> None:
+        self._scheduler.plan("sources", self._source_jobs())
+        chores = {"housekeeping": self._housekeeping.run, "future rows": _follow_clock}
+        self._scheduler.plan(
+            "chores",
+            [
+                Job(name, TICK, UTC, partial(self._attempt, name, run))
+                for name, run in chores.items()
+            ],
+        )
+
+    def _source_jobs(self) -> list[Job]:
+        return [
+            Job(
+                source.name,
+                source.settings.schedule,
+                self._config.timezone,
+                partial(self._attempt, source.name, partial(self._sync, source)),
+                definition=source.settings,
+            )
+            for source in sources.configured(self._config, self._stopping)
+        ]
+
+    def _attempt(self, name: str, work: Callable[[Store], object]) -> bool:
+        """Do the work so that, whatever goes wrong in it, the daemon goes on."""
+        database = self._config.database
+        try:
+            with Store(database, writable=True, create=False, stop=self._stopping) as store:
+                work(store)
+        except Stopped:
+            return False
+        except Exception as error:
+            if self._last_errors.get(name) != describe(error):
                 log.error("%s: %s", name, describe(error), exc_info=not isinstance(error, EXPECTED))
-                if isinstance(error, Gone) and not self._stopping.is_set():
-                    with suppress(LookupError):
-                        self._scheduler.pause_job(name)
-        return False
+            self._last_errors[name] = describe(error)
+            if isinstance(error, Gone):
+                self._scheduler.drop("sources", name)
+            return False
+        if self._last_errors.pop(name, None):
+            log.info("%s: working again", name)
+        return True
 
     def _sync(self, source: Source, store: Store) -> None:
-        outcome = sources.sync(source, store, SyncOptions(), progress_lines())
+        # Giving way to a chore or a command would put the sync off for a whole interval.
+        with store.locks.hold(source.name, wait=True):
+            outcome = sources.sync(source, store, SyncOptions(), progress_lines())
         if outcome.events:
             log.info("%s: %s", source.name, outcome)
 

@@ -7,6 +7,8 @@ from daemon import output
 from daemon.changes import as_changes
 from daemon.commands import current_config
 from daemon.errors import Failure
+from daemon.inbox.history import bill_history
+from daemon.inbox.tables import BILLS
 from store import feed, log
 from store.addresses.rows import ADDRESSES
 from store.addresses.story import story
@@ -25,6 +27,8 @@ def history(stream: str, key: tuple[str, ...], changes: bool) -> None:
     with Store(current_config().database) as store:
         if stream.lower() == ADDRESSES.name:
             events = story(store, " ".join(key).lower())
+        elif stream.lower() == BILLS.name:
+            events = bill_history(store, " ".join(key))
         else:
             composite = len(log.find_stream(store, stream).table.key) > 1
             events = feed.history(store, stream, _key_parts(key) if composite else key)

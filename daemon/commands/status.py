@@ -5,7 +5,8 @@ import click
 from daemon import output
 from daemon.commands import current_config
 from daemon.durations import roughly
-from daemon.report import report
+from daemon.status.job import JobStatus
+from daemon.status.report import report
 from store.query import Rows
 
 
@@ -19,17 +20,20 @@ def status(as_json: bool) -> None:
         output.json_document(found)
     else:
         click.echo(f"{found.database}: {found.position:,} events\n")
-        lines = [
-            (
-                job.name,
-                job.state,
-                job.position,
-                f"{roughly(now - job.succeeded_at)} ago" if job.succeeded_at else "never",
-                job.error,
-            )
-            for job in found.jobs
-        ]
-        output.table(Rows(("job", "state", "position", "last success", "error"), lines))
+        columns = "job", "state", "position", "last success", "next run", "last error"
+        output.table(Rows(columns, [_line(job, now) for job in found.jobs]))
         if found.dangling_addresses:
             click.echo(f"\nAddresses with a dangling reference: {found.dangling_addresses:,}")
     raise SystemExit(0 if found.ok else 1)
+
+
+def _line(job: JobStatus, now: datetime) -> tuple[object, ...]:
+    counts = ", ".join(f"{count:,} {name}" for name, count in job.counts.items())
+    return (
+        job.name,
+        job.state,
+        counts or job.position,
+        f"{roughly(now - job.succeeded_at)} ago" if job.succeeded_at else "never",
+        job.next_at and (f"in {roughly(job.next_at - now)}" if job.next_at > now else "due"),
+        job.error,
+    )

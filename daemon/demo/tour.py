@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -19,16 +20,22 @@ from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
 from daemon.demo.register import Register
 from daemon.errors import Failure
+from daemon.inbox.tables import DOCUMENTS
 from daemon.logs import log as daemon_log
 from daemon.service import Service
-from store import log
+from store import log, lookup
 from store.addresses.story import story
 from store.database import Store
 from store.query import query
 
 PATIENCE = 60  # seconds
 
-_EVENT_COUNTS = "SELECT stream, operation, count(*) AS events FROM events GROUP BY 1, 2"
+_EVENT_COUNTS = "SELECT source, count(*) AS events FROM events GROUP BY source"
+_BILLS = """
+    SELECT supplier_code, period_end, usage, usage_unit,
+        printf('%.2f', amount_due_cents / 100.0) AS due, status
+    FROM bills ORDER BY supplier_code
+"""
 
 
 def tour(folder: Path) -> None:
@@ -45,15 +52,18 @@ def tour(folder: Path) -> None:
             for news, changes in town.later_changes().items():
                 register.commit(changes)
                 _await_register(store, register, news)
+            _drop_bills(config, store)
     house = town.address(0, 13)["id"]
     _heading("One address's history")
     with Store(config.database) as store:
         output.table(as_changes(story(store, house)))
+    _show(config, "The bills", _BILLS)
     _show(config, "The log", _EVENT_COUNTS)
     _suggest(
         folder,
         ["query", "SELECT label, lat, lon FROM addresses LIMIT 5"],
         ["history", "addresses", house],
+        ["query", "SELECT description, amount_cents FROM bill_lines LIMIT 5"],
         ["as-of", "vejstykke", str(loaded)],
         ["events", "--after", str(loaded)],
         ["verify"],
@@ -63,6 +73,15 @@ def tour(folder: Path) -> None:
 def _await_register(store: Store, register: Register, news: str) -> None:
     _await(lambda: (log.cursor(store, "dawa") or {}).get("version") == register.latest, news)
     click.echo(f"  txid {register.latest}: {news} ({log.head(store)} events in the log)")
+
+
+def _drop_bills(config: Config, store: Store) -> None:
+    bills = list(files("daemon.demo").joinpath("bills").iterdir())
+    config.inbox.path.mkdir(exist_ok=True)
+    for bill in bills:
+        (config.inbox.path / bill.name).write_bytes(bill.read_bytes())
+    _await(lambda: lookup.counts(store, DOCUMENTS, "status") == {"parsed": len(bills)}, "bills")
+    click.echo(f"  {len(bills)} bills were dropped in the inbox, and parsed")
 
 
 def _await(done: Callable[[], bool], what: str) -> None:

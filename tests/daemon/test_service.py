@@ -19,7 +19,7 @@ def test_it_syncs_on_schedule_survives_a_failing_source_and_stops(spejl, dawa, r
         assert (job["state"], job["position"]) == ("failing", 1)
         register.commit([("vejstykke", "update", town.street(0, "Nyvej"))])
     wait_for(lambda: spejl.count("vejstykke", "navn = 'Nyvej'"))
-    wait_for(lambda: spejl.count("spejl_health", "error IS NULL"))
+    wait_for(lambda: spejl.count("spejl_health", "name = 'dawa' AND error IS NULL"))
     spejl("status")
     assert "already running" in spejl.fails("run")
     daemon.send_signal(number)
@@ -44,7 +44,7 @@ def test_a_closed_service_is_asked_only_once(spejl, dawa):
     dawa.configure(schedule="10ms")
     with spoiled(dawa, "", status(410)) as hits:
         spejl.start("run")
-        wait_for(lambda: spejl.count("spejl_health"))
+        wait_for(lambda: spejl.count("spejl_health", "name = 'dawa'"))
         spejl("status", status=1)
     assert len(hits) == 1
 

@@ -96,3 +96,24 @@ class Spejl:
         )
         tables = [*(name for (name,) in names), "log_batches"]
         return {name: sorted(self.sql(f'SELECT * FROM "{name}"'), key=repr) for name in tables}
+
+    def daemon(self, **options):
+        """`spejl run`, with its log in daemon.log, once it has looked at the inbox."""
+        starts = self.log().count("running on")
+        with (self.folder / "daemon.log").open("a") as log:
+            process = self.start("run", stderr=log, stdout=log, **options)
+        wait_for(lambda: self.log().count("running on") > starts or process.poll() is not None)
+        wait_for(lambda: self.count("spejl_health", "name = 'inbox'") or process.poll() is not None)
+        assert process.poll() is None, self.log()
+        return process
+
+    def log(self):
+        file = self.folder / "daemon.log"
+        return file.read_text() if file.exists() else ""
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

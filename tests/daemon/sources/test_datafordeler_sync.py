@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from daemon import config, report
+from daemon import config
+from daemon.status import report
 from tests.support.command import wait_for
 from tests.support.datafordeler import DAR_ENTITIES, edit, made_up_rows, row
 

@@ -1,0 +1,49 @@
+import click
+
+from daemon.commands import current_config, existing_store
+from daemon.errors import Failure
+from daemon.inbox.bills import Row
+from daemon.inbox.ledger import open_ledger
+from daemon.inbox.shelves import Shelves
+from daemon.inbox.tables import DOCUMENTS
+from store import contents, lookup
+from store.database import Store
+
+
+@click.command()
+@click.argument("document")
+def forget(document: str) -> None:
+    """Erase a document's bytes and files, and withdraw its bills.
+
+    DOCUMENT is its id or its file name.
+    """
+    config = current_config()
+    with existing_store(config) as store:
+        with open_ledger(store) as ledger:
+            row = ledger.get(document) or ledger.get(_by_name(store, document)["id"])
+            assert row is not None
+            # Files go first: after a crash the document is still there to be forgotten again.
+            files = Shelves(config.inbox).erase(row)
+            ledger.remove(row["id"])
+        scrubbed = contents.scrub(store)
+    click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")
+    for file in files:
+        click.echo(f"Deleted {click.format_filename(file)}.")
+    for bill in row["bill_ids"]:
+        click.echo(f"Withdrew its version of the bill {bill}.")
+    click.echo(
+        "The log cannot be changed. It still has the file's name, size, hash and times, its "
+        "problems, and its bills' fields and lines, but no page text. Backups are as they were."
+    )
+    if not scrubbed:
+        click.echo("A reader has the database open, so the bytes last until the next checkpoint.")
+
+
+def _by_name(store: Store, name: str) -> Row:
+    found = lookup.rows(store, DOCUMENTS, "arrival", file_name=name)
+    if not found:
+        raise Failure(f"no document has the id or file name {name}")
+    if len(found) > 1:
+        ids = ", ".join(row["id"] for row in found[:10])
+        raise Failure(f"{len(found)} documents are named {name}; give one of their ids: {ids}")
+    return found[0]

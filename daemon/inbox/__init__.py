@@ -1,0 +1,1 @@
+"""The drop folder: from a file in the inbox to rows in `documents` and `bills`."""

@@ -1,0 +1,50 @@
+"""What is in the inbox. Notifications are hints, and this listing is the truth."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+# A file passes through this folder on its way out, so that it cannot be swapped unnoticed.
+LEAVING = ".leaving"
+
+_TEMPORARY_ENDINGS = (
+    *("~", ".tmp", ".temp", ".swp", ".lock"),
+    *(".part", ".partial", ".filepart", ".crdownload", ".download"),
+)
+_SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "@eadir", "__macosx", "lost+found")
+
+
+class Signature(NamedTuple):
+    """It changes when a file is written to or replaced, but not when it is renamed."""
+
+    inode: int
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Signature":
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def is_left_alone(name: str) -> bool:
+    name = name.lower()
+    return name.startswith((".", "~")) or name.endswith(_TEMPORARY_ENDINGS) or name in _SYSTEM_NAMES
+
+
+def files(inbox: Path, faults: list[OSError]) -> Iterator[Path]:
+    """Regular files at any depth. No link is followed."""
+    folders = [inbox, inbox / LEAVING]
+    while folders:
+        folder = folders.pop()
+        try:
+            if folder != inbox and folder.is_symlink():
+                continue
+            with os.scandir(folder) as listing:
+                entries = [entry for entry in listing if not is_left_alone(entry.name)]
+            folders += [Path(e) for e in entries if e.is_dir(follow_symlinks=False)]
+            yield from sorted(Path(e) for e in entries if e.is_file(follow_symlinks=False))
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            faults.append(error)

@@ -1,0 +1,162 @@
+"""The inbox's one thread: take files in, hand them to the parsers, record what comes back."""
+
+import threading
+import time
+from contextlib import closing, suppress
+from functools import partial
+
+from daemon.config import Config
+from daemon.errors import EXPECTED, describe
+from daemon.inbox import results
+from daemon.inbox.bills import Row
+from daemon.inbox.intake import Intake
+from daemon.inbox.ledger import job_for, open_ledger
+from daemon.inbox.shelves import Shelves
+from daemon.inbox.tables import DOCUMENTS, OWNER
+from daemon.inbox.watcher import Watcher
+from daemon.logs import log
+from daemon.parsing.dispatch import Dispatcher
+from daemon.parsing.pool import LocalPool
+from store import health, lookup
+from store.database import Store
+from store.errors import Stopped
+
+BREATH_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
+BUSY_POLL_SECONDS = 0.2
+
+
+class Inbox:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._settings = config.inbox
+        self._shelves = Shelves(config.inbox)
+        self._stop = threading.Event()
+        self._wake = threading.Event()
+        self._changed = threading.Event()
+        self._watcher: Watcher | None = None
+        self._thread = threading.Thread(target=self._run_forever, name=OWNER, daemon=True)
+        self._error: str | None = ""  # as last recorded; "" before the first time
+
+    @staticmethod
+    def settings_of(config: Config) -> object:
+        return config.inbox, config.parsers
+
+    def start(self) -> None:
+        if self._settings.watch:
+            self._watcher = Watcher(self._settings.path, self._on_change)
+        self._thread.start()
+
+    def dead_part(self) -> str | None:
+        if self._watcher and not self._watcher.is_alive():
+            return "the folder watcher"
+        return None if self._thread.is_alive() else "the inbox's writer"
+
+    def stop(self, timeout: float) -> bool:
+        """False if the thread had not ended in time."""
+        self._stop.set()
+        self._wake.set()
+        if self._watcher:
+            self._watcher.close()
+        if self._thread.is_alive():
+            self._thread.join(timeout)
+        return not self._thread.is_alive()
+
+    def run_once(self) -> bool:
+        """Work until the inbox is empty. False if the folder or the database was at fault."""
+        self._attempt(until_empty=True)
+        return self._error is None
+
+    def _on_change(self) -> None:
+        self._changed.set()
+        self._wake.set()
+
+    def _run_forever(self) -> None:
+        with suppress(Stopped):
+            while True:
+                self._attempt(until_empty=False)
+                if self._stop.wait(self._settings.rescan.total_seconds()):
+                    return
+
+    def _attempt(self, *, until_empty: bool) -> None:
+        """All state is in the database and the folder, so after a fault it can start afresh."""
+        try:
+            with self._open() as store, closing(LocalPool(self._config.parsers)) as parsing:
+                dispatcher = Dispatcher(parsing, partial(job_for, store), self._wake.set)
+                self._work(store, dispatcher, until_empty)
+        except Exception as error:
+            if not isinstance(error, EXPECTED) and describe(error) != self._error:
+                log.exception("inbox: this is a fault in spejl")
+            self._report(describe(error))
+
+    def _work(self, store: Store, dispatcher: Dispatcher, until_empty: bool) -> None:
+        intake = Intake(store, self._settings, self._watcher.hints if self._watcher else {})
+        self._recover(store, dispatcher)
+        rescan, scanned = self._settings.rescan.total_seconds(), float("-inf")
+        while not self._stop.is_set():
+            self._wake.clear()
+            if not intake.has_backlog and (
+                self._changed.is_set() or time.monotonic() - scanned >= rescan
+            ):
+                self._scan(intake)
+                scanned = time.monotonic()
+            taken = intake.take()
+            for document in taken:
+                if document["status"] == "pending":
+                    dispatcher.add(document["id"], document["attempts"])
+            outcomes = list(dispatcher.collect())
+            dispatcher.send()
+            for document in *taken, *results.record(store, self._shelves, outcomes, intake.faults):
+                intake.note(document)
+                _tell(document)
+            if intake.has_backlog:
+                continue
+            self._report(describe(intake.faults[0]) if intake.faults else None, worked=bool(taken))
+            if until_empty and not (intake.is_waiting or dispatcher.busy):
+                return
+            self._wake.wait(BUSY_POLL_SECONDS if intake.is_waiting or len(dispatcher) else rescan)
+            self._stop.wait(BREATH_SECONDS)
+
+    def _recover(self, store: Store, dispatcher: Dispatcher) -> None:
+        """Declare the tables, and finish whatever a crash interrupted."""
+        with store.locks.hold(OWNER, wait=True):
+            with open_ledger(store) as ledger:
+                failed = lookup.rows(store, DOCUMENTS, "arrival", status="failed")
+                ids = {*self._shelves.failed_ids(), *(document["id"] for document in failed)}
+                documents = list(filter(None, map(ledger.get, ids)))
+            for document in documents:
+                with suppress(OSError):  # it only puts files in a better place
+                    self._shelves.arrange(document)
+        for document in lookup.rows(store, DOCUMENTS, "arrival", status="pending"):
+            dispatcher.add(document["id"], document["attempts"])
+
+    def _scan(self, intake: Intake) -> None:
+        self._changed.clear()
+        self._settings.path.mkdir(parents=True, exist_ok=True)
+        if self._watcher:
+            self._watcher.follow()
+        intake.scan()
+
+    def _open(self) -> Store:
+        return Store(self._config.database, writable=True, create=False, stop=self._stop)
+
+    def _report(self, error: str | None, *, worked: bool = False) -> None:
+        if error == self._error and not (worked and not error):
+            return
+        if error:
+            log.error("inbox: %s", error)
+        elif self._error:
+            log.info("inbox: working again")
+        self._error = error
+        try:
+            with self._open() as store:
+                health.record(store, OWNER, error)
+        except EXPECTED:
+            self._error = error or ""  # so that good news is recorded later
+
+
+def _tell(document: Row) -> None:
+    name, status, problems = document["file_name"], document["status"], document["problems"]
+    if problems:
+        log.warning("inbox: %s: %s: %s", name, status, "; ".join(problems))
+    elif status == "parsed":
+        log.info("inbox: %s: parsed", name)

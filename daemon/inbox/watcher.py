@@ -1,0 +1,64 @@
+"""Hints from the operating system that the inbox has changed."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from watchdog import events
+from watchdog.observers import Observer
+
+from daemon.errors import describe
+from daemon.inbox.listing import LEAVING, is_left_alone
+from daemon.logs import log
+
+Hint = Literal["renamed", "appeared"]
+
+_MOST_HINTS = 100_000
+_EVENTS: list[type[events.FileSystemEvent]] = [
+    *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent),
+    *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
+    events.EventsLostEvent,
+]
+
+
+class Watcher(events.FileSystemEventHandler):
+    def __init__(self, inbox: Path, on_change: Callable[[], None]) -> None:
+        self.hints: dict[str, Hint] = {}
+        """Files that came whole, as far as is known: nothing has written to them here."""
+        self._inbox = inbox
+        self._on_change = on_change
+        self._watched: int | None = None
+        self._observer = Observer()
+        self._observer.start()
+
+    def is_alive(self) -> bool:
+        return self._observer.is_alive()
+
+    def close(self) -> None:
+        self._observer.stop()
+        self._observer.join()
+
+    def follow(self) -> None:
+        """Watch the folder that now has the inbox's name, which may be a new one."""
+        inode = self._inbox.stat().st_ino
+        if inode == self._watched and all(e.is_alive() for e in self._observer.emitters):
+            return
+        self._watched = inode
+        self._observer.unschedule_all()
+        try:
+            self._observer.schedule(self, str(self._inbox), recursive=True, event_filter=_EVENTS)
+        except OSError as error:
+            log.warning("inbox: no notifications, so only rescans find files: %s", describe(error))
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        path = os.fsdecode(event.dest_path or event.src_path)
+        if isinstance(event, events.EventsLostEvent) or len(self.hints) > _MOST_HINTS:
+            self.hints.clear()
+        elif f"/{LEAVING}" in path or (path != str(self._inbox) and is_left_alone(Path(path).name)):
+            return
+        elif isinstance(event, events.FileModifiedEvent):
+            self.hints.pop(path, None)
+        elif not (event.is_directory or event.is_synthetic):
+            self.hints[path] = "renamed" if event.dest_path else "appeared"
+        self._on_change()

@@ -1,0 +1,1 @@
+"""Running parsers outside the daemon's own process."""

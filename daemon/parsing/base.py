@@ -1,0 +1,37 @@
+"""The interface between the inbox and whatever does the parsing."""
+
+from concurrent.futures import Future
+from typing import Protocol
+
+import msgspec
+
+from parsers.result import Result
+
+
+class Job(msgspec.Struct, frozen=True):
+    file_name: str
+    content: bytes
+    supplier: str | None = None
+    """Overrides the codes in the file."""
+
+
+class Deferred(msgspec.Struct, frozen=True):
+    """Not parsed this time."""
+
+    lane: str | None
+    """The supplier whose workers it must wait for, or None for the local processes."""
+    problem: str | None = None
+    """What went wrong. Only with a problem does it use up an attempt."""
+
+
+Outcome = Result | Deferred
+
+
+class Parsing(Protocol):
+    def room(self, lane: str | None) -> int:
+        """How many jobs the lane may have in flight now."""
+
+    def submit(self, job: Job, lane: str | None = None) -> Future[Outcome]: ...
+
+    def close(self) -> None:
+        """End all work at once. Jobs in flight may never finish."""

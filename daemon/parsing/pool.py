@@ -1,0 +1,115 @@
+"""Local parsing: a few processes, and more while some are stuck on slow documents."""
+
+import threading
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+
+import msgspec
+
+from daemon.config import ParserSettings
+from daemon.errors import describe
+from daemon.parsing.base import Deferred, Job, Outcome
+from daemon.parsing.process import Crashed, ParserProcess
+from parsers.result import Result
+
+WINDOW = 256  # jobs queued, enough to keep the processes busy while the inbox commits
+STUCK_SECONDS = 1
+MOST_STUCK = 16
+
+
+@dataclass(eq=False)
+class _Slot:
+    thread: threading.Thread | None = None
+    process: ParserProcess | None = None
+    busy_since: float | None = None
+
+
+class LocalPool:
+    def __init__(self, settings: ParserSettings) -> None:
+        self._settings = settings
+        self._queue: SimpleQueue[tuple[Job, Future[Outcome]] | None] = SimpleQueue()
+        self._slots: list[_Slot] = []
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def room(self, lane: str | None) -> int:
+        # The caller asks this often while it waits, which is when a stuck process shows.
+        self._staff()
+        return WINDOW
+
+    def submit(self, job: Job, lane: str | None = None) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        self._queue.put((job, future))
+        self._staff()
+        return future
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed, slots = True, list(self._slots)
+        for slot in slots:
+            self._queue.put(None)
+            if process := slot.process:
+                process.kill()
+        for slot in slots:
+            if slot.thread:
+                slot.thread.join()
+
+    def _staff(self) -> None:
+        with self._lock:
+            lacking = min(self._wanted() - len(self._slots), self._queue.qsize())
+            for _ in range(0 if self._closed else lacking):
+                slot = _Slot()
+                slot.thread = threading.Thread(target=self._work, args=[slot], daemon=True)
+                self._slots.append(slot)
+                slot.thread.start()
+
+    def _wanted(self) -> int:
+        long_ago = time.monotonic() - STUCK_SECONDS
+        stuck = sum((slot.busy_since or long_ago) < long_ago for slot in self._slots)
+        return self._settings.processes + min(stuck, MOST_STUCK)
+
+    def _work(self, slot: _Slot) -> None:
+        try:
+            while not self._leaves(slot):
+                try:
+                    item = self._queue.get(timeout=10)
+                except Empty:
+                    continue
+                if item and not self._closed:
+                    item[1].set_result(self._parse(slot, item[0]))
+        finally:
+            if slot.process:
+                slot.process.close()
+
+    def _leaves(self, slot: _Slot) -> bool:
+        with self._lock:
+            if leaves := self._closed or len(self._slots) > self._wanted():
+                self._slots.remove(slot)
+            return leaves
+
+    def _parse(self, slot: _Slot, job: Job) -> Outcome:
+        timeout = self._settings.timeout.total_seconds()
+        outcome: Outcome
+        try:
+            slot.process = slot.process or ParserProcess(self._settings.path)
+            if self._closed:  # it began too late for close() to see it
+                slot.process.kill()
+            slot.busy_since = time.monotonic()
+            reply = slot.process.ask(msgspec.msgpack.encode(job), timeout)
+            return msgspec.json.decode(reply, type=Result)
+        except TimeoutError:
+            outcome = Result.failure(f"the parser timed out after {timeout:g} s, and was killed")
+        except Crashed as error:
+            outcome = Deferred(None, f"the parser crashed ({error})")
+        except msgspec.DecodeError as error:
+            outcome = Result.failure(f"the parser gave a malformed result: {error}")
+        except OSError as error:
+            outcome = Deferred(None, f"no parser process could be started: {describe(error)}")
+        finally:
+            slot.busy_since = None
+        if slot.process:
+            slot.process.close()
+            slot.process = None
+        return outcome

@@ -1,0 +1,1 @@
+"""What `status` tells: where each job stands, and whether that is cause for alarm."""

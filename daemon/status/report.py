@@ -1,0 +1,82 @@
+"""The status of every job, from the database and the folders. It needs no daemon."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from daemon.config import Config
+from daemon.durations import roughly
+from daemon.inbox import listing
+from daemon.inbox.tables import DOCUMENTS, OWNER
+from daemon.status.job import JobStatus
+from store import health, log, lookup
+from store.addresses.build import count_dangling
+from store.database import Store, format_version
+from store.health import Health
+
+# Datafordeleren publishes daily, so polls that find nothing for this long are no comfort.
+LONGEST_SILENCE = timedelta(days=4)
+LONGEST_WAIT = timedelta(minutes=10)
+
+
+class Report(msgspec.Struct):
+    ok: bool
+    database: str
+    position: int
+    dangling_addresses: int | None
+    jobs: list[JobStatus]
+
+
+def report(config: Config, now: datetime) -> Report:
+    with ExitStack() as opened:
+        store = None
+        if format_version(config.database):
+            store = opened.enter_context(Store(config.database))
+            opened.enter_context(store.read())
+        outcomes = health.read(store) if store else {}
+        jobs = [_source(config, store, name, outcomes.get(name), now) for name in config.sources]
+        jobs.append(_inbox(config, store, outcomes.get(OWNER), now))
+        return Report(
+            all(job.state in ("ok", "new") for job in jobs),
+            str(config.database),
+            log.head(store) if store else 0,
+            count_dangling(store) if store else None,
+            jobs,
+        )
+
+
+def _source(
+    config: Config, store: Store | None, name: str, last: Health | None, now: datetime
+) -> JobStatus:
+    job = JobStatus.after(name, last)
+    written_at = datetime.fromtimestamp(config.file.stat().st_mtime, UTC)
+    job.apply(config.sources[name].schedule, config.timezone, written_at, now)
+    cursor = (store and log.cursor(store, name)) or {}
+    job.position = cursor.get("version")
+    silence = now - datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())
+    if silence > LONGEST_SILENCE:
+        job.mark_stale(f"nothing new has been published for {roughly(silence)}")
+    return job
+
+
+def _inbox(config: Config, store: Store | None, last: Health | None, now: datetime) -> JobStatus:
+    """A document that fails is the user's to look at, and does not make the inbox fail."""
+    job = JobStatus.after(OWNER, last)
+    dropped = []
+    for path in listing.files(config.inbox.path, []):
+        if path.exists():
+            dropped.append(datetime.fromtimestamp(path.stat().st_ctime, UTC))
+    if dropped and now - min(dropped) > LONGEST_WAIT:
+        job.mark_stale(f"a file has waited {roughly(now - min(dropped))}; is the daemon running?")
+    if store:
+        job.counts = lookup.counts(store, DOCUMENTS, "status")
+        for document in lookup.rows(store, DOCUMENTS, "-arrival", 1, status="failed"):
+            job.error = job.error or f"{document['file_name']}: {'; '.join(document['problems'])}"
+        for document in lookup.rows(store, DOCUMENTS, "arrival", 1, status="pending"):
+            waited = now - datetime.fromisoformat(document["last_dropped_at"])
+            if waited > LONGEST_WAIT:
+                job.mark_stale(f"{document['file_name']} has been pending for {roughly(waited)}")
+    if dropped:
+        job.counts["in the folder"] = len(dropped)
+    return job

@@ -1,0 +1,167 @@
+import json
+import tempfile
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from daemon.inbox.ledger import Arrival, open_ledger
+from parsers.result import Bill, LineItem, Result
+from store.database import Store
+from tests.parsers.made_up import as_pdf
+from tests.support.bills import (
+    SCRIPTED_PARSER,
+    drop,
+    files_in,
+    hess,
+    hess_text,
+    install_scripted_parser,
+    scripted,
+)
+
+
+def arrive(spejl, *contents):
+    for number, content in enumerate(contents, spejl.count("documents")):
+        drop(spejl, f"{number}.json", content)
+    spejl("run", "--once")
+
+
+def test_one_bill_in_many_forms_is_one_row(spejl):
+    drop(spejl, "a.pdf", as_pdf(hess_text(1)))
+    arrive(spejl, hess(1), hess(1), hess(1, loginID="secret-login"))
+    assert spejl.sql("SELECT id, amount_due_cents FROM bills") == [("HES/H00000001", 151850)]
+    assert spejl.sql("SELECT sum(amount_cents) FROM bill_lines") == [(151850,)]
+    assert sorted(spejl.sql("SELECT drops FROM documents")) == [(1,), (1,), (2,)]
+    assert len(files_in(spejl, "archive")) == 4
+    events = spejl("events").stdout
+    assert "secret-login" not in events
+    assert "INVOICE INFORMATION" not in events
+    assert spejl.count("documents", "parser = 'hess' AND parser_version IS NOT NULL") == 3
+    spejl("verify")
+
+
+@pytest.mark.parametrize(
+    ("documents", "bills"),
+    [
+        ([{"account": "12-34"}, {"account": "1234", "day": 2}], 1),
+        ([{"meter": "m"}, {"account": "a", "meter": "m"}, {"account": "a"}], 1),
+        ([{"meter": "m"}, {"account": "a"}, {"account": "a", "meter": "m"}], 1),
+        ([{"account": "a", "meter": "m"}, {"account": "a", "meter": "n"}], 2),
+        ([{"account": "a", "number": "1"}, {"account": "a", "number": "2"}], 2),
+        ([{}, {"day": 2}, {}], 2),
+    ],
+)
+def test_a_bill_with_no_number_is_its_account_or_meter_and_period(spejl, documents, bills):
+    for says in documents:
+        arrive(spejl, scripted(**says))
+    assert spejl.count("bills") == spejl.count("bill_lines") == bills
+    assert spejl("reparse").stdout.endswith("; 0 events logged.\n")
+
+
+def test_the_best_version_wins_and_the_history_shows_them_all(spejl):
+    for says in (
+        {"amounts": ["1", "1", "1"], "day": 2},
+        {"amounts": ["4"], "day": 3, "problems": ["smudged"]},
+        {"amounts": ["5"], "day": 1},
+        {"amounts": ["6"], "day": 2},
+    ):
+        arrive(spejl, scripted(number="7", **says))
+    assert spejl.sql("SELECT amount_cents FROM bill_lines") == [(600,)]
+    history = spejl.lines("history", "bills", "TEST/7")
+    assert [event["data"]["current_charges_cents"] for event in history] == [300, 400, 500, 600]
+    assert spejl("reparse").stdout.endswith("; 0 events logged.\n")
+
+
+versions = st.tuples(st.sampled_from("AB"), st.booleans(), st.integers(1, 2), st.integers(1, 3))
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.integers(0, 3), st.none() | versions), max_size=10))
+def test_the_winner_is_right_after_any_results_reparses_and_withdrawals(steps):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Store(Path(folder) / "spejl.db", writable=True) as store,
+    ):
+        with open_ledger(store) as ledger:
+            ids = [ledger.arrive(Arrival("a", "now", 1, bytes([n])))["id"] for n in range(4)]
+        held = {}
+        for document, version in steps:
+            held[document], bills = version, []
+            if version:
+                number, parsed, day, lines = version
+                items = [LineItem("Made up", Decimal(1))] * lines
+                status, when = "parsed" if parsed else "review", date(2026, 1, day)
+                bills = [Bill(bill_number=number, status=status, bill_date=when, line_items=items)]
+            with open_ledger(store) as ledger:
+                ledger.record(ids[document], Result("TEST", "parsed", bills=bills))
+            ranked = sorted((v[1], v[2], n, v[0], v[3]) for n, v in held.items() if v)
+            expected = {number: (ids[n], lines) for _, _, n, number, lines in ranked}
+            found = store.execute(
+                "SELECT bill_number, b.document_id, count(*) FROM bills AS b"
+                " JOIN bill_lines ON bill_id = id GROUP BY id"
+            )
+            assert {number: (id_, lines) for number, id_, lines in found} == expected
+            assert store.db["bill_lines"].count == sum(lines for _, lines in expected.values())
+
+
+def test_mending_a_parser_mends_the_past(spejl):
+    install_scripted_parser(spejl, SCRIPTED_PARSER.replace("sum(amounts)", "1 / 0"))
+    arrive(spejl, scripted(number="1"), hess(1))
+    assert files_in(spejl, "failed") == ["0.json", "reason.txt"]
+    install_scripted_parser(spejl)
+    assert spejl("reparse", "--supplier", "hes").stdout == "1 parsed; 0 events logged.\n"
+    assert spejl("reparse", "--status", "failed").stdout.startswith("1 parsed")
+    assert spejl.count("bills") == 2
+    assert (files_in(spejl, "failed"), files_in(spejl, "archive")) == ([], ["0.json", "1.json"])
+
+
+def test_forget_erases_the_bytes_and_the_next_best_version_takes_over(spejl):
+    private = "private words " * 2000
+    arrive(spejl, scripted(number="1"), scripted(number="1", amounts=["2"], textPages=[private]))
+    said = spejl("forget", "1.json").stdout
+    assert "The log cannot be changed" in said
+    assert spejl.sql("SELECT current_charges_cents FROM bills") == [(100,)]
+    assert spejl.count("events", "stream = 'documents' AND operation = 'delete'") == 1
+    files = [path for path in spejl.folder.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"private words" in path.read_bytes()]
+    spejl("forget", spejl.rows("documents")[0]["id"])
+    assert spejl.count("bills") == spejl.count("bill_lines") == 0
+    assert "no document" in spejl.fails("forget", "1.json")
+    spejl("rebuild")
+    assert spejl("reparse").stdout.startswith("No documents")
+
+
+def test_parse_prints_the_result_and_stores_nothing(spejl):
+    (spejl.folder / "a.txt").write_text(hess_text(1))
+    assert spejl.json("parse", "a.txt")["bills"][0]["amount_due"] == "1518.50"
+    assert spejl.json("parse", "a.txt", "--supplier", "who", status=1)["status"] == "failed"
+    assert not spejl.database.exists()
+
+
+def test_the_real_bills_reach_the_table(spejl, shared_data):
+    folder = shared_data / "bills"
+    expected = {}
+    for file in folder.glob("*.expected.json"):
+        values, name = json.loads(file.read_text()), file.name.replace(".expected", "")
+        if name[:3] in ("hes", "nst", "nge", "nga") and values.get("_text_kind") == "pdf-layout":
+            drop(spejl, name, (folder / name).read_bytes())
+            expected[name] = values
+    spejl("run", "--once")
+    names = dict(spejl.sql("SELECT id, file_name FROM documents"))
+    assert len(expected) >= 7
+    assert spejl.count("bills") == len(expected)
+    for bill in spejl.rows("bills"):
+        values = expected[names[bill["document_id"]]]
+        assert bill["current_charges_cents"] == Decimal(values["current_charges"]) * 100
+        assert (bill["period_end"], bill["usage"]) == (values["period_end"], float(values["usage"]))
+        lines = spejl.sql("SELECT amount_cents FROM bill_lines WHERE bill_id = ?", bill["id"])
+        assert lines == [(Decimal(item["amount"]) * 100,) for item in values["line_items"]]
+
+    # This sample's number, account and meter are blanked, so its two forms cannot be merged.
+    drop(spejl, "same.pdf", (folder / "nga-2024-07-ma-new-design.pdf").read_bytes())
+    spejl("run", "--once")
+    due = Decimal(expected["nga-2024-07-ma-new-design.json"]["amount_due"]) * 100
+    assert spejl.count("bills", f"status = 'parsed' AND amount_due_cents = {due}") == 2
