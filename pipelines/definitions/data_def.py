@@ -1,0 +1,148 @@
+"""A dataDef: the axes that say which rows a page gives."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pipelines.definitions.schema import NOT_EMPTY, Options, Text, blame, entries, read
+from pipelines.definitions.source import Section
+from pipelines.errors import DefinitionError
+from pipelines.extract.scripts import Script
+from pipelines.java.regexes import compile_regex
+
+Kind = Literal["item", "dim", "fact"]
+Texts = Annotated[tuple[Text, ...], NOT_EMPTY]
+
+
+class Filter(Options):
+    type: Text
+    pattern: str
+
+
+class Query(Options):
+    block: Text
+    selector: Text | None = None
+
+
+class AxisOptions(Options):
+    name: Text
+    value: Text | None = None
+    match: Text | None = None
+    selector: Text | None = None
+    script: Text | None = None
+    index: int = 1
+    index_range: Text | None = None
+    break_after: Annotated[tuple[str, ...], NOT_EMPTY] = ()
+    prefix: Texts = ()
+    filters: Any = None
+    link_group: Text | None = None
+    link_break_on: Texts = ()
+    order: int | None = None
+
+
+class _DataDefKeys(Options):
+    query: Any
+    items: Any
+    dims: Any = None
+    facts: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """An item, a dim or the fact. `last` is None while the range is open."""
+
+    kind: Kind
+    name: str
+    options: AxisOptions
+    constant: str | None
+    script: Script | None
+    selector: str | None
+    first: int
+    last: int | None
+    filters: tuple[Filter, ...]
+    source: Section
+
+    @cached_property
+    def prefix(self) -> str:
+        """Scoopi puts each entry in front in turn, so the last one comes first."""
+        return "".join(reversed(self.options.prefix))
+
+    @cached_property
+    def is_run_date(self) -> bool:
+        return self.constant is None and self.script is not None and self.script.is_date
+
+
+@dataclass(frozen=True, eq=False)
+class DataDef:
+    """Each item makes one series of rows: that item, then every dim, then the fact."""
+
+    name: str
+    query: Query
+    series: tuple[tuple[Axis, ...], ...]
+    source: Section
+
+    @property
+    def axes(self) -> list[Axis]:
+        return list(dict.fromkeys(axis for series in self.series for axis in series))
+
+
+def read_data_def(name: str, section: Section) -> DataDef:
+    read(section, _DataDefKeys)
+    query = read(section.section("query"), Query)
+    items = [_axis("item", entry, query) for entry in entries(section, "items", "item")]
+    dims = [_axis("dim", entry, query) for entry in entries(section, "dims", "item")]
+
+    default_fact = Section(section.place)
+    default_fact["name"] = "fact"
+    facts = entries(section, "facts", "item") or [default_fact]
+    if [fact.get("name") for fact in facts] != ["fact"]:
+        raise section.error("facts", "`facts` holds one item, and its name is `fact`")
+    fact = _axis("fact", facts[0], query)
+
+    taken = {"fact"}
+    for axis in (*dims, *items):
+        if axis.name in taken:
+            raise axis.source.error("name", f"a dim or the fact is named `{axis.name}` already")
+        if axis.kind == "dim":
+            taken.add(axis.name)
+    return DataDef(name, query, tuple((item, *dims, fact) for item in items), section)
+
+
+def _axis(kind: Kind, section: Section, query: Query) -> Axis:
+    options = read(section, AxisOptions)
+    constant = options.value or (options.match and options.match.replace("\\", ""))
+    with blame(section.where("script")):
+        script = Script.parse(options.script) if options.script else None
+    with blame(section.where("indexRange")):
+        first, last = _bounds(options)
+    if last is None and (constant is not None or not options.break_after):
+        raise DefinitionError(
+            f"{section.where('indexRange')}: the range of `{options.name}` never ends; give it a "
+            "last index, or use `breakAfter` on an axis without `value` or `match`"
+        )
+    filters = tuple(_filter(entry) for entry in entries(section, "filters", "filter"))
+    selector = query.selector if kind == "fact" else options.selector
+    return Axis(
+        kind, options.name, options, constant, script, selector, first, last, filters, section
+    )
+
+
+def _bounds(options: AxisOptions) -> tuple[int, int | None]:
+    if options.index_range is None:
+        return options.index, None if options.break_after else options.index
+    bounds = re.fullmatch(r"\s*(\d{1,9})\s*(?:(-)\s*(\d{1,9})?)?\s*", options.index_range)
+    if not bounds:
+        raise ValueError(f"`indexRange` looks like 2-6 or 2-, not `{options.index_range}`")
+    first = int(bounds[1])
+    if bounds[2] and not bounds[3]:
+        return first, None
+    last = int(bounds[3] or first)
+    return min(first, last), max(first, last)
+
+
+def _filter(section: Section) -> Filter:
+    rule = read(section, Filter)
+    with blame(section.where("pattern")):
+        compile_regex(rule.pattern)
+    return rule

@@ -1,0 +1,27 @@
+"""What can go wrong: a job that cannot be loaded, or work that cannot be done."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DefinitionError(Exception):
+    """A job is wrong as written. Each of its problems reads "file:line: cause"."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = list(problems)
+
+
+class RunFailed(Exception):
+    """A page or task cannot be done. The message becomes one of the run's errors."""
+
+
+class Stopped(BaseException):
+    """The host asked the run to stop. Like KeyboardInterrupt, it passes `except Exception`."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a mistyped name, or nothing if no known name is near it."""
+    spellings = {candidate.lower(): candidate for candidate in known}
+    near = get_close_matches(name.lower(), spellings, n=1, cutoff=0.7)
+    return f"; did you mean `{spellings[near[0]]}`?" if near else ""

@@ -1,0 +1,82 @@
+"""CSS queries as jsoup answers them: the own text of every hit in every block, joined."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+from urllib.parse import urljoin
+
+from lxml import etree
+
+from pipelines.extract.css_dialect import Leg, compile_css
+from pipelines.extract.html import Element
+from pipelines.extract.queries import ATTRIBUTE_MARK, Queries
+from pipelines.extract.text import own_text
+from pipelines.records import Page
+
+
+class CssQueries(Queries):
+    def __init__(self, page: Page) -> None:
+        super().__init__(page)
+        self._blocks: dict[str, list[Element]] = {}
+        self._by_position: dict[tuple[Element, etree.XPath], dict[int, list[Element]]] = {}
+        self._positions: dict[Element, int] = {}
+
+    @staticmethod
+    def check(selector: str) -> None:
+        compile_css(selector.partition(ATTRIBUTE_MARK)[0])
+
+    def value(self, block: str, selector: str) -> str | None:
+        if block not in self._blocks:
+            self._blocks[block] = self._select(block, [self.page.html])
+        selector, _, attribute = selector.partition(ATTRIBUTE_MARK)
+        hits = self._select(selector, self._blocks[block])
+        if not hits:
+            return None
+        texts = [self._attribute(hit, attribute) if attribute else own_text(hit) for hit in hits]
+        return " ".join([text for text in texts if text.strip()])
+
+    def _attribute(self, element: Element, name: str) -> str:
+        name = name.strip().lower()
+        if name.startswith("abs:"):
+            link = element.get(name.removeprefix("abs:"))
+            return "" if link is None else urljoin(self.page.base_url, link.strip())
+        return element.get(name, "")
+
+    def _select(self, selector: str, blocks: list[Element]) -> list[Element]:
+        """The hits of all blocks, each once, in the order of the page."""
+        hits: list[Element] = []
+        alternatives = compile_css(selector)
+        is_in_order = len(alternatives) == 1
+        for legs in alternatives:
+            found = blocks
+            for leg in legs:
+                if len(found) == 1:
+                    found = self._follow(leg, found[0])
+                else:
+                    is_in_order = False
+                    found = list({hit for start in found for hit in self._follow(leg, start)})
+            hits += found
+        if is_in_order or len(hits) < 2:
+            return hits
+        return sorted(set(hits), key=self._page_order.__getitem__)
+
+    def _follow(self, leg: Leg, start: Element) -> Any:
+        xpath, position = leg
+        if position is None:
+            return xpath(start)
+        if (start, xpath) not in self._by_position:
+            by_position = self._by_position[start, xpath] = defaultdict(list)
+            for hit in xpath(start):
+                by_position[self._position(hit)].append(hit)
+        return self._by_position[start, xpath][position]
+
+    def _position(self, element: Element) -> int:
+        if element not in self._positions:
+            parent = element.getparent()
+            siblings = [element] if parent is None else parent.iterchildren(etree.Element)
+            self._positions.update((sibling, n) for n, sibling in enumerate(siblings, 1))
+        return self._positions[element]
+
+    @cached_property
+    def _page_order(self) -> dict[Element, int]:
+        return {element: number for number, element in enumerate(self.page.html.iter())}

@@ -1,0 +1,51 @@
+"""Parses a page as a browser does, into a tree that XPath can query.
+
+selectolax knows the HTML5 rules, such as inserting `tbody`, and lxml has XPath. Writing the one
+tree out and reading it into the other is several times as fast as copying it node by node.
+"""
+
+from typing import TypeAlias
+
+from lxml import etree
+from selectolax.lexbor import LexborHTMLParser
+from w3lib.encoding import html_to_unicode
+
+from pipelines.errors import RunFailed
+
+Element: TypeAlias = etree._Element
+
+# lxml would move these elements, by HTML 4's rules, unless an unknown one is wrapped around them.
+_MOVED_BY_LXML = """
+    :is(a, address, b, big, dd, dir, dl, dt, font, h1, h2, h3, h4, h5, h6, i, legend, listing,
+        menu, ol, p, pre, s, small, strike, tt, u, ul)
+    > :is(address, center, dd, dl, dt, fieldset, form, menu, p, pre, table, title, ul),
+    :not(ul, ol) > li, bgsound, embed, keygen, source, track, wbr
+"""
+_WRAPPER = "spejl-wrapper"
+
+# HTML5 parsing takes time by the square of the depth, which matters from about this many tags.
+_MANY_TAGS = 10_000
+
+
+def parse_html(content: bytes, content_type: str = "") -> Element:
+    _, text = html_to_unicode(content_type, content)
+    if content.count(b"<") > _MANY_TAGS:
+        _read_with_lxml(text)
+    document = LexborHTMLParser(text)
+    at_risk = document.css(_MOVED_BY_LXML)
+    for node in at_risk:
+        wrapper = document.create_node(_WRAPPER)
+        node.insert_before(wrapper, move=True)
+        wrapper.insert_child(node, move=True)
+    root = _read_with_lxml(document.html or "")
+    if at_risk:
+        etree.strip_tags(root, _WRAPPER)
+    return root
+
+
+def _read_with_lxml(text: str) -> Element:
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+    root = etree.fromstring(text.encode(), parser)
+    if any("depth" in entry.message for entry in parser.error_log.filter_from_fatals()):
+        raise RunFailed("the page's elements are nested more than 2,048 deep")
+    return root

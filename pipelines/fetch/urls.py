@@ -1,0 +1,67 @@
+"""What a URL points at, and where a link on a page leads."""
+
+from pathlib import Path
+from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
+
+from w3lib.url import safe_url_string
+
+from pipelines.records import Page
+
+_WEB_SCHEMES = ("http", "https")
+_SCHEMES = (*_WEB_SCHEMES, "file", "")
+
+
+def is_web(url: str) -> bool:
+    return urlsplit(url).scheme in _WEB_SCHEMES
+
+
+def check_url(url: str) -> None:
+    """Raises ValueError unless spejl could fetch the URL."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError as error:
+        raise ValueError(f"`{url}` is not a URL: {error}") from None
+    if parts.scheme not in _SCHEMES:
+        raise ValueError(f"`{url}` must start with http://, https:// or file:, or be a path")
+    if parts.scheme in _WEB_SCHEMES and not parts.hostname:
+        raise ValueError(f"`{url}` names no host")
+
+
+def local_path(url: str, base: Path) -> Path:
+    """A scheme-less URL starts at `base`, even with a leading slash."""
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        return (base / unquote(parts.path)).resolve()
+    return (base / unquote(parts.netloc + parts.path).lstrip("/")).resolve()
+
+
+def identity(url: str, base: Path) -> str:
+    """The same text for all spellings of one page."""
+    if not is_web(url):
+        return local_path(url, base).as_uri()
+    parts = urlsplit(safe_url_string(url))
+    return parts._replace(netloc=parts.netloc.lower(), path=parts.path or "/", fragment="").geturl()
+
+
+def without_password(url: str) -> str:
+    """The URL as it may be stored or shown."""
+    scheme, separator, rest = url.partition("://")
+    authority, slash, path = rest.partition("/")
+    return f"{scheme}{separator}{authority.rpartition('@')[2]}{slash}{path}"
+
+
+def resolve_link(link: str, page: Page, base: Path, *, has_prefix: bool) -> str | None:
+    """None for a link that leads to no page, such as `mailto:`."""
+    parts = urlsplit(link)
+    if parts.scheme not in _SCHEMES:
+        return None
+    # On disk, the configuration's folder is the site's root, and a job's prefix starts there too.
+    is_path = not parts.scheme and not parts.netloc
+    if is_path and not is_web(page.base_url) and (has_prefix or link.startswith("/")):
+        return urldefrag(link).url
+    url = urldefrag(urljoin(page.base_url, link)).url
+    if is_web(url) or is_web(page.url):
+        return url
+    path = local_path(url, base)
+    return quote(f"/{path.relative_to(base)}") if path.is_relative_to(base) else url

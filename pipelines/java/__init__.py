@@ -1,0 +1,1 @@
+"""The Java notations that Scoopi jobs are written in."""

@@ -1,0 +1,90 @@
+"""A job, loaded and checked."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from pipelines.component import Blueprint
+from pipelines.definitions.data_def import DataDef
+from pipelines.definitions.settings import Settings
+from pipelines.definitions.user_modules import UserModules
+from pipelines.fetch.lifetime import Lifetime
+from pipelines.records import Locator
+from pipelines.steps.base import Flow, Step
+
+
+class Schedule(NamedTuple):
+    """The schedule as written, for the daemon to interpret, and its "file:line"."""
+
+    text: str
+    place: str
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    group: str
+    data_def: DataDef | None
+    steps: tuple[Blueprint, ...]
+    persist: bool
+    place: str
+
+    @property
+    def flows(self) -> list[Flow]:
+        """What each step gives."""
+        return [cast(type[Step], step.cls).gives for step in self.steps]
+
+    @property
+    def reads_pages(self) -> bool:
+        return self.flows[0] is Flow.LOCATOR
+
+    @property
+    def gives_rows(self) -> bool:
+        return self.flows[-1] is Flow.ROWS
+
+    @property
+    def value_names(self) -> set[str] | None:
+        """The names in its rows, or None where only a run can tell."""
+        has_own_steps = any(
+            not part.cls.__module__.startswith("pipelines.")
+            for step in self.steps
+            for part in step.with_nested()
+        )
+        if self.data_def is None or has_own_steps:
+            return None
+        return {axis.name for axis in self.data_def.axes}
+
+
+@dataclass(frozen=True)
+class TaskGroup:
+    name: str
+    locators: tuple[Locator, ...]
+    tasks: tuple[Task, ...]
+    live: Lifetime | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """`table` is None for `table: false`, and `key` is empty when the job names none."""
+
+    name: str
+    base: Path
+    schedule: Schedule | None
+    table: str | None
+    key: tuple[str, ...]
+    groups: Mapping[str, TaskGroup]
+    settings: Settings
+    properties: Mapping[str, str]
+    modules: UserModules
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def tasks(self) -> Iterator[Task]:
+        return (task for group in self.groups.values() for task in group.tasks)
+
+    @property
+    def files(self) -> frozenset[Path]:
+        """The files that its steps and plugins write, as absolute paths without links."""
+        parts = (part for task in self.tasks for step in task.steps for part in step.with_nested())
+        return frozenset(file for part in parts for file in part.build().files(self))

@@ -1,0 +1,1 @@
+"""Where the rows of a run end up: its files and its table."""

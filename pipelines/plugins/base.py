@@ -1,0 +1,59 @@
+"""The kinds of plugin. A plugin of your own extends one of them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from pipelines.component import Component
+from pipelines.definitions.schema import Options, Text
+from pipelines.errors import suggest
+from pipelines.records import Row, Value
+
+if TYPE_CHECKING:
+    from pipelines.context import Context
+    from pipelines.job import Job, Task
+
+
+class ConverterOptions(Options):
+    item: Text
+
+
+class Converter(Component):
+    """Under DataConverter: changes the value that `item` names."""
+
+    options: ConverterOptions
+
+    def check(self, job: Job, task: Task) -> None:
+        item, names = self.options.item, task.value_names
+        if names is not None and item not in names:
+            raise ValueError(f"the task `{task.name}` has no axis `{item}`{suggest(item, names)}")
+
+    @abstractmethod
+    def convert(self, value: str, context: Context) -> Value: ...
+
+
+class Script(Component):
+    """Under Scripter: changes, drops or adds rows."""
+
+    @abstractmethod
+    def execute(self, rows: Iterable[Row], context: Context) -> Iterable[Row]: ...
+
+
+class Appender(Component):
+    """Under DataAppender: sends rows somewhere, unless `context.run.host.dry_run` is set."""
+
+    @abstractmethod
+    def append(self, row: Row, context: Context) -> None: ...
+
+
+class Encoder(Component):
+    """Under FileAppender or ListAppender: makes a line of a row."""
+
+    def header(self, row: Row, context: Context) -> str | None:
+        """The line to put above the first row, if any."""
+        return None
+
+    @abstractmethod
+    def encode(self, row: Row, context: Context) -> str: ...

@@ -1,0 +1,67 @@
+"""Makes a delimited line of a row.
+
+A scraped row has Scoopi's layout: locator name, group, item, dims, fact, with `null` for a null.
+A row from SQL has its own columns, with nothing for a null. `header` adds a line of names, and
+`includeTags` adds the page's number and two 1s after the group.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+
+from msgspec import Meta
+
+from pipelines.context import Context
+from pipelines.definitions.schema import Options
+from pipelines.plugins.base import Encoder
+from pipelines.records import Row, Value
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_HARMLESS = re.compile(r"\s*(-|[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?)\s*")
+_NEEDS_QUOTES = re.compile('["\r\n]')
+
+
+class CsvEncoderOptions(Options):
+    delimiter: Annotated[str, Meta(pattern=r'\A[^"\r\n]+\Z')] = ","
+    include_tags: bool = False
+    header: bool = False
+
+
+class CsvEncoder(Encoder):
+    options: CsvEncoderOptions
+
+    def header(self, row: Row, context: Context) -> str | None:
+        if not self.options.header:
+            return None
+        names = list(row.values)
+        if row.axes and names[0] == row.axes[0].name:
+            names[0] = "item"
+        if context.page is None:
+            return self._join(names)
+        tags = ["page", "item_tag", "index_tag"] if self.options.include_tags else []
+        return self._join(["locator", "group", *tags, *names])
+
+    def encode(self, row: Row, context: Context) -> str:
+        if context.page is None:
+            # A line that is empty would be skipped by whatever reads the file.
+            return self._join(_text(value, null="") for value in row.values.values()) or '""'
+        tags = [str(context.page_number), "1", "1"] if self.options.include_tags else []
+        values = [_text(value, null="null") for value in row.values.values()]
+        return self._join([context.locator.name, context.locator.group, *tags, *values])
+
+    def _join(self, texts: Iterable[str]) -> str:
+        delimiter = self.options.delimiter
+        fields = []
+        for text in texts:
+            if _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
+                text = f"'{text}"
+            if delimiter in text or _NEEDS_QUOTES.search(text):
+                text = '"' + text.replace('"', '""') + '"'
+            fields.append(text)
+        return delimiter.join(fields)
+
+
+def _text(value: Value, null: str) -> str:
+    if value is None:
+        return null
+    return value.hex() if isinstance(value, bytes) else str(value)

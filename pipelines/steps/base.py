@@ -1,0 +1,85 @@
+"""The kinds of step. A step of your own extends one of them and defines `run`."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from enum import Enum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pipelines.component import Component
+from pipelines.records import Locator, Page, Row
+
+if TYPE_CHECKING:
+    from pipelines.context import Context
+
+
+class Flow(Enum):
+    """What passes between two steps."""
+
+    NOTHING = "nothing"
+    LOCATOR = "a locator"
+    PAGE = "a page"
+    ROWS = "rows"
+
+
+class Step(Component):
+    takes: ClassVar[Flow]
+    gives: ClassVar[Flow]
+
+    @abstractmethod
+    def run(self, data: Any, context: Context, /) -> Any: ...
+
+
+class Seeder(Step):
+    """Gives the locators that a task group starts from."""
+
+    takes, gives = Flow.NOTHING, Flow.LOCATOR
+
+    @abstractmethod
+    def run(self, nothing: None, context: Context, /) -> Iterable[Locator]: ...
+
+
+class Loader(Step):
+    """Fetches a locator's page."""
+
+    takes, gives = Flow.LOCATOR, Flow.PAGE
+
+    @abstractmethod
+    def run(self, locator: Locator, context: Context, /) -> Page: ...
+
+
+class PageStep(Step):
+    """Changes a page before it is parsed."""
+
+    takes, gives = Flow.PAGE, Flow.PAGE
+
+    @abstractmethod
+    def run(self, page: Page, context: Context, /) -> Page: ...
+
+
+class Parser(Step):
+    """Makes rows of a page."""
+
+    takes, gives = Flow.PAGE, Flow.ROWS
+
+    @abstractmethod
+    def run(self, page: Page, context: Context, /) -> Iterable[Row]: ...
+
+
+class RowSource(Step):
+    """Makes rows without a page. It stands first in its chain and runs once."""
+
+    takes, gives = Flow.NOTHING, Flow.ROWS
+
+    @abstractmethod
+    def run(self, nothing: None, context: Context, /) -> Iterable[Row]: ...
+
+
+class RowStep(Step):
+    """Changes, drops or adds rows."""
+
+    takes, gives = Flow.ROWS, Flow.ROWS
+
+    @abstractmethod
+    def run(self, rows: Iterable[Row], context: Context, /) -> Iterable[Row]: ...

@@ -1,0 +1,45 @@
+"""Follows links: each row's item becomes a locator in the item's `linkGroup`. It ends its chain.
+
+Null and blank values, and those listed in `linkBreakOn`, are skipped.
+"""
+
+from collections.abc import Iterable
+
+from pipelines.context import Context
+from pipelines.errors import RunFailed, suggest
+from pipelines.fetch.urls import resolve_link
+from pipelines.job import Job, Task
+from pipelines.records import Locator, Row
+from pipelines.steps.base import Flow, Step
+
+
+class LocatorCreator(Step):
+    takes, gives = Flow.ROWS, Flow.NOTHING
+
+    def check(self, job: Job, task: Task) -> None:
+        if task.data_def is None:
+            raise ValueError("LocatorCreator needs a dataDef whose items have a `linkGroup`")
+        groups = {other.group for other in job.tasks if other.reads_pages}
+        for item, *_ in task.data_def.series:
+            group = item.options.link_group
+            if group is None:
+                raise item.source.error("name", f"`{item.name}` is a link and needs a `linkGroup`")
+            if group not in groups:
+                raise item.source.error(
+                    "linkGroup", f"there is no task group `{group}`{suggest(group, groups)}"
+                )
+
+    def run(self, rows: Iterable[Row], context: Context) -> None:
+        page, run = context.loaded_page, context.run
+        for row in rows:
+            if not row.axes:
+                raise RunFailed("LocatorCreator needs the rows of a dataDef")
+            item = row.axes[0]
+            link = str(row.values[item.name] or "")
+            # A blank link with a prefix in front is still a blank link.
+            if not link.removeprefix(item.prefix).strip() or link in item.options.link_break_on:
+                continue
+            url = resolve_link(link.strip(), page, run.job.base, has_prefix=bool(item.prefix))
+            if url and item.options.link_group:
+                locator = Locator(context.locator.name, item.options.link_group, url, page.reach)
+                run.frontier.add(locator)
