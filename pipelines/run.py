@@ -159,8 +159,6 @@ class _Runner:
         """A failure ends this piece of work, and the rest of the run goes on."""
         try:
             yield
-        except (RunFailed, ValueError) as error:
-            self._errors.append(f"{subject}: {error}")
         except (Exception, SystemExit) as error:
             self._errors.append(f"{subject}: {self._job.modules.explain(error)}")
 

@@ -2,10 +2,12 @@
 
 from typing import cast, get_type_hints
 
+import msgspec
+
 from pipelines.component import Blueprint, Component
 from pipelines.definitions.chains import Link, Links, walk
 from pipelines.definitions.classes import find_class
-from pipelines.definitions.schema import Problems, blame, entries, keys_of, read
+from pipelines.definitions.schema import Options, Problems, blame, entries, keys_of, read
 from pipelines.definitions.source import Section
 from pipelines.definitions.user_modules import UserModules
 from pipelines.errors import DefinitionError, suggest
@@ -50,7 +52,8 @@ class ChainReader:
 
     def _blueprint(self, name: str, section: Section, kind: type[Component]) -> Blueprint:
         cls = self._class(section, kind)
-        schema = get_type_hints(cls)["options"]
+        with blame(section.where("class")):
+            schema = _options_class(cls)
         options = section.without("class", "plugins")
         if kind is not Step:
             # Scoopi lets a plugin have any key, so only a likely typing error is refused.
@@ -82,3 +85,14 @@ class ChainReader:
                 "class", f"`{name}` is not of the kind needed here: {kind.__name__}"
             )
         return cls
+
+
+def _options_class(cls: type[Component]) -> type[Options]:
+    try:
+        schema: type[Options] = get_type_hints(cls)["options"]
+        if not issubclass(schema, Options):
+            raise TypeError("they must be a subclass of Options")
+        msgspec.inspect.type_info(schema)
+    except (NameError, TypeError) as error:
+        raise ValueError(f"the `options` of {cls.__name__} cannot be used: {error}") from None
+    return schema

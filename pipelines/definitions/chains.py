@@ -96,11 +96,12 @@ def _successor(links: Links, link: Link) -> Link:
         return named
     if len(claimants) == 1:
         return claimants[0]
-    raise named.source.error(
-        "previous",
-        f"the chain breaks: `{link.name}` leads to `{named.name}`, "
-        f"whose `previous` is `{named.previous}`",
-    )
+    cause = f"`{link.name}` leads to `{named.name}`, whose `previous` is `{named.previous}`"
+    if named.previous != named.source["previous"]:  # An inserted step took its place.
+        raise links[named.previous].source.error(
+            "next", f"the chain is circular or broken: {cause}"
+        )
+    raise named.source.error("previous", f"the chain breaks: {cause}")
 
 
 def _is_step(section: Section) -> bool:

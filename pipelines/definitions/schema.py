@@ -25,7 +25,7 @@ _PLAIN_WORDS = {
     "`bool`": "true or false",
     "`array`": "a list",
     "`object`": "keys and values",
-    "`null`": "nothing",
+    "`null`": "nothing; quote a value that starts with #",
 }
 
 

@@ -14,12 +14,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from pipelines.errors import RunFailed
+
 
 class UserModules:
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
         self._package = f"spejl_job_{sha256(bytes(self._folder)).hexdigest()[:12]}"
         self._loaded = {"": ModuleType(self._package)}
+        self._files: set[str] = set()
 
     def has(self, name: str) -> bool:
         return self._file(name).is_file()
@@ -33,6 +36,7 @@ class UserModules:
             return self._loaded[name]
 
         file = self._file(name)
+        self._files.add(str(file))
         is_package = file.name == "__init__.py"
         module = self._loaded[name] = ModuleType(f"{self._package}.{name}")
         vars(module).update(
@@ -53,11 +57,12 @@ class UserModules:
 
     def explain(self, error: BaseException) -> str:
         """An exception in one line, with the last place in the job's own code that it passed."""
-        cause = f"{type(error).__name__}: {error}"
-        for frame in reversed(traceback.extract_tb(error.__traceback__)):
-            if any(frame.filename == vars(own).get("__file__") for own in self._loaded.values()):
-                return f"{cause} ({frame.filename}:{frame.lineno})"
-        return cause
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename in self._files]
+        if isinstance(error, RunFailed) or (isinstance(error, ValueError) and not own):
+            return str(error)
+        place = f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
+        return f"{type(error).__name__}: {error}{place}"
 
     def _file(self, name: str) -> Path:
         path = self._folder.joinpath(*name.split("."))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import regex
 from cssselect import HTMLTranslator, SelectorError, parse
-from cssselect.parser import CombinedSelector, Function, Negation, Tree
+from cssselect.parser import CombinedSelector, Function, Negation, Pseudo, Tree
 from cssselect.parser import Element as TypeSelector
 from cssselect.xpath import XPathExpr
 from lxml import etree
@@ -104,7 +104,7 @@ def _compounds(tree: Tree, first_axis: str) -> list[tuple[str, Tree]]:
         parts.insert(0, (_AXES[tree.combinator], tree.subselector))
         combinator = tree.combinator
         tree = tree.selector
-    if combinator and tree.canonical() == ":scope":
+    if combinator and isinstance(tree, Pseudo) and tree.ident == "scope":
         return parts
     # The block itself may match, but its siblings are outside it.
     return [("descendant::" if combinator in ("+", "~") else first_axis, tree), *parts]

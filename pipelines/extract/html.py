@@ -44,7 +44,7 @@ def parse_html(content: bytes, content_type: str = "") -> Element:
 
 
 def _read_with_lxml(text: str) -> Element:
-    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
     root = etree.fromstring(text.encode(), parser)
     if any("depth" in entry.message for entry in parser.error_log.filter_from_fatals()):
         raise RunFailed("the page's elements are nested more than 2,048 deep")

@@ -1,7 +1,7 @@
 """Spaces out the requests to each host, across all the jobs of this process."""
 
-import time
 from threading import Event, Lock
+from time import monotonic
 
 from pipelines.errors import Stopped
 
@@ -12,7 +12,7 @@ _last_turns: dict[str, float] = {}
 
 def wait_for_turn(host: str, delay: float, stop: Event) -> None:
     with _lock:
-        now = time.monotonic()
+        now = monotonic()
         turn = max(now, _last_turns.pop(host, now - delay) + delay)
         _last_turns[host] = turn
         while _last_turns[oldest := next(iter(_last_turns))] < now - _FORGET_AFTER:

@@ -127,7 +127,10 @@ class Transport:
 
     def _vet(self, address: str) -> None:
         if self._public_only and not self._is_public(address):
-            raise RunFailed(f"refused: a public site cannot lead to the private address {address}")
+            raise RunFailed(
+                f"refused: a public site cannot lead to the private address {address}, "
+                "and an SqlSeeder needs `reach: private` for it"
+            )
 
     def _watched(self, pool: type[HTTPConnectionPool]) -> type[HTTPConnectionPool]:
         transport = self

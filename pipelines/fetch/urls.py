@@ -51,6 +51,14 @@ def without_password(url: str) -> str:
     return f"{scheme}{separator}{authority.rpartition('@')[2]}{slash}{path}"
 
 
+def with_password_of(original: str, url: str) -> str:
+    """Undoes `without_password`, as long as the URL is still on the original's site."""
+    first, parts = urlsplit(original), urlsplit(url)
+    if (first.scheme, first.netloc.rpartition("@")[2]) != (parts.scheme, parts.netloc):
+        return url
+    return parts._replace(netloc=first.netloc).geturl() if "@" in first.netloc else url
+
+
 def resolve_link(link: str, page: Page, base: Path, *, has_prefix: bool) -> str | None:
     """None for a link that leads to no page, such as `mailto:`."""
     parts = urlsplit(link)

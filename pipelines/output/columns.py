@@ -42,6 +42,7 @@ class Columns:
         self.names = ["url"]
         self.run_dates: list[str] = []
         self._assigned: dict[tuple[str, bool], str] = {}
+        self._awaited: dict[str, str] = {}  # Key columns that no row has brought yet.
 
         if any(task.reads_pages for task in tasks):
             self.names[:0] = ["locator", "locator_group", "task"]
@@ -71,27 +72,29 @@ class Columns:
         if name == "fact" and not is_run_date and "fact" in self.names:
             return name
         if (name, is_run_date) not in self._assigned:
-            column = self._assigned[name, is_run_date] = self._unused(sql_name(name, "column"))
-            self.names.append(column)
+            column = self._awaited.pop(sql_name(name, "column"), None) or self._add(name)
+            self._assigned[name, is_run_date] = column
             if is_run_date:
                 self.run_dates.append(column)
         return self._assigned[name, is_run_date]
 
-    def _unused(self, name: str) -> str:
+    def _add(self, written: str) -> str:
+        name = sql_name(written, "column")
         if name in _RESERVED:
             name += "_value"
         candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
-        return next(candidate for candidate in candidates if candidate not in self.names)
+        self.names.append(next(each for each in candidates if each not in self.names))
+        return self.names[-1]
 
     def _key(self, name: str, axes: list[Axis], is_open: bool) -> str:
         """An axis's own name comes first, so `url` means a dim of that name if there is one."""
         named = sorted((axis for axis in axes if axis.name == name), key=lambda a: a.is_run_date)
         if named:
             column = self.of_axis(named[0])
-        elif name in self.names and (axes or name != "url" or "locator" in self.names):
+        elif name in self.names and "locator" in self.names:
             column = name
         elif is_open:
-            column = self.of_value(name)
+            column = self._awaited[sql_name(name, "column")] = self._add(name)
         else:
             hint = suggest(name, self.names) or f"; there are {', '.join(self.names)}"
             raise ValueError(f"the key `{name}` is not a column{hint}")

@@ -11,7 +11,7 @@ from datetime import datetime
 from pipelines.context import Context
 from pipelines.errors import RunFailed
 from pipelines.fetch.local import allowed_path, read_file
-from pipelines.fetch.urls import is_web
+from pipelines.fetch.urls import is_web, with_password_of, without_password
 from pipelines.records import Locator, Page, Reach
 from pipelines.steps.base import Loader
 
@@ -61,13 +61,14 @@ def _recall(context: Context) -> tuple[Page | None, Mapping[str, str]]:
     if not about or Reach[about["reach"]] > context.locator.reach:
         return None, {}
     fetched_at = datetime.fromisoformat(about["fetched_at"])
-    page = Page(about["url"], content, fetched_at, about["content_type"], Reach[about["reach"]])
+    url = with_password_of(context.locator.url, about["url"])
+    page = Page(url, content, fetched_at, about["content_type"], Reach[about["reach"]])
     return page, {name: about[name] for name in _CONDITIONS.values() if name in about}
 
 
 def _remember(context: Context, page: Page, conditions: Mapping[str, str]) -> None:
     about = {
-        "url": page.url,
+        "url": without_password(page.url),
         "fetched_at": page.fetched_at.isoformat(),
         "content_type": page.content_type,
         "reach": page.reach.name,

@@ -1,0 +1,217 @@
+"""Manners, limits and caching, against a made-up site on loopback."""
+
+import gzip
+import ssl
+import subprocess
+from datetime import UTC, datetime, timedelta
+from threading import Event
+
+import pytest
+
+from pipelines.fetch import throttle, web
+
+MORNING = datetime(2026, 1, 31, 8, tzinfo=UTC)
+
+
+@pytest.fixture
+def shop(folder, site):
+    site.pages["/"] = "<h1>open"
+    folder.define(urls=[site.url])
+    return folder
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The waits before retries, noted and skipped."""
+    noted = []
+    monkeypatch.setattr(web, "pause", lambda seconds, stop: noted.append(seconds))
+    return noted
+
+
+def in_turn(*answers):
+    remaining = iter(answers)
+    return lambda request: next(remaining)
+
+
+def test_the_user_agent_is_honest(shop, site):
+    assert shop.lines() == ["t|open"]
+    assert {headers["User-Agent"].split("/")[0] for _, headers in site.requests} == {"spejl"}
+
+
+def test_cookies_last_through_redirects_only(folder, site):
+    site.pages = {"/1": (302, {"Location": "/2", "Set-Cookie": "a=b"}, ""), "/2": "<h1>2", "/3": ""}
+    folder.define(urls=[f"{site.url}/1", f"{site.url}/3"])
+    folder.run({"loader.obeyRobots": "false"})
+    assert [headers["Cookie"] for _, headers in site.requests] == [None, "a=b", None]
+
+
+def test_a_password_in_the_url_is_sent_but_not_stored(folder, site):
+    site.pages["/"] = (200, {"ETag": "1"}, "<h1>open")
+    folder.define(urls=[site.url.replace("//", "//baker:made-up@") + path for path in ("/", "/x")])
+    result = folder.run()
+    assert site.requests[-1][1]["Authorization"].startswith("Basic ")
+    assert "made-up" not in str([result.errors, list(result.table), folder.cache])
+
+
+@pytest.mark.parametrize("agent", ["*", "spejl"])
+def test_robots_txt_is_obeyed_after_a_redirect_too(shop, site, agent):
+    site.pages["/robots.txt"] = f"\ufeffUser-agent: {agent}\r\nDisallow: /private\r\n"
+    site.pages["/"] = (302, {"Location": "/private/1"}, "")
+    assert "robots.txt forbids" in shop.error()
+    assert site.paths == ["/"]
+
+
+def test_a_failing_robots_txt_allows_nothing(shop, site, pauses):
+    site.pages["/robots.txt"] = (500, {}, "")
+    assert "HTTP 500" in shop.error()
+    assert site.paths == []
+
+
+@pytest.mark.parametrize(("robots", "delay"), [("", 1.0), ("User-agent: *\nCrawl-delay: 7", 7.0)])
+def test_a_host_gets_its_delay_and_a_file_none(folder, site, monkeypatch, robots, delay):
+    turns = []
+    monkeypatch.setattr(web, "wait_for_turn", lambda host, delay, stop: turns.append(delay))
+    site.pages = {"/robots.txt": robots, "/": "<h1>open"}
+    folder.write("page.html", "<h1>local")
+    folder.define(urls=[site.url, "page.html"])
+    assert len(folder.lines({"loader.fetch.delay": "1000"})) == 2
+    assert turns == [1.0, delay]
+
+
+def test_turns_at_one_host_queue_up(monkeypatch):
+    waits = []
+    monkeypatch.setattr(throttle, "_last_turns", {})
+    monkeypatch.setattr(throttle, "monotonic", lambda: 100.0)
+    monkeypatch.setattr(throttle, "pause", lambda seconds, stop: waits.append(seconds))
+    for host in "aaba":
+        throttle.wait_for_turn(host, 2, Event())
+    assert waits == [0, 2, 0, 4]
+
+
+def test_retries_obey_retry_after(shop, site, pauses):
+    site.pages["/"] = in_turn((429, {"Retry-After": "17"}, ""), None, "<h1>at last")
+    assert shop.lines() == ["t|at last"]
+    assert pauses == [17, 2]
+
+
+@pytest.mark.parametrize(("status", "tries"), [(503, 3), (404, 1), (204, 1), (304, 1)])
+def test_retries_are_bounded_and_only_for_passing_failures(shop, site, pauses, status, tries):
+    site.pages["/"] = (status, {}, "")
+    assert f"HTTP {status}" in shop.error()
+    assert len(site.paths) == tries
+
+
+def test_a_site_that_asks_for_a_long_rest_gets_no_more_requests(folder, site, pauses):
+    site.pages["/1"] = (503, {"Retry-After": "3600"}, "")
+    folder.define(urls=[f"{site.url}/1", f"{site.url}/2"])
+    assert ["3,600 s" in error for error in folder.run().errors] == [True, True]
+    assert (site.paths, pauses) == (["/1"], [])
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((302, {"Location": "/"}, ""), "more than 10 redirects"),
+        ("x" * 5001, "larger than 5,000 bytes"),
+        ((302, {"Location": "/2"}, "x" * 5001), "larger than 5,000 bytes"),
+        ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(10**6))), "larger than 5,000"),
+        ((200, {"Content-Length": 99, "Connection": "close"}, "<h1>cut"), "the request failed"),
+    ],
+    ids=["loop", "large", "large redirect", "large unpacked", "cut short"],
+)
+def test_bad_answers(shop, site, pauses, answer, cause):
+    site.pages["/"] = answer
+    assert cause in shop.error({"loader.maxBytes": "5000"})
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nX: ", b"HTTP/1.0 200 OK\r\n\r\n<h1>"])
+def test_a_trickle_times_out(shop, site, start):
+    def trickle(request):
+        request.wfile.write(start)
+        while not Event().wait(0.01):
+            request.wfile.write(b"x")
+
+    site.pages["/"] = trickle
+    settings = {"webClient.timeout": "200", "webClient.retries": "0", "loader.obeyRobots": "false"}
+    assert "timed out" in shop.error(settings)
+
+
+def test_a_stop_interrupts_a_request(shop, site):
+    stop = Event()
+
+    def stop_and_hang(request):
+        stop.set()
+        request.rfile.read(1)
+
+    site.pages["/"] = stop_and_hang
+    assert "stopped" in shop.error({"webClient.timeout": "86400000"}, stop=stop)
+    assert not shop.output.exists()
+
+
+def test_certificates_are_verified(folder, start_site, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+    subject = "-subj /CN=made-up -addext subjectAltName=IP:127.0.0.1"
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run([*request.split(), *subject.split(), *files], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    site = start_site(tls=tls)
+    site.pages["/"] = "<h1>safe"
+    folder.define(urls=[site.url])
+    assert "certificate verify failed" in folder.error()
+    assert folder.lines({"webClient.caFile": str(certificate)}) == ["t|safe"]
+
+
+@pytest.mark.parametrize(
+    ("validator", "condition"), [("ETag", "If-None-Match"), ("Last-Modified", "If-Modified-Since")]
+)
+def test_conditional_get(shop, site, validator, condition):
+    site.pages["/"] = in_turn((200, {validator: "v1"}, "<h1>old"), (304, {}, ""), "<h1>new")
+    assert [shop.lines() for _ in range(3)] == [["t|old"], ["t|old"], ["t|new"]]
+    assert site.requests[-1][1][condition] == "v1"
+
+
+@pytest.mark.parametrize(
+    ("live", "lasts"),
+    [
+        ("PT30M", timedelta(minutes=30)),
+        ("P1W", timedelta(weeks=1)),
+        ("P1M", timedelta(days=28)),
+        ("2026-01-31T12:00:00.000+0100", timedelta(hours=3)),
+    ],
+)
+def test_a_page_is_used_again_while_it_lives(folder, site, live, lasts):
+    site.pages["/"] = in_turn("<h1>old", "<h1>new")
+    date = {"name": "date", "script": "document.getFromDate()"}
+    data_def = {"query": {"block": "body", "selector": "h1"}, "items": [date]}
+    folder.define(data_def, urls=[site.url], group={"live": live})
+    first = folder.lines(now=MORNING)
+    assert folder.lines(now=MORNING + lasts - timedelta(seconds=1)) == first
+    assert folder.lines(now=MORNING + lasts)[0].endswith("|new")
+
+
+@pytest.mark.parametrize(
+    ("settings", "task", "dry_run", "entries"),
+    [
+        ({}, {}, False, 2),
+        ({}, {"persist": {"data": False}}, False, 1),
+        ({"persist.data": "false"}, {}, False, 1),
+        ({"persist.locator": "false"}, {}, False, 0),
+        ({"datastore.enable": "false"}, {}, False, 0),
+        ({}, {}, True, 0),
+    ],
+)
+def test_what_is_cached(shop, site, settings, task, dry_run, entries):
+    shop.define(urls=[site.url], group={"live": "P1D"}, task=task)
+    shop.lines(settings, dry_run=dry_run)
+    assert len(shop.cache) == entries
+
+
+def test_an_edited_data_def_reads_the_cached_page_afresh(shop, site):
+    for label in ("before", "after"):
+        items = [{"name": "title", "value": label}]
+        data_def = {"query": {"block": "body", "selector": "h1"}, "items": items}
+        shop.define(data_def, urls=[site.url], group={"live": "P1D"})
+        assert shop.lines() == [f"{label}|open"]
+    assert site.paths == ["/"]
