@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -30,12 +31,12 @@ class Task:
     persist: bool
     place: str
 
-    @property
+    @cached_property
     def flows(self) -> list[Flow]:
         """What each step gives."""
         return [cast(type[Step], step.cls).gives for step in self.steps]
 
-    @property
+    @cached_property
     def reads_pages(self) -> bool:
         return self.flows[0] is Flow.LOCATOR
 

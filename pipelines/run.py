@@ -1,6 +1,6 @@
 """Runs a job: seeds it, takes each page through its tasks, and judges the outcome."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -134,15 +134,20 @@ class _Runner:
 
     def _finish(self, rows: Iterable[Row] | None, context: Context) -> None:
         task = context.task
-        has_found = False
-        for row in rows or ():
+        if rows is None:
+            return
+        if task.reads_pages and not self._has_found.get(task):
+            self._has_found[task] = any(row.found for row in rows)
+        if self._job.table:
+            self._table.extend(self._counted(rows), task, context.locator)
+        else:
+            deque(self._counted(rows), maxlen=0)
+
+    def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
             self._run.check_stop()
             self._row_count += 1
-            has_found |= row.found
-            if self._job.table:
-                self._table.add(row, task, context.locator)
-        if task.reads_pages and task.gives_rows:
-            self._has_found[task] = self._has_found.get(task) or has_found
+            yield row
 
     def _found_nothing(self) -> bool:
         """Whether pages were read in vain. An SQL query that gives nothing reads no page."""

@@ -183,7 +183,9 @@ class _Translator(HTMLTranslator):
             case "class":
                 word = argument.lower()
                 classes = f"concat(' ', normalize-space({_lowered('.', word)}), ' ')"
-                return f"@class[contains({classes}, {_literal(f' {word} ')})]"
+                return (
+                    f"@class[. = {_literal(word)} or contains({classes}, {_literal(f' {word} ')})]"
+                )
             case "eq" | "lt" | "gt":
                 operator = {"eq": "=", "lt": "<", "gt": ">"}[name]
                 return f"count(preceding-sibling::*) {operator} {int(argument)}"

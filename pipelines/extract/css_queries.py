@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import count
 from typing import Any
 from urllib.parse import urljoin
 
@@ -32,6 +33,8 @@ class CssQueries(Queries):
         hits = self._select(selector, self._blocks[block])
         if not hits:
             return None
+        if len(hits) == 1 and not attribute:
+            return own_text(hits[0])
         texts = [self._attribute(hit, attribute) if attribute else own_text(hit) for hit in hits]
         return " ".join([text for text in texts if text.strip()])
 
@@ -64,17 +67,18 @@ class CssQueries(Queries):
         xpath, position = leg
         if position is None:
             return xpath(start)
-        if (start, xpath) not in self._by_position:
+        by_position = self._by_position.get((start, xpath))
+        if by_position is None:
             by_position = self._by_position[start, xpath] = defaultdict(list)
             for hit in xpath(start):
                 by_position[self._position(hit)].append(hit)
-        return self._by_position[start, xpath][position]
+        return by_position[position]
 
     def _position(self, element: Element) -> int:
         if element not in self._positions:
             parent = element.getparent()
             siblings = [element] if parent is None else parent.iterchildren(etree.Element)
-            self._positions.update((sibling, n) for n, sibling in enumerate(siblings, 1))
+            self._positions.update(zip(siblings, count(1)))
         return self._positions[element]
 
     @cached_property

@@ -11,11 +11,14 @@ from pipelines.definitions.schema import blame
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed
 from pipelines.extract.queries import Queries
+from pipelines.extract.scripts import Script
 from pipelines.extract.substitution import Template
 from pipelines.records import Row
 
 if TYPE_CHECKING:
     from pipelines.context import Context
+
+Query = tuple[str, str]  # A block and a selector.
 
 
 class Odometer:
@@ -26,11 +29,12 @@ class Odometer:
         self._max_open_range = max_open_range
         self._lasts = [axis.last for axis in axes]
         self._next = [axis.first for axis in axes]
+        self._wheels = [n for n, axis in enumerate(axes) if axis.last != axis.first][::-1]
 
-    def __iter__(self) -> Iterator[list[int]]:
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
         has_more = True
         while has_more:
-            current = self._next.copy()
+            current = tuple(self._next)
             has_more = self._advance()
             yield current
 
@@ -40,7 +44,7 @@ class Odometer:
             self._lasts[position] = self._next[position]
 
     def _advance(self) -> bool:
-        for position in reversed(range(len(self._axes))):
+        for position in self._wheels:
             axis, last = self._axes[position], self._lasts[position]
             if last is None and self._next[position] - axis.first >= self._max_open_range:
                 raise RunFailed(
@@ -68,6 +72,7 @@ class Series:
                     block = Template(data_def.query.block, axes, position)
                 with blame(self._selector_place(axis)):
                     self._templates[position] = block, Template(axis.selector, axes, position)
+        self._plans: dict[tuple[int, ...], list[Query | None]] = {}
         # Without a fact to look for, a row is found if anything else that it looks for is.
         fact = len(axes) - 1
         self._witnesses = [fact] if fact in self._templates else list(self._templates)
@@ -85,42 +90,55 @@ class Series:
                 _check(language, selector, indexes)
 
     def rows(self, queries: Queries, context: Context) -> Iterator[Row]:
-        odometer = Odometer(self._axes, context.settings.max_open_range)
-        fact = self._axes[-1]
+        axes, settings = self._axes, context.settings
+        odometer = Odometer(axes, settings.max_open_range)
+        answers: dict[Query | None, str | None] = {None: None}
         for indexes in odometer:
             values: list[str | None] = []
-            for position, axis in enumerate(self._axes):
-                value = axis.constant
+            found = not self._witnesses
+            for position, query in enumerate(self._plans.get(indexes) or self._plan(indexes)):
+                axis = axes[position]
+                if axis.constant is not None:
+                    values.append(axis.constant)
+                    continue
+                script = axis.script
+                value = self._run_script(script, indexes, values, context) if script else None
                 if value is None:
-                    value = self._look_up(position, indexes, values, queries, context)
-                    if axis.options.break_after and _breaks(axis, value, indexes[position]):
-                        odometer.close(position)
-                    if value is not None:
-                        value = axis.prefix + value
-                values.append(value)
-            found = not self._witnesses or any(values[n] is not None for n in self._witnesses)
-            if fact.constant is None:
-                values[-1] = _fact_text(values[-1], context.settings)
-            yield Row(dict(zip(self._names, values, strict=True)), self._axes, found)
+                    query = query or self._query(position, indexes, values)
+                    if query and query not in answers:
+                        answers[query] = queries.value(*query)
+                    value = answers[query]
+                if axis.options.break_after and _breaks(axis, value, indexes[position]):
+                    odometer.close(position)
+                if value is not None:
+                    value = axis.prefix + value
+                    found = found or position in self._witnesses
+                values.append(_fact_text(value, settings) if axis.kind == "fact" else value)
+            yield Row(dict(zip(self._names, values, strict=True)), axes, found)
 
-    def _look_up(
-        self,
-        position: int,
-        indexes: list[int],
-        values: list[str | None],
-        queries: Queries,
-        context: Context,
-    ) -> str | None:
-        if script := self._axes[position].script:
-            result = script.evaluate(
-                context, lambda text: Template(text, self._axes, position).fill(indexes, values)
-            )
-            if result is not None:
-                return result
+    def _plan(self, indexes: tuple[int, ...]) -> list[Query | None]:
+        """Each axis's query, where the indexes alone decide it and so all pages can share it."""
+        plan: list[Query | None] = [None] * len(self._axes)
+        for position, (block, selector) in self._templates.items():
+            if not (block.needs_values or selector.needs_values):
+                plan[position] = self._query(position, indexes, [])
+        self._plans[indexes] = plan
+        return plan
+
+    def _query(
+        self, position: int, indexes: Sequence[int], values: Sequence[str | None]
+    ) -> Query | None:
         if position not in self._templates:
             return None
         block, selector = self._templates[position]
-        return queries.value(block.fill(indexes, values), selector.fill(indexes, values))
+        return block.fill(indexes, values), selector.fill(indexes, values)
+
+    def _run_script(
+        self, script: Script, indexes: Sequence[int], values: list[str | None], context: Context
+    ) -> str | None:
+        return script.evaluate(
+            context, lambda text: Template(text, self._axes, len(values)).fill(indexes, values)
+        )
 
     def _selector_place(self, axis: Axis) -> str:
         return (self._query_source if axis.kind == "fact" else axis.source).where("selector")

@@ -32,12 +32,14 @@ class Template:
                 self._format += "%s"
             else:
                 self._format += part.replace("%", "%%")
-        self._fixed = None if self._slots else self._format % ()
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether it holds something from the page, and not just indexes."""
+        return not all(slot.is_index for slot in self._slots)
 
     def fill(self, indexes: Sequence[int], values: Sequence[str | None]) -> str:
         """`values` are those of the axes resolved so far. A null leaves its placeholder."""
-        if self._fixed is not None:
-            return self._fixed
         arguments: list[int | str] = []
         for position, is_index, written in self._slots:
             if is_index:

@@ -22,7 +22,7 @@ def own_text(element: Element) -> str:
     if element.tag in _DATA_TAGS:
         return ""
     text = element.text or ""
-    for child in element:
+    for child in element if len(element) else ():
         text += (" " if child.tag == "br" else "") + (child.tail or "")
     tidied = _tidy(text)
     if tidied != text and (element.tag == "pre" or any(True for _ in element.iterancestors("pre"))):
@@ -50,4 +50,6 @@ def data_text(element: Element) -> str:
 
 
 def _tidy(text: str) -> str:
+    if text.isprintable() and "  " not in text:  # Most text needs no pattern.
+        return text.strip(" ")
     return _SPACES.sub(" ", _INVISIBLE.sub("", text)).strip(" ")

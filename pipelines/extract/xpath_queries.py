@@ -11,6 +11,7 @@ from pipelines.extract.queries import ATTRIBUTE_MARK, Queries
 from pipelines.records import Page
 
 _RELATIVE_PATH = re.compile(r"\s*(?![\w-]+\s*\()[\w*.]")
+_SEARCH_THEN_PATH = re.compile(r"""(//[\w*-]+(?:\[(?:'[^']*'|"[^"]*"|[^]['"])*\])*)(/[^|]+)""")
 _WHOLE_TEXT = etree.XPath("string()", regexp=False, smart_strings=False)
 
 
@@ -18,6 +19,7 @@ class XPathQueries(Queries):
     def __init__(self, page: Page) -> None:
         super().__init__(page)
         self._last_blocks: dict[str, Element | None] = {}
+        self._searches: dict[str, Any] = {}
 
     @staticmethod
     def check(selector: str) -> None:
@@ -38,13 +40,24 @@ class XPathQueries(Queries):
         return hit if isinstance(hit, str) else None
 
     def _last_block(self, block: str) -> Element | None:
-        # A block starts at the document, where lxml would start at its root element.
-        hits = _evaluate(f"/{block}" if _RELATIVE_PATH.match(block) else block, self.page.html)
         if block.strip() in ("/", "."):
             return self.page.html
+        hits = self._from_document(block)
         if not isinstance(hits, list) or (hits and not isinstance(hits[-1], Element)):
             raise ValueError(f"the block `{block}` must select elements")
         return hits[-1] if hits else None
+
+    def _from_document(self, path: str) -> Any:
+        root = self.page.html
+        if parts := _SEARCH_THEN_PATH.fullmatch(path):
+            # In `//ol/li[7]` only the end differs from row to row, so the page is searched once.
+            search, rest = parts.groups()
+            if search not in self._searches:
+                self._searches[search] = _evaluate(search, root)
+            if len(self._searches[search]) == 1:
+                return _evaluate(f".{rest}", self._searches[search][0])
+        # lxml would start a relative path at the root element.
+        return _evaluate(f"/{path}" if _RELATIVE_PATH.match(path) else path, root)
 
 
 def _evaluate(path: str, start: Element) -> Any:

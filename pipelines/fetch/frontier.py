@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.fetch.urls import identity
+from pipelines.fetch.urls import identity, is_web
 from pipelines.records import Locator
 
 
@@ -33,7 +33,7 @@ class Frontier:
 
     def is_new_destination(self, locator: Locator, final_url: str) -> bool:
         """Notes where a locator led. False if it was redirected to a page that is read anyway."""
-        if final_url == locator.url:
+        if final_url == locator.url or not is_web(final_url):
             return True
         key = self._key(locator, final_url)
         is_new = key not in self._seen or key == self._key(locator, locator.url)

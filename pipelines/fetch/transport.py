@@ -128,8 +128,8 @@ class Transport:
     def _vet(self, address: str) -> None:
         if self._public_only and not self._is_public(address):
             raise RunFailed(
-                f"refused: a public site cannot lead to the private address {address}, "
-                "and an SqlSeeder needs `reach: private` for it"
+                f"refused: a public site cannot lead to the private address {address} "
+                "(if the URL is from SqlSeeder, that needs `reach: private`)"
             )
 
     def _watched(self, pool: type[HTTPConnectionPool]) -> type[HTTPConnectionPool]:

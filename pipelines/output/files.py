@@ -18,6 +18,7 @@ class Output:
 
     path: Path | None
     append: bool
+    is_fresh: bool = True
     header: str | None = None
     lines: Spool[str] = field(default_factory=Spool)
 

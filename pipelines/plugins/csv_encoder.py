@@ -6,7 +6,6 @@ A row from SQL has its own columns, with nothing for a null. `header` adds a lin
 """
 
 import re
-from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
@@ -17,6 +16,7 @@ from pipelines.plugins.base import Encoder
 from pipelines.records import Row, Value
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
+_ANY_FORMULA = re.compile(f"\0{_FORMULA.pattern}")
 _HARMLESS = re.compile(r"\s*(-|[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?)\s*")
 _NEEDS_QUOTES = re.compile('["\r\n]')
 
@@ -42,23 +42,29 @@ class CsvEncoder(Encoder):
         return self._join(["locator", "group", *tags, *names])
 
     def encode(self, row: Row, context: Context) -> str:
+        null = "" if context.page is None else "null"
+        texts = [v if type(v) is str else _text(v, null) for v in row.values.values()]
         if context.page is None:
             # A line that is empty would be skipped by whatever reads the file.
-            return self._join(_text(value, null="") for value in row.values.values()) or '""'
-        tags = [str(context.page_number), "1", "1"] if self.options.include_tags else []
-        values = [_text(value, null="null") for value in row.values.values()]
-        return self._join([context.locator.name, context.locator.group, *tags, *values])
+            return self._join(texts) or '""'
+        tags = (str(context.page_number), "1", "1") if self.options.include_tags else ()
+        return self._join([context.locator.name, context.locator.group, *tags, *texts])
 
-    def _join(self, texts: Iterable[str]) -> str:
+    def _join(self, texts: list[str]) -> str:
         delimiter = self.options.delimiter
-        fields = []
-        for text in texts:
-            if _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
-                text = f"'{text}"
-            if delimiter in text or _NEEDS_QUOTES.search(text):
-                text = '"' + text.replace('"', '""') + '"'
-            fields.append(text)
-        return delimiter.join(fields)
+        # One look at the whole row shows that most rows need nothing done.
+        whole = "\0" + "\0".join(texts)
+        if delimiter in whole or _NEEDS_QUOTES.search(whole) or _ANY_FORMULA.search(whole):
+            texts = [_escape(text, delimiter) for text in texts]
+        return delimiter.join(texts)
+
+
+def _escape(text: str, delimiter: str) -> str:
+    if _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
+        text = f"'{text}"
+    if delimiter in text or _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _text(value: Value, null: str) -> str:

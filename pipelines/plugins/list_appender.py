@@ -26,6 +26,7 @@ class ListAppender(Appender):
 
     def append(self, row: Row, context: Context) -> None:
         encoder = self.plugins[-1]  # As in Scoopi, the last one wins.
-        if not self._output.lines:
+        if self._output.is_fresh:
+            self._output.is_fresh = False
             self._output.header = encoder.header(row, context)
         self._output.lines.append(encoder.encode(row, context))

@@ -50,13 +50,14 @@ class DataDefParser(Parser):
 
     def _parse(self, page: Page, context: Context) -> list[Row]:
         queries = self.language(page)
+        run, limit = context.run, context.settings.max_rows
         rows = []
         for series in self._series_of(context.task):
             for row in series.rows(queries, context):
-                context.run.check_stop()
+                run.check_stop()
                 rows.append(row)
-                if len(rows) > context.settings.max_rows:
-                    raise RunFailed(_too_many_rows(context.run.job))
+                if len(rows) > limit:
+                    raise RunFailed(_too_many_rows(run.job))
         return rows
 
     def _series_of(self, task: Task) -> list[Series]:

@@ -1,6 +1,8 @@
 """Drops each row that one of the `filters` on its axes hits."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 
 from pipelines.context import Context
 from pipelines.definitions.data_def import Axis, Filter
@@ -14,9 +16,11 @@ _BLANK_OR_NULL = " "
 
 class DataFilter(RowStep):
     def run(self, rows: Iterable[Row], context: Context) -> Iterator[Row]:
-        for row in rows:
-            if not any(_hits(rule, axis, row) for axis in row.axes for rule in axis.filters):
-                yield row
+        for axes, series in groupby(rows, attrgetter("axes")):
+            rules = [(rule, axis) for axis in axes for rule in axis.filters]
+            for row in series:
+                if not (rules and any(_hits(rule, axis, row) for rule, axis in rules)):
+                    yield row
 
 
 def _hits(rule: Filter, axis: Axis, row: Row) -> bool:
