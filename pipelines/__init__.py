@@ -1,1 +1,4 @@
-"""Step definitions in, rows out. No database."""
+"""Step definitions in, rows out. No database.
+
+`load.load_job` reads and checks a job, and `run.run_job` runs it with what a `host.Host` provides.
+"""

@@ -18,6 +18,8 @@ _PLAIN_WORDS = {
     "Expected `(str|array)` of length >= 1": "must not be empty",
     "Object missing required field (`.*`)": r"\1 is missing",
     ", got `str`": "",
+    "Invalid enum value .*": "expected one of the documented words",
+    " matching regex .*": " without line breaks or other special characters",
     "Expected": "expected",
     "`str`": "text",
     "`int`": "a whole number",
@@ -102,4 +104,9 @@ def _explain(section: Section, message: str) -> str:
     for jargon, words in _PLAIN_WORDS.items():
         cause = re.sub(jargon, words, cause)
     key = next((key for key in section if re.match(rf"{re.escape(key)}[`.\[]", path)), None)
-    return f"{section.where(key)}: `{key}`: {cause}" if key else f"{section.place}: {cause}"
+    if key is None:
+        return f"{section.place}: {cause}"
+    written = (
+        f", not `{section[key][:80]}`" if section[key] and isinstance(section[key], str) else ""
+    )
+    return f"{section.where(key)}: `{key}`: {cause}{written}".replace("\n", "\\n")

@@ -15,6 +15,7 @@ from pipelines.errors import DefinitionError
 MAX_BYTES = 2 * 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
+_NO_BREAK_SPACE = "this line has a no-break space, as pasted from a web page; type a plain one"
 
 
 class Section(dict[str, Any]):
@@ -77,8 +78,13 @@ def read_yaml(path: Path) -> Section:
 def _syntax_problem(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     cause = f"{path}:{line}: not valid YAML: {error.problem}"
-    if b"\t" in b"".join(content.splitlines()[line - 1 : line]):
+    written = b"".join(content.splitlines()[line - 1 : line])
+    if b"\t" in written:
         return f"{cause}; indent with spaces, not tabs"
+    if "\xa0".encode() in written:
+        return f"{cause}; {_NO_BREAK_SPACE}"
+    if written.startswith(b"```"):
+        return f"{cause}; remove the ``` lines around the job"
     if error.context_mark and error.context_mark.line + 1 != line:
         return f"{cause} ({error.context} from line {error.context_mark.line + 1})"
     return cause
@@ -118,6 +124,8 @@ class _Builder:
         before = self._values
         self._count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and (event.value.startswith("\xa0") or ":\xa0" in event.value):
+                raise self._error(event, _NO_BREAK_SPACE)
             is_null = not event.style and event.value in ("", "~", "null")
             value = None if is_null else event.value
         elif isinstance(event, yaml.SequenceStartEvent):

@@ -23,7 +23,7 @@ _NEEDS_WRAPPER = f"""
     :is(a, address, b, big, dd, dir, dl, dt, font, h1, h2, h3, h4, h5, h6, i, legend, listing,
         menu, ol, p, pre, s, small, strike, tt, u, ul)
     > :is(address, center, dd, dl, dt, fieldset, form, menu, p, pre, table, title, ul),
-    :not(ul, ol) > li, {", ".join(_EMPTY_IN_HTML5)}
+    a > a, form > form, option > option, :not(ul, ol) > li, {", ".join(_EMPTY_IN_HTML5)}
 """
 _WRAPPER = "spejl-wrapper"
 

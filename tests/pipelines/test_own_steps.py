@@ -111,3 +111,32 @@ def test_an_exception_is_an_error_with_its_line(shop, expression, cause):
     error = shop.error()
     assert error.startswith(f"page.html, task read: {cause}")
     assert error.endswith("steps.py:15)")
+
+
+def test_a_seeder_a_loader_and_a_script(folder):
+    source = """
+        from pipelines.plugins.base import Script
+        from pipelines.records import Locator, Page, Row
+        from pipelines.steps.base import Loader, Seeder
+
+        class Two(Seeder):
+            def run(self, nothing, context):
+                return [Locator("n", context.task.group, url) for url in ("a", "b")]
+
+        class Echo(Loader):
+            def run(self, locator, context):
+                return Page(locator.url, f"<h1>{locator.url}".encode(), context.run.time)
+
+        class Twice(Script):
+            def execute(self, rows, context):
+                return [Row({"fact": row.values["fact"]}) for row in rows for _ in range(2)]
+    """
+    folder.write("shop/own.py", source)
+    script = {"plugins": [{"plugin": {"name": "twice", "class": "own.Twice"}}]}
+    steps = {
+        "loader": {"class": "own.Echo", "previous": "seeder", "next": "parser"},
+        "script": {"class": "Scripter", "previous": "filter", "next": "appender", **script},
+    }
+    folder.define(task={"steps": {"jsoupDefault": steps}})
+    table = folder.run({"seeder.class": "own.Two"}).table
+    assert [f"{row['fact']}{row['occurrence']}" for row in table] == ["a1", "a2", "b1", "b2"]

@@ -151,13 +151,21 @@ listing menu meta noscript object ol optgroup option p param pre s script select
 strike style table tbody td textarea th thead title tr track tt u ul wbr xmp"""
 
 
+def of_browser(node):
+    return node.tag, [of_browser(child) for child in node.iter() if child.is_element_node]
+
+
+def of_ours(element):
+    return element.tag, [of_ours(child) for child in element]
+
+
+@given(st.lists(st.tuples(st.sampled_from(["<{}>", "</{}>"]), st.sampled_from(TAGS.split()))))
+def test_tag_soup_nests_as_in_a_browser(tags):
+    html = "<body>" + "x".join(form.format(name) for form, name in tags)
+    assert of_ours(parse_html(html.encode())) == of_browser(LexborHTMLParser(html).root)
+
+
 def test_every_pair_of_tags_nests_as_in_a_browser():
-    def of_browser(node):
-        return node.tag, [of_browser(child) for child in node.iter() if child.is_element_node]
-
-    def of_ours(element):
-        return element.tag, [of_ours(child) for child in element]
-
     for outer in TAGS.split():
         for inner in TAGS.split():
             html = f"<body><{outer}><{inner}><q></q></{inner}><q></q></{outer}>"

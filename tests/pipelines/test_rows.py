@@ -167,3 +167,11 @@ def test_only_the_blank_filter_can_test_a_null(table):
     rows = LABEL | {"indexRange": "4-5"}
     assert "`label` is null" in table(rows | {"filters": [other]}, DAY).error()
     assert table(rows | {"filters": [blank, other]}, DAY).lines() == ["Note||Note"]
+
+
+def test_a_runaway_pattern_fails_the_task(folder, monkeypatch):
+    monkeypatch.setattr("pipelines.java.regexes.TIME_LIMIT", 0.05)
+    folder.write("page.html", "<p>" + "a" * 99 + "!")
+    query = {"block": "body", "selector": "p:matches(^(a|aa)+$)"}
+    folder.define({"query": query, "items": [{"name": "i", "value": "i"}]})
+    assert "the pattern `^(a|aa)+$` ran for over" in folder.error()
