@@ -14,7 +14,7 @@ def as_changes(events: Iterable[Event]) -> Rows:
         changed = [
             f"{name}: {before.get(name)} → {event.data.get(name)}"
             for name in {**before, **event.data}
-            if before and before.get(name) != event.data.get(name)
+            if before and name != "run_id" and before.get(name) != event.data.get(name)
         ]
         when = (event.occurred_at or event.recorded_at)[:19].replace("T", " ")
         lines.append((event.position, when, event.operation, changed[0] if changed else ""))

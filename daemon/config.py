@@ -63,6 +63,10 @@ class ParserSettings(Section, frozen=True, kw_only=True):
     processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 2
 
 
+class PipelineSettings(Section, frozen=True, kw_only=True):
+    path: Path = Path("pipelines")
+
+
 class Settings(Section, frozen=True, kw_only=True):
     database: Path = Path("spejl.db")
     timezone: ZoneInfo = ZoneInfo("Europe/Copenhagen")
@@ -70,6 +74,7 @@ class Settings(Section, frozen=True, kw_only=True):
     dawa: DawaSettings | None = None
     inbox: InboxSettings = InboxSettings()
     parsers: ParserSettings = ParserSettings()
+    pipelines: PipelineSettings = PipelineSettings()
 
 
 class Config(Settings, frozen=True, kw_only=True):
@@ -108,7 +113,7 @@ def _check_inbox(config: Config) -> None:
     """Every file in the inbox gets moved, so nothing else may live there."""
     inbox = config.inbox
     kept = config.file, config.database, inbox.archive, inbox.failed, config.parsers.path
-    for path in kept:
+    for path in *kept, config.pipelines.path:
         if path.resolve().is_relative_to(inbox.path.resolve()):
             raise ConfigError(f"{config.file}: {path} must not be inside the inbox")
     if inbox.archive.resolve() == inbox.failed.resolve():

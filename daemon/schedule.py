@@ -29,6 +29,7 @@ class Schedule:
         line = _SHORTHANDS.get(text.strip().lower(), text.lower())
         is_cron = "*" in line or len(line.split()) >= 5
         self.text = text
+        self.is_interval = not is_cron
         self._rule: _Rule = _Cron(line) if is_cron else _Interval(Duration.parse(text))
         self._rule.after(datetime.now(UTC), UTC)  # refuses a line that never fires
 

@@ -27,7 +27,7 @@ class Job:
     run: Callable[[], object] = field(compare=False)
     first: Callable[[], datetime] = field(compare=False, default=lambda: datetime.now(UTC))
     definition: object = None
-    """Whatever `run` was made from. A job that is planned again unchanged keeps its time."""
+    """A job that is planned again with the same schedule and definition keeps its next time."""
 
 
 class _Trigger(BaseTrigger):  # type: ignore[misc]
@@ -66,8 +66,8 @@ class Scheduler:
             for name in before.keys() - now.keys():
                 self._scheduler.remove_job(name)
             for job in now.values():
-                if job != before.get(job.name):
-                    self._add(job, job.first())
+                unchanged = job == before.get(job.name)
+                self._add(job, self._next_time(job) if unchanged else job.first())
             self._groups[group] = now
 
     def drop(self, group: str, name: str) -> None:
@@ -103,8 +103,11 @@ class Scheduler:
         now = datetime.now(UTC)
         with self._changed:
             for job in (job for jobs in self._groups.values() for job in jobs.values()):
-                planned = self._scheduler.get_job(job.name).next_run_time
-                self._add(job, min(planned, job.schedule.after(now, job.zone)))
+                self._add(job, min(self._next_time(job), job.schedule.after(now, job.zone)))
+
+    def _next_time(self, job: Job) -> datetime:
+        planned: datetime = self._scheduler.get_job(job.name).next_run_time
+        return planned
 
     def _add(self, job: Job, first: datetime) -> None:
         self._scheduler.add_job(

@@ -13,6 +13,7 @@ from daemon.config import Config
 from daemon.errors import EXPECTED, ConfigError, describe
 from daemon.housekeeping import Housekeeping
 from daemon.inbox.loop import Inbox
+from daemon.jobs.board import Board
 from daemon.logs import log, progress_lines
 from daemon.schedule import Schedule
 from daemon.scheduler import Job, Scheduler
@@ -31,6 +32,7 @@ class Service:
         self._stopping = threading.Event()
         self._scheduler = Scheduler()
         self._inbox = Inbox(config)
+        self._board = Board(config, self._stopping, self._attempt)
         self._housekeeping = Housekeeping()
         self._resources = ExitStack()
         self._last_errors: dict[str, str] = {}
@@ -49,7 +51,10 @@ class Service:
     def run_once(self) -> bool:
         """True if every job succeeded."""
         outcomes = [job.run() for job in self._source_jobs()]
-        return self._inbox.run_once() and all(outcomes)
+        outcomes.append(self._inbox.run_once())
+        if of_pipelines := self._board.run_once():
+            outcomes += [*of_pipelines, self._inbox.run_once()]  # they may have dropped documents
+        return all(outcomes)
 
     def start(self) -> None:
         self._inbox.start()
@@ -66,6 +71,7 @@ class Service:
             self._inbox.stop(STOP_SECONDS)
             self._inbox = Inbox(config)
             self._inbox.start()
+        self._board = Board(config, self._stopping, self._attempt)
         self._plan()
 
     def dead_part(self) -> str | None:
@@ -88,7 +94,9 @@ class Service:
 
     def _plan(self) -> None:
         self._scheduler.plan("sources", self._source_jobs())
-        chores = {"housekeeping": self._housekeeping.run, "future rows": _follow_clock}
+        chores = {"housekeeping": self._housekeeping.run, "pipelines": self._plan_pipelines}
+        if self._config.datafordeler:
+            chores["future rows"] = _follow_clock
         self._scheduler.plan(
             "chores",
             [
@@ -96,6 +104,10 @@ class Service:
                 for name, run in chores.items()
             ],
         )
+
+    def _plan_pipelines(self, store: Store) -> None:
+        if (jobs := self._board.replan(store)) is not None:
+            self._scheduler.plan("pipelines", jobs)
 
     def _source_jobs(self) -> list[Job]:
         return [

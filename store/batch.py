@@ -39,6 +39,8 @@ class Batch:
         self._journal = Journal(store, source)
         self._declared = log.streams(store)
         self._writers: dict[str, StreamWriter] = {}
+        self._fresh: list[Stream] | None = None
+        self._new: NewTables | None = None
         self.cursor = log.cursor(store, source)
 
     def stream(self, table: Table) -> StreamWriter:
@@ -57,16 +59,27 @@ class Batch:
             )
         return self._writers[name]
 
+    def declared(self, name: str) -> Table | None:
+        """The table as it was declared before this batch."""
+        stream = self._declared.get(fold(name))
+        return stream.table if stream else None
+
+    def prepare(self) -> None:
+        """Do the long part of `publish` now, for a caller that publishes in its own transaction."""
+        if self._fresh is None:
+            for writer in self._writers.values():
+                writer.check_key()
+            streams = self._streams()
+            self._fresh = [s for s in streams.values() if self._needs_new_table(s.table)]
+            self._new = self._build(self._fresh, self._declared | streams)
+
     def publish(self, cursor: Any = None) -> int:
         """Make events, tables and the source's cursor visible at once. Returns the event count."""
-        for writer in self._writers.values():
-            writer.check_key()
-        streams = {name: writer.stream for name, writer in self._writers.items()}
+        self.prepare()
+        streams, fresh, new = self._streams(), self._fresh or [], self._new
         redeclared = [s for name, s in streams.items() if s != self._declared.get(name)]
-        fresh = [stream for stream in streams.values() if self._needs_new_table(stream.table)]
-        if not (len(self._journal) or redeclared or fresh or cursor not in (None, self.cursor)):
+        if not (len(self._journal) or redeclared or new or cursor not in (None, self.cursor)):
             return 0
-        new = self._build(fresh, self._declared | streams)
         with self._store.write():
             declared_now = log.streams(self._store)
             for stream in redeclared:
@@ -81,6 +94,9 @@ class Batch:
             with kept_up(self._store, origin):
                 self._project({s.id: s for s in streams.values() if s not in fresh})
         return len(self._journal)
+
+    def _streams(self) -> dict[str, Stream]:
+        return {name: writer.stream for name, writer in self._writers.items()}
 
     def _needs_new_table(self, table: Table) -> bool:
         before = self._declared.get(fold(table.name))

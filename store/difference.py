@@ -1,15 +1,15 @@
 """What changed between two versions of a table, both read once, in key order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 
 from store.errors import StoreError
-from store.layouts import Layouts
 from store.log import DELETE, INSERT, UPDATE, Entry
 from store.tables import Key, Row
 
 Encoded = tuple[Key, int, str]
 """A row's key, layout and fields."""
+Same = Callable[[Encoded, Encoded], bool]
 
 
 @dataclass
@@ -28,19 +28,15 @@ class Tally:
         return self.inserted + self.updated + self.unchanged
 
 
-def same_row(one: Row, other: Row) -> bool:
+def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
     """Equal by value. An attribute that is absent counts as null."""
-    return one == other or all(one.get(name) == other.get(name) for name in {*one, *other})
+    return one == other or all(one.get(n) == other.get(n) for n in {*one, *other} - ignoring)
 
 
 def differences(
-    name: str, old: Iterable[Entry], new: Iterable[Encoded], layouts: Layouts, tally: Tally
+    name: str, old: Iterable[Entry], new: Iterable[Encoded], same: Same, tally: Tally
 ) -> Iterator[tuple[int, Encoded]]:
     """The operations that turn `old` into `new`. A delete carries the row's last values."""
-
-    def same(one: Encoded, other: Encoded) -> bool:
-        return one == other or same_row(layouts.row(*one[1:]), layouts.row(*other[1:]))
-
     stored_rows = ((key, layout, fields) for _, key, layout, _, fields in old)
     stored = next(stored_rows, None)
     previous: Encoded | None = None

@@ -95,6 +95,13 @@ CREATE TABLE spejl_health (
     error TEXT
 ) STRICT;
 
+CREATE TABLE spejl_pages (
+    key TEXT PRIMARY KEY,
+    stored_at TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    content BLOB NOT NULL
+) STRICT;
+
 -- The bytes of dropped documents sit beside the log, so that they can be erased.
 
 CREATE TABLE document_contents (

@@ -1,6 +1,6 @@
 """The changes that a batch can make to one stream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -65,35 +65,50 @@ class StreamWriter:
         rows = (self.get(dict(zip(table.key, table.key_parts(k), strict=True))) for k in keys)
         return [row for row in rows if row]
 
-    def put(self, row: Row, version: int | None = None, occurred_at: str | None = None) -> None:
-        """Log the row if it is new or differs."""
+    def put(
+        self,
+        row: Row,
+        version: int | None = None,
+        occurred_at: str | None = None,
+        *,
+        ignoring: Set[str] = frozenset(),
+    ) -> None:
+        """Log the row if it is new, or differs in other columns than those to be ignored."""
         stored = self.get(row)
-        if stored is None or not same_row(stored, row):
+        if stored is None or not same_row(stored, row, ignoring):
             self.append("insert" if stored is None else "update", row, version, None, occurred_at)
 
     def delete(self, key: Row, version: int | None = None) -> None:
         if stored := self.get(key):
             self.append("delete", stored, version)
 
-    def replace(self, rows: Iterable[Row], version: int | None = None) -> Tally:
+    def replace(
+        self, rows: Iterable[Row], version: int | None = None, *, ignoring: Set[str] = frozenset()
+    ) -> Tally:
         """Make `rows` the whole table, and log only the differences.
 
         All rows are read before any is logged, so if reading fails the call can be repeated.
         """
         with Sorter[Encoded](self._store.path.parent) as new:
             new.add(self._encoded_all(rows, "reading"))
-            return self._log_differences(new, version)
+            return self._log_differences(new, version, ignoring)
 
     def replace_sorted(self, rows: Iterable[Row], version: int | None = None) -> Tally:
         """Like `replace`, for rows that the caller has already put in key order."""
-        return self._log_differences(self._encoded_all(rows, "comparing"), version)
+        return self._log_differences(self._encoded_all(rows, "comparing"), version, frozenset())
 
-    def _log_differences(self, new: Iterable[Encoded], version: int | None) -> Tally:
+    def _log_differences(
+        self, new: Iterable[Encoded], version: int | None, ignoring: Set[str]
+    ) -> Tally:
+        def same(one: Encoded, other: Encoded) -> bool:
+            row = self._layouts.row
+            return one == other or same_row(row(*one[1:]), row(*other[1:]), ignoring)
+
         name, stream, tally = self.stream.table.name, self.stream.id, Tally()
         old = chain.from_iterable(log.replay(self._store, stream, self._journal.flush()))
-        changes = differences(name, old, () if self.rekeyed else new, self._layouts, tally)
+        changes = differences(name, old, () if self.rekeyed else new, same, tally)
         if self.rekeyed:  # under another key no row is the same, so all go and all come
-            changes = chain(changes, differences(name, (), new, self._layouts, tally))
+            changes = chain(changes, differences(name, (), new, same, tally))
         self._journal.extend(
             (stream, key, layout, operation, version, None, None, fields)
             for operation, (key, layout, fields) in changes

@@ -13,6 +13,10 @@ Key = str | int
 ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
 
 
+def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:
+    return dict.fromkeys(names.split(), kind)
+
+
 def quote(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 

@@ -17,6 +17,6 @@ def init(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     file.write_bytes(files("daemon").joinpath("template.toml").read_bytes())
     settings = config.load(file)
-    for path in settings.inbox.path, settings.parsers.path:
+    for path in settings.inbox.path, settings.parsers.path, settings.pipelines.path:
         path.mkdir(exist_ok=True)
     click.echo(f"Wrote {file}. Set SPEJL_DATAFORDELER_API_KEY, then start `spejl run`.")

@@ -23,7 +23,7 @@ from daemon.errors import Failure
 from daemon.inbox.tables import DOCUMENTS
 from daemon.logs import log as daemon_log
 from daemon.service import Service
-from store import log, lookup
+from store import feed, log, lookup
 from store.addresses.story import story
 from store.database import Store
 from store.query import query
@@ -44,6 +44,7 @@ def tour(folder: Path) -> None:
     register = town.founded()
     with Loopback(DawaServer(register)) as server:
         config = workspace.prepare(folder, server.url)
+        _set_up_bakery(config)
         _heading("Starting the daemon against a loopback server. All data is made up.")
         with Service(config) as service, Store(config.database) as store:
             service.start()
@@ -53,10 +54,14 @@ def tour(folder: Path) -> None:
                 register.commit(changes)
                 _await_register(store, register, news)
             _drop_bills(config, store)
+            _raise_price(config, store)
     house = town.address(0, 13)["id"]
     _heading("One address's history")
     with Store(config.database) as store:
         output.table(as_changes(story(store, house)))
+    _heading("A scraped price")
+    with Store(config.database) as store:
+        output.table(as_changes(feed.history(store, "bakery", ["Rye"])))
     _show(config, "The bills", _BILLS)
     _show(config, "The log", _EVENT_COUNTS)
     _suggest(
@@ -82,6 +87,26 @@ def _drop_bills(config: Config, store: Store) -> None:
         (config.inbox.path / bill.name).write_bytes(bill.read_bytes())
     _await(lambda: lookup.counts(store, DOCUMENTS, "status") == {"parsed": len(bills)}, "bills")
     click.echo(f"  {len(bills)} bills were dropped in the inbox, and parsed")
+
+
+def _set_up_bakery(config: Config) -> None:
+    config.pipelines.path.mkdir(exist_ok=True)
+    job = files("daemon.demo").joinpath("pipelines", "bakery.yml")
+    (config.pipelines.path / job.name).write_bytes(job.read_bytes())
+    _write_prices(config, "38.00")
+
+
+def _write_prices(config: Config, rye: str) -> None:
+    draft = config.folder / ".bakery.html"
+    draft.write_text(f"<table><tr><th>Rye<td>{rye}<tr><th>Spelt<td>45.00</table>", encoding="utf-8")
+    draft.replace(config.folder / "bakery.html")
+
+
+def _raise_price(config: Config, store: Store) -> None:
+    _await(lambda: store.exists("bakery"), "the pipeline's first run")
+    _write_prices(config, "41.00")
+    _await(lambda: len(feed.history(store, "bakery", ["Rye"])) > 1, "the new price")
+    click.echo("  A pipeline scraped a bakery's prices, and then one of them rose")
 
 
 def _await(done: Callable[[], bool], what: str) -> None:

@@ -10,19 +10,11 @@ from pathlib import Path
 
 import msgspec
 
+from daemon.fingerprint import fingerprint
 from daemon.parsing.base import Job
 from parsers.registry import Registry
 
 _PR_SET_PDEATHSIG = 1
-
-
-def _fingerprint(folder: Path) -> list[tuple[Path, int, int]]:
-    found = []
-    for path in folder.rglob("*.*"):
-        with suppress(OSError):
-            status = path.stat()
-            found.append((path, status.st_ctime_ns, status.st_size))
-    return sorted(found)
 
 
 def serve(connection: Connection, suppliers: Path) -> None:
@@ -30,7 +22,7 @@ def serve(connection: Connection, suppliers: Path) -> None:
     connection.send_bytes(b"ready")
     while True:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
-        if (now := _fingerprint(suppliers)) != loaded or registry is None:
+        if (now := fingerprint(suppliers)) != loaded or registry is None:
             registry, loaded = Registry(suppliers), now
         result = registry.parse_file(job.content, job.file_name, job.supplier)
         connection.send_bytes(msgspec.json.encode(result))

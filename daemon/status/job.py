@@ -35,9 +35,8 @@ class JobStatus(msgspec.Struct):
         if self.state != "failing":
             self.state, self.error = "stale", cause
 
-    def apply(self, schedule: Schedule, zone: tzinfo, written_at: datetime, now: datetime) -> None:
-        """A job that has never run has been due since its settings were written."""
-        due = self.next_at = schedule.after(self.attempted_at or written_at, zone)
+    def expect(self, due: datetime, schedule: Schedule, zone: tzinfo, now: datetime) -> None:
+        self.next_at = due
         for _ in range(MISSED_RUNS - 1):
             due = schedule.after(due, zone)
         if now > due + MARGIN:

@@ -37,6 +37,10 @@ def report(config: Config, now: datetime) -> Report:
         outcomes = health.read(store) if store else {}
         jobs = [_source(config, store, name, outcomes.get(name), now) for name in config.sources]
         jobs.append(_inbox(config, store, outcomes.get(OWNER), now))
+        if any(config.pipelines.path.glob("*")):
+            from daemon.status.jobs import pipelines
+
+            jobs += pipelines(config, outcomes, now)
         return Report(
             all(job.state in ("ok", "new") for job in jobs),
             str(config.database),
@@ -50,8 +54,10 @@ def _source(
     config: Config, store: Store | None, name: str, last: Health | None, now: datetime
 ) -> JobStatus:
     job = JobStatus.after(name, last)
-    written_at = datetime.fromtimestamp(config.file.stat().st_mtime, UTC)
-    job.apply(config.sources[name].schedule, config.timezone, written_at, now)
+    schedule, zone = config.sources[name].schedule, config.timezone
+    # A source that has never been synced has been due since it was configured.
+    since = job.attempted_at or datetime.fromtimestamp(config.file.stat().st_mtime, UTC)
+    job.expect(schedule.after(since, zone), schedule, zone, now)
     cursor = (store and log.cursor(store, name)) or {}
     job.position = cursor.get("version")
     silence = now - datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())

@@ -2,11 +2,11 @@
 
 import gzip
 import ssl
-import subprocess
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
 import pytest
+import trustme
 
 from pipelines.fetch import throttle, web
 
@@ -149,13 +149,10 @@ def test_a_stop_interrupts_a_request(shop, site):
 
 
 def test_certificates_are_verified(folder, start_site, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
-    subject = "-subj /CN=made-up -addext subjectAltName=IP:127.0.0.1"
-    files = ["-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *subject.split(), *files], check=True, capture_output=True)
+    authority, certificate = trustme.CA(), tmp_path / "authority.pem"
+    authority.cert_pem.write_to_path(certificate)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
     site = start_site(tls=tls)
     site.pages["/"] = "<h1>safe"
     folder.define(urls=[site.url])

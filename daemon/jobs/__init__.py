@@ -1,0 +1,1 @@
+"""Pipelines in the daemon: finding the jobs, running them, and storing their rows."""

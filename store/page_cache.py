@@ -1,0 +1,31 @@
+"""Pages that pipelines have fetched. This is disposable state, outside the log."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from store.database import Store
+from store.times import stamp
+
+KEPT_FOR = timedelta(days=100)
+
+
+class PageCache:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, key: str) -> tuple[bytes, Mapping[str, str]] | None:
+        query = "SELECT content, metadata FROM spejl_pages WHERE key = ?"
+        page = self._store.execute(query, [key]).fetchone()
+        return (page[0], msgspec.json.decode(page[1])) if page else None
+
+    def put(self, key: str, content: bytes, metadata: Mapping[str, str]) -> None:
+        page = [key, stamp(), msgspec.json.encode(dict(metadata)).decode(), content]
+        with self._store.write():
+            self._store.execute("INSERT OR REPLACE INTO spejl_pages VALUES (?, ?, ?, ?)", page)
+
+    def prune(self) -> None:
+        with self._store.write():
+            oldest = stamp(datetime.now(UTC) - KEPT_FOR)
+            self._store.execute("DELETE FROM spejl_pages WHERE stored_at < ?", [oldest])
