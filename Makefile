@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test faults lint format
 
 demo: .venv/installed
 	$(BIN)/spejl demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2
+
+faults: .venv/installed-dev
+	$(BIN)/pytest --long --capture=no tests/daemon/faults
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,5 +30,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev,workers]'
 	touch $@ .venv/installed

@@ -20,6 +20,7 @@ COMMANDS = {
     "parse": "Try one document, and store nothing",
     "reparse": "Parse stored documents again",
     "forget": "Erase a document and withdraw its bills",
+    "worker": "Parse documents for a daemon elsewhere",
     "pipeline": "Check or run a pipeline",
     "query": "Run read-only SQL",
     "events": "Print the log as JSON Lines",

@@ -1,6 +1,7 @@
 """The configuration file. Every key has a default, and an unknown key is an error."""
 
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -26,9 +27,7 @@ class SourceSettings(Section, frozen=True, kw_only=True):
     retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 4
 
     def __post_init__(self) -> None:
-        parts = urlsplit(self.url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("url must start with http:// or https:// and name a host")
+        _check_url(self.url, "http", "https")
 
 
 class DawaSettings(SourceSettings, frozen=True, kw_only=True):
@@ -63,6 +62,24 @@ class ParserSettings(Section, frozen=True, kw_only=True):
     processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 2
 
 
+class BrokerSettings(Section, frozen=True, kw_only=True):
+    url: str = "nats://127.0.0.1:4222"
+    secret_file: Path | None = None
+    credentials_file: Path | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        _check_url(self.url, "nats", "tls")
+
+
+class WorkerSettings(BrokerSettings, frozen=True, kw_only=True):
+    suppliers: tuple[Annotated[str, msgspec.Meta(pattern=r"\A[\w-]{1,40}\Z")], ...] = ()
+    timeout: Duration = Duration(seconds=60)
+    in_flight: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
+
+
 class PipelineSettings(Section, frozen=True, kw_only=True):
     path: Path = Path("pipelines")
 
@@ -74,6 +91,7 @@ class Settings(Section, frozen=True, kw_only=True):
     dawa: DawaSettings | None = None
     inbox: InboxSettings = InboxSettings()
     parsers: ParserSettings = ParserSettings()
+    workers: WorkerSettings | None = None
     pipelines: PipelineSettings = PipelineSettings()
 
 
@@ -107,6 +125,15 @@ def load(file: Path | None) -> Config:
     config = Config(file=path, **_anchored(settings, path.parent))
     _check_inbox(config)
     return config
+
+
+def _check_url(url: str, *schemes: str) -> None:
+    # Python's own messages quote parts of the URL, which may be a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return
+    raise ValueError(f"url must start with {':// or '.join(schemes)}:// and name a host")
 
 
 def _check_inbox(config: Config) -> None:

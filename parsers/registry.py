@@ -66,6 +66,11 @@ class Registry:
             result.problems += problems
         return result
 
+    def recognise(self, document: Document) -> str | None:
+        """The code of the first parser, the user's or built in, that claims the text."""
+        text = document.text
+        return next((p.code for p in self._own + self._built_in if _claims(p, text, [])), None)
+
     def _choose(self, document: Document, text: str, own_claims: list[Parser]) -> Parser | None:
         code = document.supplier_code
         if code is None:

@@ -14,10 +14,17 @@ class Health:
     attempted_at: datetime
     succeeded_at: datetime | None
     error: str | None
+    count: int | None
 
 
-def record(store: Store, name: str, error: str | None = None, at: datetime | None = None) -> None:
-    outcome = {"name": name, "attempted_at": stamp(at), "error": error}
+def record(
+    store: Store,
+    name: str,
+    error: str | None = None,
+    at: datetime | None = None,
+    count: int | None = None,
+) -> None:
+    outcome = {"name": name, "attempted_at": stamp(at), "error": error, "count": count}
     if error is None:
         outcome["succeeded_at"] = outcome["attempted_at"]
     with store.write():

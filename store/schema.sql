@@ -92,7 +92,8 @@ CREATE TABLE spejl_health (
     name TEXT PRIMARY KEY,
     attempted_at TEXT NOT NULL,
     succeeded_at TEXT,
-    error TEXT
+    error TEXT,
+    count INTEGER -- of a supplier's workers
 ) STRICT;
 
 CREATE TABLE spejl_pages (

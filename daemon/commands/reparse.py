@@ -11,8 +11,8 @@ from daemon.inbox import results
 from daemon.inbox.ledger import job_for
 from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS
+from daemon.parsing.choice import open_parsing
 from daemon.parsing.dispatch import Dispatcher
-from daemon.parsing.pool import LocalPool
 from store import log, lookup
 
 
@@ -28,7 +28,7 @@ def reparse(status: str | None, supplier: str | None) -> None:
     config, wake = current_config(), threading.Event()
     statuses: dict[str, str] = {}
     faults: list[OSError] = []
-    with existing_store(config) as store, closing(LocalPool(config.parsers)) as parsing:
+    with existing_store(config) as store, closing(open_parsing(config, wake.set)) as parsing:
         head = log.head(store)
         dispatcher = Dispatcher(parsing, partial(job_for, store), wake.set)
         code = supplier and supplier.upper()

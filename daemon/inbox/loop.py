@@ -1,9 +1,11 @@
 """The inbox's one thread: take files in, hand them to the parsers, record what comes back."""
 
+import logging
 import threading
 import time
 from contextlib import closing, suppress
 from functools import partial
+from math import inf
 
 from daemon.config import Config
 from daemon.errors import EXPECTED, describe
@@ -15,14 +17,17 @@ from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.inbox.watcher import Watcher
 from daemon.logs import log
+from daemon.parsing.base import Condition, Parsing
+from daemon.parsing.choice import open_parsing
 from daemon.parsing.dispatch import Dispatcher
-from daemon.parsing.pool import LocalPool
 from store import health, lookup
 from store.database import Store
 from store.errors import Stopped
 
 BREATH_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
-BUSY_POLL_SECONDS = 0.2
+BUSY_POLL_SECONDS = 0.1
+# After a file is moved out of the folder, watchdog holds all news back for half a second.
+DEAF_SECONDS = 0.6
 
 
 class Inbox:
@@ -35,11 +40,12 @@ class Inbox:
         self._changed = threading.Event()
         self._watcher: Watcher | None = None
         self._thread = threading.Thread(target=self._run_forever, name=OWNER, daemon=True)
+        self._conditions: dict[str, Condition] = {}
         self._error: str | None = ""  # as last recorded; "" before the first time
 
     @staticmethod
     def settings_of(config: Config) -> object:
-        return config.inbox, config.parsers
+        return config.inbox, config.parsers, config.workers
 
     def start(self) -> None:
         if self._settings.watch:
@@ -80,26 +86,30 @@ class Inbox:
     def _attempt(self, *, until_empty: bool) -> None:
         """All state is in the database and the folder, so after a fault it can start afresh."""
         try:
-            with self._open() as store, closing(LocalPool(self._config.parsers)) as parsing:
-                dispatcher = Dispatcher(parsing, partial(job_for, store), self._wake.set)
-                self._work(store, dispatcher, until_empty)
+            with (
+                self._open() as store,
+                closing(open_parsing(self._config, self._wake.set)) as parsing,
+            ):
+                self._work(store, parsing, until_empty)
         except Exception as error:
             if not isinstance(error, EXPECTED) and describe(error) != self._error:
                 log.exception("inbox: this is a fault in spejl")
             self._report(describe(error))
 
-    def _work(self, store: Store, dispatcher: Dispatcher, until_empty: bool) -> None:
+    def _work(self, store: Store, parsing: Parsing, until_empty: bool) -> None:
+        dispatcher = Dispatcher(parsing, partial(job_for, store), self._wake.set)
         intake = Intake(store, self._settings, self._watcher.hints if self._watcher else {})
         self._recover(store, dispatcher)
-        rescan, scanned = self._settings.rescan.total_seconds(), float("-inf")
+        next_scan = deaf_until = -inf
         while not self._stop.is_set():
             self._wake.clear()
-            if not intake.has_backlog and (
-                self._changed.is_set() or time.monotonic() - scanned >= rescan
-            ):
+            if not intake.has_backlog and (self._changed.is_set() or time.monotonic() >= next_scan):
                 self._scan(intake)
-                scanned = time.monotonic()
-            taken = intake.take()
+                next_scan = time.monotonic() + self._settings.rescan.total_seconds()
+            if taken := intake.take():
+                deaf_until = time.monotonic() + DEAF_SECONDS
+            if time.monotonic() < deaf_until:
+                next_scan = min(next_scan, time.monotonic() + BUSY_POLL_SECONDS)
             for document in taken:
                 if document["status"] == "pending":
                     dispatcher.add(document["id"], document["attempts"])
@@ -111,9 +121,13 @@ class Inbox:
             if intake.has_backlog:
                 continue
             self._report(describe(intake.faults[0]) if intake.faults else None, worked=bool(taken))
-            if until_empty and not (intake.is_waiting or dispatcher.busy):
+            self._report_workers(store, parsing.conditions())
+            if intake.is_waiting or dispatcher.busy:
+                self._wake.wait(BUSY_POLL_SECONDS)
+            elif until_empty:
                 return
-            self._wake.wait(BUSY_POLL_SECONDS if intake.is_waiting or len(dispatcher) else rescan)
+            else:  # documents that wait for a worker are offered again each second
+                self._wake.wait(min(next_scan - time.monotonic(), 1 if len(dispatcher) else inf))
             self._stop.wait(BREATH_SECONDS)
 
     def _recover(self, store: Store, dispatcher: Dispatcher) -> None:
@@ -138,6 +152,19 @@ class Inbox:
 
     def _open(self) -> Store:
         return Store(self._config.database, writable=True, create=False, stop=self._stop)
+
+    def _report_workers(self, store: Store, conditions: dict[str, Condition]) -> None:
+        for supplier, now in conditions.items():
+            if now != self._conditions.get(supplier):
+                name = f"workers:{supplier}"
+                log.log(
+                    logging.ERROR if now.error else logging.INFO,
+                    "%s: %s",
+                    name,
+                    now.error or f"{now.workers} present",
+                )
+                health.record(store, name, now.error, count=now.workers)
+        self._conditions = conditions
 
     def _report(self, error: str | None, *, worked: bool = False) -> None:
         if error == self._error and not (worked and not error):

@@ -13,6 +13,19 @@ class Job(msgspec.Struct, frozen=True):
     content: bytes
     supplier: str | None = None
     """Overrides the codes in the file."""
+    remote: tuple[str, ...] = ()
+    """Suppliers whose documents are only read, and handed back to be forwarded."""
+
+
+class Forward(msgspec.Struct, frozen=True):
+    supplier: str
+    request: bytes
+    """The scraped document, as JSON."""
+
+
+class Condition(msgspec.Struct, frozen=True):
+    workers: int
+    error: str | None
 
 
 class Deferred(msgspec.Struct, frozen=True):
@@ -25,6 +38,8 @@ class Deferred(msgspec.Struct, frozen=True):
 
 
 Outcome = Result | Deferred
+Parts = list[Result | Forward]
+"""One for each document in a file."""
 
 
 class Parsing(Protocol):
@@ -32,6 +47,9 @@ class Parsing(Protocol):
         """How many jobs the lane may have in flight now."""
 
     def submit(self, job: Job, lane: str | None = None) -> Future[Outcome]: ...
+
+    def conditions(self) -> dict[str, Condition]:
+        """How each remote supplier's lane is doing."""
 
     def close(self) -> None:
         """End all work at once. Jobs in flight may never finish."""

@@ -11,10 +11,15 @@ from pathlib import Path
 import msgspec
 
 from daemon.fingerprint import fingerprint
-from daemon.parsing.base import Job
+from daemon.parsing.base import Forward, Job
+from parsers.document import Document
+from parsers.errors import ParseFailure
+from parsers.reading import read_documents
 from parsers.registry import Registry
+from parsers.result import Result
 
 _PR_SET_PDEATHSIG = 1
+_encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def serve(connection: Connection, suppliers: Path) -> None:
@@ -24,8 +29,27 @@ def serve(connection: Connection, suppliers: Path) -> None:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
         if (now := fingerprint(suppliers)) != loaded or registry is None:
             registry, loaded = Registry(suppliers), now
-        result = registry.parse_file(job.content, job.file_name, job.supplier)
-        connection.send_bytes(msgspec.json.encode(result))
+        connection.send_bytes(msgspec.msgpack.encode(_parts(registry, job)))
+
+
+def _parts(registry: Registry, job: Job) -> list[tuple[Result | None, Forward | None]]:
+    if not job.remote:
+        return [(registry.parse_file(job.content, job.file_name, job.supplier), None)]
+    try:
+        documents = read_documents(job.content, job.file_name)
+    except ParseFailure as failure:
+        return [(Result.failure(str(failure)), None)]
+    return [_part(registry, document, job.remote) for document in documents]
+
+
+def _part(
+    registry: Registry, document: Document, remote: tuple[str, ...]
+) -> tuple[Result | None, Forward | None]:
+    code = document.supplier_code or registry.recognise(document)
+    if code not in remote:
+        return registry.parse_document(document), None
+    document.supplier_code = code
+    return None, Forward(code, _encode_request(document.to_scraped()))
 
 
 if __name__ == "__main__":

@@ -61,7 +61,8 @@ class Dispatcher:
     def collect(self) -> Iterator[tuple[str, Outcome]]:
         """What has come back. A deferred document is already in line again."""
         for document in [d for d, (future, *_) in self._in_flight.items() if future.done()]:
-            outcome = self._in_flight.pop(document)[0].result()
+            future, lane, _ = self._in_flight.pop(document)
+            outcome = future.result()
             if isinstance(outcome, Deferred) and outcome.problem:
                 self._attempts[document] += 1
                 if self._attempts[document] >= ATTEMPTS:
@@ -71,4 +72,5 @@ class Dispatcher:
                 self._lanes[outcome.lane].append(document)
             else:
                 del self._attempts[document]
-            yield document, outcome
+            if outcome != Deferred(lane):  # that it is still waiting is no news
+                yield document, outcome

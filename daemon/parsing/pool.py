@@ -2,21 +2,25 @@
 
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
+from typing import Any
 
 import msgspec
 
 from daemon.config import ParserSettings
 from daemon.errors import describe
-from daemon.parsing.base import Deferred, Job, Outcome
+from daemon.parsing.base import Condition, Deferred, Forward, Job, Outcome, Parts
 from daemon.parsing.process import Crashed, ParserProcess
 from parsers.result import Result
 
 WINDOW = 256  # jobs queued, enough to keep the processes busy while the inbox commits
 STUCK_SECONDS = 1
 MOST_STUCK = 16
+
+_decode_parts = msgspec.msgpack.Decoder(list[tuple[Result | None, Forward | None]]).decode
 
 
 @dataclass(eq=False)
@@ -29,7 +33,7 @@ class _Slot:
 class LocalPool:
     def __init__(self, settings: ParserSettings) -> None:
         self._settings = settings
-        self._queue: SimpleQueue[tuple[Job, Future[Outcome]] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Job, Future[Parts | Deferred]] | None] = SimpleQueue()
         self._slots: list[_Slot] = []
         self._lock = threading.Lock()
         self._closed = False
@@ -40,10 +44,19 @@ class LocalPool:
         return WINDOW
 
     def submit(self, job: Job, lane: str | None = None) -> Future[Outcome]:
-        future: Future[Outcome] = Future()
+        outcome: Future[Outcome] = Future()
+        self.split(job).add_done_callback(lambda parts: _finish(outcome, _whole(parts.result())))
+        return outcome
+
+    def split(self, job: Job) -> Future[Parts | Deferred]:
+        """Parse a file's documents, apart from those of the job's remote suppliers."""
+        future: Future[Parts | Deferred] = Future()
         self._queue.put((job, future))
         self._staff()
         return future
+
+    def conditions(self) -> dict[str, Condition]:
+        return {}
 
     def close(self) -> None:
         with self._lock:
@@ -78,7 +91,7 @@ class LocalPool:
                 except Empty:
                     continue
                 if item and not self._closed:
-                    item[1].set_result(self._parse(slot, item[0]))
+                    _finish(item[1], self._parse(slot, item[0]))
         finally:
             if slot.process:
                 slot.process.close()
@@ -89,22 +102,22 @@ class LocalPool:
                 self._slots.remove(slot)
             return leaves
 
-    def _parse(self, slot: _Slot, job: Job) -> Outcome:
+    def _parse(self, slot: _Slot, job: Job) -> Parts | Deferred:
         timeout = self._settings.timeout.total_seconds()
-        outcome: Outcome
+        outcome: Parts | Deferred
         try:
             slot.process = slot.process or ParserProcess(self._settings.path)
             if self._closed:  # it began too late for close() to see it
                 slot.process.kill()
             slot.busy_since = time.monotonic()
             reply = slot.process.ask(msgspec.msgpack.encode(job), timeout)
-            return msgspec.json.decode(reply, type=Result)
+            return [part for pair in _decode_parts(reply) for part in pair if part]
         except TimeoutError:
-            outcome = Result.failure(f"the parser timed out after {timeout:g} s, and was killed")
+            outcome = [Result.failure(f"the parser timed out after {timeout:g} s, and was killed")]
         except Crashed as error:
             outcome = Deferred(None, f"the parser crashed ({error})")
         except msgspec.DecodeError as error:
-            outcome = Result.failure(f"the parser gave a malformed result: {error}")
+            outcome = [Result.failure(f"the parser gave a malformed result: {error}")]
         except OSError as error:
             outcome = Deferred(None, f"no parser process could be started: {describe(error)}")
         finally:
@@ -113,3 +126,14 @@ class LocalPool:
             slot.process.close()
             slot.process = None
         return outcome
+
+
+def _whole(parts: Parts | Deferred) -> Outcome:
+    if isinstance(parts, Deferred):
+        return parts
+    return Result.combined([part for part in parts if isinstance(part, Result)])
+
+
+def _finish(future: Future[Any], value: Any) -> None:
+    with suppress(InvalidStateError):  # whoever waited for it has been cancelled
+        future.set_result(value)

@@ -15,7 +15,7 @@ MARGIN = timedelta(minutes=1)
 
 class JobStatus(msgspec.Struct):
     name: str
-    state: Literal["ok", "new", "stale", "failing"] = "new"
+    state: Literal["ok", "new", "absent", "stale", "failing"] = "new"
     position: int | None = None
     attempted_at: datetime | None = None
     succeeded_at: datetime | None = None

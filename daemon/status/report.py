@@ -1,5 +1,6 @@
 """The status of every job, from the database and the folders. It needs no daemon."""
 
+import shutil
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
@@ -18,6 +19,7 @@ from store.health import Health
 # Datafordeleren publishes daily, so polls that find nothing for this long are no comfort.
 LONGEST_SILENCE = timedelta(days=4)
 LONGEST_WAIT = timedelta(minutes=10)
+LEAST_FREE_BYTES = 10_000_000
 
 
 class Report(msgspec.Struct):
@@ -37,12 +39,17 @@ def report(config: Config, now: datetime) -> Report:
         outcomes = health.read(store) if store else {}
         jobs = [_source(config, store, name, outcomes.get(name), now) for name in config.sources]
         jobs.append(_inbox(config, store, outcomes.get(OWNER), now))
+        for supplier in config.workers.suppliers if config.workers else ():
+            jobs.append(_workers(store, supplier.upper(), outcomes))
         if any(config.pipelines.path.glob("*")):
             from daemon.status.jobs import pipelines
 
             jobs += pipelines(config, outcomes, now)
+        if store and (free := shutil.disk_usage(store.path).free) < LEAST_FREE_BYTES:
+            # With no room, the jobs cannot even record that they are failing.
+            jobs.append(JobStatus("disk", "failing", error=f"only {free / 1e6:.0f} MB is free"))
         return Report(
-            all(job.state in ("ok", "new") for job in jobs),
+            all(job.state not in ("failing", "stale") for job in jobs),
             str(config.database),
             log.head(store) if store else 0,
             count_dangling(store) if store else None,
@@ -85,4 +92,19 @@ def _inbox(config: Config, store: Store | None, last: Health | None, now: dateti
                 job.mark_stale(f"{document['file_name']} has been pending for {roughly(waited)}")
     if dropped:
         job.counts["in the folder"] = len(dropped)
+    return job
+
+
+def _workers(store: Store | None, supplier: str, outcomes: dict[str, Health]) -> JobStatus:
+    """As the daemon last saw them. Having none is a failure only while documents wait."""
+    last = outcomes.get(name := f"workers:{supplier}")
+    job = JobStatus.after(name, last)
+    if store and last:
+        job.counts = {"workers": last.count or 0}
+        if job.state == "ok" and not last.count:
+            job.state = "absent"
+            if lookup.rows(
+                store, DOCUMENTS, "arrival", 1, status="pending", supplier_code=supplier
+            ):
+                job.state, job.error = "failing", "documents are pending, and there is no worker"
     return job

@@ -21,7 +21,7 @@ def parse(document):
     if says.get("pid_file"):
         with open(says["pid_file"], "a") as file:
             print(os.getpid(), file=file)
-    time.sleep(says.get("sleep", 0))
+    time.sleep(float(says.get("sleep", 0)))
     amounts = [Decimal(amount) for amount in says.get("amounts", ["1.00"])]
     return [Bill(
         bill_number=says.get("number"),
