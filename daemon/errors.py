@@ -16,7 +16,8 @@ EXPECTED = (Failure, StoreError, DatabaseFault, OSError)
 
 def describe(error: BaseException) -> str:
     if isinstance(error, DatabaseFault):
-        text = f"database: {error}"
+        is_damage = getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT")
+        text = "the database is damaged; restore a backup" if is_damage else f"database: {error}"
     elif isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     elif isinstance(error, EXPECTED):

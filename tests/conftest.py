@@ -12,6 +12,18 @@ settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
+# They need other accounts and a file system of their own, which only root can make.
+collect_ignore_glob = [] if os.geteuid() == 0 else ["*/test_as_root.py"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="the fault tests at full length")
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("--long")
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -14,6 +14,7 @@ import urllib3
 from daemon.config import SourceSettings
 from daemon.logs import log
 from daemon.sources.base import SourceError
+from daemon.sources.transport import open_session
 from store.errors import Stopped
 
 Result = TypeVar("Result")
@@ -89,9 +90,12 @@ class Http:
     ) -> Result:
         headers = {"User-Agent": f"spejl/{version('spejl')}", "Accept-Encoding": "gzip"}
         try:
-            with requests.get(
-                url, parameters, headers=headers, timeout=self._timeout, stream=True
-            ) as response:
+            with (
+                open_session() as session,
+                session.get(
+                    url, params=parameters, headers=headers, timeout=self._timeout, stream=True
+                ) as response,
+            ):
                 if response.status_code != HTTPStatus.OK:
                     raise HttpError(where, response)
                 return read(self._chunks(response, where))

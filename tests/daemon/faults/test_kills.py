@@ -1,0 +1,110 @@
+"""SIGKILL at seeded moments, while every kind of work is under way."""
+
+import random
+import time
+from pathlib import Path
+
+import pytest
+
+from daemon.demo import town
+from tests.support.bills import drop, files_in, hess
+from tests.support.command import is_running, wait_for
+from tests.support.datafordeler import made_up_rows, row
+
+KILLS_PER_DATABASE = 10
+JOB = (Path(town.__file__).parent / "pipelines" / "bakery.yml").read_text()
+
+
+def children_of(process):
+    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [pid for file in lists for pid in file.read_text().split()]
+
+
+class World:
+    """Everything that spejl mirrors. Each step changes all of it."""
+
+    def __init__(self, spejl, register, files):
+        self.spejl, self.register, self.files = spejl, register, files
+        self.steps = 0
+        register.commit(("adresse", "insert", town.address(50, n)) for n in range(20_000))
+        rows = made_up_rows()
+        rows["Adresse"] += [row(f"first{n}", husnummer="h11") for n in range(10_000)]
+        files.publish(10, rows, total=True)
+        (spejl.folder / "pipelines").mkdir()
+        (spejl.folder / "pipelines" / "bakery.yml").write_text(JOB.replace("500ms", "50ms"))
+
+    def step(self):
+        self.steps = step = self.steps + 1
+        addresses = (town.address(50, n) | {"etage": str(step)} for n in range(1500))
+        self.register.commit(("adresse", "update", address) for address in addresses)
+        added = [row(f"{step}-{n}", husnummer="h12") for n in range(500)]
+        self.files.publish(10 + step, {"Adresse": added})
+        for number in range(20):
+            drop(self.spejl, f"{step}-{number}.json", hess(step * 100 + number))
+        page = f"<table><tr><th>Rye<td>{step}<tr><th>Spelt<td>{step}</table>"
+        (self.spejl.folder / "bakery.html").write_text(page)
+
+    def version(self, source):
+        query = "SELECT max(cursor ->> 'version') FROM log_batches WHERE source = ?"
+        return self.spejl.sql(query, source)[0][0]
+
+    def assert_whole(self):
+        """Each table is at a version of its source, and every bill is somewhere."""
+        spejl = self.spejl
+        spejl("verify")
+        txid, generation = self.version("dawa"), self.version("datafordeler")
+        expected = self.register.extract("adresse", lambda e: e["txid"] <= txid) if txid else []
+        assert spejl.count("adresse") == len(expected)
+        assert not txid or sorted(spejl.rows("adresse"), key=lambda r: r["id"]) == expected
+        assert spejl.count("dar_adresse") == (10_004 + 500 * (generation - 10) if generation else 0)
+        assert not spejl.count("bakery") or len(spejl.sql("SELECT DISTINCT fact FROM bakery")) == 1
+        stored = spejl.rows("documents") if spejl.count("documents") else []
+        assert (
+            len({*files_in(spejl, "inbox"), *(d["file_name"] for d in stored)}) == 20 * self.steps
+        )
+
+    def assert_complete(self):
+        spejl = self.spejl
+        self.assert_whole()
+        assert (self.version("dawa"), self.version("datafordeler")) == (
+            self.register.latest,
+            10 + self.steps,
+        )
+        assert spejl.count("bills") == spejl.count("documents", "drops = 1") == 20 * self.steps
+        assert len(files_in(spejl, "archive")) == 20 * self.steps
+        assert spejl.sql("SELECT DISTINCT fact FROM bakery") == [(str(self.steps),)]
+        events, distinct = spejl.sql(
+            "SELECT count(sequence), count(DISTINCT sequence) FROM events"
+        )[0]
+        assert events == distinct
+        assert spejl.count("events") == spejl.count("log_entries")
+        assert spejl.count("sqlite_master", "name GLOB 'spejl_draft[0-9]*'") == 0
+        assert list((spejl.folder / "inbox").iterdir()) == []
+        assert files_in(spejl, "spejl.db-downloads") + files_in(spejl, "output") == ["data.txt"]
+        assert {path.name for path in spejl.folder.iterdir()} <= {
+            *("spejl.toml", "bakery.html", "pipelines", "inbox", "archive", "output"),
+            *(f"spejl.db{end}" for end in ("", "-wal", "-shm", "-locks", "-downloads")),
+        }
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("seed", range(20 if metafunc.config.getoption("--long") else 1))
+
+
+@pytest.mark.usefixtures("files")
+def test_nothing_is_lost_or_doubled(spejl, dawa, datafordeler, register, seed):
+    chance, world = random.Random(seed), World(spejl, register, datafordeler.respond)
+    datafordeler.configure({"dawa": {"url": f"{dawa.url}/replikering"}})
+    for _ in range(KILLS_PER_DATABASE):
+        world.step()
+        rebuilding = spejl.count("addresses") and chance.random() < 0.3
+        process = spejl.start("rebuild" if rebuilding else "run")
+        process.stderr.readline()  # it has begun
+        time.sleep(chance.uniform(0, 0.6 if rebuilding else 2.5))
+        children = children_of(process)
+        process.kill()
+        assert "Traceback" not in process.communicate()[1]
+        wait_for(lambda children=children: not any(map(is_running, children)))
+        world.assert_whole()
+    spejl("run", "--once")
+    world.assert_complete()
