@@ -45,8 +45,8 @@ def objects(rows: Rows) -> Iterator[dict[str, Any]]:
     return (dict(zip(names, values, strict=True)) for values in rows.values)
 
 
-def csv_file(rows: Rows) -> None:
-    writer = csv.writer(sys.stdout)
+def csv_file(rows: Rows, delimiter: str = ",") -> None:
+    writer = csv.writer(sys.stdout, delimiter=delimiter)
     writer.writerow(map(_csv_cell, rows.columns))
     writer.writerows(map(_csv_cell, values) for values in rows.values)
 

@@ -24,6 +24,8 @@ class Host:
     cache: PageCache | None = None
     query: Callable[[str], Iterable[Mapping[str, Any]]] | None = None
     drop: Callable[[str, bytes], object] | None = None
+    match_address: Callable[[str], tuple[str | None, str]] | None = None
+    """Gives an address's id and the match's grade."""
     timezone: tzinfo = UTC
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     stop: Event = field(default_factory=Event)

@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from store import drafts, log, ownership
+from store.addresses.build import DERIVED
 from store.addresses.origins import Origin, feeding
-from store.addresses.rows import ADDRESSES
 from store.addresses.upkeep import kept_up
 from store.database import Store
 from store.journal import Journal
@@ -109,7 +109,7 @@ class Batch:
     def _build(self, fresh: list[Stream], streams: dict[str, Stream]) -> NewTables | None:
         """Build, out of sight, the tables that cannot be changed in place."""
         origin = self._own_origin(streams)
-        if origin and origin is feeding(self._declared) and self._store.exists(ADDRESSES.name):
+        if origin and origin is feeding(self._declared) and all(map(self._store.exists, DERIVED)):
             origin = origin if any(s.table.name in origin.inputs for s in fresh) else None
         if not (fresh or origin):
             return None

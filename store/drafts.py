@@ -53,13 +53,14 @@ def clear(store: Store, owner: str) -> None:
 
 
 def _drop_tables(store: Store, draft: int) -> None:
-    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB ?"
+    # A virtual table comes first by name, and takes its own tables with it.
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB ? ORDER BY name"
     # Overwriting the freed pages would put a whole table into the WAL.
     store.value("PRAGMA secure_delete = FAST")
     try:
         for (name,) in store.execute(query, [table_name(draft, "*")]).fetchall():
             with store.write():
-                store.execute(f"DROP TABLE {quote(name)}")
+                store.execute(f"DROP TABLE IF EXISTS {quote(name)}")
     finally:
         store.value("PRAGMA secure_delete = ON")
 

@@ -44,3 +44,12 @@ def counts(store: Store, table: Table, column: str) -> dict[Any, int]:
         return {}
     query = f"SELECT {quote(column)}, count(*) FROM {quote(table.name)} GROUP BY 1"
     return dict(store.execute(query))
+
+
+def distinct(store: Store, table: Table, column: str, *, unless: str) -> list[Any]:
+    """A column's values in the rows where the column `unless` is null."""
+    if not store.exists(table.name):
+        return []
+    where = f"{quote(column)} IS NOT NULL AND {quote(unless)} IS NULL"
+    query = f"SELECT DISTINCT {quote(column)} FROM {quote(table.name)} WHERE {where}"
+    return [value for (value,) in store.execute(query)]

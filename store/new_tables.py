@@ -1,9 +1,8 @@
 """Tables made anew from the log, and `addresses` from them, ready to be swapped in together."""
 
 from store import log
-from store.addresses.build import build
+from store.addresses.build import DERIVED, build
 from store.addresses.origins import Origin
-from store.addresses.rows import ADDRESSES
 from store.database import Store
 from store.errors import StoreError
 from store.log import Stream
@@ -32,8 +31,8 @@ class NewTables:
         return rows
 
     def derive_addresses(self, origin: Origin, *, replacing: bool = True) -> None:
-        if not replacing and self._store.exists(ADDRESSES.name):
-            raise StoreError("addresses is already in the database, and spejl did not make it")
+        for name in () if replacing else filter(self._store.exists, DERIVED):
+            raise StoreError(f"{name} is already in the database, and spejl did not make it")
         build(self._store, origin, self._replayed, self._derived, self._progress)
 
     def swap(self, *, with_addresses: bool = True) -> None:

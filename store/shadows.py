@@ -11,7 +11,7 @@ class Shadows:
     def __init__(self, store: Store, draft: int) -> None:
         self._store = store
         self._draft = draft
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, Table | None] = {}
 
     def create(self, table: Table) -> str:
         self._refuse_to_lose_columns(table)
@@ -20,6 +20,12 @@ class Shadows:
             self._store.execute(table.create_sql(target))
         self.tables[table.name] = table
         return target
+
+    def create_from_sql(self, name: str, definition: str) -> None:
+        """For a search index. `{}` in the definition stands for its name."""
+        with self._store.write():
+            self._store.execute(definition.format(self._hidden("new", name)))
+        self.tables[name] = None
 
     def name_of(self, table: str) -> str:
         """The SQL name of the table's shadow if it has one, else of the table."""
@@ -39,18 +45,19 @@ class Shadows:
 
     def swap(self) -> None:
         """Put every shadow in its table's place. Call it inside a write transaction."""
-        for name in self.tables:
+        for name, table in self.tables.items():
             additions = self._retire(name) if self._store.exists(name) else []
             self._store.execute(f"ALTER TABLE {self._hidden('new', name)} RENAME TO {quote(name)}")
             for sql in additions:
                 self._store.execute(sql)
             # A user's full-text index refers to rowids, which have changed.
-            if (swapped := self._store.db.table(name)).detect_fts():
+            if table and (swapped := self._store.db.table(name)).detect_fts():
                 swapped.rebuild_fts()
 
     def _retire(self, name: str) -> list[str]:
         """Move a table aside, to be dropped later. Returns its user's indexes and triggers."""
-        self._refuse_to_lose_columns(self.tables[name])
+        if table := self.tables[name]:
+            self._refuse_to_lose_columns(table)
         additions = self._store.execute(
             "SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE"
             " AND type IN ('index', 'trigger') AND sql IS NOT NULL AND name NOT GLOB 'spejl_*'",

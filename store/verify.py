@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from store import log
+from store.addresses.indexes import DEFINITIONS, Indexer
 from store.addresses.origins import feeding
 from store.addresses.rows import ADDRESSES
 from store.database import Store
@@ -37,7 +38,11 @@ def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
         # From inputs that are wrong, nothing can be learnt about `addresses`.
         if origin and not broken & origin.inputs.keys():
             with derived(store, origin, quote) as expected:
-                yield from _table_faults(store, ADDRESSES, expected)
+                faults = list(_table_faults(store, ADDRESSES, expected))
+            faults += [
+                f"{name}: the table is missing" for name in DEFINITIONS if not store.exists(name)
+            ]
+            yield from faults or islice(Indexer(store, origin).faults(), EXAMPLES)
 
 
 def _log_faults(store: Store) -> Iterator[str]:

@@ -67,6 +67,8 @@ def tour(folder: Path) -> None:
     _suggest(
         folder,
         ["query", "SELECT label, lat, lon FROM addresses LIMIT 5"],
+        ["search", "gl glas 4"],
+        ["match", "soendre soelvstrade 8 1. sal til venstre"],
         ["history", "addresses", house],
         ["query", "SELECT description, amount_cents FROM bill_lines LIMIT 5"],
         ["as-of", "vejstykke", str(loaded)],

@@ -1,6 +1,7 @@
 """One row in `bills` for each bill, however many documents carry it."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +15,8 @@ Row = dict[str, Any]
 
 
 class Bills:
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, address_id: Callable[[str], str | None]) -> None:
+        self._address_id = address_id
         self._documents = batch.stream(DOCUMENTS)
         self._bills = batch.stream(BILLS)
         self._lines = batch.stream(BILL_LINES)
@@ -30,11 +32,21 @@ class Bills:
             versions[version["id"]] = max(version, versions.get(version["id"], version), key=_rank)
         for bill_id in dict.fromkeys([*document["bill_ids"], *versions]):
             if bill_id in versions:
-                self._versions.put(versions[bill_id])
+                self._versions.put(self._with_address(versions[bill_id]))
             else:
                 self._withdraw(bill_id, document["id"])
             self._elect(bill_id)
         return list(versions)
+
+    def link(self, version: Row, address_id: str) -> None:
+        self._versions.put(version | {"address_id": address_id})
+        self._elect(version["id"])
+
+    def _with_address(self, version: Row) -> Row:
+        """A link outlasts its address's renaming or retirement, also under `reparse`."""
+        text, before = version["service_address"], self._versions.get(version) or {}
+        kept = before.get("address_id") if before.get("service_address") == text else None
+        return version | {"address_id": kept or (self._address_id(text) if text else None)}
 
     def _identify(self, version: Row) -> str | None:
         supplier = version["supplier_code"] or ""

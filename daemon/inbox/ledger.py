@@ -10,6 +10,7 @@ from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.parsing.base import Deferred, Job, Outcome
 from parsers.result import Result
 from store import contents, log
+from store.addresses.match import Matcher
 from store.batch import Batch, open_batch
 from store.database import Store
 from store.times import stamp
@@ -49,7 +50,7 @@ class Ledger:
     def __init__(self, store: Store, batch: Batch) -> None:
         self._store = store
         self._documents = batch.stream(DOCUMENTS)
-        self._bills = Bills(batch)
+        self.bills = Bills(batch, Matcher(store).sure_id)
         self._next_arrival = log.head(store) + 1
 
     def get(self, document: str) -> Row | None:
@@ -78,7 +79,7 @@ class Ledger:
         if isinstance(outcome, Result):
             names = "supplier_code", "status", "problems", "parser", "parser_version"
             row |= {name: getattr(outcome, name) for name in names}
-            row["bill_ids"] = self._bills.set(row, outcome.bills)
+            row["bill_ids"] = self.bills.set(row, outcome.bills)
         elif row["status"] == "pending":
             row |= _waiting(row, outcome)
         self._documents.put(row)
@@ -87,7 +88,7 @@ class Ledger:
     def remove(self, document: str) -> None:
         """Erase its bytes, and withdraw it and its bills."""
         if row := self.get(document):
-            self._bills.set(row, [])
+            self.bills.set(row, [])
             self._documents.delete(row)
         contents.erase(self._store, document)
 

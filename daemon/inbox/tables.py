@@ -17,6 +17,7 @@ DOCUMENTS = Table(
 _BILL = (
     typed("TEXT", "id document_id supplier_code status problems")
     | typed("TEXT", "bill_number account_number meter_number metering_point service_address")
+    | typed("TEXT", "address_id")
     | typed("TEXT", " ".join((*DATE_FIELDS, "currency")))
     | typed("INTEGER", " ".join(f"{name}_cents" for name in MONEY_FIELDS))
     | typed("REAL", "usage")

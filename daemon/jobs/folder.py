@@ -16,7 +16,7 @@ from pipelines.job import Job
 from pipelines.load import job_name, load_job
 
 _YAML = (".yml", ".yaml")
-_RESERVED_PREFIXES = ("dar_", "dagi_", "log_", "spejl_", "sqlite_", "address_")
+_RESERVED_PREFIXES = ("dar_", "dagi_", "log_", "spejl_", "sqlite_")
 _RESERVED = {"events", "addresses", "document_contents", RUNS.name, *(t.name for t in INBOX_TABLES)}
 
 

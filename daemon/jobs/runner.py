@@ -3,9 +3,11 @@
 import os
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from daemon.config import Config
@@ -19,6 +21,8 @@ from pipelines.host import Host
 from pipelines.job import Job
 from pipelines.run import RunResult, run_job
 from store import contents, health
+from store.addresses.match import Matcher
+from store.addresses.order import require_addresses
 from store.batch import open_batch
 from store.database import Store
 from store.page_cache import PageCache
@@ -29,17 +33,19 @@ _ERRORS_KEPT = 5
 
 
 def dry_run(job: Job, config: Config) -> RunResult:
-    host = Host(query=partial(_query, config, None), timezone=config.timezone, dry_run=True)
-    return _told(job, run_job(job, host))
+    with _address_matcher(config) as match:
+        sql = partial(_query, config, None)
+        host = Host(query=sql, match_address=match, timezone=config.timezone, dry_run=True)
+        return _told(job, run_job(job, host))
 
 
 def run(
     job: Job, config: Config, store: Store, stop: threading.Event
 ) -> tuple[RunResult, str | None]:
     """Returns the result, and the error if the run failed. Runs of one job never overlap."""
-    owner, started, cache = owner_of(job.name), datetime.now(UTC), PageCache(store)
+    owner, started, pages = owner_of(job.name), datetime.now(UTC), PageCache(store)
     host = Host(
-        cache=cache,
+        cache=pages,
         query=partial(_query, config, stop),
         drop=partial(_drop, config, store),
         timezone=config.timezone,
@@ -47,7 +53,8 @@ def run(
         stop=stop,
     )
     with store.locks.hold(owner):
-        result = _told(job, run_job(job, host))
+        with _address_matcher(config) as match:
+            result = _told(job, run_job(job, replace(host, match_address=match)))
         record = {"id": uuid.uuid4().hex[:16], "pipeline": job.name, "started_at": stamp(started)}
         record_with = partial(
             _publish, store, record | {"rows": result.row_count, "pages": result.pages}
@@ -61,7 +68,7 @@ def run(
         # A run that a shutdown cut short is still due, and says nothing about the job's health.
         if not (stop.is_set() and error):
             health.record(store, owner, error, started)
-            cache.prune()
+            pages.prune()
     return result, error
 
 
@@ -101,6 +108,27 @@ def _query(config: Config, stop: threading.Event | None, sql: str) -> Iterator[d
             yield from objects(rows)
     except EXPECTED as error:
         raise RunFailed(describe(error)) from None
+
+
+@contextmanager
+def _address_matcher(config: Config) -> Iterator[Callable[[str], tuple[str | None, str]]]:
+    """It opens the database only for a job that asks it something."""
+
+    @cache
+    def matcher() -> Matcher:
+        store = opened.enter_context(Store(config.database))
+        require_addresses(store)
+        return Matcher(store)
+
+    def match(text: str) -> tuple[str | None, str]:
+        try:
+            grade, address = matcher().match(text)
+        except EXPECTED as error:
+            raise RunFailed(describe(error)) from None
+        return address.id if address else None, grade
+
+    with ExitStack() as opened:
+        yield match
 
 
 def _drop(config: Config, store: Store, name: str, content: bytes) -> None:

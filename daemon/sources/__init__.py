@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 
 from daemon.config import Config
 from daemon.errors import EXPECTED, ConfigError, Failure, describe
+from daemon.inbox.links import link_bills
 from daemon.sources.base import BadVersion, Outcome, Source, SyncOptions
 from daemon.sources.datafordeler.source import DatafordelerSource
 from daemon.sources.dawa.source import DawaSource
@@ -47,4 +48,6 @@ def sync(source: Source, store: Store, options: SyncOptions, progress: Progress)
                 health.record(store, source.name, describe(error))
             raise
         health.record(store, source.name)
+        if outcome.events:
+            link_bills(store)
         return outcome

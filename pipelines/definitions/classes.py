@@ -5,6 +5,7 @@ from importlib import import_module
 from pipelines.component import Component
 from pipelines.definitions.user_modules import UserModules
 from pipelines.errors import suggest
+from pipelines.plugins.address_matcher import AddressMatcher
 from pipelines.plugins.csv_encoder import CsvEncoder
 from pipelines.plugins.date_formater import DateFormater
 from pipelines.plugins.date_roller import DateRoller
@@ -40,7 +41,7 @@ _SCOOPI: dict[str, type[Component]] = {
     "plugin.converter.DateRoller": DateRoller,
     "plugin.converter.DateFormater": DateFormater,
 }
-_OURS: list[type[Component]] = [SqlSeeder, SqlLoader, InboxAppender]
+_OURS: list[type[Component]] = [SqlSeeder, SqlLoader, InboxAppender, AddressMatcher]
 BUILT_IN: dict[str, type[Component]] = {
     **{_SCOOPI_PACKAGE + name: cls for name, cls in _SCOOPI.items()},
     **{cls.__name__: cls for cls in [*_SCOOPI.values(), *_OURS]},

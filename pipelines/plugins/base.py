@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pipelines.component import Component
 from pipelines.definitions.schema import Options, Text
-from pipelines.errors import suggest
+from pipelines.errors import RunFailed, suggest
 from pipelines.records import Row, Value
 
 if TYPE_CHECKING:
@@ -30,8 +30,15 @@ class Converter(Component):
         if names is not None and item not in names:
             raise ValueError(f"the task `{task.name}` has no axis `{item}`{suggest(item, names)}")
 
-    @abstractmethod
-    def convert(self, value: str, context: Context) -> Value: ...
+    def apply(self, row: Row, context: Context) -> None:
+        name = self.options.item
+        if row.values[name] is None:
+            raise RunFailed(f"`{name}` is null, so it cannot be converted")
+        row.values[name] = self.convert(str(row.values[name]), context)
+
+    def convert(self, value: str, context: Context) -> Value:
+        """Override this to change the value, or `apply` to do more."""
+        raise NotImplementedError
 
 
 class Script(Component):

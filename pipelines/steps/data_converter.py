@@ -19,7 +19,5 @@ class DataConverter(RowStep):
                 name = converter.options.item
                 if name not in row.values:
                     raise RunFailed(f"a row has no `{name}` to convert: {', '.join(row.values)}")
-                if row.values[name] is None:
-                    raise RunFailed(f"`{name}` is null, so it cannot be converted")
-                row.values[name] = converter.convert(str(row.values[name]), context)
+                converter.apply(row, context)
             yield row

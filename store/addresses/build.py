@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterator
 
+from store.addresses.indexes import DEFINITIONS, STREET_INDEXES, STREETS, Indexer
 from store.addresses.origins import Origin
 from store.addresses.rows import ADDRESSES, DANGLING, INSERT, PAGE, Address, finish
 from store.database import Store
 from store.pieces import Progress
 from store.shadows import Shadows
 
+DERIVED = ADDRESSES.name, *DEFINITIONS
+
+_STREETS_PER_PIECE = 1000
 _INDEXES = {
     "by_entrance": "(access_id)",
     "by_street": "(street, postcode, number)",
@@ -43,7 +47,22 @@ def build(
     progress(ADDRESSES.name, "indexing", rows)
     for name, definition in _INDEXES.items():
         outputs.index(ADDRESSES.name, name, definition)
+    _build_indexes(store, origin, inputs, outputs)
     progress(ADDRESSES.name, "wrote", rows)
+
+
+def _build_indexes(store: Store, origin: Origin, inputs: Shadows, outputs: Shadows) -> None:
+    for name, definition in DEFINITIONS.items():
+        outputs.create_from_sql(name, definition)
+    indexer = Indexer(store, origin, lambda n: (outputs if n in DERIVED else inputs).name_of(n))
+    places = indexer.places()
+    for start in range(0, len(places), _STREETS_PER_PIECE):
+        surveys = list(map(indexer.survey, places[start : start + _STREETS_PER_PIECE]))
+        with store.write():
+            for street, entrances in surveys:
+                indexer.add(street, entrances)
+    for name, definition in STREET_INDEXES.items():
+        outputs.index(STREETS, name, definition)
 
 
 def count_dangling(store: Store) -> int | None:

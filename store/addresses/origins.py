@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from store.database import Store
 from store.log import Stream
 from store.tables import fold, quote
 
@@ -27,10 +28,22 @@ class Origin:
     """The address table comes first, and every table after its referrer."""
     join: str
     """Gives what `rows.finish` takes. The address table is `a`."""
+    short_name: tuple[str, str]
+    """The table and column of a road's short name, which not every server has."""
+    road_of_entrance: str
+    """SQL that joins that table, as `v`, to the entrance whose id is the parameter."""
 
     @property
     def root(self) -> str:
         return next(iter(self.inputs))
+
+    def short_name_query(self, store: Store, name_of: Callable[[str], str]) -> str | None:
+        table, column = self.short_name
+        tables = {name: name_of(name) for name in self.inputs}
+        present = store.execute(f"SELECT * FROM {tables[table]} LIMIT 0").description
+        if column not in (name for name, *_ in present):
+            return None
+        return f"SELECT v.{column} FROM {self.road_of_entrance.format(**tables)}"
 
     def select(self, where: str, name_of: Callable[[str], str] = quote) -> str:
         """`{id}` in `where` stands for the address's id."""
@@ -79,6 +92,9 @@ DAWA = Origin(
     LEFT JOIN {postnummer} AS p ON p.nr = h.postnr
     WHERE a.status IN (1, 3)
     """,
+    ("vejstykke", "adresseringsnavn"),
+    "{adgangsadresse} AS h JOIN {vejstykke} AS v"
+    " ON v.kommunekode = h.kommunekode AND v.kode = h.vejkode WHERE h.id = ?",
 )
 
 
@@ -140,6 +156,9 @@ DATAFORDELER = Origin(
     LEFT JOIN {dagi_kommuneinddeling} AS k ON k.id_lokalId = h.kommuneinddeling
     WHERE a.status IN ('2', '3')
     """,
+    ("dar_navngivenvej", "vejadresseringsnavn"),
+    "{dar_husnummer} AS h JOIN {dar_navngivenvej} AS v"
+    " ON v.id_lokalId = h.navngivenVej WHERE h.id_lokalId = ?",
 )
 
 ORIGINS = DATAFORDELER, DAWA  # in order of preference

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from store.addresses.indexes import Indexer
 from store.addresses.origins import Origin
 from store.addresses.rows import INSERT, PAGE, Address, finish
 from store.database import Store
+from store.tables import quote
 from store.watch import watching
 
 _OTHERS = Address._fields[1:]
@@ -14,6 +16,7 @@ _UPSERT = (
     f"{INSERT.format('addresses')} ON CONFLICT (id) DO UPDATE SET ({', '.join(_OTHERS)}) = ({_NEW})"
     f" WHERE ({', '.join(_OTHERS)}) IS NOT ({_NEW})"
 )
+_INDEXED = "SELECT street, postcode, access_id, lat, lon FROM spejl_stale JOIN addresses USING (id)"
 
 
 @contextmanager
@@ -23,6 +26,9 @@ def kept_up(store: Store, origin: Origin | None) -> Iterator[None]:
         yield
         return
     watched = {name: (needs.found_by, needs.reads) for name, needs in origin.inputs.items()}
+    if origin.short_name_query(store, quote):
+        roads, short_name = origin.short_name
+        watched[roads] = watched[roads][0], (*watched[roads][1], short_name)
     with watching(store, watched) as changes:
         yield
         store.execute("CREATE TEMP TABLE spejl_stale (id TEXT PRIMARY KEY) WITHOUT ROWID")
@@ -32,7 +38,10 @@ def kept_up(store: Store, origin: Origin | None) -> Iterator[None]:
                 f"WITH changed ({', '.join(columns)}) AS (SELECT * FROM {changed})"
                 f" INSERT OR IGNORE INTO spejl_stale {origin.inputs[name].affects}"
             )
+    store.execute(f"CREATE TEMP TABLE spejl_before AS {_INDEXED}")
     _refresh(store, origin)
+    _reindex(store, origin)
+    store.execute("DROP TABLE spejl_before")
     store.execute("DROP TABLE spejl_stale")
 
 
@@ -46,3 +55,17 @@ def _refresh(store: Store, origin: Origin) -> None:
         store.connection.executemany("DELETE FROM addresses WHERE id = ?", [(g,) for g in gone])
         store.connection.executemany(_UPSERT, finish(joined))
         after = stale[-1]
+
+
+def _reindex(store: Store, origin: Origin) -> None:
+    indexer = Indexer(store, origin)
+    store.execute(f"CREATE TEMP TABLE spejl_after AS {_INDEXED}")
+    places = "SELECT street, postcode FROM {}".format
+    for place in store.execute(f"{places('spejl_before')} UNION {places('spejl_after')}"):
+        indexer.refresh_street(place)
+    # Old spots first: a spot that moved by a hair has the same box in the index.
+    spots = "SELECT access_id, lat, lon FROM {} WHERE lat IS NOT NULL".format
+    for one, other in ("spejl_before", "spejl_after"), ("spejl_after", "spejl_before"):
+        for entrance in store.execute(f"{spots(one)} EXCEPT {spots(other)}"):
+            indexer.refresh_entrance(entrance)
+    store.execute("DROP TABLE spejl_after")

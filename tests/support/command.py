@@ -92,7 +92,7 @@ class Spejl:
         names = self.sql(
             "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
             " AND name NOT GLOB 'log_*' AND name NOT GLOB 'spejl_*' AND name NOT GLOB '*sqlite_*'"
-            " AND name != 'document_contents'"
+            " AND name != 'document_contents' AND name NOT GLOB 'address_*'"
         )
         tables = [*(name for (name,) in names), "log_batches"]
         return {name: sorted(self.sql(f'SELECT * FROM "{name}"'), key=repr) for name in tables}

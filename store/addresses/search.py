@@ -1,0 +1,159 @@
+"""Completing an address as it is typed: find the streets by full text, then walk their numbers."""
+
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, islice
+from typing import NamedTuple
+
+from store.addresses.order import in_street_order, natural
+from store.addresses.rows import Address
+from store.addresses.spelling import ABBREVIATIONS, tokens
+from store.addresses.units import FILLERS, canonical, is_unit_word
+from store.database import Store
+
+MOST_WORDS = 20
+_STREETS_RANKED = 40  # at a time; ranking all that match "s" would take too long
+
+
+class _Street(NamedTuple):
+    street: str
+    postcode: str | None
+    street_words: str
+    place_words: str
+
+
+class _Query(NamedTuple):
+    required: list[str]
+    """Words that the street, its locality or its town must have."""
+    number: str | None
+    others: list[str]
+    """Short words, which may also be a house letter, a floor or a door."""
+    in_place: list[str]
+    """Those of them that follow the town's name, as the C of Odense C does."""
+    last: str
+    """The word that is still being typed."""
+
+
+def search(store: Store, text: str, limit: int) -> list[Address]:
+    """The best first. Every word must begin a word of the address, in any order."""
+    found: dict[str, Address] = {}
+    words = tokens(text[:1000])
+    if len(words) <= MOST_WORDS:
+        for query in _queries(words):
+            for address in _addresses(store, query):
+                found[address.id] = address
+                if len(found) == limit:
+                    return list(found.values())
+            if found:
+                break
+    return list(found.values())
+
+
+def _queries(words: list[str]) -> Iterator[_Query]:
+    """Each short number in turn as the house number, and then none."""
+    numbers = [place for place, word in enumerate(words) if word.isdecimal() and len(word) <= 3]
+    for place in numbers:
+        rest = words[:place] + words[place + 1 :]
+        others = [word for word in rest if is_unit_word(word)]
+        after_unit = dropwhile(is_unit_word, words[place + 1 :])
+        in_place = [word for word in after_unit if word in others]
+        if required := [word for word in rest if word not in others] or others[:1]:
+            yield _Query(required, words[place], canonical(others), in_place, words[-1])
+    if words:
+        yield _Query(words, None, [], [], words[-1])
+    if numbers and (place := numbers[0]):  # a door can look like a word or a postcode
+        yield _Query(words[:place], words[place], words[place + 1 :], [], words[-1])
+
+
+def _addresses(store: Store, query: _Query) -> Iterator[Address]:
+    for streets in _streets(store, query):
+        if not query.number:
+            for street in streets:
+                yield from _at(store, street, _numbers(store, street, query), query)
+            continue
+        # Number 1 in every town comes before 10 in any.
+        for is_whole in (True, False) if query.number == query.last else (True,):
+            for street in streets:
+                present = _numbers(store, street, query)
+                chosen = [n for n in present if (natural(n)[0] == int(query.number)) == is_whole]
+                yield from _at(store, street, chosen, query)
+
+
+def _streets(store: Store, query: _Query) -> Iterator[list[_Street]]:
+    """First those whose name begins with a whole typed word, then with a part, then the rest."""
+    # A token has only letters or digits, so in quotes it can never be query syntax.
+    every = " AND ".join(
+        "({})".format(" OR ".join(f'"{form}"*' for form in _forms(word))) for word in query.required
+    )
+    forms = [form for word in query.required for form in _forms(word)]
+    whole, part = (" OR ".join(f'^"{form}"{star}' for form in forms) for star in ("", "*"))
+    every = f"{{street_words place_words}}: ({every})"
+    whole, part = f"street_words: ({whole})", f"street_words: ({part})"
+    for match in f"{whole} AND {every}", f"({part} AND {every}) NOT {whole}", f"{every} NOT {part}":
+        rows = store.execute(
+            "SELECT street, postcode, street_words, place_words FROM address_streets_fts(?1) AS w"
+            " CROSS JOIN address_streets AS s ON s.id = w.rowid WHERE ?2 IS NULL OR EXISTS ("
+            " SELECT 1 FROM addresses WHERE street = s.street AND postcode IS s.postcode"
+            " AND number >= ?2 AND number < ?2 || char(0xffff))",
+            [match, query.number],
+        )
+        while streets := list(map(_Street._make, islice(rows, _STREETS_RANKED))):
+            yield sorted(streets, key=lambda street: _rank(street, query))
+
+
+def _rank(street: _Street, query: _Query) -> tuple[object, ...]:
+    typed = {form for word in (*query.required, *query.others) for form in _forms(word)}
+    whole_words = typed.intersection(f"{street.street_words} {street.place_words}".split())
+    return -len(whole_words), len(street.street), street.street, street.postcode or ""
+
+
+def _numbers(store: Store, street: _Street, query: _Query) -> list[str | None]:
+    where = "AND number >= ?3 AND number < ?3 || char(0xffff)" if query.number else ""
+    rows = store.execute(
+        f"SELECT DISTINCT number FROM addresses WHERE street = ?1 AND postcode IS ?2 {where}",
+        [*street[:2], *filter(None, [query.number])],
+    )
+    return sorted((number for (number,) in rows), key=natural)
+
+
+def _at(
+    store: Store, street: _Street, numbers: Sequence[str | None], query: _Query
+) -> Iterator[Address]:
+    at_number = "SELECT * FROM addresses WHERE street = ? AND postcode IS ? AND number IS ?"
+    scored = (
+        (score, address)
+        for number in numbers
+        for address in sorted(
+            map(Address._make, store.execute(at_number, [*street[:2], number])), key=in_street_order
+        )
+        if (score := _score(address, street, query)) is not None
+    )
+    # With short words to place, those that take them as letter, floor and door come first.
+    ranked = sorted(scored, key=lambda pair: -pair[0]) if query.others else scored
+    return (address for _, address in ranked)
+
+
+def _score(address: Address, street: _Street, query: _Query) -> int | None:
+    """How many short words its own letter, floor and door account for. None if it does not fit."""
+    place = tokens(f"{address.locality or ''} {address.postcode or ''} {address.city or ''}")
+    around = [*street.street_words.split(), *(form for word in place for form in _forms(word))]
+    own = tokens(f"{address.number} {address.floor or ''} {address.door or ''}")[1:]
+    score, others = 0, query.others[::-1]
+    for word in query.in_place:
+        if word in place and word in others:
+            others.remove(word)
+    for word in reversed(others):
+        begun = [part for part in own if word == query.last and part.startswith(word)]
+        if word in own or begun:
+            score += 2 + (own[0] == word) if word in own else 1
+            own.remove(word if word in own else begun[0])
+        elif word not in FILLERS and not _begins(word, around):
+            return None
+    return score if all(_begins(word, around) for word in query.required) else None
+
+
+def _begins(word: str, words: list[str]) -> bool:
+    return any(known.startswith(_forms(word)) for known in words)
+
+
+def _forms(word: str) -> tuple[str, ...]:
+    return word, *ABBREVIATIONS.get(word, ())
