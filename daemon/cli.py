@@ -55,6 +55,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` has had enough
+        except UnicodeEncodeError:
+            raise click.UsageError("an argument is not UTF-8 text") from None
         except EXPECTED as error:
             click.echo(f"spejl: {describe(error)}", err=True)
             ctx.exit(2 if isinstance(error, ConfigError) else 1)

@@ -116,14 +116,14 @@ def load(file: Path | None) -> Config:
     try:
         text = path.read_text(encoding="utf-8-sig") if file or path.exists() else ""
         settings = msgspec.convert(tomllib.loads(text), Settings, dec_hook=_decode)
+        config = Config(file=path, **_anchored(settings, path.parent))
+        _check_inbox(config)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8; save it in that encoding") from None
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError, RuntimeError) as error:  # a path raises these too
         raise ConfigError(f"{path}: {_in_toml_words(str(error))}") from None
-    config = Config(file=path, **_anchored(settings, path.parent))
-    _check_inbox(config)
     return config
 
 

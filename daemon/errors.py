@@ -24,4 +24,5 @@ def describe(error: BaseException) -> str:
         text = str(error)
     else:
         text = f"unexpected {type(error).__name__}: {error}"
-    return " ".join(text.split())
+    # A file name that is not UTF-8 could be neither stored nor printed.
+    return " ".join(text.split()).encode(errors="replace").decode()

@@ -1,6 +1,7 @@
 """The bytes of dropped documents, by their hash."""
 
 from store.database import Store
+from store.page_cache import PageCache
 
 
 def put(store: Store, document: str, content: bytes) -> None:
@@ -27,6 +28,9 @@ def has(store: Store, document: str) -> bool:
 
 
 def erase(store: Store, document: str) -> None:
+    """A pipeline that fetched the document has a copy in the page cache."""
+    if content := get(store, document):
+        PageCache(store).erase(content)
     store.execute("DELETE FROM document_contents WHERE id = ?", [document])
 
 

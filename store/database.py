@@ -59,6 +59,7 @@ class Store:
             _birthmark(self.path).unlink(missing_ok=True)
             self.path.touch(mode=0o640)
         self.connection = _connect(self.path, "rw" if writable else "ro")
+        self._inode = self.path.stat().st_ino
         self.db = Database(self.connection, execute_plugins=False)
         if writable:
             self._prepare(version)
@@ -118,6 +119,8 @@ class Store:
             yield
 
     def _begin_writing(self) -> None:
+        if not self.path.exists() or self.path.stat().st_ino != self._inode:
+            raise StoreError(f"{self.path} was deleted or replaced while it was open")
         # SQLite waits in short spells, so that a stop is noticed between them.
         started, told = time.monotonic(), False
         while (waited := time.monotonic() - started) < WRITE_LOCK_PATIENCE:

@@ -25,6 +25,11 @@ class PageCache:
         with self._store.write():
             self._store.execute("INSERT OR REPLACE INTO spejl_pages VALUES (?, ?, ?, ?)", page)
 
+    def erase(self, content: bytes) -> None:
+        with self._store.write():
+            same = "length(content) = length(?1) AND content = ?1"
+            self._store.execute(f"DELETE FROM spejl_pages WHERE {same}", [content])
+
     def prune(self) -> None:
         with self._store.write():
             oldest = stamp(datetime.now(UTC) - KEPT_FOR)

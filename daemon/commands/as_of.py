@@ -20,7 +20,7 @@ def as_of(stream: str, when: str, as_json: bool, as_csv: bool) -> None:
     configured time zone, and a date alone is the start of that day.
     """
     config = current_config()
-    moment = int(when) if when.isdecimal() else _time(when, config.timezone)
+    moment = int(when) if when.isdecimal() and len(when) < 19 else _time(when, config.timezone)
     with Store(config.database) as store, past.as_of(store, stream, moment) as rows:
         if as_csv:
             output.csv_file(rows)

@@ -11,8 +11,10 @@ from daemon.inbox import results
 from daemon.inbox.ledger import job_for
 from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS
+from daemon.logs import log as daemon_log
 from daemon.parsing.choice import open_parsing
 from daemon.parsing.dispatch import Dispatcher
+from parsers.result import Result
 from store import log, lookup
 
 
@@ -23,10 +25,13 @@ from store import log, lookup
     help="Only documents with this status.",
 )
 @click.option("--supplier", metavar="CODE", help="Only this supplier's documents.")
-def reparse(status: str | None, supplier: str | None) -> None:
+@click.option("--withdraw", is_flag=True, help="Let a document that now fails lose its bills.")
+def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
     """Run today's parsers over stored documents, and log only what changed."""
     config, wake = current_config(), threading.Event()
     statuses: dict[str, str] = {}
+    with_bills: dict[str, str] = {}
+    kept = 0
     faults: list[OSError] = []
     with existing_store(config) as store, closing(open_parsing(config, wake.set)) as parsing:
         head = log.head(store)
@@ -34,16 +39,27 @@ def reparse(status: str | None, supplier: str | None) -> None:
         code = supplier and supplier.upper()
         for document in lookup.rows(store, DOCUMENTS, "arrival", status=status, supplier_code=code):
             dispatcher.add(document["id"])
+            if document["bill_ids"] and not withdraw:
+                with_bills[document["id"]] = document["file_name"]
         while dispatcher.busy:
             dispatcher.send()
             wake.wait(0.2)
             wake.clear()
-            outcomes = list(dispatcher.collect())
+            outcomes = []
+            for id_, outcome in dispatcher.collect():
+                # A time-out, or a slip in a parser's file, is no reason to lose good bills.
+                if id_ in with_bills and isinstance(outcome, Result) and not outcome.bills:
+                    daemon_log.warning("%s: %s", with_bills[id_], "; ".join(outcome.problems))
+                    kept += 1
+                else:
+                    outcomes.append((id_, outcome))
             for document in results.record(store, Shelves(config.inbox), outcomes, faults):
                 statuses[document["id"]] = document["status"]
         counts = ", ".join(f"{n:,} {name}" for name, n in Counter(statuses.values()).items())
         click.echo(f"{counts or 'No documents'}; {log.head(store) - head:,} events logged.")
     if faults:
         raise faults[0]
+    if kept:
+        raise Failure(f"{kept:,} documents now fail and kept their bills; --withdraw removes those")
     if len(dispatcher):
         raise Failure(f"{len(dispatcher):,} documents have no worker, and were left as they were")

@@ -26,8 +26,11 @@ class Bills:
     def set(self, document: Row, bills: list[Bill]) -> list[str]:
         """Make these the document's bills, in place of any it had. Returns their ids."""
         versions: dict[str, Row] = {}
-        for number, bill in enumerate(bills, 1):
-            version = _version(bill, document)
+        # A later bill can show two earlier ones to be one, so all are seen before any is named.
+        drafts = [_version(bill, document) for bill in bills]
+        for version in drafts if len(drafts) > 1 else ():
+            self._identify(version)
+        for number, version in enumerate(drafts, 1):
             version["id"] = self._identify(version) or f"{document['id']}/{number}"
             versions[version["id"]] = max(version, versions.get(version["id"], version), key=_rank)
         for bill_id in dict.fromkeys([*document["bill_ids"], *versions]):
@@ -50,7 +53,7 @@ class Bills:
 
     def _identify(self, version: Row) -> str | None:
         supplier = version["supplier_code"] or ""
-        if number := _plain(version["bill_number"]):
+        if number := "".join((version["bill_number"] or "").upper().split()):
             return f"{supplier}/{number}"
         if not (aliases := _aliases(version)):
             return None

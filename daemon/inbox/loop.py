@@ -116,7 +116,7 @@ class Inbox:
             outcomes = list(dispatcher.collect())
             dispatcher.send()
             for document in *taken, *results.record(store, self._shelves, outcomes, intake.faults):
-                intake.note(document)
+                intake.unfinished.note(document)
                 _tell(document)
             if intake.has_backlog:
                 continue

@@ -18,6 +18,7 @@ from store.times import stamp
 
 # A file that appears may be about to be written, and news of a write can lag by half a second.
 _PATIENCE_BY_HINT = {"renamed": 0.0, "appeared": 0.6}
+_PATIENCE_IF_TOO_LARGE = 2
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Ready:
 class _Waiting:
     signature: Signature
     since: float
-    incomplete: bool
+    patience: float
+    heeds_hints: bool
 
 
 class Readiness:
@@ -68,36 +70,38 @@ class Readiness:
                 return None
             signature, name = Signature.of(status), self._name(path)
             dropped_at = stamp(datetime.fromtimestamp(status.st_ctime, UTC))
-            if status.st_size > MAX_BYTES:
-                refusal = f"over the limit of {MAX_BYTES:,} bytes in a file"
-                return Ready(
-                    path, signature, Arrival(name, dropped_at, status.st_size, None, refusal)
-                )
             if waiting and waiting.signature != signature:
                 waiting = None
             if waiting and not self._is_due(path, waiting):
                 self._waiting[path] = waiting
                 return None
-            content = self._rejoin(name, file.read(status.st_size))
+            content = None
+            if status.st_size <= MAX_BYTES:
+                content = self._rejoin(name, file.read(status.st_size))
 
-        cut_short = None
+        refusal, patience = self._judge(name, content, time.time() - status.st_ctime)
+        if patience and not waiting:
+            heeds_hints = content is None or refusal is None
+            self._waiting[path] = _Waiting(signature, time.monotonic(), patience, heeds_hints)
+            return None
+        self._hints.pop(str(path), None)
+        size = status.st_size if content is None else len(content)
+        return Ready(path, signature, Arrival(name, dropped_at, size, content, refusal))
+
+    def _judge(self, name: str, content: bytes | None, age: float) -> tuple[str | None, float]:
+        """Why the file is not worth parsing, if so, and how long it must first stay unchanged."""
+        if content is None:
+            return f"over the limit of {MAX_BYTES:,} bytes in a file", _PATIENCE_IF_TOO_LARGE
         try:
             check_complete(content, name)
         except Incomplete as error:
-            cut_short = str(error)
+            return str(error), self._settle
         # Plain text has no end marker, so only time can tell.
-        may_grow = (
-            not has_end_marker(content, name) and time.time() - status.st_ctime < self._settle
-        )
-        if not waiting and (cut_short or may_grow):
-            self._waiting[path] = _Waiting(signature, time.monotonic(), cut_short is not None)
-            return None
-        self._hints.pop(str(path), None)
-        return Ready(path, signature, Arrival(name, dropped_at, len(content), content, cut_short))
+        return None, 0 if has_end_marker(content, name) or age > self._settle else self._settle
 
     def _is_due(self, path: Path, waiting: _Waiting) -> bool:
-        hint = None if waiting.incomplete else self._hints.get(str(path))
-        patience = min(_PATIENCE_BY_HINT[hint], self._settle) if hint else self._settle
+        hint = self._hints.get(str(path)) if waiting.heeds_hints else None
+        patience = min(_PATIENCE_BY_HINT[hint], waiting.patience) if hint else waiting.patience
         return time.monotonic() - waiting.since >= patience
 
     def _name(self, path: Path) -> str:

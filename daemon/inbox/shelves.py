@@ -52,8 +52,7 @@ class Shelves:
         return [folder.name for folder in self._settings.failed.glob("*")]
 
     def return_if_grown(self, document: Row) -> None:
-        """A writer that kept its file open can finish it after it has failed and been moved."""
-        for file in self._files(self._folder(document)):
+        for file in (file for folder in self._folders(document) for file in self._files(folder)):
             if file.lstat().st_size > document["size"]:
                 target = self._settings.path / document["file_name"]
                 target.parent.mkdir(parents=True, exist_ok=True)

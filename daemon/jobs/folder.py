@@ -14,6 +14,8 @@ from daemon.sources.dawa.names import entity_name
 from pipelines.errors import DefinitionError
 from pipelines.job import Job
 from pipelines.load import job_name, load_job
+from store import log
+from store.database import Store
 
 _YAML = (".yml", ".yaml")
 _RESERVED_PREFIXES = ("dar_", "dagi_", "log_", "spejl_", "sqlite_")
@@ -71,6 +73,14 @@ def discover(config: Config) -> list[Entry]:
             entries.append(entry)
     _refuse_rivals(entries)
     return entries
+
+
+def table_owner(job: Job, config: Config, store: Store) -> str:
+    """A job whose file was renamed writes on under the old name, which owns its table."""
+    owners = {owner_of(job_name(path)) for path in config.pipelines.path.glob("*")}
+    own, stream = owner_of(job.name), log.streams(store).get(job.table or "")
+    is_orphan = stream and stream.owner.startswith(owner_of("")) and stream.owner not in owners
+    return stream.owner if stream and is_orphan and own in owners else own
 
 
 def _clashes(job: Job, path: Path, config: Config) -> Iterator[str]:

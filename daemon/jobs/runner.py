@@ -13,6 +13,8 @@ from typing import Any
 from daemon.config import Config
 from daemon.errors import EXPECTED, describe
 from daemon.inbox.ledger import Arrival
+from daemon.inbox.tables import DOCUMENTS
+from daemon.jobs.folder import table_owner
 from daemon.jobs.tables import RUNS, RUNS_OWNER, owner_of, store_rows
 from daemon.logs import log
 from daemon.output import objects
@@ -20,7 +22,7 @@ from pipelines.errors import RunFailed
 from pipelines.host import Host
 from pipelines.job import Job
 from pipelines.run import RunResult, run_job
-from store import contents, health
+from store import contents, feed, health
 from store.addresses.match import Matcher
 from store.addresses.order import require_addresses
 from store.batch import open_batch
@@ -57,7 +59,10 @@ def run(
             result = _told(job, run_job(job, replace(host, match_address=match)))
         record = {"id": uuid.uuid4().hex[:16], "pipeline": job.name, "started_at": stamp(started)}
         record_with = partial(
-            _publish, store, record | {"rows": result.row_count, "pages": result.pages}
+            _publish,
+            store,
+            table_owner(job, config, store),
+            record | {"rows": result.row_count, "pages": result.pages},
         )
         error = _summary(result.errors)
         try:
@@ -73,9 +78,14 @@ def run(
 
 
 def _publish(
-    store: Store, record: dict[str, Any], job: Job, result: RunResult | None, error: str | None
+    store: Store,
+    owner: str,
+    record: dict[str, Any],
+    job: Job,
+    result: RunResult | None,
+    error: str | None,
 ) -> None:
-    with open_batch(store, owner_of(job.name)) as rows:
+    with open_batch(store, owner) as rows:
         if result and job.table:
             store_rows(rows, job.table, result.table, record["id"], complete=not error)
         rows.prepare()
@@ -132,10 +142,14 @@ def _address_matcher(config: Config) -> Iterator[Callable[[str], tuple[str | Non
 
 
 def _drop(config: Config, store: Store, name: str, content: bytes) -> None:
-    """A document that the inbox already has is not dropped again on every run."""
+    """A document that the inbox has, or was told to forget, is not dropped on every run."""
     document = Arrival(name, "", len(content), content).id
     target = config.inbox.path / f"{document[:8]}-{name}"
-    if contents.has(store, document) or os.path.lexists(target):
+    if store.exists(DOCUMENTS.name) and feed.history(store, DOCUMENTS.name, [document]):
+        if not contents.has(store, document):
+            PageCache(store).erase(content)
+        return
+    if os.path.lexists(target):
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     unfinished = target.with_name(f".{target.name}.tmp")

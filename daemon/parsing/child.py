@@ -18,6 +18,7 @@ from parsers.reading import read_documents
 from parsers.registry import Registry
 from parsers.result import Result
 
+LOAD_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -28,8 +29,22 @@ def serve(connection: Connection, suppliers: Path) -> None:
     while True:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
         if (now := fingerprint(suppliers)) != loaded or registry is None:
-            registry, loaded = Registry(suppliers), now
+            registry, loaded = _load(suppliers), now
         connection.send_bytes(msgspec.msgpack.encode(_parts(registry, job)))
+
+
+def _load(suppliers: Path) -> Registry:
+    """A file that hangs as it is imported counts as broken, and the others are loaded."""
+
+    def give_up(*_: object) -> None:
+        raise ParseFailure(f"it took more than {LOAD_SECONDS} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, LOAD_SECONDS, LOAD_SECONDS)
+    try:
+        return Registry(suppliers)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _parts(registry: Registry, job: Job) -> list[tuple[Result | None, Forward | None]]:

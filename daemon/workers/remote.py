@@ -36,6 +36,7 @@ class _Answer(msgspec.Struct):
 class _Lane:
     counted: int = 0
     """By the broker. It may refuse to count, or know only part of a cluster, so this is a hint."""
+    asked: int = 0
     answered_at: float = float("-inf")
     absent_at: float = float("-inf")
 
@@ -144,12 +145,20 @@ class RemoteParsing:
             return Deferred(part.supplier)
         (client, lost), lane = self._connection, self._lanes[part.supplier]
         timeout = self._settings.timeout.total_seconds()
+        # A worker takes one at a time, so a request may have to wait for all those before it.
+        lane.asked += 1
+        longest = timeout * lane.asked
         request = asyncio.create_task(
-            client.request(subject_of(part.supplier), part.request, timeout)
+            client.request(subject_of(part.supplier), part.request, longest)
         )
-        loss = asyncio.create_task(lost.wait())
+        loss, sent = asyncio.create_task(lost.wait()), time.monotonic()
         try:
-            await asyncio.wait([request, loss], return_when=asyncio.FIRST_COMPLETED)
+            while not (request.done() or loss.done()):
+                if (left := max(sent, lane.answered_at) + timeout - time.monotonic()) <= 0:
+                    raise TimeoutError
+                await asyncio.wait(
+                    [request, loss], timeout=left, return_when=asyncio.FIRST_COMPLETED
+                )
             if not request.done() or request.cancelled():
                 return Deferred(part.supplier)  # the broker's fault, so it costs no attempt
             reply = request.result()
@@ -169,6 +178,7 @@ class RemoteParsing:
         except (errors.Error, OSError):
             return Deferred(part.supplier)
         finally:
+            lane.asked -= 1
             request.cancel()
             loss.cancel()
         lane.answered_at = time.monotonic()

@@ -29,6 +29,8 @@ def test_paths_start_at_the_files_folder(tmp_path):
         (f"[dawa]\n{URL}\nschedule = 'often'", "not a length of time"),
         (f"[dawa]\n{URL}\nentities = []", "dawa.entities"),
         ("timezone = 'Europe'", "not a time zone"),
+        ("[inbox]\npath = '~nobody-at-all/inbox'", "home directory"),
+        ('database = "a\\u0000"', "null"),
         ("database = ", "Invalid value"),
     ],
 )

@@ -34,7 +34,11 @@ def site(spejl):
     def respond(request):
         page = server.pages.get(request.path)
         page = page() if callable(page) else page
-        return Reply([page.encode()]) if page is not None else Reply([], 404)
+        return (
+            Reply([page.encode()], 200, {"ETag": f'"{hash(page)}"'})
+            if page is not None
+            else Reply([], 404)
+        )
 
     def write_job(top="key: loaf", name="shop"):
         draft = spejl.folder / "draft"
@@ -220,6 +224,22 @@ def test_a_job_hands_documents_to_the_inbox_once(spejl, site):
     for _ in range(2):
         spejl("run", "--once")
     assert (spejl.count("bills"), len(files_in(spejl, "archive"))) == (1, 1)
+    spejl("forget", spejl.rows("documents")[0]["id"])
+    assert b"INVOICE INFORMATION" not in spejl.database.read_bytes()
+    spejl("run", "--once")
+    assert spejl.count("bills") == spejl.count("spejl_pages", "instr(content, 'INVOICE')") == 0
+
+
+def test_a_renamed_job_keeps_its_table(spejl, site):
+    site.write_job("table: prices\nkey: loaf", "old")
+    spejl("run", "--once")
+    (spejl.folder / "pipelines/old.yml").rename(spejl.folder / "pipelines/shop.yml")
+    site.pages["/a"] = "<b>Rye</b><i>41</i>"
+    run(spejl)
+    assert [event["data"]["fact"] for event in spejl.lines("history", "prices", "Rye")] == [
+        "38",
+        "41",
+    ]
 
 
 @pytest.mark.parametrize("parser", ["jsoup", "htmlunit"])

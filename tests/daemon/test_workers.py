@@ -214,3 +214,13 @@ def test_replies_are_validated_and_checked(reply, status, problem):
 def test_a_worker_may_ask_for_another_attempt():
     outcome = read_reply(b'{"error": "busy", "retry": true}', Forward("HES", hess(1)))
     assert outcome == Deferred("HES", "the worker failed: busy")
+
+
+def test_waiting_behind_other_documents_is_no_time_out(spejl, broker):
+    broker.configure("TEST", timeout="2s")
+    broker.start()
+    broker.worker("TEST")
+    for number in range(6):
+        drop(spejl, f"{number}.json", scripted(number=str(number), sleep=0.7))
+    spejl("run", "--once")
+    assert spejl.count("documents", "status = 'parsed' AND attempts = 0") == 6

@@ -2,6 +2,9 @@
 
 import gzip
 from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
 
 from daemon.demo.loopback import Reply
 
@@ -48,3 +51,17 @@ def spoiled(server, target, fault, times=None):
         yield hits
     finally:
         server.respond = healthy
+
+
+def fake_clock(offset_file):
+    """The environment in which a process's clock is off by what the file says, such as +400d."""
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if not library:
+        pytest.skip("needs libfaketime")
+    return {
+        "LD_PRELOAD": str(library),
+        "FAKETIME_TIMESTAMP_FILE": str(offset_file),
+        "FAKETIME_CACHE_DURATION": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+    }

@@ -25,10 +25,11 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runti
 
 
 class Unusable(SourceError):
-    """A listed file that is not to be had, or holds nothing. Another way may be open."""
+    """A listed file that is corrupt or not to be had. Another way may be open."""
 
-    def __init__(self, file: File, cause: str) -> None:
+    def __init__(self, file: File, cause: str, *, corrupt: bool) -> None:
         super().__init__(cause)
+        self.corrupt = corrupt
         self.file = file
 
 
@@ -87,21 +88,25 @@ class Downloads:
                 for chunk in chunks:
                     target.write(chunk)
                     if file.file_size_in_bytes and target.tell() > file.file_size_in_bytes:
-                        raise MalformedReply("the file is larger than the listing says")
+                        raise _corrupt(file, "it is larger than the listing says")
 
         if _size([file]) > _ANNOUNCE_BYTES:
             log.info("downloading %s (%s MB)", file.file_name, f"{_size([file]) / 1e6:,.0f}")
         try:
             self._service.download(file, save)
             if fault := _fault(partial_file, file):
-                raise SourceError(f"{file.file_name} is corrupt: {fault}")
+                raise _corrupt(file, fault)
             partial_file.replace(self._path(file))
         except HttpError as error:
             if error.status in (400, 404, 410):  # expired files stay listed for some hours
-                raise Unusable(file, str(error)) from None
+                raise Unusable(file, str(error), corrupt=False) from None
             raise
         finally:
             partial_file.unlink(missing_ok=True)
+
+
+def _corrupt(file: File, fault: str) -> Unusable:
+    return Unusable(file, f"{file.file_name} is corrupt: {fault}", corrupt=True)
 
 
 def _size(files: Sequence[File]) -> int:

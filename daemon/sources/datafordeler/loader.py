@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from daemon.sources.base import SourceError, SyncOptions, check_deletes
+from daemon.sources.base import SyncOptions, check_deletes
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
 from daemon.sources.datafordeler.model import DAGI, ID, Entity, Register
 from daemon.sources.datafordeler.periods import Timeline, is_over, resolve, took_effect
@@ -104,9 +104,8 @@ class Loader:
         except MalformedReply as error:
             self._downloads.discard(file)
             # DAGI lists some totals that are only a header, beside its real ones.
-            if isinstance(error, EmptyTotal) and objects.register is DAGI:
-                raise Unusable(file, f"{file.file_name}: {error}") from None
-            raise SourceError(f"{file.file_name}: {error}") from None
+            is_header = isinstance(error, EmptyTotal) and objects.register is DAGI
+            raise Unusable(file, f"{file.file_name}: {error}", corrupt=not is_header) from None
 
 
 def _current_rows(

@@ -33,6 +33,10 @@ class File(msgspec.Struct, rename="camel", frozen=True):
     md5_hash: str | None = None
     file_size_in_bytes: int | None = None
 
+    @property
+    def is_total(self) -> bool:
+        return self.type_of_download.lower() == "totaldownload"
+
 
 class _Paging(msgspec.Struct, rename="camel"):
     current_page: int

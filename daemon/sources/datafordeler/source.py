@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
 import msgspec
@@ -23,6 +23,7 @@ from store.pieces import Progress
 from store.times import stamp
 
 NAME = "datafordeler"
+CLOCK_TOLERANCE = timedelta(minutes=1)
 
 
 class Cursor(msgspec.Struct, frozen=True):
@@ -30,6 +31,8 @@ class Cursor(msgspec.Struct, frozen=True):
     """DAR's generation, under the name that `status` reads from every source."""
     advanced_at: datetime | None = None
     reconciled_at: datetime | None = None
+    clock: datetime | None = None
+    """The latest time by which periods were judged to be over, since the last total."""
     dar: Position | None = None
     dagi: Position | None = None
 
@@ -51,13 +54,18 @@ class DatafordelerSource:
 
     def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
         events = let_time_pass(store)
-        reconciled_at = _cursor(store).reconciled_at
-        due = reconciled_at and self.settings.reconcile.after(reconciled_at, self._zone)
+        reconcile = options.reconcile or self._reconcile_is_due(_cursor(store))
         run = _Run(FileService(self.settings, self._stop), store, options, progress)
-        events += run.catch_up(
-            reconcile=options.reconcile or bool(due and due <= datetime.now(UTC))
-        )
+        events += run.catch_up(reconcile=reconcile)
         return Outcome(f"generation {_cursor(store).version}", events)
+
+    def _reconcile_is_due(self, cursor: Cursor) -> bool:
+        if not (cursor.reconciled_at and cursor.clock):
+            return False
+        now = datetime.now(UTC)
+        # A clock that ran ahead brought rows into force too soon, and dropped those that hold.
+        ran_ahead = cursor.clock > now + CLOCK_TOLERANCE
+        return ran_ahead or self.settings.reconcile.after(cursor.reconciled_at, self._zone) <= now
 
 
 def let_time_pass(store: Store) -> int:
@@ -72,7 +80,8 @@ def let_time_pass(store: Store) -> int:
             objects = Objects(batch, register, now)
             for key in due[register]:
                 objects.merge(key["entity"], key[ID], [], position.generation if position else 0)
-        return batch.publish()
+        moved = msgspec.structs.replace(cursor, clock=max(now, cursor.clock or now))
+        return batch.publish(msgspec.to_builtins(moved))
 
 
 def _cursor(store: Store) -> Cursor:
@@ -89,7 +98,7 @@ class _Run:
         self._downloads = Downloads(Path(f"{store.path}-downloads"), service)
         self._loader = Loader(self._downloads, store.path.parent, options, progress)
         self._dar_files = service.listing(DAR)
-        self._dagi_files = _dagi_listing(service)
+        self._dagi_files = _dagi_listing(service, optional=_cursor(store).dagi is not None)
         self._unusable: Unusable | None = None
 
     def catch_up(self, *, reconcile: bool) -> int:
@@ -106,7 +115,7 @@ class _Run:
             try:
                 events += self._apply(cursor, dar, dagi)
             except Unusable as error:
-                self._strike(error)
+                self._strike(error, cursor)
                 continue
             if dar:
                 reconcile, self._unusable = reconcile and not dar.total, None
@@ -156,28 +165,31 @@ class _Run:
             version = position.generation if position else 0
             moved = Cursor(
                 version,
-                cursor.advanced_at if version == cursor.version else now,
+                min(now, cursor.advanced_at or now) if version == cursor.version else now,
                 now if dar and dar.total else cursor.reconciled_at,
+                now if dar and dar.total else max(now, cursor.clock or now),
                 position,
                 dagi[-1].position if dagi else cursor.dagi,
             )
             return batch.publish(msgspec.to_builtins(moved))
 
-    def _strike(self, error: Unusable) -> None:
+    def _strike(self, error: Unusable, cursor: Cursor) -> None:
         """Plan again without that file. If DAR then has no way forward, this is the cause."""
+        is_dar = error.file in self._dar_files
+        # Going round a corrupt file must not leave us with older data, or no municipality codes.
+        is_needed = error.file.is_total if is_dar else cursor.dagi is None
+        if error.corrupt and is_needed:
+            raise error
         daemon_log.warning("%s", error)
-        if error.file in self._dar_files:
-            self._dar_files.remove(error.file)
-            self._unusable = error
-        else:
-            self._dagi_files.remove(error.file)
+        (self._dar_files if is_dar else self._dagi_files).remove(error.file)
+        self._unusable = error if is_dar else self._unusable
 
 
-def _dagi_listing(service: FileService) -> list[File]:
+def _dagi_listing(service: FileService, *, optional: bool) -> list[File]:
     try:
         return service.listing(DAGI)
-    except HttpError as error:
-        if error.status != 403:
+    except SourceError as error:
+        if not (optional or (isinstance(error, HttpError) and error.status == 403)):
             raise
         daemon_log.warning("%s", error)
         return []

@@ -12,7 +12,7 @@ import pytest
 from daemon.demo import town
 from tests.support.bills import drop, hess
 from tests.support.command import wait_for
-from tests.support.faults import spoiled
+from tests.support.faults import fake_clock, spoiled
 
 RENAMED = [("vejstykke", "update", town.street(0, "Nyvej"))]
 
@@ -76,18 +76,9 @@ def test_a_server_that_trickles_its_headers(spejl):
 
 
 def test_a_clock_that_jumps_forwards_and_back(spejl, dawa, register):
-    library = next(Path("/usr/lib").glob("**/faketime/libfaketimeMT.so.1"), None)
-    if not library:
-        pytest.skip("needs libfaketime")
     offset, plain = spejl.folder / "offset", dict(spejl.environment)
     offset.write_text("+0")
-    spejl.environment |= {
-        "LD_PRELOAD": str(library),
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_CACHE_DURATION": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-    }
+    spejl.environment |= fake_clock(offset)
     dawa.configure(schedule="200ms")
     daemon = spejl.daemon()
     spejl.environment = plain
@@ -132,3 +123,15 @@ def test_a_file_deleted_under_the_daemon_is_not_made_anew(spejl, daemon):
     spejl.database.unlink()
     wait_for(lambda: "there is no database" in spejl.log())
     assert not spejl.database.exists()
+
+
+def test_no_bill_goes_into_a_file_that_was_replaced_under_the_daemon(spejl):
+    spejl.configure(inbox={"rescan": "200ms"})
+    spejl.daemon()
+    spejl("backup", "backup.db")
+    for ending in "-wal", "-shm":
+        Path(f"{spejl.database}{ending}").unlink()
+    (spejl.folder / "backup.db").replace(spejl.database)
+    drop(spejl, "a.json", hess(1))
+    wait_for(lambda: spejl.count("bills"))
+    assert "replaced while it was open" in spejl.log()

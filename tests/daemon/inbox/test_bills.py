@@ -51,6 +51,7 @@ def test_one_bill_in_many_forms_is_one_row(spejl):
         ([{"meter": "m"}, {"account": "a"}, {"account": "a", "meter": "m"}], 1),
         ([{"account": "a", "meter": "m"}, {"account": "a", "meter": "n"}], 2),
         ([{"account": "a", "number": "1"}, {"account": "a", "number": "2"}], 2),
+        ([{"number": "1-23"}, {"number": "12-3"}, {"number": "1 - 23"}], 2),
         ([{}, {"day": 2}, {}], 2),
     ],
 )
@@ -165,3 +166,18 @@ def test_the_real_bills_reach_the_table(spejl, shared_data):
     spejl("run", "--once")
     due = Decimal(expected["nga-2024-07-ma-new-design.json"]["amount_due"]) * 100
     assert spejl.count("bills", f"status = 'parsed' AND amount_due_cents = {due}") == 2
+
+
+def test_one_list_with_three_views_of_a_bill_is_one_bill(spejl):
+    views = {"account": "a"}, {"meter": "m"}, {"account": "a", "meter": "m"}
+    arrive(spejl, b"[%b]" % b",".join(scripted(**says) for says in views))
+    assert spejl.count("bills") == 1
+
+
+def test_reparse_keeps_the_bills_of_a_document_that_now_fails_unless_told(spejl):
+    arrive(spejl, scripted(number="1"))
+    install_scripted_parser(spejl, "this is not Python")
+    assert "kept their bills" in spejl.fails("reparse")
+    assert spejl.count("bills") == 1
+    spejl("reparse", "--withdraw")
+    assert spejl.count("bills") == 0

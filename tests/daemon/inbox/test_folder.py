@@ -177,13 +177,14 @@ def test_a_file_that_cannot_be_moved_is_logged_once_and_moved_later(spejl):
     spejl.configure(inbox={"rescan": "100ms"})
     (spejl.folder / "archive").write_text("in the way")
     spejl.daemon()
-    drop(spejl, "a.json", hess(1))
+    for name in "a.json", "b.json":
+        drop(spejl, name, hess(1))
     wait_for(lambda: spejl.count("bills") and spejl.count("spejl_health", "error IS NOT NULL"))
     assert "archive" in spejl("status", status=1).stdout
     (spejl.folder / "archive").unlink()
-    wait_for(lambda: files_in(spejl, "archive") == ["a.json"])
+    wait_for(lambda: files_in(spejl, "archive") == ["a.json", "b.json"])
     wait_for(lambda: spejl.count("spejl_health", "error IS NULL"))
-    assert spejl.count("events", "stream = 'documents'") == 2
+    assert spejl.count("events", "stream = 'documents'") == 3
 
 
 def test_the_archive_may_be_on_another_file_system(spejl, tmp_path):
@@ -200,3 +201,33 @@ def test_the_archive_may_be_on_another_file_system(spejl, tmp_path):
 def test_the_database_may_not_lie_in_the_inbox(spejl):
     spejl.configure(inbox={"path": "."})
     assert "must not be inside the inbox" in spejl.fails("run", status=2)
+
+
+def test_text_that_is_finished_after_it_was_parsed_is_parsed_again_whole(spejl, inbox):
+    spejl.configure(inbox={"settle": "300ms", "rescan": "200ms"})
+    spejl.daemon()
+    with (inbox / "a.txt").open("wb", buffering=0) as file:
+        file.write(FORMS["a.txt"][:1100])
+        wait_for(lambda: spejl.count("documents", "status = 'review'"))
+        file.write(FORMS["a.txt"][1100:])
+    wait_for(lambda: statuses(spejl) == {"a.txt": "parsed"})
+    assert spejl.sql("SELECT content FROM document_contents") == [(FORMS["a.txt"],)]
+    assert spejl.count("bills") == 1
+
+
+def test_a_file_that_grows_past_the_limit_fails_once(spejl, inbox):
+    spejl.daemon()
+    for step in range(1, 6):
+        with (inbox / "huge.pdf").open("ab") as file:
+            file.truncate(MAX_BYTES + step)
+        time.sleep(0.2)
+    wait_for(lambda: files_in(spejl, "failed"))
+    assert spejl.sql("SELECT size FROM documents") == [(MAX_BYTES + 5,)]
+
+
+def test_a_supplier_file_that_hangs_on_import_stops_no_other(spejl):
+    (spejl.folder / "suppliers" / "hangs.py").write_text("import time; time.sleep(3600)")
+    drop(spejl, "a.json", hess(1))
+    drop(spejl, "b.json", b'{"supplierCode": "HANGS", "textPages": ["x"]}')
+    spejl("run", "--once")
+    assert spejl.count("bills") == spejl.count("documents", "problems LIKE '%hangs.py%'") == 1

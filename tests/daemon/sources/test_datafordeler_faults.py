@@ -129,3 +129,11 @@ def test_the_key_shows_nowhere(spejl, datafordeler, files):
     said.append(spejl("sync").stderr)
     said += [path.read_text("latin-1") for path in spejl.folder.rglob("*") if path.is_file()]
     assert not [text[:500] for text in said if "made-up" in text]
+
+
+def test_a_corrupt_delta_and_a_failing_dagi_do_not_block_a_good_total(spejl, datafordeler, files):
+    spejl("sync")
+    files.contents[files.publish(11, NEW)["Adresse"]] = b"corrupt"
+    files.publish(12, made_up_rows(), total=True)
+    with spoiled(datafordeler, "DAGI", status(500)):
+        assert "at generation 12" in spejl("sync").stdout

@@ -6,6 +6,7 @@ from daemon import config
 from daemon.status import report
 from tests.support.command import wait_for
 from tests.support.datafordeler import DAR_ENTITIES, edit, made_up_rows, row
+from tests.support.faults import fake_clock
 
 THEN = "2021-01-01T00:00:00Z"
 ROAD = made_up_rows()["NavngivenVej"][0]
@@ -195,3 +196,17 @@ def test_a_service_that_has_stopped_publishing_is_stale(spejl, files):
     later = datetime.now(UTC) + timedelta(days=5)
     spejl.sql("UPDATE spejl_health SET attempted_at = ?", later.isoformat())
     assert report.report(config.load(spejl.folder / "spejl.toml"), later).jobs[0].state == "stale"
+
+
+def test_what_a_clock_that_ran_ahead_did_is_undone(spejl, files):
+    next_year = (datetime.now(UTC) + timedelta(days=300)).isoformat()
+    files.publish(11, {"NavngivenVej": edit(ROAD, next_year, registered=THEN, vejnavn="Nyvej")})
+    spejl("sync")
+    (offset := spejl.folder / "offset").write_text("+400d")
+    plain = spejl.environment
+    spejl.environment = plain | fake_clock(offset)
+    spejl("sync")
+    assert street(spejl) == "Nyvej"
+    spejl.environment = plain
+    spejl("sync")
+    assert street(spejl) == "Spejlvej"
