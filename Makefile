@@ -1,7 +1,8 @@
 PYTHON ?= python3
+SCALE ?= 0.1
 BIN := .venv/bin
 
-.PHONY: demo test faults lint format
+.PHONY: demo test faults bench lint format
 
 demo: .venv/installed
 	$(BIN)/spejl demo
@@ -11,6 +12,9 @@ test: .venv/installed-dev
 
 faults: .venv/installed-dev
 	$(BIN)/pytest --long --capture=no tests/daemon/faults
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench --scale $(SCALE) $(ONLY)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,7 +1,5 @@
 """Pages a second for a whole pipeline run, beside parsel making the same lines.
 
-    python bench/pipeline_pages.py [--pages 200] [--rounds 9]
-
 The pages are made up and read from disk. Each figure is the median CPU time of rounds in which
 the contestants take turns, after their lines have been found equal.
 
@@ -11,9 +9,7 @@ the contestants take turns, after their lines have been found equal.
     by hand       parsel in a loop that is written for the page, with no indexes
 """
 
-import argparse
 import json
-import platform
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -212,18 +208,10 @@ def cpu_time(work: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Pages a second for spejl and for parsel.")
-    parser.add_argument("--pages", type=int, default=200)
-    parser.add_argument("--rounds", type=int, default=9)
-    arguments = parser.parse_args()
-    print(f"Python {platform.python_version()}, {platform.machine()}, parsel {parsel.__version__}")
+    print(f"parsel {parsel.__version__}")
     line = "{:<18}" + "{:>12}" * 4
     print(line.format("pages a second", "spejl", "with table", "parsel", "by hand"))
     for case in CASES:
         with TemporaryDirectory() as folder:
-            speeds = measure(case, Path(folder), arguments.pages, arguments.rounds)
+            speeds = measure(case, Path(folder), pages=200, rounds=9)
         print(line.format(case.title, *map(round, speeds)))
-
-
-if __name__ == "__main__":
-    main()

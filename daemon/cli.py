@@ -1,5 +1,6 @@
 """The `spejl` command. Each subcommand is a module that is imported only when it is called."""
 
+import gc
 import importlib
 import io
 import sys
@@ -78,4 +79,5 @@ def main(ctx: click.Context, config: Path | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logs.set_up()
+    gc.set_threshold(50_000)  # loads make millions of rows, none of them in a cycle
     ctx.obj = config

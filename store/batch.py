@@ -120,7 +120,11 @@ class Batch:
             streams[n] for n in (origin.inputs if origin else ()) if not self._store.exists(n)
         ]
         for stream in {s.id: s for s in (*fresh, *dropped)}.values():
-            new.replay(stream, last_id)
+            writer = self._writers.get(fold(stream.table.name))
+            if writer and writer.plain_load:
+                new.copy(stream.table, writer.plain_load)
+            else:
+                new.replay(stream, last_id)
         if origin:
             new.derive_addresses(origin, replacing=feeding(self._declared) is not None)
         return new

@@ -6,14 +6,16 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
-
-from sqlite_utils import Database
+from typing import TYPE_CHECKING, Any, Self
 
 from store.errors import Stopped, StoreError
 from store.locks import Locks
-from store.schema import APPLICATION_ID, FORMAT_VERSION, migrations
+from store.schema import APPLICATION_ID, FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 OLDEST_SQLITE = (3, 38)
 WRITE_LOCK_PATIENCE = 120  # seconds
@@ -60,13 +62,15 @@ class Store:
             self.path.touch(mode=0o640)
         self.connection = _connect(self.path, "rw" if writable else "ro")
         self._inode = self.path.stat().st_ino
-        self.db = Database(self.connection, execute_plugins=False)
         if writable:
             self._prepare(version)
 
     def _prepare(self, version: int) -> None:
         with self.locks.hold("open", wait=True):
             if version < FORMAT_VERSION:
+                from store.migrations import migrations
+
+                self.execute("PRAGMA page_size = 8192")
                 with self.write():
                     migrations.apply(self.db)
             for pragma in _WRITER_PRAGMAS:
@@ -84,6 +88,12 @@ class Store:
         if self._writable and not _beside(self.path, "wal").exists():
             with suppress(sqlite3.Error), closing(_connect(self.path, "ro")) as reader:
                 reader.execute("PRAGMA schema_version")
+
+    @cached_property
+    def db(self) -> "Database":
+        from sqlite_utils import Database  # slow to import, and reading never needs it
+
+        return Database(self.connection, recursive_triggers=False, execute_plugins=False)
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

@@ -9,6 +9,8 @@ from store.tables import Key, Row
 
 Encoded = tuple[Key, int, str]
 """A row's key, layout and fields."""
+Change = tuple[int, Key, int, str]
+"""An operation, and the row."""
 Same = Callable[[Encoded, Encoded], bool]
 
 
@@ -35,7 +37,7 @@ def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
 
 def differences(
     name: str, old: Iterable[Entry], new: Iterable[Encoded], same: Same, tally: Tally
-) -> Iterator[tuple[int, Encoded]]:
+) -> Iterator[Change]:
     """The operations that turn `old` into `new`. A delete carries the row's last values."""
     stored_rows = ((key, layout, fields) for _, key, layout, _, fields in old)
     stored = next(stored_rows, None)
@@ -49,19 +51,19 @@ def differences(
         previous = row
         while stored and stored[0] < key:  # type: ignore[operator]  # a table has one key type
             tally.deleted += 1
-            yield DELETE, stored
+            yield DELETE, *stored
             stored = next(stored_rows, None)
         if not stored or stored[0] != key:
             tally.inserted += 1
-            yield INSERT, row
+            yield INSERT, key, row[1], row[2]
             continue
         if same(stored, row):
             tally.unchanged += 1
         else:
             tally.updated += 1
-            yield UPDATE, row
+            yield UPDATE, *row
         stored = next(stored_rows, None)
     while stored:
         tally.deleted += 1
-        yield DELETE, stored
+        yield DELETE, *stored
         stored = next(stored_rows, None)

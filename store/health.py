@@ -1,6 +1,6 @@
 """How each job's last attempt went. This is disposable state, outside the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 
 import msgspec
@@ -32,5 +32,8 @@ def record(
 
 
 def read(store: Store) -> dict[str, Health]:
-    rows = store.db.table("spejl_health").rows
-    return {row["name"]: msgspec.convert(row, Health) for row in rows}
+    names = [field.name for field in fields(Health)]
+    rows = store.execute(f"SELECT name, {', '.join(names)} FROM spejl_health")
+    return {
+        name: msgspec.convert(dict(zip(names, row, strict=True)), Health) for name, *row in rows
+    }

@@ -1,12 +1,14 @@
 """A batch's entries on their way into the log: held in memory, then written as a draft."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import add
 from typing import Any
 
 import msgspec
 
-from store import drafts, log, pieces
+from store import bulk, drafts, log, pieces
 from store.database import Store
+from store.difference import Change
 from store.log import Stream
 from store.tables import Key
 from store.times import stamp
@@ -41,10 +43,21 @@ class Journal:
         if self._held_bytes >= pieces.PIECE_BYTES:
             self.flush()
 
-    def extend(self, entries: Iterable[NewEntry]) -> None:
-        for piece in pieces.pieces(entries):
-            self._held += piece
-            self.flush()
+    def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> list[range]:
+        """Write changes piece by piece. Returns the ids of each piece."""
+        self.flush()
+        ids = []
+        for piece in pieces.pieces(changes):
+            ids.append(self._next_ids(len(piece)))
+            # What the entries share is said once, which spares binding it for each.
+            head = (
+                "INSERT OR FAIL INTO log_entries SELECT column1, {}, column3, column4, column2, {},"
+                " NULL, NULL, column5 FROM (".format(
+                    stream, "NULL" if version is None else int(version)
+                )
+            )
+            self._write(head, ids[-1], piece, ")")
+        return ids
 
     def newest(self, stream: int, key: Key) -> tuple[int, int, str] | None:
         """The layout, operation and fields of a key's newest entry, this batch's included."""
@@ -61,15 +74,9 @@ class Journal:
     def flush(self) -> int:
         """Write what is held. Returns an id that bounds all of the source's entries so far."""
         if self._held:
-            with self._store.write():
-                numbered = enumerate(self._held, log.entry_ids(self.draft)[0] + self._written)
-                # OR FAIL spares each row a statement journal; an error rolls all back anyway.
-                self._store.connection.executemany(
-                    "INSERT OR FAIL INTO log_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    [(id_, *entry) for id_, entry in numbered],
-                )
-                self._reserve_positions()
-            self._written += len(self._held)
+            self._write(
+                "INSERT OR FAIL INTO log_entries", self._next_ids(len(self._held)), self._held
+            )
             self._held, self._held_by_key, self._held_bytes = [], {}, 0
         if self._draft is None:
             return log.last_entry_id(self._store, self._source)
@@ -78,7 +85,7 @@ class Journal:
     def publish(self, declared: Iterable[Stream], cursor: Any) -> None:
         """Give the entries their positions. Call it inside the transaction that projects them."""
         self.flush()
-        self._reserve_positions()
+        self._reserve_positions(len(self))
         head = log.head(self._store)
         batch = self._store.execute(
             "INSERT INTO log_batches"
@@ -91,14 +98,27 @@ class Journal:
             [(s.id, batch, _json(s.table.key), _json(s.table.columns)) for s in declared],
         )
 
-    def _reserve_positions(self) -> None:
+    def _next_ids(self, count: int) -> range:
+        first = log.entry_ids(self.draft)[0] + self._written
+        return range(first, first + count)
+
+    def _write(
+        self, head: str, ids: range, rows: Sequence[tuple[Any, ...]], tail: str = ""
+    ) -> None:
+        # OR FAIL in `head` spares each statement a journal; an error rolls all back anyway.
+        with self._store.write():
+            bulk.insert(self._store, head, list(map(add, zip(ids), rows)), tail)
+            self._reserve_positions(self._written + len(rows))
+        self._written += len(rows)
+
+    def _reserve_positions(self, count: int) -> None:
         # Done with each piece, so that little is left for the write that publishes.
         reserved = self._store.value("SELECT max(position) FROM log_positions") or 0
         self._store.execute(
             "WITH RECURSIVE numbers (n) AS"
             " (SELECT ?1 WHERE ?1 <= ?2 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?2)"
             " INSERT INTO log_positions SELECT n FROM numbers",
-            [reserved + 1, log.head(self._store) + len(self)],
+            [reserved + 1, log.head(self._store) + count],
         )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 
-from store import log
+from store import bulk, log
 from store.addresses.build import derive
 from store.addresses.origins import Origin, feeding
-from store.addresses.rows import ADDRESSES, INSERT
+from store.addresses.rows import ADDRESSES
 from store.database import Store
 from store.errors import StoreError
 from store.log import Stream
@@ -35,7 +35,7 @@ def derived(store: Store, origin: Origin | None, name_of: Callable[[str], str]) 
     target = "temp.spejl_replay_addresses"
     store.execute(ADDRESSES.create_sql(target))
     for page in derive(store, origin, name_of) if origin else ():
-        store.connection.executemany(INSERT.format(target), page)
+        bulk.insert(store, f"INSERT INTO {target}", page)
     yield target
     store.execute(f"DROP TABLE {target}")
 

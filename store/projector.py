@@ -1,27 +1,18 @@
 """The one way in which log entries become table rows."""
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import msgspec
 
-from store import log
+from store import bulk, log
 from store.database import Store
 from store.layouts import Layouts
 from store.log import DELETE, Entry, Stream
 from store.pieces import pieces
 from store.tables import Key, Table, fold, quote, quote_all
 
-
-def _as_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-# Geometries and other nested values are stored as JSON text, in whatever column they come.
-sqlite3.register_adapter(dict, _as_json)
-sqlite3.register_adapter(list, _as_json)
+_DECODED_AT_ONCE = 5000
 
 
 class Projector:
@@ -40,13 +31,21 @@ class Projector:
                 deleted.append(key)
             if operation != DELETE:
                 by_layout[layout].append(fields)
-        execute_many = self._store.connection.executemany
         if deleted:
             match = " AND ".join(f"{quote(name)} IS ?" for name in table.key)
-            execute_many(f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted))
+            self._store.connection.executemany(
+                f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted)
+            )
         for layout, texts in by_layout.items():
-            upsert = _upsert_sql(table, target, self._layouts.names(layout))
-            execute_many(upsert, map(msgspec.json.decode, texts))
+            for start in range(0, len(texts), _DECODED_AT_ONCE):
+                self.upsert(
+                    table, target, layout, ",".join(texts[start : start + _DECODED_AT_ONCE])
+                )
+
+    def upsert(self, table: Table, target: str, layout: int, fields: str) -> None:
+        """`fields` is that of several entries, parted by commas."""
+        head = f"INSERT INTO {target} ({quote_all(self._layouts.names(layout))})"
+        bulk.insert(self._store, head, msgspec.json.decode(f"[{fields}]"), _on_conflict(table))
 
     def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
         """Bring the live tables of `streams` up to date with a draft's entries."""
@@ -76,12 +75,9 @@ def live_columns(store: Store, table: str) -> dict[str, str]:
     return dict(store.execute("SELECT name, type FROM pragma_table_xinfo(?, 'main')", [table]))
 
 
-def _upsert_sql(table: Table, target: str, names: tuple[str, ...]) -> str:
+def _on_conflict(table: Table) -> str:
     # Every column is set, so one that the entry lacks becomes null.
     others = [quote(name) for name in table.columns if name not in table.key]
     assignments = ", ".join(f"{name} = excluded.{name}" for name in others)
-    return (
-        f"INSERT INTO {target} ({quote_all(names)}) VALUES ({', '.join('?' * len(names))})"
-        f" ON CONFLICT ({quote_all(table.key)})"
-        f" DO {f'UPDATE SET {assignments}' if others else 'NOTHING'}"
-    )
+    action = f"UPDATE SET {assignments}" if others else "NOTHING"
+    return f"ON CONFLICT ({quote_all(table.key)}) DO {action}"

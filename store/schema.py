@@ -1,13 +1,8 @@
-"""The file format: its identity, its version and the migrations that lead to it."""
-
-from importlib.resources import files
-
-from sqlite_utils import Database, Migrations
+"""The file format: its identity, its version, and the triggers that guard the log."""
 
 APPLICATION_ID = int.from_bytes(b"spjl")
 FORMAT_VERSION = 1
 
-migrations = Migrations("spejl")
 
 _PUBLISHED = "EXISTS (SELECT 1 FROM log_batches WHERE draft = {row}.id >> 32)"
 
@@ -41,12 +36,3 @@ GUARDS = dict(
         _guard("log_entries", "INSERT", _PUBLISHED.format(row="NEW")),
     ]
 )
-
-
-@migrations()
-def initial(db: Database) -> None:
-    db.executescript(files("store").joinpath("schema.sql").read_text(encoding="utf-8"))
-    for trigger in GUARDS.values():
-        db.execute(trigger)
-    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    db.execute("PRAGMA user_version = 1")

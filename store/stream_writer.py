@@ -5,21 +5,19 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-import msgspec
-
 from store import log
 from store.database import Store
 from store.difference import Encoded, Tally, differences, same_row
+from store.encoding import AnyRow, encode, encode_all
 from store.errors import StoreError
 from store.journal import Journal
 from store.layouts import Layouts, Names
-from store.log import DELETE, OPERATIONS, Stream
+from store.log import DELETE, OPERATIONS, PlainLoad, Stream
 from store.pieces import Progress
 from store.sorter import Sorter
 from store.tables import Row, key_range
 
 _REPORT_EVERY = 10_000
-_encode = msgspec.json.Encoder().encode
 
 
 class StreamWriter:
@@ -29,6 +27,7 @@ class StreamWriter:
         self.stream = stream
         self.rekeyed = rekeyed
         """The table's key has changed, and only `replace` can move its rows over."""
+        self.plain_load: PlainLoad | None = None
         self._store = store
         self._journal = journal
         self._progress = progress
@@ -45,7 +44,8 @@ class StreamWriter:
     ) -> None:
         """Log a source's own event as it came, whether or not it changes anything."""
         self.check_key()
-        key, layout, fields = self._encoded(row)
+        self.plain_load = None
+        key, layout, fields = encode(row, self.stream.table, self._layout_of)
         code = OPERATIONS[operation]
         self._journal.add(
             (self.stream.id, key, layout, code, version, sequence, occurred_at, fields)
@@ -83,19 +83,23 @@ class StreamWriter:
             self.append("delete", stored, version)
 
     def replace(
-        self, rows: Iterable[Row], version: int | None = None, *, ignoring: Set[str] = frozenset()
+        self,
+        rows: Iterable[AnyRow],
+        version: int | None = None,
+        *,
+        ignoring: Set[str] = frozenset(),
     ) -> Tally:
         """Make `rows` the whole table, and log only the differences.
 
         All rows are read before any is logged, so if reading fails the call can be repeated.
         """
         with Sorter[Encoded](self._store.path.parent) as new:
-            new.add(self._encoded_all(rows, "reading"))
+            new.add(self._encoded(rows, "reading"))
             return self._log_differences(new, version, ignoring)
 
-    def replace_sorted(self, rows: Iterable[Row], version: int | None = None) -> Tally:
+    def replace_sorted(self, rows: Iterable[AnyRow], version: int | None = None) -> Tally:
         """Like `replace`, for rows that the caller has already put in key order."""
-        return self._log_differences(self._encoded_all(rows, "comparing"), version, frozenset())
+        return self._log_differences(self._encoded(rows, "comparing"), version, frozenset())
 
     def _log_differences(
         self, new: Iterable[Encoded], version: int | None, ignoring: Set[str]
@@ -109,10 +113,9 @@ class StreamWriter:
         changes = differences(name, old, () if self.rekeyed else new, same, tally)
         if self.rekeyed:  # under another key no row is the same, so all go and all come
             changes = chain(changes, differences(name, (), new, same, tally))
-        self._journal.extend(
-            (stream, key, layout, operation, version, None, None, fields)
-            for operation, (key, layout, fields) in changes
-        )
+        ids = self._journal.extend(stream, version, changes)
+        is_plain = not tally.rows_before and len(self._layout_ids) == 1
+        self.plain_load = PlainLoad(min(self._layout_ids.values()), ids) if is_plain else None
         self.rekeyed = False
         self._progress(name, "read", tally.rows_after)
         return tally
@@ -121,23 +124,23 @@ class StreamWriter:
         if self.rekeyed:
             raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
 
-    def _encoded_all(self, rows: Iterable[Row], stage: str) -> Iterator[Encoded]:
-        for count, row in enumerate(rows, 1):
-            yield self._encoded(row)
-            if count % _REPORT_EVERY == 0:
-                self._store.check_stop()
-                self._progress(self.stream.table.name, stage, count)
+    def _encoded(self, rows: Iterable[AnyRow], stage: str) -> Iterator[Encoded]:
+        def reported() -> Iterator[list[Encoded]]:
+            count = 0
+            for handful in encode_all(rows, self.stream.table, self._layout_of):
+                yield handful
+                if (count := count + len(handful)) % _REPORT_EVERY == 0:
+                    self._store.check_stop()
+                    self._progress(self.stream.table.name, stage, count)
 
-    def _encoded(self, row: Row) -> Encoded:
-        names = tuple(row)
-        layout = self._layout_ids.get(names) or self._learn(names)
-        return self.stream.table.key_of(row), layout, _encode(tuple(row.values())).decode()
+        return chain.from_iterable(reported())
 
-    def _learn(self, names: Names) -> int:
+    def _layout_of(self, names: Names) -> int:
         """A new attribute becomes a column."""
-        table = self.stream.table
-        if not set(table.key) & set(names):
-            raise StoreError(f"a row of {table.name} lacks its key, {', '.join(table.key)}")
-        self.stream = replace(self.stream, table=table.widened(dict.fromkeys(names, "")))
-        self._layout_ids[names] = self._layouts.id_of(names)
+        if names not in self._layout_ids:
+            table = self.stream.table
+            if not set(table.key) & set(names):
+                raise StoreError(f"a row of {table.name} lacks its key, {', '.join(table.key)}")
+            self.stream = replace(self.stream, table=table.widened(dict.fromkeys(names, "")))
+            self._layout_ids[names] = self._layouts.id_of(names)
         return self._layout_ids[names]

@@ -8,7 +8,7 @@ import msgspec
 
 from store.errors import StoreError
 
-Row = Mapping[str, Any]
+Row = dict[str, Any]
 Key = str | int
 ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
 

@@ -2,14 +2,18 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
 
 from daemon.sources.http import MalformedReply
+from store.encoding import AnyRow
 
 Item = TypeVar("Item")
+Decode = Callable[[bytearray], list[Any]]
 
 PIECE_BYTES = 1 << 18
 LARGEST_ITEM = 64 << 20
@@ -35,7 +39,40 @@ def read_document(chunks: Iterable[bytes], kind: type[Item]) -> Item:
 
 def read_array(chunks: Iterable[bytes], kind: type[Item]) -> Iterator[Item]:
     """The objects of a JSON array. Its closing bracket proves that nothing was cut off."""
-    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
+    decoder = msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
+    return chain.from_iterable(_pieces(chunks, decoder.decode))
+
+
+def read_rows(chunks: Iterable[bytes]) -> Iterator[AnyRow]:
+    """Like `read_array` for dicts, but rows with the same names as the first come as structs."""
+    as_dicts = msgspec.json.Decoder(list[dict[str, Any]]).decode
+    as_structs: Decode | None = None
+
+    def decode(text: bytearray) -> list[Any]:
+        nonlocal as_structs
+        if as_structs:
+            with suppress(msgspec.ValidationError):
+                return as_structs(text)
+        rows = as_dicts(text)
+        if rows and not as_structs:
+            as_structs = _struct_decoder(list(rows[0])) or as_dicts
+        return rows
+
+    return chain.from_iterable(_pieces(chunks, decode))
+
+
+def _struct_decoder(names: list[str]) -> Decode | None:
+    fields = {f"field{number}": name for number, name in enumerate(names)}
+    try:
+        row = msgspec.defstruct(
+            "Row", list(fields), rename=fields, forbid_unknown_fields=True, gc=False
+        )
+    except ValueError:  # it cannot rename a field to just anything
+        return None
+    return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
+
+
+def _pieces(chunks: Iterable[bytes], decode: Decode) -> Iterator[list[Any]]:
     buffer = bytearray()  # always starts with the array's opening bracket
     enough = PIECE_BYTES
     try:
@@ -44,31 +81,31 @@ def read_array(chunks: Iterable[bytes], kind: type[Item]) -> Iterator[Item]:
             if len(buffer) < enough:
                 continue
             _check_start(buffer, b"[")
-            yield from _take_whole_objects(buffer, decoder)
+            yield _take_whole_objects(buffer, decode)
             if len(buffer) > LARGEST_ITEM:
                 raise MalformedReply(f"a row is larger than {LARGEST_ITEM >> 20} MB")
             # Doubling keeps the scans of one large row linear in all.
             enough = min(max(PIECE_BYTES, 2 * len(buffer)), LARGEST_ITEM + 1)
         _check_start(buffer, b"[")
-        yield from decoder.decode(buffer)
+        yield decode(buffer)
     except _UNREADABLE as error:
         if "truncated" in str(error):
             raise MalformedReply("the reply ended early, before its closing bracket") from None
         raise MalformedReply(f"not the JSON that was expected: {error}") from None
 
 
-def _take_whole_objects(buffer: bytearray, decoder: msgspec.json.Decoder[Any]) -> list[Any]:
+def _take_whole_objects(buffer: bytearray, decode: Decode) -> list[Any]:
     """Decode and remove the leading objects."""
     # `},{` nearly always lies between two rows. Where it does not, the piece fails to decode.
     cut = _BETWEEN_OBJECTS.search(buffer, max(0, len(buffer) - 16384))
     try:
-        objects: list[Any] = decoder.decode(buffer[: cut.start() + 1] + b"]") if cut else []
+        objects: list[Any] = decode(buffer[: cut.start() + 1] + b"]") if cut else []
     except _UNREADABLE:
         cut = None
     if cut is None:
         if (cut := _last_boundary(buffer)) is None:
             return []
-        objects = decoder.decode(buffer[: cut.start() + 1] + b"]")
+        objects = decode(buffer[: cut.start() + 1] + b"]")
     buffer[: cut.end()] = b"[{"
     return objects
 

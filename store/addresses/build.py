@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
+from store import bulk
 from store.addresses.indexes import DEFINITIONS, STREET_INDEXES, STREETS, Indexer
 from store.addresses.origins import Origin
-from store.addresses.rows import ADDRESSES, DANGLING, INSERT, PAGE, Address, finish
+from store.addresses.rows import ADDRESSES, DANGLING, PAGE, Address, finish
 from store.database import Store
 from store.pieces import Progress
 from store.shadows import Shadows
@@ -41,7 +42,7 @@ def build(
     target, rows = outputs.create(ADDRESSES), 0
     for page in derive(store, origin, inputs.name_of):
         with store.write():
-            store.connection.executemany(INSERT.format(target), page)
+            bulk.insert(store, f"INSERT INTO {target}", page)
         rows += len(page)
         progress(ADDRESSES.name, "writing", rows)
     progress(ADDRESSES.name, "indexing", rows)

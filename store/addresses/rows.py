@@ -39,7 +39,6 @@ ADDRESSES = Table(
     ("id",),
     {name: "REAL" if name in ("x", "y", "lat", "lon") else "TEXT" for name in Address._fields},
 )
-INSERT = f"INSERT INTO {{}} VALUES ({', '.join('?' * len(Address._fields))})"
 DANGLING = " OR ".join(
     f"{name} IS NULL" for name in ("street", "city", "municipality_code", "road_code", "x")
 )

@@ -3,20 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from store import bulk
 from store.addresses.indexes import Indexer
 from store.addresses.origins import Origin
-from store.addresses.rows import INSERT, PAGE, Address, finish
+from store.addresses.rows import PAGE, Address, finish
 from store.database import Store
 from store.tables import quote
 from store.watch import watching
 
 _OTHERS = Address._fields[1:]
 _NEW = ", ".join(f"excluded.{name}" for name in _OTHERS)
-_UPSERT = (
-    f"{INSERT.format('addresses')} ON CONFLICT (id) DO UPDATE SET ({', '.join(_OTHERS)}) = ({_NEW})"
+_IF_CHANGED = (
+    f"ON CONFLICT (id) DO UPDATE SET ({', '.join(_OTHERS)}) = ({_NEW})"
     f" WHERE ({', '.join(_OTHERS)}) IS NOT ({_NEW})"
 )
-_INDEXED = "SELECT street, postcode, access_id, lat, lon FROM spejl_stale JOIN addresses USING (id)"
+_OF_STREET = "street, postcode, city, locality, municipality_code, road_code"
+_INDEXED = (
+    f"SELECT {_OF_STREET}, access_id, lat, lon, by_road"
+    " FROM spejl_stale CROSS JOIN addresses USING (id)"
+)
 
 
 @contextmanager
@@ -31,12 +36,14 @@ def kept_up(store: Store, origin: Origin | None) -> Iterator[None]:
         watched[roads] = watched[roads][0], (*watched[roads][1], short_name)
     with watching(store, watched) as changes:
         yield
-        store.execute("CREATE TEMP TABLE spejl_stale (id TEXT PRIMARY KEY) WITHOUT ROWID")
+        store.execute("CREATE TEMP TABLE spejl_stale (id TEXT PRIMARY KEY, by_road) WITHOUT ROWID")
         for name, changed in changes():
             columns = "ab"[: len(origin.inputs[name].found_by)]
             store.execute(
                 f"WITH changed ({', '.join(columns)}) AS (SELECT * FROM {changed})"
-                f" INSERT OR IGNORE INTO spejl_stale {origin.inputs[name].affects}"
+                f" INSERT INTO spejl_stale SELECT *, ? FROM ({origin.inputs[name].affects})"
+                " WHERE true ON CONFLICT DO UPDATE SET by_road = by_road OR excluded.by_road",
+                [name == origin.short_name[0]],
             )
     store.execute(f"CREATE TEMP TABLE spejl_before AS {_INDEXED}")
     _refresh(store, origin)
@@ -53,15 +60,21 @@ def _refresh(store: Store, origin: Origin) -> None:
         joined = store.execute(origin.select(f"{{id}} IN ({page})"), [after]).fetchall()
         gone = set(stale).difference(row[0] for row in joined)
         store.connection.executemany("DELETE FROM addresses WHERE id = ?", [(g,) for g in gone])
-        store.connection.executemany(_UPSERT, finish(joined))
+        bulk.insert(store, "INSERT INTO addresses", list(finish(joined)), _IF_CHANGED)
         after = stale[-1]
 
 
 def _reindex(store: Store, origin: Origin) -> None:
     indexer = Indexer(store, origin)
     store.execute(f"CREATE TEMP TABLE spejl_after AS {_INDEXED}")
-    places = "SELECT street, postcode FROM {}".format
-    for place in store.execute(f"{places('spejl_before')} UNION {places('spejl_after')}"):
+    before, after = (f"SELECT {_OF_STREET} FROM spejl_{side}" for side in ("before", "after"))
+    # A road's short name is in the index, although no address shows it.
+    places = store.execute(
+        f"SELECT street, postcode FROM ({before} EXCEPT {after})"
+        f" UNION SELECT street, postcode FROM ({after} EXCEPT {before})"
+        " UNION SELECT street, postcode FROM spejl_after WHERE by_road"
+    )
+    for place in places:
         indexer.refresh_street(place)
     # Old spots first: a spot that moved by a hair has the same box in the index.
     spots = "SELECT access_id, lat, lon FROM {} WHERE lat IS NOT NULL".format

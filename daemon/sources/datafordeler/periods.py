@@ -1,6 +1,6 @@
 """From an object's bitemporal rows to the one that holds now, and when that will change."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -23,8 +23,10 @@ def is_over(row: Row, now: datetime) -> bool:
     return row["virkningTil"] is not None and instant(row["virkningTil"]) <= now
 
 
-def resolve(rows: Iterable[Row], now: datetime) -> Timeline:
+def resolve(rows: Sequence[Row], now: datetime) -> Timeline:
     """Rows come oldest file first. Within one file their order means nothing."""
+    if len(rows) == 1 and _holds_for_good(rows[0], now):  # nearly every object of a total
+        return Timeline(rows[0], [], None)
     by_start: dict[str | None, dict[str | None, Row]] = {}
     for row in rows:
         registrations = by_start.setdefault(row["virkningFra"], {})
@@ -45,6 +47,10 @@ def resolve(rows: Iterable[Row], now: datetime) -> Timeline:
 
 def took_effect(row: Row) -> str | None:
     return row[max("registreringFra", "virkningFra", key=lambda name: _start(row, name))] or None
+
+
+def _holds_for_good(row: Row, now: datetime) -> bool:
+    return not (row["registreringTil"] or row["virkningTil"]) and _start(row, "virkningFra") <= now
 
 
 def _recency(row: Row) -> tuple[datetime, datetime]:

@@ -53,13 +53,12 @@ def normalised(
     blank = dict.fromkeys(entity.table.columns)
     times = [name for name in blank if name.endswith(_TIMES)]
     geometries = [name for name in blank if name.endswith(_GEOMETRIES)]
-    renamed: dict[tuple[str, ...], list[str]] = {}
+    renamed: dict[tuple[str, ...], tuple[str, ...]] = {}
     unseen = {"registreringFra", "virkningFra", *(entity.required if total else ())}
     for raw in rows:
-        if (names := tuple(raw)) not in renamed:
-            renamed[names] = [spelling.setdefault(_folded(name), name) for name in names]
-        row = blank.copy()
-        row.update(zip(renamed[names], raw.values(), strict=True))
+        if (ours := renamed.get(names := tuple(raw))) is None:
+            ours = renamed[names] = tuple(spelling.setdefault(_folded(n), n) for n in names)
+        row = blank | (raw if ours == names else dict(zip(ours, raw.values(), strict=True)))
         if not entity.keeps_unknown_fields:
             row = {name: row[name] for name in blank}
         if "" in row.values():

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 import msgspec
 
 from daemon.sources.base import SourceError
-from daemon.sources.http import Http
+from daemon.sources.http import Chunks, Http
 from daemon.sources.json_stream import read_array
+from store.encoding import AnyRow
 from store.tables import ColumnType, Table
 
 Item = TypeVar("Item")
@@ -45,6 +46,10 @@ class Event(msgspec.Struct):
     tidspunkt: str | None = None
 
 
+def read_events(chunks: Chunks) -> Iterable[Event]:
+    return read_array(chunks, Event)
+
+
 @dataclass(frozen=True)
 class Span:
     """What the server says about a range of versions, apart from the events themselves."""
@@ -68,7 +73,7 @@ class Api(Protocol):
     def version_of(self, event: Event) -> int | None: ...
 
     def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[dict[str, Any]]], Result]
+        self, entity: str, version: int, read: Callable[[Iterable[AnyRow]], Result]
     ) -> Result: ...
 
     def events(
@@ -80,14 +85,14 @@ def get_list(
     http: Http,
     path: str,
     parameters: Mapping[str, str | int],
-    kind: type[Item],
+    parse: Callable[[Chunks], Iterable[Item]],
     read: Callable[[Iterable[Item]], Result],
 ) -> Result:
     # A JSON array, since NDJSON that is cut between two rows looks whole.
     return http.get(
         path,
         {**parameters, "noformat": ""},
-        lambda chunks: read(read_array(chunks, kind)),
+        lambda chunks: read(parse(chunks)),
         about=str(parameters.get("entitet", "")),
     )
 

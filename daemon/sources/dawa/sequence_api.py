@@ -1,15 +1,15 @@
 """DAWA's older API, where a version is an event's sekvensnummer."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import msgspec
 
 from daemon.sources.dawa import api
-from daemon.sources.dawa.api import Event, Number, Result, Span, get_list
+from daemon.sources.dawa.api import Event, Number, Result, Span, get_list, read_events
 from daemon.sources.dawa.names import entity_name, older_name
 from daemon.sources.http import Http
-from daemon.sources.json_stream import read_document
+from daemon.sources.json_stream import read_document, read_rows
+from store.encoding import AnyRow
 from store.tables import Table
 
 # Its table list marks key columns without ordering them. This is the txid API's order.
@@ -54,16 +54,16 @@ class SequenceApi:
         return event.sekvensnummer
 
     def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[dict[str, Any]]], Result]
+        self, entity: str, version: int, read: Callable[[Iterable[AnyRow]], Result]
     ) -> Result:
         query = {"sekvensnummer": version}
-        return get_list(self._http, older_name(entity), query, dict[str, Any], read)
+        return get_list(self._http, older_name(entity), query, read_rows, read)
 
     def events(
         self, entity: str, after: int, until: int, read: Callable[[Iterable[Event]], Result]
     ) -> Result:
         query = {"sekvensnummerfra": after + 1, "sekvensnummertil": until}
-        return get_list(self._http, f"{older_name(entity)}/haendelser", query, Event, read)
+        return get_list(self._http, f"{older_name(entity)}/haendelser", query, read_events, read)
 
 
 def _table(entity: str, entry: _Table) -> Table:

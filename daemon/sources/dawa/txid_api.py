@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import partial
 
 import msgspec
 
 from daemon.sources.base import SourceError
 from daemon.sources.dawa import api
-from daemon.sources.dawa.api import Event, HistoryLost, Number, Result, Span, get_list
+from daemon.sources.dawa.api import Event, HistoryLost, Number, Result, Span, get_list, read_events
 from daemon.sources.http import Http, HttpError
-from daemon.sources.json_stream import read_document
+from daemon.sources.json_stream import read_array, read_document, read_rows
+from store.encoding import AnyRow
 from store.tables import Table
 
 
@@ -70,7 +71,8 @@ class TxidApi:
 
         try:
             bounds = {"txidfra": after, "txidtil": until}
-            return get_list(self._http, "transaktioner", bounds, _Transaction, read)
+            parse = partial(read_array, kind=_Transaction)
+            return get_list(self._http, "transaktioner", bounds, parse, read)
         except HttpError as error:
             if error.status != 404:
                 raise
@@ -80,13 +82,13 @@ class TxidApi:
         return event.txid
 
     def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[dict[str, Any]]], Result]
+        self, entity: str, version: int, read: Callable[[Iterable[AnyRow]], Result]
     ) -> Result:
         query: dict[str, str | int] = {"entitet": entity, "txid": version}
-        return get_list(self._http, "udtraek", query, dict[str, Any], read)
+        return get_list(self._http, "udtraek", query, read_rows, read)
 
     def events(
         self, entity: str, after: int, until: int, read: Callable[[Iterable[Event]], Result]
     ) -> Result:
         query: dict[str, str | int] = {"entitet": entity, "txidfra": after + 1, "txidtil": until}
-        return get_list(self._http, "haendelser", query, Event, read)
+        return get_list(self._http, "haendelser", query, read_events, read)

@@ -2,6 +2,7 @@ import json
 import tracemalloc
 from unittest.mock import patch
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,3 +57,11 @@ def test_a_row_that_never_ends_is_refused(monkeypatch):
 
     with pytest.raises(MalformedReply, match="larger than 1 MB"):
         list(read_array(endless(), dict))
+
+
+@given(st.lists(st.dictionaries(st.sampled_from(["a", "b", '"']), values), max_size=12))
+def test_rows_keep_exactly_their_own_names_and_values(rows):
+    body = json.dumps(rows).encode()
+    with patch.object(json_stream, "PIECE_BYTES", 1):
+        found = json_stream.read_rows(body[i : i + 5] for i in range(0, len(body), 5))
+        assert msgspec.to_builtins(list(found)) == rows

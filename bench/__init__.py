@@ -1,0 +1,1 @@
+"""Benchmarks on made-up data: `python -m bench --help`."""

@@ -1,0 +1,35 @@
+import os
+import platform
+import sqlite3
+from pathlib import Path
+
+import click
+
+from bench import dawa, documents, national, pipeline_pages
+
+BENCHMARKS = {
+    "dawa": dawa.main,
+    "load": national.load,
+    "queries": national.queries,
+    "rebuild": national.rebuild,
+    "inbox": documents.inbox,
+    "workers": documents.workers,
+    "pipelines": lambda data, scale: pipeline_pages.main(),
+}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--scale", default=0.1, show_default=True, help="1 is all of Denmark.")
+@click.option("--data", type=Path, default="bench/data", help="Where generated rows are kept.")
+def main(names: tuple[str, ...], scale: float, data: Path) -> None:
+    """Run the named benchmarks, or all. `queries` and `rebuild` use the file that `load` leaves."""
+    os.environ["no_proxy"] = "127.0.0.1"
+    versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
+    print(f"{os.cpu_count()} {platform.machine()} cores, {versions}, scale {scale:g}")
+    for name in names or BENCHMARKS:
+        print(f"\n{name}", flush=True)
+        BENCHMARKS[name](data.absolute(), scale)
+
+
+main()

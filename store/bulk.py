@@ -1,0 +1,38 @@
+"""Inserting many rows at a time, about twice as fast as `executemany` does."""
+
+import sqlite3
+from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+import msgspec
+
+from store.database import Store
+
+_ROWS_PER_STATEMENT = 100
+_MOST_VALUES = 32_766
+
+
+def _as_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+# Geometries and other nested values are stored as JSON text, in whatever column they come.
+sqlite3.register_adapter(dict, _as_json)
+sqlite3.register_adapter(list, _as_json)
+# sqlite3 searches at length for a way to adapt each None. This answers at once, with None.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
+
+
+def insert(store: Store, head: str, rows: Sequence[Sequence[Any]], tail: str = "") -> None:
+    """Run `head VALUES (...), (...) tail` over rows that are equally wide."""
+    if not rows:
+        return
+    one = f"({','.join('?' * len(rows[0]))})"
+    size = max(1, min(_ROWS_PER_STATEMENT, _MOST_VALUES // len(rows[0])))
+    many = f"{head} VALUES {','.join([one] * size)} {tail}"
+    for start in range(0, len(rows) - size + 1, size):
+        values: list[Any] = reduce(iadd, rows[start : start + size], [])
+        store.execute(many, values)
+    store.connection.executemany(f"{head} VALUES {one} {tail}", rows[len(rows) // size * size :])
