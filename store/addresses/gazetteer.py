@@ -1,7 +1,7 @@
 """Which streets a reading can mean, and how well its place fits each of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -47,19 +47,16 @@ class Gazetteer:
     def misspelt(self, reading: Reading, postcode: str | None) -> list[Candidate]:
         """The streets within a few typos. A name with digits must be spelled right."""
         costs: dict[str, tuple[float, bool]] = {}
-        starts = (
-            range(len(reading.before))
-            if reading.after_addressee or postcode
-            else [reading.line_start]
-        )
-        names = self._names_in(postcode) if postcode else None
+        names = self._names_near(reading)
+        has_choice = reading.after_addressee or names is not None
+        starts = range(len(reading.before)) if has_choice else [reading.line_start]
         for start in starts:
             words = reading.before[start:]
             if start < reading.line_start or any(word.isdecimal() for word in words):
                 continue
             dropped, sure = self._cost_of_start(reading, start)
             for typed, cost in variants(words).items():
-                if len(typed) < _SHORTEST_MISSPELT or (cost and not postcode):
+                if len(typed) < _SHORTEST_MISSPELT or (cost and names is None):
                     continue
                 for key, edits in self._close_to(typed, names):
                     found = edits + cost + dropped, sure and edits <= _tolerated(key)
@@ -76,9 +73,10 @@ class Gazetteer:
             return 0, True
         return DROPPED_WORDS + start / 100, reading.after_addressee
 
-    def _close_to(self, typed: str, names: Sequence[str] | None) -> Iterator[tuple[str, int]]:
+    def _close_to(self, typed: str, names: Sequence[str] | None) -> list[tuple[str, int]]:
         # Among all the country's names, a third typo finds too many to be a guess.
         cutoff = MOST_TYPOS if names is not None else MOST_TYPOS - 1
+        found: list[tuple[str, int]] = []
         for form in with_slips(typed):
             lengths = range(len(form) - cutoff, len(form) + cutoff + 1)
             for choices in (
@@ -87,7 +85,10 @@ class Gazetteer:
                 close = process.extract(
                     form, choices or (), scorer=OSA.distance, score_cutoff=cutoff, limit=None
                 )
-                yield from ((key, edits) for key, edits, _ in close if edits * 2 <= len(key))
+                found += [(key, edits) for key, edits, _ in close if edits * 2 <= len(key)]
+            if names is None and any(edits <= 1 for _, edits in found):
+                break  # going through the whole country again would find nothing closer
+        return found
 
     def _candidates(
         self, costs: dict[str, tuple[float, bool]], postcode: str | None
@@ -121,9 +122,15 @@ class Gazetteer:
             return False
         return any(OSA.distance(key_of(typed), name) <= len(name) // 6 for name in names)
 
-    def _names_in(self, postcode: str) -> list[str]:
-        query = "SELECT key, short_key FROM address_streets WHERE postcode = ?"
-        return [key for keys in self._store.execute(query, [postcode]) for key in keys if key]
+    def _names_near(self, reading: Reading) -> list[str] | None:
+        """The street keys in the postcode or town that the text gives, if it gives one."""
+        column, values = "postcode", list(filter(None, [reading.postcode]))
+        if not values:
+            endings = (key_of(reading.place[start:]) for start in range(len(reading.place)))
+            column, values = "city", next(filter(None, map(self._cities.get, endings)), [])
+        query = f"SELECT key, short_key FROM address_streets WHERE {column} = ?"
+        rows = (keys for value in values for keys in self._store.execute(query, [value]))
+        return [key for keys in rows for key in keys if key] if values else None
 
     @cached_property
     def _names_by_length(self) -> dict[int, list[str]]:
@@ -136,11 +143,12 @@ class Gazetteer:
         return dict(names)
 
     @cached_property
-    def _cities(self) -> set[str]:
-        cities = self._store.execute(
-            "SELECT DISTINCT city FROM address_streets WHERE city NOT NULL"
-        )
-        return {key for (city,) in cities for key in _town_keys(city)}
+    def _cities(self) -> dict[str, list[str]]:
+        cities: dict[str, list[str]] = {}
+        for (city,) in self._store.execute("SELECT DISTINCT city FROM address_streets"):
+            for key in _town_keys(city) if city else ():
+                cities.setdefault(key, []).append(city)
+        return cities
 
 
 def _town_keys(city: str) -> set[str]:

@@ -12,6 +12,7 @@ from store.database import Store
 
 MOST_WORDS = 20
 _STREETS_RANKED = 40  # at a time; ranking all that match "s" would take too long
+_COMMON = {word for short, full in ABBREVIATIONS.items() for word in (short, *full)}
 
 
 class _Street(NamedTuple):
@@ -19,6 +20,10 @@ class _Street(NamedTuple):
     postcode: str | None
     street_words: str
     place_words: str
+
+    @property
+    def words(self) -> list[str]:
+        return f"{self.street_words} {self.place_words}".split()
 
 
 class _Query(NamedTuple):
@@ -80,30 +85,53 @@ def _addresses(store: Store, query: _Query) -> Iterator[Address]:
 
 def _streets(store: Store, query: _Query) -> Iterator[list[_Street]]:
     """First those whose name begins with a whole typed word, then with a part, then the rest."""
-    # A token has only letters or digits, so in quotes it can never be query syntax.
-    every = " AND ".join(
-        "({})".format(" OR ".join(f'"{form}"*' for form in _forms(word))) for word in query.required
-    )
+    # A word like Gammel is slow to look up, and the rarer ones often leave few streets anyway.
+    rare = sorted((word for word in query.required if word not in _COMMON), key=_rarity)[-2:]
+    if rare and len(rare) < len(query.required):
+        streets = list(islice(_matching(store, _all_of(rare), query), _STREETS_RANKED + 1))
+        if len(streets) <= _STREETS_RANKED:
+            yield sorted(streets, key=lambda street: _rank(street, query))
+            return
     forms = [form for word in query.required for form in _forms(word)]
     whole, part = (" OR ".join(f'^"{form}"{star}' for form in forms) for star in ("", "*"))
-    every = f"{{street_words place_words}}: ({every})"
-    whole, part = f"street_words: ({whole})", f"street_words: ({part})"
+    whole, part, every = (
+        f"street_words: ({whole})",
+        f"street_words: ({part})",
+        _all_of(query.required),
+    )
     for match in f"{whole} AND {every}", f"({part} AND {every}) NOT {whole}", f"{every} NOT {part}":
-        rows = store.execute(
-            "SELECT street, postcode, street_words, place_words FROM address_streets_fts(?1) AS w"
-            " CROSS JOIN address_streets AS s ON s.id = w.rowid WHERE ?2 IS NULL OR EXISTS ("
-            " SELECT 1 FROM addresses WHERE street = s.street AND postcode IS s.postcode"
-            " AND number >= ?2 AND number < ?2 || char(0xffff))",
-            [match, query.number],
-        )
-        while streets := list(map(_Street._make, islice(rows, _STREETS_RANKED))):
+        found = _matching(store, match, query)
+        while streets := list(islice(found, _STREETS_RANKED)):
             yield sorted(streets, key=lambda street: _rank(street, query))
 
 
+def _all_of(words: list[str]) -> str:
+    # A token has only letters or digits, so in quotes it can never be query syntax.
+    each = (" OR ".join(f'"{form}"*' for form in _forms(word)) for word in words)
+    return f"{{street_words place_words}}: (({') AND ('.join(each)}))"
+
+
+def _matching(store: Store, match: str, query: _Query) -> Iterator[_Street]:
+    rows = store.execute(
+        "SELECT street, postcode, street_words, place_words FROM address_streets_fts(?1) AS w"
+        " CROSS JOIN address_streets AS s ON s.id = w.rowid WHERE ?2 IS NULL OR EXISTS ("
+        " SELECT 1 FROM addresses WHERE street = s.street AND postcode IS s.postcode"
+        " AND number >= ?2 AND number < ?2 || char(0xffff))",
+        [match, query.number],
+    )
+    return (s for s in map(_Street._make, rows) if all(_begins(w, s.words) for w in query.required))
+
+
+def _rarity(word: str) -> int:
+    return 3 * len(word) if word.isdecimal() else len(word)
+
+
 def _rank(street: _Street, query: _Query) -> tuple[object, ...]:
-    typed = {form for word in (*query.required, *query.others) for form in _forms(word)}
-    whole_words = typed.intersection(f"{street.street_words} {street.place_words}".split())
-    return -len(whole_words), len(street.street), street.street, street.postcode or ""
+    required = tuple(form for word in query.required for form in _forms(word))
+    first = street.words[0] if street.words else ""
+    whole_words = {*required, *query.others}.intersection(street.words)
+    tier = first not in required, not first.startswith(required)
+    return tier, -len(whole_words), len(street.street), street.street, street.postcode or ""
 
 
 def _numbers(store: Store, street: _Street, query: _Query) -> list[str | None]:
