@@ -26,6 +26,7 @@ from store.errors import Stopped
 
 BREATH_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
 BUSY_POLL_SECONDS = 0.1
+RETRY_SECONDS = 5
 # After a file is moved out of the folder, watchdog holds all news back for half a second.
 DEAF_SECONDS = 0.6
 
@@ -80,7 +81,7 @@ class Inbox:
         with suppress(Stopped):
             while True:
                 self._attempt(until_empty=False)
-                if self._stop.wait(self._settings.rescan.total_seconds()):
+                if self._stop.wait(min(self._settings.rescan.total_seconds(), RETRY_SECONDS)):
                     return
 
     def _attempt(self, *, until_empty: bool) -> None:

@@ -46,9 +46,8 @@ class DatafordelerSource:
         self._stop = stop
 
     def latest(self) -> int:
-        if generation := Catalogue(
-            DAR, FileService(self.settings, self._stop).listing(DAR)
-        ).latest():
+        files = FileService(self.settings, self._stop).listing(DAR)
+        if generation := Catalogue(DAR, files).latest():
             return generation
         raise SourceError("no DAR total is listed for all entities yet")
 

@@ -1,0 +1,75 @@
+"""The manual's commands, SQL, settings and links, tried on the demo's database."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from daemon import config
+from daemon.cli import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def pages_with(*languages):
+    found = [page for page in PAGES if any(blocks(page, language) for language in languages)]
+    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
+
+
+@pages_with("console", "sql")
+def test_commands_and_queries(spejl, page):
+    spejl("demo", ".")
+    # The demo's short schedules would make its jobs stale within a minute.
+    spejl.configure()
+    (spejl.folder / "pipelines" / "bakery.yml").unlink()
+    for query in blocks(page, "sql"):
+        assert spejl.sql(query), query
+    for file in blocks(page, "(?:yaml|html|python)"):
+        if named := re.match(r"(?:#|<!--) (\w+/[\w.-]+)", file):
+            (spejl.folder / named[1]).parent.mkdir(exist_ok=True)
+            (spejl.folder / named[1]).write_text(file)
+    for session in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ spejl (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
+            printed = spejl(*shlex.split(command)).stdout
+            assert not shown or printed.split() == shown.split(), command
+
+
+@pages_with("toml")
+def test_settings(tmp_path, page):
+    for text in blocks(page, "toml"):
+        (tmp_path / "spejl.toml").write_text(text)
+        assert config.load(tmp_path / "spejl.toml").database == tmp_path / "spejl.db"
+
+
+def test_the_defaults_shown_are_the_defaults(tmp_path):
+    file = tmp_path / "spejl.toml"
+    file.write_text(blocks(ROOT / "docs" / "configuration.md", "toml")[0])
+    shown = config.load(file)
+    file.write_text(f'[datafordeler]\n[dawa]\nurl = "{shown.dawa.url}"')
+    assert config.load(file) == shown
+
+
+def test_every_command_and_table_is_described(spejl):
+    listed = (ROOT / "docs" / "configuration.md").read_text()
+    assert [command for command in COMMANDS if f"`{command}" not in listed] == []
+    spejl("demo", ".")
+    manual = "".join(page.read_text() for page in PAGES)
+    for table in "events", "addresses", "documents", "bills", "bill_lines", "pipeline_runs":
+        columns = [column.removesuffix("_cents") for column in spejl.rows(table)[0]]
+        assert [c for c in columns if not re.search(f"`{c}(_cents)?`", manual)] == [], table
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
