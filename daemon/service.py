@@ -50,7 +50,8 @@ class Service:
 
     def run_once(self) -> bool:
         """True if every job succeeded."""
-        outcomes = [job.run() for job in self._source_jobs()]
+        outcomes: list[object] = [self._attempt("housekeeping", self._housekeeping.run)]
+        outcomes += [job.run() for job in self._source_jobs()]
         outcomes.append(self._inbox.run_once())
         if of_pipelines := self._board.run_once():
             outcomes += [*of_pipelines, self._inbox.run_once()]  # they may have dropped documents
