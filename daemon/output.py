@@ -15,7 +15,7 @@ from store.query import Rows
 
 _TABLE_PAGE = 1000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER_OR_DASH = re.compile(r"-|[+-]?[\d.,]+(?:[eE][+-]?\d+)?")
+_NUMBER_OR_DASH = re.compile(r"-|[+-]?\d[\d., ]*(?:[eE][+-]?\d+|kr\.?|DKK|%)?|[+-][.,]\d+")
 
 
 def json_lines(values: Iterable[Any]) -> None:

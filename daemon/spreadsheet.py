@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -50,7 +51,13 @@ class Sheet:
                 yield [*row, *[""] * width][:width]
 
     def text_of(self, row: list[str]) -> str:
-        return ", ".join(row[place] for place in self._places)
+        # A house number's letter often has a column of its own.
+        cells = ", ".join(filter(None, (row[place].strip() for place in self._places)))
+        return (
+            re.sub(r"^([^,]*,? [0-9]+), ([A-Za-z])(?=,|$)", r"\1\2", cells)
+            if len(self._places) > 1
+            else cells
+        )
 
     def print(
         self, added: Sequence[str], rows: Iterable[tuple[list[str], Sequence[object]]]

@@ -10,12 +10,28 @@ from rapidfuzz.distance import OSA
 
 from store.addresses.indexes import LOCALITY_SEPARATOR, Street
 from store.addresses.reading import Reading
-from store.addresses.spelling import LOOSE_COST, key_of, name_key, tokens, variants, with_slips
+from store.addresses.spelling import (
+    ABBREVIATIONS,
+    LOOSE_COST,
+    key_of,
+    name_key,
+    tokens,
+    variants,
+    with_slips,
+)
 from store.database import Store
 
 MOST_TYPOS = 3  # beyond two, only as a guess
 DROPPED_WORDS = 2.5  # so that a whole line with two typos beats its own last words
 _SHORTEST_MISSPELT = 3
+# Words that tell one street from its neighbour, and so are never a typo or part of a person's name.
+_CONTRASTS = ("vest", "øst", "nord", "nør", "sønd", "syd", "lille", "store", "gam", "ny")
+_QUALIFIERS = {
+    *(word for short, full in ABBREVIATIONS.items() for word in (short, *full)),
+    *("ny", "vester", "vestre", "oester", "oestre", "oevre", "indre", "ydre"),
+}
+_ENDINGS = ("vej", "gade", "alle", "vænget", "parken", "stræde")
+_WITHOUT_RINGS = str.maketrans("æøå", "aoa")
 _STREETS = f"SELECT {', '.join(Street._fields)} FROM address_streets"
 
 
@@ -34,6 +50,9 @@ class Gazetteer:
 
     def is_city(self, key: str) -> bool:
         return key in self._cities
+
+    def is_locality(self, key: str) -> bool:
+        return key in self._localities
 
     def spelled_so(self, reading: Reading, postcode: str | None) -> list[Candidate]:
         """The streets that need no typo assumed."""
@@ -59,7 +78,7 @@ class Gazetteer:
                 if len(typed) < _SHORTEST_MISSPELT or (cost and names is None):
                     continue
                 for key, edits in self._close_to(typed, names):
-                    found = edits + cost + dropped, sure and edits <= _tolerated(key)
+                    found = edits + cost + dropped, sure and _is_slip(typed, key, edits, names)
                     costs[key] = min(costs.get(key, found), found)
         return self._candidates(costs, postcode)
 
@@ -71,7 +90,9 @@ class Gazetteer:
         """Words left over on the street's own line may be part of a name that we do not have."""
         if start <= reading.line_start:
             return 0, True
-        return DROPPED_WORDS + start / 100, reading.after_addressee
+        return DROPPED_WORDS + start / 100, reading.after_addressee and reading.before[
+            start - 1
+        ] not in _QUALIFIERS
 
     def _close_to(self, typed: str, names: Sequence[str] | None) -> list[tuple[str, int]]:
         # Among all the country's names, a third typo finds too many to be a guess.
@@ -118,9 +139,14 @@ class Gazetteer:
         if not names.isdisjoint(spellings):
             return True
         # Odense V is no typo for Odense C.
-        if any(self.is_city(key) for key in spellings) or len(typed[-1]) <= 2:
+        if any(self.is_city(key) for key in spellings):
             return False
-        return any(OSA.distance(key_of(typed), name) <= len(name) // 6 for name in names)
+        key = key_of(typed)
+        if key.translate(_WITHOUT_RINGS) in {name.translate(_WITHOUT_RINGS) for name in names}:
+            return True
+        if len(typed[-1]) <= 2 and typed[-1:] != tuple(tokens(city or "")[-1:]):
+            return False
+        return any(OSA.distance(key, name) <= len(name) // 6 for name in names)
 
     def _names_near(self, reading: Reading) -> list[str] | None:
         """The street keys in the postcode or town that the text gives, if it gives one."""
@@ -150,14 +176,28 @@ class Gazetteer:
                 cities.setdefault(key, []).append(city)
         return cities
 
+    @cached_property
+    def _localities(self) -> set[str]:
+        rows = self._store.execute("SELECT DISTINCT localities FROM address_streets")
+        return {
+            name_key(name) for (names,) in rows if names for name in names.split(LOCALITY_SEPARATOR)
+        }
+
 
 def _town_keys(city: str) -> set[str]:
     """Odense C is also just Odense, and Viby Sjælland just Viby."""
     words = tokens(city)
     is_district = len(words) > 1 and (len(words[-1]) <= 3 or words[-1].endswith(("sj", "land")))
-    return {key_of(words), key_of(words[:-1] if is_district else words)}
+    keys = {key_of(words), key_of(words[:-1] if is_district else words)}
+    return keys | {key.replace("sjælland", "sj").replace("københavn", "copenhagen") for key in keys}
 
 
-def _tolerated(key: str) -> int:
-    """The typos that still leave a name of this length recognisable."""
-    return 2 if len(key) >= 8 else 1 if len(key) >= 4 else 0
+def _is_slip(typed: str, key: str, edits: int, names_nearby: object) -> bool:
+    """Whether `typed` is close enough to be `key` misspelt, and not another street's name."""
+    starts = {word for word in _CONTRASTS for name in (typed, key) if name.startswith(word)}
+    if len(starts) > 1 and starts != {"nord", "nør"}:
+        return False
+    ending = next((end for end in _ENDINGS if typed.endswith(end) and key.endswith(end)), "")
+    # Lindevej is two letters from Kildevej, and looks no more misspelt.
+    is_short = len(key) < 8 or (ending and (len(key) - len(ending) < 6 or not names_nearby))
+    return edits <= (0 if len(key) < 4 else 1 if is_short else 2)

@@ -1,6 +1,7 @@
 """The one address that a text means, and how sure that is."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -9,7 +10,7 @@ from store.addresses import units
 from store.addresses.gazetteer import Candidate, Gazetteer
 from store.addresses.indexes import STREETS
 from store.addresses.order import in_street_order
-from store.addresses.reading import Reading, readings
+from store.addresses.reading import Reading, has_telling_dash, readings
 from store.addresses.rows import Address
 from store.addresses.spelling import bare, tokens
 from store.database import Store
@@ -41,8 +42,12 @@ class Matcher:
 
     def match(self, text: str) -> Match:
         guess, doubted = NONE, None
-        for reading in readings(text, self._gazetteer.is_city) if len(text) <= LONGEST_TEXT else ():
+        if len(text) > LONGEST_TEXT:
+            return NONE
+        for reading in readings(text, self._gazetteer.is_city, self._gazetteer.is_locality):
             found = self._match(reading, text)
+            if found.address and has_telling_dash(text) and not _is_verbatim(found.address, text):
+                return Match("uncertain", found.address)
             # If 12 A is a house, the A is not also a door of 12; and a floor is not a new number.
             if found.grade == "exact" or (found.is_sure and reading.before != doubted):
                 return found
@@ -75,7 +80,9 @@ class Matcher:
         ]
         rival_houses = self._houses(rivals, reading.number) if least else []
         if not meant:
-            others = self._meant(rival_houses, reading) or houses or rival_houses
+            anywhere = replace(reading, place=[])
+            others = self._meant(rival_houses, reading) or self._meant(houses, anywhere)
+            others = others or houses or rival_houses
             others = others or self._houses(best, reading.number, any_letter=True)
             return Match("uncertain", others[0]) if others else NONE
         is_sure = (
@@ -150,5 +157,8 @@ def _labelled(addresses: list[Address], text: str) -> list[Address]:
     # Floor 1, door 2 is not door 12.
     numbers = [word for word in tokens(text) if word.isdecimal()] if found else []
     found = [a for a in found if [w for w in tokens(a.label or "") if w.isdecimal()] == numbers]
-    spaceless = "".join(text.lower().split())
-    return [a for a in found if "".join((a.label or "").lower().split()) == spaceless] or found
+    return [address for address in found if _is_verbatim(address, text)] or found
+
+
+def _is_verbatim(address: Address, text: str) -> bool:
+    return "".join((address.label or "").lower().split()) == "".join(text.lower().split())

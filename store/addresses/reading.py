@@ -1,14 +1,21 @@
 """The ways to read a written address as street, number, floor and door, and place."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from store.addresses.spelling import key_of, tokens
 from store.addresses.units import FILLERS, is_unit_word
 
 _LINES = re.compile(r"[,;\n\r\t|]")
 _ADDRESSEE = re.compile(r"\s*(c\s*/\s*o|c\.o\.|co\b|v/|att\b)", re.IGNORECASE)
+_ADDRESSEE_IN_LINE = re.compile(r"\s(?=c\s*/\s*o\b)", re.IGNORECASE)
+_AS_SPREADSHEET_NUMBER = re.compile(r"(?<=\b[0-9]{4})\.0\b")
+_RANGE = re.compile(
+    r"\D*([0-9]{1,3}) ?[-\u2013/] ?([0-9]{1,3})\b(?!\.| ?(?:sal|t[hv]|mf))", re.IGNORECASE
+)
+_BELOW_GROUND = re.compile(r"[\s,]-[0-9]\b")
 _COUNTRY = frozenset(("dk", "danmark", "denmark"))
 _LONGEST_STREET = 8  # words
 _MOST_READINGS = 4
@@ -28,9 +35,17 @@ class Reading:
     place: list[str]
 
 
-def readings(text: str, is_city: Callable[[str], bool]) -> Iterator[Reading]:
+def has_telling_dash(text: str) -> bool:
+    """`1-3` is a range of houses and `-1` a cellar, which the words alone do not show."""
+    span = _RANGE.match(text)
+    return bool((span and int(span[2]) > int(span[1])) or _BELOW_GROUND.search(text))
+
+
+def readings(
+    text: str, is_city: Callable[[str], bool], is_locality: Callable[[str], bool]
+) -> Iterator[Reading]:
     """Each number that follows a word may be the house number, the first one most likely."""
-    written = _LINES.split(text)
+    written = _LINES.split(_ADDRESSEE_IN_LINE.sub(",", _AS_SPREADSHEET_NUMBER.sub("", text)))
     lines = [[word for word in tokens(line) if word not in _COUNTRY] for line in written]
     words = [(word, number) for number, line in enumerate(lines) for word in line]
     places = [
@@ -44,13 +59,16 @@ def readings(text: str, is_city: Callable[[str], bool]) -> Iterator[Reading]:
         if words[end - 1][0] in FILLERS:
             continue
         before = words[max(0, end - _LONGEST_STREET) : end]
-        # A later line that names someone, such as "att. Anna", is no part of the place.
-        after = [
-            (w, line)
-            for w, line in words[place + 1 :]
-            if line == street_line or not _ADDRESSEE.match(written[line])
+        after = [(word, line) for word, line in words[place + 1 :] if line == words[place][1]]
+        for line in range(words[place][1] + 1, len(lines)):
+            after += [(word, line) for word in _without_name(written[line], lines[line])]
+        earlier = [
+            line
+            for line in filter(None, lines[:street_line])
+            if (_is_postcode(line[0]) and len(line) <= 4)
+            or is_city(key_of(line))
+            or is_locality(key_of(line))
         ]
-        earlier = [line for line in lines[:street_line] if line and _names_place(line, is_city)]
         for number, rest in _house_numbers(words[place], after):
             yield Reading(
                 [word for word, _ in before],
@@ -61,8 +79,13 @@ def readings(text: str, is_city: Callable[[str], bool]) -> Iterator[Reading]:
             )
 
 
-def _names_place(line: list[str], is_city: Callable[[str], bool]) -> bool:
-    return (_is_postcode(line[0]) and len(line) <= 4) or is_city(key_of(line))
+def _without_name(written: str, words: list[str]) -> Iterable[str]:
+    """A line such as "att. Anna" names someone, but a floor or a postcode may follow the name."""
+    if not _ADDRESSEE.match(written):
+        return words
+    return dropwhile(
+        lambda word: not word.isdecimal() and (len(word) == 1 or not is_unit_word(word)), words
+    )
 
 
 def _house_numbers(

@@ -6,14 +6,18 @@ from collections.abc import Iterable, Sequence
 from store.addresses.rows import Address
 from store.addresses.spelling import tokens
 
-_FLOOR_WORDS = frozenset(("sal", "etage", "etg"))
+_FLOOR_WORDS = frozenset(("sal", "etage", "etg", "ste", "den", "dje"))
 _DOOR_WORDS = frozenset(("doer", "lejl", "lejlighed", "lej", "vaer", "vaerelse", "nr"))
 FILLERS = _FLOOR_WORDS | _DOOR_WORDS
 _SPELLINGS = {
-    "st": "stuen|stue|stueetage|stueetagen|stueplan",
+    "st th": "stth",
+    "st tv": "sttv",
+    "st mf": "stmf",
+    "sal": "(?<=[0-9] )s(?= )",
+    "st": "^0(?= t[hv]$| mf$)|stuen|stue|stueetage|stueetagen|stueplan",
     "kl": "kaelder|kaelderen|kld",
-    "th": "t h|(?:til |t )?hoejre",
-    "tv": "t v|(?:til |t )?venstre",
+    "th": "t h|(?<=[0-9t] )h$|(?:til |t )?hoejre",
+    "tv": "t v|(?<=[0-9t] )v$|(?:til |t )?venstre",
     "mf": "m f|midt ?for|midt|midten",
     "1": "foerste",
     "2": "anden",
@@ -41,7 +45,11 @@ def canonical(words: Sequence[str]) -> list[str]:
 
 def fitting(addresses: Sequence[Address], words: Sequence[str]) -> list[Address]:
     """The addresses of one entrance that a written floor and door can mean."""
-    words = canonical(words)
+    # As it stands first, since H can also be a door's own letter.
+    return _fitting(addresses, words) or _fitting(addresses, canonical(words))
+
+
+def _fitting(addresses: Sequence[Address], words: Sequence[str]) -> list[Address]:
     typed = _plain(word for word in words if word not in FILLERS)
     names_floor = not _FLOOR_WORDS.isdisjoint(words)
     names_door = not _DOOR_WORDS.isdisjoint(words)

@@ -52,6 +52,19 @@ GRADES = [
     ("9998 Skinkøbing, Spejlvej 1", "certain", "Spejlvej 1, 9998 Skinkøbing"),
     ("Spejlvej 2\nAtt. Demo\n9997", "certain", "Spejlvej 2, 9997 Spejlby"),
     ("Spejlvej 4, stuen til højre", "certain", "Spejlvej 4, st. th, 9997 Spejlby"),
+    ("Spejlvej 4 stth 9997.0 Spejlby", "certain", "Spejlvej 4, st. th, 9997 Spejlby"),
+    ("Spejlvej 4, 1ste th, Spejlby", "certain", "Spejlvej 4, 1. th, 9997 Spejlby"),
+    ("Spejlvej 4, 1. v.", "certain", "Spejlvej 4, 1. tv, 9997 Spejlby"),
+    ("Spejlvej 4 c/o Demo 2. th, 9997", "certain", "Spejlvej 4, 2. th, 9997 Spejlby"),
+    ("Genskæret 1, Skinkobing", "certain", "Genskæret 1, 9998 Skinkøbing"),
+    ("Spejlvej 4, 2. th, 9997 Andetsteds", "uncertain", "Spejlvej 4, 2. th, 9997 Spejlby"),
+    ("Spejlvej 2, c/o Demo 9998 Skinkøbing", "none", None),
+    ("Glasgade 21, -1, 9997 Spejlby", "uncertain", None),
+    ("Glasgade 1-21, 9997 Spejlby", "uncertain", None),
+    ("c/o Demo Lille Glasgade 1, 9997", "uncertain", None),
+    ("Nordre Sølvstræde 1, 9997", "uncertain", None),
+    ("Speilvæj 2, 9997", "certain", "Spejlvej 2, 9997 Spejlby"),
+    ("Stenlvej 2, 9997", "uncertain", None),
     ("Spejlvej 1", "uncertain", None),  # in two towns
     ("Spejxvej 1, 9997", "uncertain", None),  # between two streets
     ("Spejdvej 2, 9997", "none", None),  # only its look-alike has that number
@@ -206,3 +219,13 @@ def test_a_pipeline_matches_a_column(spejl, synced):
     spejl("pipeline", "run", "shops.yml")
     found = spejl.sql("SELECT address_id, address_grade FROM shops")
     assert found == [(town.address(1, 1)["id"], "certain")]
+
+
+def test_an_address_may_be_spread_over_columns(spejl, synced):
+    (spejl.folder / "a.csv").write_text(
+        "Vej;Nr;Litra;Postnr\nSpejlvej;1;a;9997\nSpejlvej;2;;9997\n"
+    )
+    columns = [f"--column={name}" for name in ("Vej", "Nr", "Litra", "Postnr")]
+    printed = spejl("match", "--csv", "a.csv", *columns).stdout
+    assert "certain;Spejlvej 1A, 9997" in printed
+    assert "certain;Spejlvej 2, 9997" in printed

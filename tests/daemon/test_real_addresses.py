@@ -100,3 +100,20 @@ def test_near_agrees_with_measuring_every_address(real):
         *_, metres = earth.inv([lon] * len(lons), [lat] * len(lats), lons, lats)
         found = [distance for _, distance in near(store, lat, lon, 10)]
         assert found == pytest.approx(sorted(metres)[:10], abs=0.06, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_sure"),
+    [
+        ("Rytterkasernen 1-3, 5000 Odense C", False),
+        ("Tofthøjvej 20/22, 4130 Viby Sjælland", False),
+        ("Vestre Stationsvej 24, 1., 5000 Odense C", False),
+        ("V. Stationsvej 24, 1., 5000 Odense C", False),
+        ("Lindevej 10", False),
+        ("Skydebjerg, Mosevej 9", False),
+        ("Søndergade 22A, 4130 Viby Sj.", True),
+        ("Fjordsgade 3 - 1. th, 5000 Odnese C", True),
+    ],
+)
+def test_look_alikes(real, text, is_sure):
+    assert Matcher(real[0]).match(text).is_sure == is_sure
