@@ -26,8 +26,12 @@ class Host:
     drop: Callable[[str, bytes], object] | None = None
     match_address: Callable[[str], tuple[str | None, str]] | None = None
     """Gives an address's id and the match's grade."""
+    had_rows: Callable[[str, str], bool] | None = None
+    """Whether earlier runs found facts at a URL, with a task."""
     timezone: tzinfo = UTC
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     stop: Event = field(default_factory=Event)
     dry_run: bool = False
+    writes_files: bool = False
+    """The host calls the result's `write_files` itself, once it knows that it can keep the rows."""
     is_public: Callable[[str], bool] = is_public

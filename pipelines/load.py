@@ -89,7 +89,7 @@ def _data_defs(section: Section, problems: Problems) -> dict[str, DataDef]:
 
 
 def _table(written: str | None, job: str, document: Section) -> str | None:
-    if written is None:
+    if written is None or written.lower() == "true":
         return sql_name(job, "job")
     if written.lower() == "false":
         return None

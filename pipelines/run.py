@@ -30,6 +30,8 @@ class RunResult:
     row_count: int
     table: Table
     lines: Callable[[], Iterator[str]]
+    write_files: Callable[[], None]
+    """For a host that has asked to choose the moment. It may raise RunFailed."""
 
 
 def run_job(job: Job, host: Host) -> RunResult:
@@ -60,7 +62,7 @@ class _Runner:
             self._errors.append(distrust)
         if distrust or self._found_nothing():
             self._table = Table(self._job)
-        if not self._errors and not self._run.host.dry_run:
+        if not self._errors and not (self._run.host.dry_run or self._run.host.writes_files):
             with self._attempt("output"):
                 self._run.outputs.publish()
         warnings = [
@@ -68,8 +70,16 @@ class _Runner:
             for task, has_found in self._has_found.items()
             if not has_found and not self._found_nothing()
         ]
-        lines = self._run.outputs.lines
-        return RunResult(self._errors, warnings, self._pages, self._row_count, self._table, lines)
+        outputs = self._run.outputs
+        return RunResult(
+            self._errors,
+            warnings,
+            self._pages,
+            self._row_count,
+            self._table,
+            outputs.lines,
+            outputs.publish,
+        )
 
     def _work(self) -> None:
         for task in self._job.tasks:
@@ -136,12 +146,25 @@ class _Runner:
         task = context.task
         if rows is None:
             return
-        if task.reads_pages and not self._has_found.get(task):
-            self._has_found[task] = any(row.found for row in rows)
+        if task.reads_pages:
+            found = any(row.found for row in rows)
+            self._has_found[task] = found or self._has_found.get(task, False)
+            if not found and self._expected_rows(context):
+                raise RunFailed(
+                    "found nothing where earlier runs found rows; if that is right, set "
+                    "parser.allowEmptyPages"
+                )
         if self._job.table:
             self._table.extend(self._counted(rows), task, context.locator)
         else:
             deque(self._counted(rows), maxlen=0)
+
+    def _expected_rows(self, context: Context) -> bool:
+        """A page that says "back soon" must not delete its rows, or those of the pages after it."""
+        had_rows = self._run.host.had_rows
+        if had_rows is None or self._job.settings.allow_empty_pages:
+            return False
+        return had_rows(without_password(context.locator.url), context.task.name)
 
     def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:

@@ -5,6 +5,7 @@ from typing import Any
 from store import log
 from store.database import Store
 from store.layouts import Layouts
+from store.projector import live_columns
 from store.tables import Table, quote, quote_all
 
 
@@ -53,3 +54,14 @@ def distinct(store: Store, table: Table, column: str, *, unless: str) -> list[An
     where = f"{quote(column)} IS NOT NULL AND {quote(unless)} IS NULL"
     query = f"SELECT DISTINCT {quote(column)} FROM {quote(table.name)} WHERE {where}"
     return [value for (value,) in store.execute(query)]
+
+
+def combinations(
+    store: Store, table: str, *columns: str, unless: tuple[str, Any]
+) -> set[tuple[Any, ...]]:
+    """The values that the columns have together, in rows where another column is not that value."""
+    if not {*columns, unless[0]} <= live_columns(store, table).keys():
+        return set()
+    where = f"{quote(unless[0])} IS NOT ?"
+    query = f"SELECT DISTINCT {quote_all(columns)} FROM {quote(table)} WHERE {where}"
+    return set(store.execute(query, [unless[1]]))

@@ -7,14 +7,14 @@ from store.errors import StoreError
 from store.log import Stream
 from store.tables import fold
 
-_RESERVED_PREFIXES = ("spejl_", "sqlite_", "address_streets", "address_entrances")
+RESERVED_PREFIXES = ("spejl_", "sqlite_", "address_streets", "address_entrances")
 
 
 def check_name(store: Store, declared: Mapping[str, Stream], owner: str, name: str) -> None:
     stream = declared.get(fold(name))
     if stream and stream.owner != owner:
         raise StoreError(f"the table {name} belongs to {stream.owner}")
-    if fold(name).startswith(_RESERVED_PREFIXES) or fold(name) == "addresses":
+    if fold(name).startswith(RESERVED_PREFIXES) or fold(name) == "addresses":
         raise StoreError(f"the name {name} is reserved")
     if not stream and store.exists(name):
         raise StoreError(f"{name} is already in the database, and {owner} did not make it")

@@ -45,6 +45,8 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
 def run(path: Path, dry_run: bool, overrides: tuple[str, ...]) -> None:
     """Run a job now. Exits with 1 if it fails."""
     config = current_config()
+    if path.resolve() == config.pipelines.path.resolve():
+        raise ConfigError(f"{path} holds many jobs; name one, or use `spejl run --once`")
     job = _load(path, config, overrides)
     if dry_run:
         result = runner.dry_run(job, config)

@@ -16,9 +16,10 @@ from pipelines.job import Job
 from pipelines.load import job_name, load_job
 from store import log
 from store.database import Store
+from store.ownership import RESERVED_PREFIXES
 
 _YAML = (".yml", ".yaml")
-_RESERVED_PREFIXES = ("dar_", "dagi_", "log_", "spejl_", "sqlite_")
+_RESERVED_PREFIXES = ("dar_", "dagi_", "log_", *RESERVED_PREFIXES)
 _RESERVED = {"events", "addresses", "document_contents", RUNS.name, *(t.name for t in INBOX_TABLES)}
 
 
@@ -90,7 +91,14 @@ def _clashes(job: Job, path: Path, config: Config) -> Iterator[str]:
     ):
         yield f"{path}:1: the table name `{job.table}` is spejl's own; give the job another `table`"
     for file in job.files:
-        if file == config.file.resolve() or str(file).startswith(str(config.database.resolve())):
+        is_definition = file.suffix.lower() in _YAML and file.is_relative_to(
+            config.pipelines.path.resolve()
+        )
+        if (
+            is_definition
+            or file in (config.file.resolve(), path.resolve())
+            or str(file).startswith(str(config.database.resolve()))
+        ):
             yield f"{path}:1: {file} is spejl's own file"
 
 

@@ -22,7 +22,7 @@ from pipelines.errors import RunFailed
 from pipelines.host import Host
 from pipelines.job import Job
 from pipelines.run import RunResult, run_job
-from store import contents, feed, health
+from store import contents, feed, health, lookup
 from store.addresses.match import Matcher
 from store.addresses.order import require_addresses
 from store.batch import open_batch
@@ -50,6 +50,8 @@ def run(
         cache=pages,
         query=partial(_query, config, stop),
         drop=partial(_drop, config, store),
+        had_rows=_had_rows(store, job),
+        writes_files=True,
         timezone=config.timezone,
         now=started,
         stop=stop,
@@ -67,8 +69,9 @@ def run(
         error = _summary(result.errors)
         try:
             record_with(job, None if stop.is_set() and error else result, error)
-        except EXPECTED as refusal:
-            error = _summary([*result.errors, f"its rows were not stored: {describe(refusal)}"])
+        except (*EXPECTED, RunFailed) as refusal:
+            cause = refusal if isinstance(refusal, RunFailed) else describe(refusal)
+            error = _summary([*result.errors, f"its rows were not stored: {cause}"])
             record_with(job, None, error)
         # A run that a shutdown cut short is still due, and says nothing about the job's health.
         if not (stop.is_set() and error):
@@ -89,6 +92,8 @@ def _publish(
         if result and job.table:
             store_rows(rows, job.table, result.table, record["id"], complete=not error)
         rows.prepare()
+        if result and not error:
+            result.write_files()
         with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as runs:
             outcome = {
                 "finished_at": stamp(),
@@ -99,6 +104,16 @@ def _publish(
             with store.write():
                 rows.publish()
                 runs.publish()
+
+
+def _had_rows(store: Store, job: Job) -> Callable[[str, str], bool]:
+    @cache
+    def fruitful() -> set[tuple[Any, ...]]:
+        return lookup.combinations(
+            store, job.table or "", "url", "task", unless=("fact", job.settings.not_found)
+        )
+
+    return lambda url, task: (url, task) in fruitful()
 
 
 def _summary(errors: list[str]) -> str | None:

@@ -44,6 +44,7 @@ class Settings(Options):
     max_pages: Count = field(default=1000, name="loader.maxPages")
     max_bytes: Count = field(default=20 * 2**20, name="loader.maxBytes")
     max_rows: Count = field(default=100_000, name="parser.maxRows")
+    allow_empty_pages: bool = field(default=False, name="parser.allowEmptyPages")
     max_open_range: Count = field(default=10_000, name="parser.maxOpenRange")
     user_agent: HeaderText = field(default=f"spejl/{version('spejl')}", name="webClient.userAgent")
     timeout_ms: Annotated[int, Meta(ge=1, le=86_400_000)] = field(

@@ -83,6 +83,8 @@ def _syntax_problem(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> 
         return f"{cause}; indent with spaces, not tabs"
     if "\xa0".encode() in written:
         return f"{cause}; {_NO_BREAK_SPACE}"
+    if written.startswith(b"schedule:"):
+        return f"{cause}; put the schedule in quotes"
     if written.startswith(b"```"):
         return f"{cause}; remove the ``` lines around the job"
     if error.context_mark and error.context_mark.line + 1 != line:

@@ -138,7 +138,9 @@ def test_a_job_cannot_take_a_table_that_is_not_its_own(spejl, site):
     run(spejl)
     spejl.sql("CREATE TABLE mine (x)")
     site.write_job("table: mine")
+    (spejl.folder / "output/data.txt").write_text("as it was")
     assert "did not make it" in run(spejl, status=1)
+    assert (spejl.folder / "output/data.txt").read_text() == "as it was"
     site.write_job("table: first", "other")
     assert "belongs to pipeline:shop" in spejl.fails("pipeline", "run", "pipelines/other.yml")
     assert spejl.count("pipeline_runs", "status = 'failed'") == 2
@@ -267,3 +269,14 @@ def test_scoopis_examples_through_the_command(spejl, shared_data, parser):
         )
         assert spejl.count(case.name.replace("-", "_")) == len(expected)
     spejl("verify")
+
+
+def test_one_page_that_turns_blank_deletes_nothing_unless_allowed(spejl, site):
+    site.write_job()
+    run(spejl)
+    site.pages["/b"] = "<p>Back soon"
+    assert "found nothing where earlier runs" in run(spejl, status=1)
+    assert spejl.count("shop") == 2
+    spejl("pipeline", "run", "pipelines/shop.yml", "--set", "parser.allowEmptyPages=true")
+    assert spejl.sql("SELECT item FROM shop") == [("Rye",)]
+    run(spejl)
