@@ -49,10 +49,11 @@ class Projector:
 
     def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
         """Bring the live tables of `streams` up to date with a draft's entries."""
+        # In key order, a large draft passes over each page of a table once.
         entries = self._store.execute(
             "SELECT stream, id, key, layout, operation, fields FROM log_entries"
             f" WHERE id BETWEEN ? AND ? AND +stream IN ({', '.join(map(str, streams))})"
-            " ORDER BY id",
+            " ORDER BY +stream, +key, id",
             log.entry_ids(draft),
         )
         for piece in pieces(entries):
