@@ -46,16 +46,15 @@ class Journal:
     def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> list[range]:
         """Write changes piece by piece. Returns the ids of each piece."""
         self.flush()
+        # What the entries share is said once, which spares binding it for each.
+        head = (
+            "INSERT OR FAIL INTO log_entries"
+            f" SELECT column1, {stream:d}, column3, column4, column2,"
+            f" {'NULL' if version is None else int(version)}, NULL, NULL, column5 FROM ("
+        )
         ids = []
         for piece in pieces.pieces(changes):
             ids.append(self._next_ids(len(piece)))
-            # What the entries share is said once, which spares binding it for each.
-            head = (
-                "INSERT OR FAIL INTO log_entries SELECT column1, {}, column3, column4, column2, {},"
-                " NULL, NULL, column5 FROM (".format(
-                    stream, "NULL" if version is None else int(version)
-                )
-            )
             self._write(head, ids[-1], piece, ")")
         return ids
 

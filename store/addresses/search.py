@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
+from store.addresses.match import Matcher
 from store.addresses.order import in_street_order, natural
 from store.addresses.rows import Address
 from store.addresses.spelling import ABBREVIATIONS, tokens
@@ -49,8 +50,10 @@ def search(store: Store, text: str, limit: int) -> list[Address]:
                 if len(found) == limit:
                     return list(found.values())
             if found:
-                break
-    return list(found.values())
+                return list(found.values())
+    # A whole address that is misspelt, or has its words run together, is still worth finding.
+    meant = Matcher(store).match(text)
+    return [meant.address] if meant.is_sure and meant.address else []
 
 
 def _queries(words: list[str]) -> Iterator[_Query]:

@@ -104,6 +104,7 @@ def test_search_takes_prefixes_in_any_order_and_numbers_in_natural_order(spejl, 
         "Søndre Sølvstræde 8, 2. th, 9997 Spejlby"
     ]
     assert labels(spejl, "search", "glasgade 1")[0] == "Glasgade 1, 9997 Spejlby"
+    assert labels(spejl, "search", "gammelglasgde 2") == ["Gammel Glasgade 2, 9998 Skinkøbing"]
     assert labels(spejl, "search", "10 feb")[0] == "10. Februar Vej 1, 9997 Spejlby"
 
 
