@@ -8,7 +8,6 @@ from datetime import UTC
 from functools import partial
 from typing import Self
 
-from daemon import sources
 from daemon.config import Config
 from daemon.errors import EXPECTED, ConfigError, describe
 from daemon.housekeeping import Housekeeping
@@ -17,6 +16,7 @@ from daemon.jobs.board import Board
 from daemon.logs import log, progress_lines
 from daemon.schedule import Schedule
 from daemon.scheduler import Job, Scheduler
+from daemon.sources import syncing
 from daemon.sources.base import Gone, Source, SyncOptions
 from daemon.sources.datafordeler.source import let_time_pass
 from store.database import Store
@@ -79,9 +79,9 @@ class Service:
         return self._inbox.dead_part() if self._scheduler.is_alive() else "the scheduler"
 
     def activity(self) -> str:
-        syncing = [name for name in self._scheduler.running if name in self._config.sources]
+        busy = [name for name in self._scheduler.running if name in self._config.sources]
         failing = [f"{name} is failing" for name in dict(self._last_errors)]
-        return "; ".join([*(f"syncing {name}" for name in syncing), *failing]) or "running"
+        return "; ".join([*(f"syncing {name}" for name in busy), *failing]) or "running"
 
     def stop(self) -> bool:
         """False if some work had not ended in time."""
@@ -119,7 +119,7 @@ class Service:
                 partial(self._attempt, source.name, partial(self._sync, source)),
                 definition=source.settings,
             )
-            for source in sources.configured(self._config, self._stopping)
+            for source in syncing.configured(self._config, self._stopping)
         ]
 
     def _attempt(self, name: str, work: Callable[[Store], object]) -> bool:
@@ -144,7 +144,7 @@ class Service:
     def _sync(self, source: Source, store: Store) -> None:
         # Giving way to a chore or a command would put the sync off for a whole interval.
         with store.locks.hold(source.name, wait=True):
-            outcome = sources.sync(source, store, SyncOptions(), progress_lines())
+            outcome = syncing.sync(source, store, SyncOptions(), progress_lines())
         if outcome.events:
             log.info("%s: %s", source.name, outcome)
 

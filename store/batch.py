@@ -8,6 +8,7 @@ with open_batch(store, "dawa") as batch:
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from store import drafts, log, ownership
@@ -53,9 +54,8 @@ class Batch:
             else:
                 stream_id = ownership.stream_id(self._store, self._source, table.name)
                 stream = Stream(stream_id, self._source, table)
-            rekeyed = before is not None and before.table.identity != table.identity
             self._writers[name] = StreamWriter(
-                self._store, self._journal, stream, rekeyed, self._progress
+                self._store, self._journal, stream, before, lambda: self._tables, self._progress
             )
         return self._writers[name]
 
@@ -95,6 +95,11 @@ class Batch:
                 self._project({s.id: s for s in streams.values() if s not in fresh})
         return len(self._journal)
 
+    @cached_property
+    def _tables(self) -> NewTables:
+        """Made when needed, since it takes a draft, and a batch with no news writes nothing."""
+        return NewTables(self._store, self._journal.draft, self._progress)
+
     def _streams(self) -> dict[str, Stream]:
         return {name: writer.stream for name, writer in self._writers.items()}
 
@@ -113,17 +118,14 @@ class Batch:
             origin = origin if any(s.table.name in origin.inputs for s in fresh) else None
         if not (fresh or origin):
             return None
-        new = NewTables(self._store, self._journal.draft, self._progress)
-        last_id = self._journal.flush()
+        new, last_id = self._tables, self._journal.flush()
         # An input that was dropped is needed even if this batch does not write to it.
         dropped = [
             streams[n] for n in (origin.inputs if origin else ()) if not self._store.exists(n)
         ]
         for stream in {s.id: s for s in (*fresh, *dropped)}.values():
             writer = self._writers.get(fold(stream.table.name))
-            if writer and writer.plain_load:
-                new.copy(stream.table, writer.plain_load)
-            else:
+            if not (writer and writer.table_is_built):
                 new.replay(stream, last_id)
         if origin:
             new.derive_addresses(origin, replacing=feeding(self._declared) is not None)

@@ -1,8 +1,9 @@
 """Inserting many rows at a time, about twice as fast as `executemany` does."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import islice
 from operator import iadd
 from typing import Any
 
@@ -25,14 +26,16 @@ sqlite3.register_adapter(list, _as_json)
 sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
-def insert(store: Store, head: str, rows: Sequence[Sequence[Any]], tail: str = "") -> None:
+def insert(store: Store, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
     """Run `head VALUES (...), (...) tail` over rows that are equally wide."""
-    if not rows:
+    rows = iter(rows)
+    if not (some := list(islice(rows, 1))):
         return
-    one = f"({','.join('?' * len(rows[0]))})"
-    size = max(1, min(_ROWS_PER_STATEMENT, _MOST_VALUES // len(rows[0])))
+    one = f"({','.join('?' * len(some[0]))})"
+    size = max(1, min(_ROWS_PER_STATEMENT, _MOST_VALUES // len(some[0])))
     many = f"{head} VALUES {','.join([one] * size)} {tail}"
-    for start in range(0, len(rows) - size + 1, size):
-        values: list[Any] = reduce(iadd, rows[start : start + size], [])
-        store.execute(many, values)
-    store.connection.executemany(f"{head} VALUES {one} {tail}", rows[len(rows) // size * size :])
+    some += islice(rows, size - 1)
+    while len(some) == size:
+        store.execute(many, reduce(iadd, some, []))
+        some = list(islice(rows, size))
+    store.connection.executemany(f"{head} VALUES {one} {tail}", some)

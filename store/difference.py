@@ -1,11 +1,10 @@
 """What changed between two versions of a table, both read once, in key order."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from store.errors import StoreError
 from store.log import DELETE, INSERT, UPDATE, Entry
-from store.tables import Key, Row
+from store.tables import Key
 
 Encoded = tuple[Key, int, str]
 """A row's key, layout and fields."""
@@ -30,32 +29,21 @@ class Tally:
         return self.inserted + self.updated + self.unchanged
 
 
-def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
-    """Equal by value. An attribute that is absent counts as null."""
-    return one == other or all(one.get(n) == other.get(n) for n in {*one, *other} - ignoring)
-
-
 def differences(
-    name: str, old: Iterable[Entry], new: Iterable[Encoded], same: Same, tally: Tally
+    old: Iterable[Entry], new: Iterable[Encoded], same: Same, tally: Tally
 ) -> Iterator[Change]:
     """The operations that turn `old` into `new`. A delete carries the row's last values."""
     stored_rows = ((key, layout, fields) for _, key, layout, _, fields in old)
     stored = next(stored_rows, None)
-    previous: Encoded | None = None
     for row in new:
         key = row[0]
-        if previous and previous[0] == key:
-            if same(previous, row):
-                continue
-            raise StoreError(f"two different rows of {name} have the key {key}")
-        previous = row
         while stored and stored[0] < key:  # type: ignore[operator]  # a table has one key type
             tally.deleted += 1
             yield DELETE, *stored
             stored = next(stored_rows, None)
         if not stored or stored[0] != key:
             tally.inserted += 1
-            yield INSERT, key, row[1], row[2]
+            yield INSERT, *row
             continue
         if same(stored, row):
             tally.unchanged += 1

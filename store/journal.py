@@ -1,7 +1,6 @@
 """A batch's entries on their way into the log: held in memory, then written as a draft."""
 
-from collections.abc import Iterable, Sequence
-from operator import add
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -9,12 +8,17 @@ import msgspec
 from store import bulk, drafts, log, pieces
 from store.database import Store
 from store.difference import Change
+from store.extract import Piece
 from store.log import Stream
 from store.tables import Key
 from store.times import stamp
 
 NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
-"""The columns of log_entries after `id`."""
+_COLUMNS = "stream", "key", "layout", "operation", "version", "sequence", "occurred_at", "fields"
+
+# Events come in no order of key, so each write of them rewrites pages all over the key index.
+# The fewer the writes, the fewer times that happens to a page.
+_PIECES_HELD = 6
 
 
 class Journal:
@@ -40,23 +44,21 @@ class Journal:
         self._held.append(entry)
         self._held_by_key[entry[0], entry[1]] = entry
         self._held_bytes += len(entry[-1]) + pieces.ROW_OVERHEAD
-        if self._held_bytes >= pieces.PIECE_BYTES:
+        if self._held_bytes >= _PIECES_HELD * pieces.PIECE_BYTES:
             self.flush()
 
-    def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> list[range]:
-        """Write changes piece by piece. Returns the ids of each piece."""
+    def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> None:
+        """Write changes piece by piece."""
         self.flush()
-        # What the entries share is said once, which spares binding it for each.
-        head = (
-            "INSERT OR FAIL INTO log_entries"
-            f" SELECT column1, {stream:d}, column3, column4, column2,"
-            f" {'NULL' if version is None else int(version)}, NULL, NULL, column5 FROM ("
-        )
-        ids = []
         for piece in pieces.pieces(changes):
-            ids.append(self._next_ids(len(piece)))
-            self._write(head, ids[-1], piece, ")")
-        return ids
+            operations, keys, layouts, fields = zip(*piece, strict=True)
+            shared = {"stream": stream, "version": version}
+            self._write(shared, key=keys, layout=layouts, operation=operations, fields=fields)
+
+    def insert(self, stream: int, version: int | None, layout: int, piece: Piece) -> None:
+        self.flush()
+        shared = {"stream": stream, "version": version, "layout": layout, "operation": log.INSERT}
+        self._write(shared, key=piece.keys, fields=piece.fields)
 
     def newest(self, stream: int, key: Key) -> tuple[int, int, str] | None:
         """The layout, operation and fields of a key's newest entry, this batch's included."""
@@ -73,9 +75,7 @@ class Journal:
     def flush(self) -> int:
         """Write what is held. Returns an id that bounds all of the source's entries so far."""
         if self._held:
-            self._write(
-                "INSERT OR FAIL INTO log_entries", self._next_ids(len(self._held)), self._held
-            )
+            self._write({}, **dict(zip(_COLUMNS, zip(*self._held, strict=True), strict=True)))
             self._held, self._held_by_key, self._held_bytes = [], {}, 0
         if self._draft is None:
             return log.last_entry_id(self._store, self._source)
@@ -97,28 +97,28 @@ class Journal:
             [(s.id, batch, _json(s.table.key), _json(s.table.columns)) for s in declared],
         )
 
-    def _next_ids(self, count: int) -> range:
-        first = log.entry_ids(self.draft)[0] + self._written
-        return range(first, first + count)
-
-    def _write(
-        self, head: str, ids: range, rows: Sequence[tuple[Any, ...]], tail: str = ""
-    ) -> None:
-        # OR FAIL in `head` spares each statement a journal; an error rolls all back anyway.
+    def _write(self, shared: Mapping[str, int | None], **columns: Sequence[Any]) -> None:
+        """What all the entries share is said once, which spares binding it for each."""
+        first, count = log.entry_ids(self.draft)[0] + self._written, len(columns["key"])
+        constants = "".join(", NULL" if v is None else f", {v:d}" for v in shared.values())
+        # OR FAIL spares each statement a journal; an error rolls all back anyway.
+        head = (
+            f"INSERT OR FAIL INTO log_entries ({', '.join(['id', *columns, *shared])})"
+            f" SELECT *{constants} FROM ("
+        )
+        rows = zip(range(first, first + count), *columns.values(), strict=True)
         with self._store.write():
-            bulk.insert(self._store, head, list(map(add, zip(ids), rows)), tail)
-            self._reserve_positions(self._written + len(rows))
-        self._written += len(rows)
+            bulk.insert(self._store, head, rows, ")")
+            self._reserve_positions(self._written + count)
+        self._written += count
 
     def _reserve_positions(self, count: int) -> None:
         # Done with each piece, so that little is left for the write that publishes.
         reserved = self._store.value("SELECT max(position) FROM log_positions") or 0
-        self._store.execute(
-            "WITH RECURSIVE numbers (n) AS"
-            " (SELECT ?1 WHERE ?1 <= ?2 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?2)"
-            " INSERT INTO log_positions SELECT n FROM numbers",
-            [reserved + 1, log.head(self._store) + count],
-        )
+        if (lacking := log.head(self._store) + count - reserved) > 0:
+            # A null id becomes the next number, and log_entries has at least that many rows.
+            query = "INSERT INTO log_positions SELECT NULL FROM log_entries LIMIT ?"
+            self._store.execute(query, [lacking])
 
 
 def _json(value: Any) -> str:

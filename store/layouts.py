@@ -6,9 +6,7 @@ import msgspec
 
 from store.database import Store
 from store.errors import StoreError
-from store.tables import fold
-
-Names = tuple[str, ...]
+from store.tables import Names, fold
 
 
 class Layouts:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -26,13 +26,6 @@ class Stream:
     id: int
     owner: str
     table: Table
-
-
-class PlainLoad(NamedTuple):
-    """Entries that are a whole table as they stand: inserts only, in key order, of one layout."""
-
-    layout: int
-    pieces: list[range]
 
 
 def entry_ids(draft: int) -> tuple[int, int]:
@@ -117,12 +110,6 @@ def replay(store: Store, stream: int, last_id: int) -> Iterator[list[Entry]]:
             return
         after = piece[-1][1]
         yield piece
-
-
-def fields_of(store: Store, ids: range) -> str:
-    """The fields of consecutive entries, parted by commas."""
-    query = "SELECT group_concat(fields) FROM log_entries WHERE id BETWEEN ? AND ?"
-    return str(store.value(query, [ids[0], ids[-1]]))
 
 
 def newest_entry(store: Store, stream: int, key: Key, last_id: int) -> Entry | None:

@@ -5,13 +5,12 @@ from store.addresses.build import DERIVED, build
 from store.addresses.origins import Origin
 from store.database import Store
 from store.errors import StoreError
+from store.extract import Piece
 from store.log import Stream
 from store.pieces import Progress
 from store.projector import Projector
 from store.shadows import Shadows
 from store.tables import Table
-
-_COPIED_AT_ONCE = 1000
 
 
 class NewTables:
@@ -33,17 +32,11 @@ class NewTables:
         self._progress(table.name, "wrote", rows)
         return rows
 
-    def copy(self, table: Table, load: log.PlainLoad) -> None:
-        """A shorter way than `replay`, for entries that are the table already."""
-        target, projector, rows = self._replayed.create(table), Projector(self._store), 0
-        for ids in load.pieces:
-            with self._store.write():
-                for start in range(0, len(ids), _COPIED_AT_ONCE):
-                    fields = log.fields_of(self._store, ids[start : start + _COPIED_AT_ONCE])
-                    projector.upsert(table, target, load.layout, fields)
-            rows += len(ids)
-            self._progress(table.name, "writing", rows)
-        self._progress(table.name, "wrote", rows)
+    def add(self, table: Table, piece: Piece) -> None:
+        """Build a table from the pieces of its first load, as they are logged."""
+        if table.name not in self._replayed.tables:
+            self._replayed.create(table)
+        Projector(self._store).insert(self._replayed.name_of(table.name), piece)
 
     def derive_addresses(self, origin: Origin, *, replacing: bool = True) -> None:
         for name in () if replacing else filter(self._store.exists, DERIVED):

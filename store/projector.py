@@ -1,18 +1,21 @@
 """The one way in which log entries become table rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 import msgspec
 
 from store import bulk, log
 from store.database import Store
+from store.extract import Piece
 from store.layouts import Layouts
 from store.log import DELETE, Entry, Stream
 from store.pieces import pieces
 from store.tables import Key, Table, fold, quote, quote_all
 
-_DECODED_AT_ONCE = 5000
+_DECODED_AT_ONCE = 500
 
 
 class Projector:
@@ -37,15 +40,13 @@ class Projector:
                 f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted)
             )
         for layout, texts in by_layout.items():
-            for start in range(0, len(texts), _DECODED_AT_ONCE):
-                self.upsert(
-                    table, target, layout, ",".join(texts[start : start + _DECODED_AT_ONCE])
-                )
+            head = f"INSERT INTO {target} ({quote_all(self._layouts.names(layout))})"
+            bulk.insert(self._store, head, _decoded(texts), _on_conflict(table))
 
-    def upsert(self, table: Table, target: str, layout: int, fields: str) -> None:
-        """`fields` is that of several entries, parted by commas."""
-        head = f"INSERT INTO {target} ({quote_all(self._layouts.names(layout))})"
-        bulk.insert(self._store, head, msgspec.json.decode(f"[{fields}]"), _on_conflict(table))
+    def insert(self, target: str, piece: Piece) -> None:
+        """A shorter way than `apply`, for rows whose keys the table does not have."""
+        head = f"INSERT OR FAIL INTO {target} ({quote_all(piece.names)})"
+        bulk.insert(self._store, head, _decoded(piece.fields))
 
     def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
         """Bring the live tables of `streams` up to date with a draft's entries."""
@@ -74,6 +75,12 @@ class Projector:
 
 def live_columns(store: Store, table: str) -> dict[str, str]:
     return dict(store.execute("SELECT name, type FROM pragma_table_xinfo(?, 'main')", [table]))
+
+
+def _decoded(fields: Sequence[str]) -> Iterator[list[Any]]:
+    starts = range(0, len(fields), _DECODED_AT_ONCE)
+    arrays = (f"[{','.join(fields[start : start + _DECODED_AT_ONCE])}]" for start in starts)
+    return chain.from_iterable(map(msgspec.json.decode, arrays))
 
 
 def _on_conflict(table: Table) -> str:

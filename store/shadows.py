@@ -17,6 +17,7 @@ class Shadows:
         self._refuse_to_lose_columns(table)
         target = self._hidden("new", table.name)
         with self._store.write():
+            self._store.execute(f"DROP TABLE IF EXISTS {target}")
             self._store.execute(table.create_sql(target))
         self.tables[table.name] = table
         return target

@@ -37,6 +37,9 @@ class Sorter(Generic[Item]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def add(self, items: Iterable[Item]) -> None:

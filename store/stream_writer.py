@@ -1,35 +1,44 @@
 """The changes that a batch can make to one stream."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
+
+import msgspec
 
 from store import log
 from store.database import Store
-from store.difference import Encoded, Tally, differences, same_row
-from store.encoding import AnyRow, encode, encode_all
+from store.difference import Encoded, Tally, differences
 from store.errors import StoreError
+from store.extract import Extract, Piece, handfuls, identical
 from store.journal import Journal
-from store.layouts import Layouts, Names
-from store.log import DELETE, OPERATIONS, PlainLoad, Stream
+from store.layouts import Layouts
+from store.log import DELETE, OPERATIONS, Stream
+from store.new_tables import NewTables
 from store.pieces import Progress
-from store.sorter import Sorter
-from store.tables import Row, key_range
-
-_REPORT_EVERY = 10_000
+from store.tables import Names, Row, key_range, same_row
 
 
 class StreamWriter:
     def __init__(
-        self, store: Store, journal: Journal, stream: Stream, rekeyed: bool, progress: Progress
+        self,
+        store: Store,
+        journal: Journal,
+        stream: Stream,
+        before: Stream | None,
+        new_tables: Callable[[], NewTables],
+        progress: Progress,
     ) -> None:
         self.stream = stream
-        self.rekeyed = rekeyed
+        self.rekeyed = before is not None and before.table.identity != stream.table.identity
         """The table's key has changed, and only `replace` can move its rows over."""
-        self.plain_load: PlainLoad | None = None
+        self.table_is_built = False
+        """Its first load made the table too, and nothing has been logged since."""
+        self._is_blank = before is None
         self._store = store
         self._journal = journal
+        self._new_tables = new_tables
         self._progress = progress
         self._layouts = Layouts(store)
         self._layout_ids: dict[Names, int] = {}
@@ -44,9 +53,9 @@ class StreamWriter:
     ) -> None:
         """Log a source's own event as it came, whether or not it changes anything."""
         self.check_key()
-        self.plain_load = None
-        key, layout, fields = encode(row, self.stream.table, self._layout_of)
-        code = OPERATIONS[operation]
+        self._is_blank = self.table_is_built = False
+        layout, key = self._layout_of(tuple(row)), self.stream.table.key_of(row)
+        code, fields = OPERATIONS[operation], msgspec.json.encode(tuple(row.values())).decode()
         self._journal.add(
             (self.stream.id, key, layout, code, version, sequence, occurred_at, fields)
         )
@@ -83,23 +92,44 @@ class StreamWriter:
             self.append("delete", stored, version)
 
     def replace(
-        self,
-        rows: Iterable[AnyRow],
-        version: int | None = None,
-        *,
-        ignoring: Set[str] = frozenset(),
+        self, rows: Iterable[Row], version: int | None = None, *, ignoring: Set[str] = frozenset()
     ) -> Tally:
-        """Make `rows` the whole table, and log only the differences.
+        """Make `rows` the whole table, and log only the differences."""
+        table = self.stream.table
+        with Extract(table, self._store.path.parent, self._report) as extract:
+            extract.add(handfuls(rows))
+            pieces = extract.pieces(identical(table, ignoring))
+            return self.replace_sorted(pieces, version, ignoring=ignoring)
 
-        All rows are read before any is logged, so if reading fails the call can be repeated.
-        """
-        with Sorter[Encoded](self._store.path.parent) as new:
-            new.add(self._encoded(rows, "reading"))
-            return self._log_differences(new, version, ignoring)
+    def replace_sorted(
+        self, pieces: Iterable[Piece], version: int | None, *, ignoring: Set[str] = frozenset()
+    ) -> Tally:
+        """Like `replace`, for an extract that the caller has made."""
+        if self._is_blank:
+            tally = self._load(pieces, version)
+        else:
+            tally = self._log_differences(self._encoded(pieces), version, ignoring)
+        self.table_is_built = self._is_blank and tally.inserted > 0
+        self._is_blank = self.rekeyed = False
+        stage = "wrote" if self.table_is_built else "read"
+        self._progress(self.stream.table.name, stage, tally.rows_after)
+        return tally
 
-    def replace_sorted(self, rows: Iterable[AnyRow], version: int | None = None) -> Tally:
-        """Like `replace`, for rows that the caller has already put in key order."""
-        return self._log_differences(self._encoded(rows, "comparing"), version, frozenset())
+    def check_key(self) -> None:
+        if self.rekeyed:
+            raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
+
+    def _load(self, pieces: Iterable[Piece], version: int | None) -> Tally:
+        """With nothing to compare with, each piece goes to the log and the table at once."""
+        tally = Tally()
+        for piece in pieces:
+            layout, new_tables = self._layout_of(piece.names), self._new_tables()
+            with self._store.write():
+                self._journal.insert(self.stream.id, version, layout, piece)
+                new_tables.add(self.stream.table, piece)
+            tally.inserted += len(piece.keys)
+            self._report(self.stream.table.name, "writing", tally.inserted)
+        return tally
 
     def _log_differences(
         self, new: Iterable[Encoded], version: int | None, ignoring: Set[str]
@@ -108,32 +138,23 @@ class StreamWriter:
             row = self._layouts.row
             return one == other or same_row(row(*one[1:]), row(*other[1:]), ignoring)
 
-        name, stream, tally = self.stream.table.name, self.stream.id, Tally()
+        stream, tally = self.stream.id, Tally()
         old = chain.from_iterable(log.replay(self._store, stream, self._journal.flush()))
-        changes = differences(name, old, () if self.rekeyed else new, same, tally)
+        changes = differences(old, () if self.rekeyed else new, same, tally)
         if self.rekeyed:  # under another key no row is the same, so all go and all come
-            changes = chain(changes, differences(name, (), new, same, tally))
-        ids = self._journal.extend(stream, version, changes)
-        is_plain = not tally.rows_before and len(self._layout_ids) == 1
-        self.plain_load = PlainLoad(min(self._layout_ids.values()), ids) if is_plain else None
-        self.rekeyed = False
-        self._progress(name, "read", tally.rows_after)
+            changes = chain(changes, differences((), new, same, tally))
+        self._journal.extend(stream, version, changes)
         return tally
 
-    def check_key(self) -> None:
-        if self.rekeyed:
-            raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
+    def _encoded(self, pieces: Iterable[Piece]) -> Iterator[Encoded]:
+        count = 0
+        for names, keys, fields in pieces:
+            yield from zip(keys, repeat(self._layout_of(names)), fields, strict=False)
+            self._report(self.stream.table.name, "comparing", count := count + len(keys))
 
-    def _encoded(self, rows: Iterable[AnyRow], stage: str) -> Iterator[Encoded]:
-        def reported() -> Iterator[list[Encoded]]:
-            count = 0
-            for handful in encode_all(rows, self.stream.table, self._layout_of):
-                yield handful
-                if (count := count + len(handful)) % _REPORT_EVERY == 0:
-                    self._store.check_stop()
-                    self._progress(self.stream.table.name, stage, count)
-
-        return chain.from_iterable(reported())
+    def _report(self, table: str, stage: str, rows: int) -> None:
+        self._store.check_stop()
+        self._progress(table, stage, rows)
 
     def _layout_of(self, names: Names) -> int:
         """A new attribute becomes a column."""

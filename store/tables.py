@@ -1,6 +1,6 @@
 """A stream's declaration: the name, key and columns of the table that it feeds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,7 +10,10 @@ from store.errors import StoreError
 
 Row = dict[str, Any]
 Key = str | int
+Names = tuple[str, ...]
 ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
+
+MOST_COLUMNS = 2000  # SQLite's limit
 
 
 def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:
@@ -28,6 +31,11 @@ def quote_all(names: Iterable[str]) -> str:
 def fold(name: str) -> str:
     """SQLite tells names apart without regard to case, but only for A to Z."""
     return name.encode().lower().decode()
+
+
+def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
+    """Equal by value. An attribute that is absent counts as null."""
+    return one == other or all(one.get(n) == other.get(n) for n in {*one, *other} - ignoring)
 
 
 def key_range(first: str) -> tuple[str, str]:

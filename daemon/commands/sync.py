@@ -1,8 +1,9 @@
 import click
 
-from daemon import logs, sources
+from daemon import logs
 from daemon.commands import current_config
 from daemon.errors import EXPECTED, ConfigError, describe
+from daemon.sources import syncing
 from daemon.sources.base import SyncOptions
 from store.database import Store
 
@@ -20,7 +21,7 @@ from store.database import Store
 def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None:
     """Bring the address register up to the source's newest version."""
     config = current_config()
-    chosen = sources.chosen(config, only)
+    chosen = syncing.chosen(config, only)
     if to and len(chosen) > 1:
         raise ConfigError("each source has its own versions, so --to needs --source")
     failed = False
@@ -28,7 +29,7 @@ def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None
         for source in chosen:
             try:
                 with logs.progress() as progress:
-                    outcome = sources.sync(
+                    outcome = syncing.sync(
                         source, store, SyncOptions(to, reconcile, force), progress
                     )
                 click.echo(f"{source.name}: {outcome}")

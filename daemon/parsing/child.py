@@ -1,7 +1,5 @@
 """A parser process: it answers jobs from its parent, one at a time, until the socket closes."""
 
-import ctypes
-import os
 import signal
 import sys
 from contextlib import suppress
@@ -10,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from daemon.child_process import parent
 from daemon.fingerprint import fingerprint
 from daemon.parsing.base import Forward, Job
 from parsers.document import Document
@@ -19,13 +18,11 @@ from parsers.registry import Registry
 from parsers.result import Result
 
 LOAD_SECONDS = 5
-_PR_SET_PDEATHSIG = 1
 _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def serve(connection: Connection, suppliers: Path) -> None:
     registry, loaded = None, None
-    connection.send_bytes(b"ready")
     while True:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
         if (now := fingerprint(suppliers)) != loaded or registry is None:
@@ -68,10 +65,5 @@ def _part(
 
 
 if __name__ == "__main__":
-    if sys.platform == "linux":  # a parser that hangs must not outlive a daemon that is killed
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    # systemd signals every process of a service, and the parent decides when this one ends.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a parser's print() is not a result
     with suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv[1])), Path(sys.argv[2]))
+        serve(parent(), Path(sys.argv[2]))

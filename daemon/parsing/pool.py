@@ -10,23 +10,24 @@ from typing import Any
 
 import msgspec
 
+from daemon.child_process import ChildProcess, Crashed
 from daemon.config import ParserSettings
 from daemon.errors import describe
 from daemon.parsing.base import Condition, Deferred, Forward, Job, Outcome, Parts
-from daemon.parsing.process import Crashed, ParserProcess
 from parsers.result import Result
 
 WINDOW = 256  # jobs queued, enough to keep the processes busy while the inbox commits
 STUCK_SECONDS = 1
 MOST_STUCK = 16
 
+_CHILD = "daemon.parsing.child"
 _decode_parts = msgspec.msgpack.Decoder(list[tuple[Result | None, Forward | None]]).decode
 
 
 @dataclass(eq=False)
 class _Slot:
     thread: threading.Thread | None = None
-    process: ParserProcess | None = None
+    process: ChildProcess | None = None
     busy_since: float | None = None
 
 
@@ -106,11 +107,12 @@ class LocalPool:
         timeout = self._settings.timeout.total_seconds()
         outcome: Parts | Deferred
         try:
-            slot.process = slot.process or ParserProcess(self._settings.path)
+            slot.process = slot.process or ChildProcess(_CHILD, str(self._settings.path))
             if self._closed:  # it began too late for close() to see it
                 slot.process.kill()
             slot.busy_since = time.monotonic()
-            reply = slot.process.ask(msgspec.msgpack.encode(job), timeout)
+            slot.process.send(msgspec.msgpack.encode(job))
+            reply = slot.process.receive(timeout)
             return [part for pair in _decode_parts(reply) for part in pair if part]
         except TimeoutError:
             outcome = [Result.failure(f"the parser timed out after {timeout:g} s, and was killed")]

@@ -27,12 +27,14 @@ SLOWEST_BYTES_PER_SECOND = 1000
 
 
 class HttpError(SourceError):
-    def __init__(self, where: str, response: requests.Response) -> None:
-        self.status = response.status_code
-        delay = response.headers.get("Retry-After", "")
-        self.retry_after = float(delay) if delay.isdecimal() else 0
+    def __init__(self, where: str, status: int, retry_after: str = "") -> None:
+        super().__init__(where, status, retry_after)
+        self.status = status
+        self.retry_after = float(retry_after) if retry_after.isdecimal() else 0
+
+    def __str__(self) -> str:
         phrase = HTTPStatus(self.status).phrase if self.status in list(HTTPStatus) else ""
-        super().__init__(f"{where} answered {self.status} {phrase}".rstrip())
+        return f"{self.args[0]} answered {self.status} {phrase}".rstrip()
 
 
 class NetworkError(SourceError):
@@ -97,7 +99,8 @@ class Http:
                 ) as response,
             ):
                 if response.status_code != HTTPStatus.OK:
-                    raise HttpError(where, response)
+                    delay = response.headers.get("Retry-After", "")
+                    raise HttpError(where, response.status_code, delay)
                 return read(self._chunks(response, where))
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             cause = self._cause(error)

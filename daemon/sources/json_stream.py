@@ -8,15 +8,18 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from daemon.sources.http import MalformedReply
-from store.encoding import AnyRow
+from store.extract import Handful
+from store.tables import Names
 
 Item = TypeVar("Item")
 Decode = Callable[[bytearray], list[Any]]
 
 PIECE_BYTES = 1 << 18
 LARGEST_ITEM = 64 << 20
+MOST_NAMES = 500
 
 _BETWEEN_OBJECTS = re.compile(rb"\}\s*,\s*\{")
 # A string that is cut off by the end of the buffer is a token too.
@@ -43,30 +46,32 @@ def read_array(chunks: Iterable[bytes], kind: type[Item]) -> Iterator[Item]:
     return chain.from_iterable(_pieces(chunks, decoder.decode))
 
 
-def read_rows(chunks: Iterable[bytes]) -> Iterator[AnyRow]:
-    """Like `read_array` for dicts, but rows with the same names as the first come as structs."""
+def read_rows(chunks: Iterable[bytes]) -> Iterator[Handful]:
+    """Like `read_array`. Each handful has all the names so far, with null where a row lacks one."""
+    names: Names = ()
     as_dicts = msgspec.json.Decoder(list[dict[str, Any]]).decode
     as_structs: Decode | None = None
 
-    def decode(text: bytearray) -> list[Any]:
-        nonlocal as_structs
-        if as_structs:
+    def decode(text: bytearray) -> list[tuple[Any, ...]]:
+        nonlocal names, as_structs
+        if as_structs:  # twice as fast, but it must know the names
             with suppress(msgspec.ValidationError):
-                return as_structs(text)
+                return list(map(astuple, as_structs(text)))
         rows = as_dicts(text)
-        if rows and not as_structs:
-            as_structs = _struct_decoder(list(rows[0])) or as_dicts
-        return rows
+        names = tuple(dict.fromkeys(chain(names, *rows)))
+        if len(names) > MOST_NAMES:
+            raise MalformedReply(f"the rows have more than {MOST_NAMES} attributes")
+        as_structs = _struct_decoder(names)
+        return [tuple(map(row.get, names)) for row in rows]
 
-    return chain.from_iterable(_pieces(chunks, decode))
+    return (Handful(names, values) for values in _pieces(chunks, decode) if values)
 
 
-def _struct_decoder(names: list[str]) -> Decode | None:
-    fields = {f"field{number}": name for number, name in enumerate(names)}
+def _struct_decoder(names: Names) -> Decode | None:
+    renamed = {f"field{number}": name for number, name in enumerate(names)}
+    fields = [(field, Any, None) for field in renamed]
     try:
-        row = msgspec.defstruct(
-            "Row", list(fields), rename=fields, forbid_unknown_fields=True, gc=False
-        )
+        row = msgspec.defstruct("Row", fields, rename=renamed, forbid_unknown_fields=True, gc=False)
     except ValueError:  # it cannot rename a field to just anything
         return None
     return msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from daemon.logs import log
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.service import File, FileService
 from daemon.sources.http import CHUNK_BYTES, Chunks, HttpError, MalformedReply
-from daemon.sources.json_stream import read_array
+from daemon.sources.json_stream import read_rows
+from store.extract import Handful
 
 # Sorting a file's rows and logging them takes at least this many times its zipped size.
 WORKING_SPACE = 3
@@ -27,10 +27,13 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runti
 class Unusable(SourceError):
     """A listed file that is corrupt or not to be had. Another way may be open."""
 
-    def __init__(self, file: File, cause: str, *, corrupt: bool) -> None:
-        super().__init__(cause)
+    def __init__(self, file: File, cause: str, corrupt: bool) -> None:
+        super().__init__(file, cause, corrupt)
         self.corrupt = corrupt
         self.file = file
+
+    def __str__(self) -> str:
+        return str(self.args[1])
 
 
 class Downloads:
@@ -55,33 +58,20 @@ class Downloads:
             self._download(file)
 
     def keep_only(self, files: Sequence[File]) -> None:
-        for path in set(self._folder.glob("*")) - set(map(self._path, files)):
+        for path in set(self._folder.glob("*")) - set(map(self.path, files)):
             path.unlink()
 
-    def rows(self, file: File) -> Iterator[dict[str, Any]]:
-        """The zip's CRC is checked as the last row is read."""
-        try:
-            with (
-                zipfile.ZipFile(self._path(file)) as archive,
-                archive.open(_member(archive)) as data,
-            ):
-                if (start := data.read(CHUNK_BYTES)).strip():  # an empty delta may have no bytes
-                    rest = iter(partial(data.read, CHUNK_BYTES), b"")
-                    yield from read_array(chain([start], rest), dict[str, Any])
-        except _DAMAGED as error:
-            raise MalformedReply(f"the zip is damaged: {error}") from None
-
     def discard(self, file: File) -> None:
-        self._path(file).unlink(missing_ok=True)
+        self.path(file).unlink(missing_ok=True)
 
-    def _path(self, file: File) -> Path:
+    def path(self, file: File) -> Path:
         return self._folder / quote(file.file_name, safe="").lstrip(".")
 
     def _is_here(self, file: File) -> bool:
-        return self._path(file).exists() and _fault(self._path(file), file) is None
+        return self.path(file).exists() and _fault(self.path(file), file) is None
 
     def _download(self, file: File) -> None:
-        partial_file = Path(f"{self._path(file)}.part")
+        partial_file = Path(f"{self.path(file)}.part")
 
         def save(chunks: Chunks) -> None:
             with partial_file.open("wb") as target:
@@ -96,13 +86,24 @@ class Downloads:
             self._service.download(file, save)
             if fault := _fault(partial_file, file):
                 raise _corrupt(file, fault)
-            partial_file.replace(self._path(file))
+            partial_file.replace(self.path(file))
         except HttpError as error:
             if error.status in (400, 404, 410):  # expired files stay listed for some hours
                 raise Unusable(file, str(error), corrupt=False) from None
             raise
         finally:
             partial_file.unlink(missing_ok=True)
+
+
+def rows_in(path: Path) -> Iterator[Handful]:
+    """The zip's CRC is checked as the last row is read."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_member(archive)) as data:
+            if (start := data.read(CHUNK_BYTES)).strip():  # an empty delta may have no bytes
+                rest = iter(partial(data.read, CHUNK_BYTES), b"")
+                yield from read_rows(chain([start], rest))
+    except _DAMAGED as error:
+        raise MalformedReply(f"the zip is damaged: {error}") from None
 
 
 def _corrupt(file: File, fault: str) -> Unusable:

@@ -2,28 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import groupby
-from operator import itemgetter
-from pathlib import Path
-
-import msgspec
 
 from daemon.sources.base import SyncOptions, check_deletes
-from daemon.sources.datafordeler.downloads import Downloads, Unusable
-from daemon.sources.datafordeler.model import DAGI, ID, Entity, Register
-from daemon.sources.datafordeler.periods import Timeline, is_over, resolve, took_effect
+from daemon.sources.datafordeler.downloads import Downloads
+from daemon.sources.datafordeler.model import ID, Entity, Register
+from daemon.sources.datafordeler.periods import pending_row, resolve, took_effect
 from daemon.sources.datafordeler.plan import Step
-from daemon.sources.datafordeler.rows import EmptyTotal, Row, normalised
-from daemon.sources.datafordeler.service import File
-from daemon.sources.http import MalformedReply
+from daemon.sources.datafordeler.reading import EntityFiles
+from daemon.sources.read_ahead import read_ahead
 from store.batch import Batch
+from store.database import Store
+from store.extract import Piece
 from store.pieces import Progress
-from store.sorter import Sorter
-from store.times import stamp
-
-_REPORT_EVERY = 10_000
-_pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(Row).decode
+from store.tables import Row
 
 
 class Objects:
@@ -51,69 +42,46 @@ class Objects:
             self.pending.delete(key, version)
 
 
-def pending_row(entity: str, id_: str, timeline: Timeline) -> Row | None:
-    if not (timeline.due or timeline.others):
-        return None
-    due = timeline.due and stamp(timeline.due)
-    return {"entity": entity, ID: id_, "due": due, "periods": timeline.others}
-
-
 class Loader:
     def __init__(
-        self, downloads: Downloads, folder: Path, options: SyncOptions, progress: Progress
+        self, downloads: Downloads, store: Store, options: SyncOptions, progress: Progress
     ) -> None:
         self._downloads = downloads
-        self._folder = folder
+        self._store = store
         self._options = options
         self._progress = progress
 
     def apply(self, objects: Objects, step: Step) -> None:
-        version = step.position.generation
+        inputs = [self._files(objects, entity, step) for entity in objects.register.entities]
+        apply = self._replace if step.total else self._merge
+        apply(objects, inputs, step.position.generation)
+
+    def _files(self, objects: Objects, entity: Entity, step: Step) -> EntityFiles:
+        columns = tuple(objects.writers[entity.name].stream.table.columns)
+        files = [generation.files[entity.name] for generation in step.generations]
+        paths = {file: self._downloads.path(file) for file in files}
+        return EntityFiles(entity, columns, paths, objects.now, self._store.path.parent)
+
+    def _merge(self, objects: Objects, inputs: list[EntityFiles], version: int) -> None:
+        for files in inputs:
+            for id_, rows in files.as_delta(self._progress):
+                self._store.check_stop()
+                objects.merge(files.entity.name, str(id_), rows, version)
+
+    def _replace(self, objects: Objects, inputs: list[EntityFiles], version: int) -> None:
         pending: list[Row] = []
-        for entity in objects.register.entities:
-            with Sorter[tuple[str, bytes]](self._folder) as sorter:
-                for generation in step.generations:
-                    file = generation.files[entity.name]
-                    sorter.add(self._read(objects, entity, file, total=generation is step.total))
-                by_object = (
-                    (id_, [_unpack(row) for _, row in rows])
-                    for id_, rows in groupby(sorter, key=itemgetter(0))
-                )
-                if step.total:
-                    current = _current_rows(entity.name, by_object, objects.now, pending)
-                    tally = objects.writers[entity.name].replace_sorted(current, version)
-                    check_deletes(entity.table.name, tally, self._options)
+
+        def current(items: Iterable[Piece | list[Row]]) -> Iterator[Piece]:
+            for item in items:
+                if isinstance(item, Piece):
+                    yield item
                 else:
-                    for id_, rows in by_object:
-                        objects.merge(entity.name, id_, rows, version)
-        if step.total:
-            objects.pending.replace(pending, version)
+                    pending.extend(item)
 
-    def _read(
-        self, objects: Objects, entity: Entity, file: File, *, total: bool
-    ) -> Iterator[tuple[str, bytes]]:
-        columns = objects.writers[entity.name].stream.table.columns
-        try:
-            rows = normalised(self._downloads.rows(file), entity, columns, total=total)
-            for count, row in enumerate(rows, 1):
-                # In a delta, a row that is over is the news that it is.
-                if not (total and is_over(row, objects.now)):
-                    yield row[ID], _pack(row)
-                if count % _REPORT_EVERY == 0:
-                    self._progress(entity.table.name, "reading", count)
-        except MalformedReply as error:
-            self._downloads.discard(file)
-            # DAGI lists some totals that are only a header, beside its real ones.
-            is_header = isinstance(error, EmptyTotal) and objects.register is DAGI
-            raise Unusable(file, f"{file.file_name}: {error}", corrupt=not is_header) from None
-
-
-def _current_rows(
-    entity: str, by_object: Iterable[tuple[str, list[Row]]], now: datetime, pending: list[Row]
-) -> Iterator[Row]:
-    for id_, rows in by_object:
-        timeline = resolve(rows, now)
-        if later := pending_row(entity, id_, timeline):
-            pending.append(later)
-        if timeline.current:
-            yield timeline.current
+        readings = [files.as_total for files in inputs]
+        # Reading these files takes longer than writing their rows.
+        with read_ahead(readings, self._store, self._progress, processes=2) as totals:
+            for files, items in zip(inputs, totals, strict=True):
+                tally = objects.writers[files.entity.name].replace_sorted(current(items), version)
+                check_deletes(files.entity.table.name, tally, self._options)
+        objects.pending.replace(pending, version)

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from daemon.sources.datafordeler.rows import Row, instant
+from daemon.sources.datafordeler.model import ID
+from daemon.sources.datafordeler.rows import instant
+from store.tables import Row
+from store.times import stamp
 
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
 
@@ -16,17 +19,22 @@ class Timeline(NamedTuple):
     due: datetime | None
 
 
-def is_over(row: Row, now: datetime) -> bool:
+def is_over(registered_until: str | None, effective_until: str | None, now: datetime) -> bool:
     """Superseded in the register, or past the end of its effect."""
-    if row["registreringTil"] is not None:
+    if registered_until is not None:
         return True
-    return row["virkningTil"] is not None and instant(row["virkningTil"]) <= now
+    return effective_until is not None and instant(effective_until) <= now
+
+
+def holds_for_good(
+    registered_until: str | None, start: str | None, end: str | None, now: datetime
+) -> bool:
+    """If so, and it is an object's only row, there is nothing to resolve."""
+    return not (registered_until or end) and (start is None or instant(start) <= now)
 
 
 def resolve(rows: Sequence[Row], now: datetime) -> Timeline:
     """Rows come oldest file first. Within one file their order means nothing."""
-    if len(rows) == 1 and _holds_for_good(rows[0], now):  # nearly every object of a total
-        return Timeline(rows[0], [], None)
     by_start: dict[str | None, dict[str | None, Row]] = {}
     for row in rows:
         registrations = by_start.setdefault(row["virkningFra"], {})
@@ -36,7 +44,8 @@ def resolve(rows: Sequence[Row], now: datetime) -> Timeline:
     alive = []
     for registrations in by_start.values():
         still_open = [row for row in registrations.values() if row["registreringTil"] is None]
-        if still_open and not is_over(newest := max(still_open, key=_recency), now):
+        newest = max(still_open, key=_recency, default=None)
+        if newest and not is_over(None, newest["virkningTil"], now):
             alive.append(newest)
     alive.sort(key=_recency)
     current = next((row for row in reversed(alive) if _start(row, "virkningFra") <= now), None)
@@ -45,12 +54,15 @@ def resolve(rows: Sequence[Row], now: datetime) -> Timeline:
     return Timeline(current, [row for row in alive if row is not current], due)
 
 
+def pending_row(entity: str, id_: str, timeline: Timeline) -> Row | None:
+    if not (timeline.due or timeline.others):
+        return None
+    due = timeline.due and stamp(timeline.due)
+    return {"entity": entity, ID: id_, "due": due, "periods": timeline.others}
+
+
 def took_effect(row: Row) -> str | None:
     return row[max("registreringFra", "virkningFra", key=lambda name: _start(row, name))] or None
-
-
-def _holds_for_good(row: Row, now: datetime) -> bool:
-    return not (row["registreringTil"] or row["virkningTil"]) and _start(row, "virkningFra") <= now
 
 
 def _recency(row: Row) -> tuple[datetime, datetime]:

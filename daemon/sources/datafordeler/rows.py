@@ -1,16 +1,20 @@
 """A file's rows in one spelling, so that totals, deltas and model versions compare equal."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from daemon.sources.datafordeler.model import ID, PERIOD, Entity
 from daemon.sources.http import MalformedReply
+from store.extract import Handful
 
-Row = dict[str, Any]
+Column = Sequence[Any]
+Columns = dict[str, Column]
 
 _DENMARK = ZoneInfo("Europe/Copenhagen")
 _PLAIN_LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
@@ -23,6 +27,7 @@ _GEOMETRIES = (
     "_vejtilslutningspunkter",
 )
 _UNSPACED_WKT = re.compile(r"[A-Z]+\(")
+_NOT_A_TIME = (ValueError, TypeError, AttributeError, OverflowError)
 
 
 class EmptyTotal(MalformedReply):
@@ -35,9 +40,9 @@ def instant(text: str) -> datetime:
 
 
 @lru_cache(maxsize=4096)
-def utc_text(text: str) -> str | None:
+def utc_text(text: str | None) -> str | None:
     """UTC with no trailing zeros. A time in year 9999 means "never", as null does."""
-    if text.startswith("9999"):
+    if text is None or text.startswith("9999"):
         return None
     if text.startswith("0001"):
         return "0001-01-01T00:00:00Z"  # with an offset, it would lie before the calendar
@@ -45,49 +50,70 @@ def utc_text(text: str) -> str | None:
     return f"{spelled[:26].rstrip('0').rstrip('.')}Z"
 
 
-def normalised(
-    rows: Iterable[Row], entity: Entity, columns: Iterable[str], *, total: bool
-) -> Iterator[Row]:
-    """`columns` are the table's so far, whose spelling a field takes on."""
-    spelling = {_folded(name): name for name in columns}
-    blank = dict.fromkeys(entity.table.columns)
-    times = [name for name in blank if name.endswith(_TIMES)]
-    geometries = [name for name in blank if name.endswith(_GEOMETRIES)]
-    renamed: dict[tuple[str, ...], tuple[str, ...]] = {}
-    unseen = {"registreringFra", "virkningFra", *(entity.required if total else ())}
-    for raw in rows:
-        if (ours := renamed.get(names := tuple(raw))) is None:
-            ours = renamed[names] = tuple(spelling.setdefault(_folded(n), n) for n in names)
-        row = blank | (raw if ours == names else dict(zip(ours, raw.values(), strict=True)))
-        if not entity.keeps_unknown_fields:
-            row = {name: row[name] for name in blank}
-        if "" in row.values():
-            row = {name: None if value == "" else value for name, value in row.items()}
-        if not isinstance(row[ID], str | int):
-            raise MalformedReply(f"a row lacks the required field {ID}")
-        row[ID] = str(row[ID])
-        _respell(row, times, geometries)
-        if unseen:
-            unseen = {name for name in unseen if row[name] is None}
-        yield row
-    if total and not renamed:
-        raise EmptyTotal("the total is empty")
-    if renamed and unseen:
-        raise MalformedReply(f"no row has the required field {', '.join(sorted(unseen))}")
+class Normaliser:
+    """For one entity. It works on a handful's columns, which spares a Python loop over each row."""
+
+    def __init__(self, entity: Entity, columns: Iterable[str]) -> None:
+        """`columns` are the table's so far, whose spelling a field takes on."""
+        self._entity = entity
+        self._spelling = {_folded(name): name for name in columns}
+
+    def file(self, handfuls: Iterable[Handful], *, total: bool) -> Iterator[Columns]:
+        unseen = {"registreringFra", "virkningFra", *(self._entity.required if total else ())}
+        columns = None
+        for columns in map(self._normalised, handfuls):
+            unseen = {name for name in unseen if set(map(type, columns[name])) == {NoneType}}
+            yield columns
+        if total and not columns:
+            raise EmptyTotal("the total is empty")
+        if columns and unseen:
+            raise MalformedReply(f"no row has the required field {', '.join(sorted(unseen))}")
+
+    def _normalised(self, handful: Handful) -> Columns:
+        known, blank = self._entity.table.columns, (None,) * len(handful.values)
+        columns: Columns = dict.fromkeys(known, blank)
+        for theirs, values in zip(handful.names, zip(*handful.values, strict=True), strict=True):
+            name = self._spelling.setdefault(_folded(theirs), theirs)
+            if name not in known and not self._entity.keeps_unknown_fields:
+                continue
+            column: Column = [None if v == "" else v for v in values] if "" in values else values
+            if (earlier := columns.get(name, blank)) is not blank:  # a file with two spellings
+                column = [a if b is None else b for a, b in zip(earlier, column, strict=True)]
+            columns[name] = column
+        ids = columns[ID] = _ids(columns[ID])
+        for name in known:
+            if name.endswith(_TIMES):
+                columns[name] = _times(name, columns[name], ids)
+            elif name.endswith(_GEOMETRIES):
+                columns[name] = list(map(_spaced, columns[name]))
+        return columns
 
 
-def _respell(row: Row, times: list[str], geometries: list[str]) -> None:
-    for name in times:
-        if row[name] is not None:
-            try:
-                row[name] = utc_text(row[name])
-            except (ValueError, TypeError, AttributeError, OverflowError):
-                if name in PERIOD:
-                    raise MalformedReply(f"{name} of {row[ID]} is not a time") from None
-    for name in geometries:
-        if isinstance(row[name], str) and _UNSPACED_WKT.match(row[name]):
-            row[name] = row[name].replace("(", " (", 1)
+def _ids(column: Column) -> Column:
+    if not set(map(type, column)) <= {str, int}:
+        raise MalformedReply(f"a row lacks the required field {ID}")
+    return list(map(str, column))
 
 
+def _times(name: str, column: Column, ids: Column) -> Column:
+    with suppress(*_NOT_A_TIME):
+        return list(map(utc_text, column))
+    respelled = []
+    for id_, value in zip(ids, column, strict=True):
+        try:
+            respelled.append(utc_text(value))
+        except _NOT_A_TIME:
+            if name in PERIOD:
+                raise MalformedReply(f"{name} of {id_} is not a time") from None
+            respelled.append(value)
+    return respelled
+
+
+def _spaced(wkt: Any) -> Any:
+    is_unspaced = isinstance(wkt, str) and _UNSPACED_WKT.match(wkt)
+    return wkt.replace("(", " (", 1) if is_unspaced else wkt
+
+
+@lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
     return name.lower().translate(_PLAIN_LETTERS)

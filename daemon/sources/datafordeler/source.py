@@ -95,7 +95,7 @@ class _Run:
         self._options = options
         self._progress = progress
         self._downloads = Downloads(Path(f"{store.path}-downloads"), service)
-        self._loader = Loader(self._downloads, store.path.parent, options, progress)
+        self._loader = Loader(self._downloads, store, options, progress)
         self._dar_files = service.listing(DAR)
         self._dagi_files = _dagi_listing(service, optional=_cursor(store).dagi is not None)
         self._unusable: Unusable | None = None

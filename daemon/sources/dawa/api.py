@@ -9,7 +9,7 @@ import msgspec
 from daemon.sources.base import SourceError
 from daemon.sources.http import Chunks, Http
 from daemon.sources.json_stream import read_array
-from store.encoding import AnyRow
+from store.extract import Handful
 from store.tables import ColumnType, Table
 
 Item = TypeVar("Item")
@@ -73,7 +73,7 @@ class Api(Protocol):
     def version_of(self, event: Event) -> int | None: ...
 
     def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[AnyRow]], Result]
+        self, entity: str, version: int, read: Callable[[Iterable[Handful]], Result]
     ) -> Result: ...
 
     def events(

@@ -9,7 +9,7 @@ from daemon.sources.dawa.api import Event, Number, Result, Span, get_list, read_
 from daemon.sources.dawa.names import entity_name, older_name
 from daemon.sources.http import Http
 from daemon.sources.json_stream import read_document, read_rows
-from store.encoding import AnyRow
+from store.extract import Handful
 from store.tables import Table
 
 # Its table list marks key columns without ordering them. This is the txid API's order.
@@ -54,7 +54,7 @@ class SequenceApi:
         return event.sekvensnummer
 
     def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[AnyRow]], Result]
+        self, entity: str, version: int, read: Callable[[Iterable[Handful]], Result]
     ) -> Result:
         query = {"sekvensnummer": version}
         return get_list(self._http, older_name(entity), query, read_rows, read)

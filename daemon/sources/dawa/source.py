@@ -14,10 +14,11 @@ from daemon.logs import log
 from daemon.sources.base import Gone, Outcome, SourceError, SyncOptions, check_deletes, check_target
 from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost
 from daemon.sources.dawa.events import EventSpool, Spooled
+from daemon.sources.dawa.extracts import api_for, read_extract
 from daemon.sources.dawa.names import entity_name
 from daemon.sources.dawa.sequence_api import SequenceApi
-from daemon.sources.dawa.txid_api import TxidApi
 from daemon.sources.http import Http, HttpError
+from daemon.sources.read_ahead import read_ahead
 from store.batch import open_batch
 from store.database import Store
 from store.pieces import Progress
@@ -77,11 +78,13 @@ class DawaSource:
             with Sorter[Spooled](store.path.parent) as sorter:
                 spool = EventSpool(api, sorter, progress)
                 followed = _follow(api, spool, writers, cursor, target, options)
-            for entity, writer in writers.items():
-                if options.reconcile or entity not in followed:
-                    txid = target if api.unit == "txid" else None
-                    tally = api.extract(entity, target, partial(writer.replace, version=txid))
-                    check_deletes(entity, tally, options)
+            wanted = [w for e, w in writers.items() if options.reconcile or e not in followed]
+            read = partial(read_extract, self.settings, api.unit, target, store.path.parent)
+            readings = [partial(read, writer.stream.table) for writer in wanted]
+            with read_ahead(readings, store, progress) as extracts:
+                for writer, pieces in zip(wanted, extracts, strict=True):
+                    tally = writer.replace_sorted(pieces, target if api.unit == "txid" else None)
+                    check_deletes(writer.stream.table.name, tally, options)
             # After starting over, versions from the earlier history mean nothing.
             earlier = {} if start_over else cursor.versions
             behind = {entity: v for entity, v in earlier.items() if entity not in writers}
@@ -90,7 +93,7 @@ class DawaSource:
 
     def _connect(self, unit: str) -> tuple[Api, int]:
         """The API that counts in `unit`, or else the newest one that the server offers."""
-        api: Api = (SequenceApi if unit == SequenceApi.unit else TxidApi)(self._http)
+        api = api_for(unit, self._http)
         try:
             latest = api.latest()
         except HttpError as error:

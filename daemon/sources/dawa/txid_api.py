@@ -11,7 +11,7 @@ from daemon.sources.dawa import api
 from daemon.sources.dawa.api import Event, HistoryLost, Number, Result, Span, get_list, read_events
 from daemon.sources.http import Http, HttpError
 from daemon.sources.json_stream import read_array, read_document, read_rows
-from store.encoding import AnyRow
+from store.extract import Handful
 from store.tables import Table
 
 
@@ -82,7 +82,7 @@ class TxidApi:
         return event.txid
 
     def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[AnyRow]], Result]
+        self, entity: str, version: int, read: Callable[[Iterable[Handful]], Result]
     ) -> Result:
         query: dict[str, str | int] = {"entitet": entity, "txid": version}
         return get_list(self._http, "udtraek", query, read_rows, read)

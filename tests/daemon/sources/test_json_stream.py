@@ -2,7 +2,6 @@ import json
 import tracemalloc
 from unittest.mock import patch
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,8 +59,15 @@ def test_a_row_that_never_ends_is_refused(monkeypatch):
 
 
 @given(st.lists(st.dictionaries(st.sampled_from(["a", "b", '"']), values), max_size=12))
-def test_rows_keep_exactly_their_own_names_and_values(rows):
+def test_rows_keep_their_values_whichever_names_they_have(rows):
     body = json.dumps(rows).encode()
     with patch.object(json_stream, "PIECE_BYTES", 1):
-        found = json_stream.read_rows(body[i : i + 5] for i in range(0, len(body), 5))
-        assert msgspec.to_builtins(list(found)) == rows
+        handfuls = list(json_stream.read_rows(body[i : i + 5] for i in range(0, len(body), 5)))
+    found = [zip(names, each, strict=True) for names, values, _ in handfuls for each in values]
+    assert [{name: value for name, value in row if value is not None} for row in found] == rows
+
+
+def test_too_many_attributes_are_refused():
+    body = json.dumps([{f"name{number}": 1} for number in range(501)]).encode()
+    with pytest.raises(MalformedReply, match="more than 500 attributes"):
+        list(json_stream.read_rows([body]))

@@ -1,0 +1,77 @@
+"""A Python module run as a child process, which cannot outlive the thread that starts it."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+
+START_SECONDS = 60
+_PR_SET_PDEATHSIG = 1
+
+
+class Crashed(Exception):
+    """The child has ended. The message is its signal or exit status."""
+
+
+class ChildProcess:
+    """The parent's end. Use it from the thread that made it."""
+
+    def __init__(self, module: str, *arguments: str, files: Sequence[int] = ()) -> None:
+        self._connection, theirs = Pipe()
+        self._ready = False
+        with theirs:
+            self._process = subprocess.Popen(
+                # -P keeps the working folder, with its own `parsers` perhaps, off the path.
+                [sys.executable, "-Pm", module, str(theirs.fileno()), *arguments],
+                pass_fds=[theirs.fileno(), *files],
+                stdin=subprocess.DEVNULL,
+                env={
+                    k: v for k, v in os.environ.items() if not k.startswith(("SPEJL_", "NOTIFY_"))
+                },
+                start_new_session=True,
+            )
+
+    def send(self, message: bytes) -> None:
+        """The first message waits until Python has started."""
+        self._ready = self._ready or bool(self.receive(START_SECONDS))
+        with suppress(ConnectionError):  # `receive` tells how it ended
+            self._connection.send_bytes(message)
+
+    def receive(self, timeout: float) -> bytes:
+        """Raises TimeoutError or Crashed."""
+        try:
+            if not self._connection.poll(timeout):
+                raise TimeoutError
+            return self._connection.recv_bytes()
+        except (EOFError, ConnectionError):
+            self.kill()
+            code = self._process.wait()
+            cause = signal.Signals(-code).name if code < 0 else f"exit status {code}"
+            raise Crashed(cause) from None
+
+    def kill(self) -> None:
+        """End it and whatever it has started. Any thread may call this."""
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._process.wait()
+        self._connection.close()
+
+
+def parent() -> Connection:
+    """The child's end. Raises ConnectionError if the parent is gone already."""
+    if sys.platform == "linux":  # a child that hangs must not outlive a daemon that is killed
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # systemd signals every process of a service, and the parent decides when this one ends.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what it prints is not a result
+    connection = Connection(int(sys.argv[1]))
+    connection.send_bytes(b"ready")
+    return connection

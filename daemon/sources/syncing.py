@@ -1,0 +1,53 @@
+"""Choosing among the configured sources, and syncing one."""
+
+import threading
+from contextlib import ExitStack, suppress
+
+from daemon.config import Config
+from daemon.errors import EXPECTED, ConfigError, Failure, describe
+from daemon.inbox.links import link_bills
+from daemon.sources.base import BadVersion, Outcome, Source, SyncOptions
+from daemon.sources.datafordeler.source import DatafordelerSource
+from daemon.sources.dawa.source import DawaSource
+from store import health
+from store.database import Store
+from store.errors import AlreadyRunning
+from store.pieces import Progress
+
+
+def configured(config: Config, stop: threading.Event) -> list[Source]:
+    found: list[Source] = []
+    if config.datafordeler:
+        found.append(DatafordelerSource(config.datafordeler, config.timezone, stop))
+    if config.dawa:
+        found.append(DawaSource(config.dawa, stop))
+    return found
+
+
+def chosen(config: Config, only: str | None) -> list[Source]:
+    found = [s for s in configured(config, threading.Event()) if only in (None, s.name)]
+    if not found:
+        wanted = f"[{only}]" if only else "[datafordeler] or [dawa]"
+        raise ConfigError(f"{config.file} has no {wanted} section")
+    return found
+
+
+def sync(source: Source, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
+    """One sync, with its outcome recorded for `status`."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(store.locks.hold(source.name))
+        except AlreadyRunning:
+            raise Failure(f"another sync of {source.name} is already running") from None
+        try:
+            outcome = source.sync(store, options, progress)
+        except BadVersion:
+            raise  # the call was at fault, not the source
+        except Exception as error:
+            with suppress(*EXPECTED):
+                health.record(store, source.name, describe(error))
+            raise
+        health.record(store, source.name)
+        if outcome.events:
+            link_bills(store)
+        return outcome
