@@ -13,7 +13,7 @@ import msgspec
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed, Stopped
 from pipelines.fetch.frontier import Frontier
-from pipelines.fetch.urls import without_password
+from pipelines.fetch.passwords import without_password
 from pipelines.fetch.web import Web
 from pipelines.host import Host
 from pipelines.output.files import Outputs

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipelines.context import Context, Run
 from pipelines.errors import RunFailed, Stopped
-from pipelines.fetch.urls import without_password
+from pipelines.fetch.passwords import without_password
 from pipelines.host import Host
 from pipelines.job import Job, Task, TaskGroup
 from pipelines.output.table import Table

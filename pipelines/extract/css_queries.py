@@ -12,6 +12,7 @@ from pipelines.extract.css_dialect import Leg, compile_css
 from pipelines.extract.html import Element
 from pipelines.extract.queries import ATTRIBUTE_MARK, Queries
 from pipelines.extract.text import own_text
+from pipelines.fetch.passwords import without_password
 from pipelines.records import Page
 
 
@@ -42,7 +43,8 @@ class CssQueries(Queries):
         name = name.strip().lower()
         if name.startswith("abs:"):
             link = element.get(name.removeprefix("abs:"))
-            return "" if link is None else urljoin(self.page.base_url, link.strip())
+            base = without_password(self.page.base_url)
+            return "" if link is None else urljoin(base, link.strip())
         return element.get(name, "")
 
     def _select(self, selector: str, blocks: list[Element]) -> list[Element]:

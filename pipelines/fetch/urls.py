@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 from w3lib.url import safe_url_string
 
+from pipelines.fetch.passwords import with_password_of
 from pipelines.records import Page
 
 _WEB_SCHEMES = ("http", "https")
@@ -44,21 +45,6 @@ def identity(url: str, base: Path) -> str:
     return parts._replace(netloc=parts.netloc.lower(), path=parts.path or "/", fragment="").geturl()
 
 
-def without_password(url: str) -> str:
-    """The URL as it may be stored or shown."""
-    scheme, separator, rest = url.partition("://")
-    authority, slash, path = rest.partition("/")
-    return f"{scheme}{separator}{authority.rpartition('@')[2]}{slash}{path}"
-
-
-def with_password_of(original: str, url: str) -> str:
-    """Undoes `without_password`, as long as the URL is still on the original's site."""
-    first, parts = urlsplit(original), urlsplit(url)
-    if (first.scheme, first.netloc.rpartition("@")[2]) != (parts.scheme, parts.netloc):
-        return url
-    return parts._replace(netloc=first.netloc).geturl() if "@" in first.netloc else url
-
-
 def resolve_link(link: str, page: Page, base: Path, *, has_prefix: bool) -> str | None:
     """None for a link that leads to no page, such as `mailto:`."""
     parts = urlsplit(link)
@@ -70,6 +56,6 @@ def resolve_link(link: str, page: Page, base: Path, *, has_prefix: bool) -> str 
         return urldefrag(link).url
     url = urldefrag(urljoin(page.base_url, link)).url
     if is_web(url) or is_web(page.url):
-        return url
+        return with_password_of(page.url, url)
     path = local_path(url, base)
     return quote(f"/{path.relative_to(base)}") if path.is_relative_to(base) else url

@@ -13,9 +13,10 @@ from w3lib.url import safe_url_string
 
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed
+from pipelines.fetch.passwords import without_password
 from pipelines.fetch.throttle import pause, wait_for_turn
 from pipelines.fetch.transport import Answer, Transport, Unreachable
-from pipelines.fetch.urls import is_web, without_password
+from pipelines.fetch.urls import is_web
 from pipelines.host import Host
 
 MAX_REDIRECTS = 10

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from pipelines.fetch.urls import without_password
+from pipelines.fetch.passwords import without_password
 from pipelines.output.columns import Columns
 from pipelines.output.spool import Spool
 from pipelines.records import Locator, Row, Value

@@ -11,7 +11,8 @@ from datetime import datetime
 from pipelines.context import Context
 from pipelines.errors import RunFailed
 from pipelines.fetch.local import allowed_path, read_file
-from pipelines.fetch.urls import is_web, with_password_of, without_password
+from pipelines.fetch.passwords import with_password_of, without_password
+from pipelines.fetch.urls import is_web
 from pipelines.records import Locator, Page, Reach
 from pipelines.steps.base import Loader
 

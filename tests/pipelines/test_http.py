@@ -53,6 +53,19 @@ def test_a_password_in_the_url_is_sent_but_not_stored(folder, site):
     assert "made-up" not in str([result.errors, list(result.table), folder.cache])
 
 
+def test_a_password_is_in_no_value_but_goes_with_links_on_its_site(folder, site):
+    site.pages["/"] = "<h1>first</h1><a href='/next'>on</a>"
+    site.pages["/next"] = "<h1>second</h1>"
+    url, link = site.url.replace("//", "//baker:made-up@") + "/", "a attribute: abs:href"
+    items = [{"name": "page", "script": "document.getUrl()"}]
+    folder.define({"query": {"block": "body", "selector": link}, "items": items}, urls=[url])
+    assert folder.lines() == [f"{site.url}/|{site.url}/next"]
+    folder.define_crawl(url, {"selector": link})
+    folder.run()
+    path, headers = site.requests[-1]
+    assert (path, "Authorization" in headers) == ("/next", True)
+
+
 @pytest.mark.parametrize("agent", ["*", "spejl"])
 def test_robots_txt_is_obeyed_after_a_redirect_too(shop, site, agent):
     site.pages["/robots.txt"] = f"\ufeffUser-agent: {agent}\r\nDisallow: /private\r\n"
