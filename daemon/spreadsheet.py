@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -50,14 +49,8 @@ class Sheet:
             if any(cell.strip() for cell in row):
                 yield [*row, *[""] * width][:width]
 
-    def text_of(self, row: list[str]) -> str:
-        # A house number's letter often has a column of its own.
-        cells = ", ".join(filter(None, (row[place].strip() for place in self._places)))
-        return (
-            re.sub(r"^([^,]*,? [0-9]+), ([A-Za-z])(?=,|$)", r"\1\2", cells)
-            if len(self._places) > 1
-            else cells
-        )
+    def chosen_cells(self, row: list[str]) -> list[str]:
+        return [row[place].strip() for place in self._places]
 
     def print(
         self, added: Sequence[str], rows: Iterable[tuple[list[str], Sequence[object]]]

@@ -10,6 +10,7 @@ from daemon.logs import log
 from daemon.spreadsheet import Sheet
 from store.addresses.match import Match, Matcher
 from store.addresses.order import require_addresses
+from store.addresses.parts import match_parts
 from store.database import Store
 from store.query import Rows
 
@@ -68,5 +69,6 @@ def _match_sheet(matcher: Matcher, sheet: Sheet) -> None:
         console=Console(stderr=True), disable=not is_watched, redirect_stdout=False
     ) as bar:
         rows = bar.track(sheet.rows(), total=sheet.count, description="Matching")
-        sheet.print(_ADDED, ((row, cells(matcher.match(sheet.text_of(row)))) for row in rows))
+        found = ((row, match_parts(matcher, sheet.chosen_cells(row))) for row in rows)
+        sheet.print(_ADDED, ((row, cells(result)) for row, result in found))
     log.info("%s", ", ".join(f"{count:,} {grade}" for grade, count in grades.items()) or "no rows")

@@ -230,3 +230,12 @@ def test_an_address_may_be_spread_over_columns(spejl, synced):
     printed = spejl("match", "--csv", "a.csv", *columns).stdout
     assert "certain;Spejlvej 1A, 9997" in printed
     assert "certain;Spejlvej 2, 9997" in printed
+
+
+def test_a_floor_does_not_pass_for_a_house_number_that_is_left_empty(spejl, synced):
+    rows = ["Vej;Nr;Litra;Etage;Dør;By", "Spejlvej;;;2;;9997 Spejlby", "Spejlvej;4;;2;th;Spejlby"]
+    (spejl.folder / "a.csv").write_text("\n".join([*rows, "Spejlvej 4;;;2;th;Spejlby"]))
+    columns = [f"--column={name}" for name in rows[0].split(";")]
+    printed = io.StringIO(spejl("match", "--csv", "a.csv", *columns).stdout)
+    grades = [row["grade"] for row in csv.DictReader(printed, delimiter=";")]
+    assert grades == ["uncertain", "certain", "certain"]
