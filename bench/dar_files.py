@@ -12,8 +12,7 @@ import msgspec
 
 from bench.country import Country, Entrance, made_up_id, made_up_time
 from daemon.sources.datafordeler.model import DAGI, DAR
-
-Row = dict[str, Any]
+from store.tables import Row
 
 DELTAS = 5
 DELTA_ROWS = 5000

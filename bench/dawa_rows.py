@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from bench.country import Country, made_up_id, made_up_time
 from store.sorter import Sorter
-
-Row = dict[str, Any]
+from store.tables import Row
 
 ENTITIES = "adresse", "adgangsadresse"
 

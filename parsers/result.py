@@ -74,14 +74,8 @@ class Result(Struct):
     parser_version: str | None = None
 
     @classmethod
-    def failure(
-        cls,
-        cause: str,
-        supplier_code: str | None = None,
-        parser: str | None = None,
-        parser_version: str | None = None,
-    ) -> "Result":
-        return cls(supplier_code, "failed", [cause], [], parser, parser_version)
+    def failure(cls, cause: str, supplier_code: str | None = None) -> "Result":
+        return cls(supplier_code, "failed", [cause])
 
     @classmethod
     def combined(cls, results: list["Result"]) -> "Result":

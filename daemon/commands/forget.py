@@ -2,12 +2,12 @@ import click
 
 from daemon.commands import current_config, existing_store
 from daemon.errors import Failure
-from daemon.inbox.bills import Row
 from daemon.inbox.ledger import open_ledger
 from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS
 from store import contents, lookup
 from store.database import Store
+from store.tables import Row
 
 
 @click.command()

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
 
 import msgspec
 
 from daemon.inbox.tables import BILL_ALIASES, BILL_LINES, BILL_VERSIONS, BILLS, DOCUMENTS
 from parsers.result import MONEY_FIELDS, Bill
 from store.batch import Batch
-
-Row = dict[str, Any]
+from store.tables import Row
 
 
 class Bills:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from daemon.config import InboxSettings
 from daemon.inbox import listing
-from daemon.inbox.bills import Row
 from daemon.inbox.ledger import Ledger, open_ledger
 from daemon.inbox.readiness import Readiness, Ready
 from daemon.inbox.shelves import Shelves
@@ -15,6 +14,7 @@ from daemon.inbox.unfinished import Unfinished
 from daemon.inbox.watcher import Hint
 from store import lookup
 from store.database import Store
+from store.tables import Row
 
 ROUND_FILES = 200
 ROUND_BYTES = 16 << 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from daemon.inbox.bills import Bills, Row
+from daemon.inbox.bills import Bills
 from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.parsing.base import Deferred, Job, Outcome
 from parsers.result import Result
@@ -13,6 +13,7 @@ from store import contents, log
 from store.addresses.match import Matcher
 from store.batch import Batch, open_batch
 from store.database import Store
+from store.tables import Row
 from store.times import stamp
 
 

@@ -10,7 +10,6 @@ from math import inf
 from daemon.config import Config
 from daemon.errors import EXPECTED, describe
 from daemon.inbox import results
-from daemon.inbox.bills import Row
 from daemon.inbox.intake import Intake
 from daemon.inbox.ledger import job_for, open_ledger
 from daemon.inbox.shelves import Shelves
@@ -23,6 +22,7 @@ from daemon.parsing.dispatch import Dispatcher
 from store import health, lookup
 from store.database import Store
 from store.errors import Stopped
+from store.tables import Row
 
 BREATH_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
 BUSY_POLL_SECONDS = 0.1

@@ -1,11 +1,11 @@
 """Recording what the parsers gave, and moving each document's files to match."""
 
-from daemon.inbox.bills import Row
 from daemon.inbox.ledger import open_ledger
 from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import OWNER
 from daemon.parsing.base import Outcome
 from store.database import Store
+from store.tables import Row
 
 
 def record(

@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from daemon.config import InboxSettings
-from daemon.inbox.bills import Row
 from daemon.inbox.listing import LEAVING, Signature
 from daemon.inbox.readiness import Ready
+from store.tables import Row
 
 REASON = "reason.txt"
 _PRIVATE = 0o750
@@ -81,10 +81,8 @@ class Shelves:
         return held if Signature.of(held.lstat()) == ready.signature else None
 
     def _folders(self, document: Row) -> tuple[Path, Path]:
-        month = document["received_at"][:7]
-        return self._settings.archive / month / document["id"], self._settings.failed / document[
-            "id"
-        ]
+        month, id_ = document["received_at"][:7], document["id"]
+        return self._settings.archive / month / id_, self._settings.failed / id_
 
     def _folder(self, document: Row) -> Path:
         archived, failed = self._folders(document)

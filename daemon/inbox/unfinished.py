@@ -4,13 +4,13 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from daemon.inbox.bills import Row
 from daemon.inbox.ledger import Arrival, Ledger
 from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS
 from parsers.reading import continues, has_end_marker
 from store import contents, lookup
 from store.database import Store
+from store.tables import Row
 from store.times import stamp
 
 # The files of this many of the newest are watched for this long, in case their writer goes on.

@@ -1,7 +1,7 @@
 """The status of every job, from the database and the folders. It needs no daemon."""
 
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -78,7 +78,7 @@ def _inbox(config: Config, store: Store | None, last: Health | None, now: dateti
     job = JobStatus.after(OWNER, last)
     dropped = []
     for path in listing.files(config.inbox.path, []):
-        if path.exists():
+        with suppress(FileNotFoundError):  # the daemon has just taken it
             dropped.append(datetime.fromtimestamp(path.stat().st_ctime, UTC))
     if dropped and now - min(dropped) > LONGEST_WAIT:
         job.mark_stale(f"a file has waited {roughly(now - min(dropped))}; is the daemon running?")

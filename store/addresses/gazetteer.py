@@ -90,9 +90,8 @@ class Gazetteer:
         """Words left over on the street's own line may be part of a name that we do not have."""
         if start <= reading.line_start:
             return 0, True
-        return DROPPED_WORDS + start / 100, reading.after_addressee and reading.before[
-            start - 1
-        ] not in _QUALIFIERS
+        is_sure = reading.after_addressee and reading.before[start - 1] not in _QUALIFIERS
+        return DROPPED_WORDS + start / 100, is_sure
 
     def _close_to(self, typed: str, names: Sequence[str] | None) -> list[tuple[str, int]]:
         # Among all the country's names, a third typo finds too many to be a guess.
