@@ -29,6 +29,9 @@ _WRITER_PRAGMAS = (
     "journal_size_limit = 16777216",
     "secure_delete = ON",  # so that a forgotten document leaves nothing in free pages
     "cache_size = -16384",
+    "temp.cache_size = -16384",
+    "temp.secure_delete = OFF",
+    "threads = 1",  # a second thread helps to sort
     # Renaming a table then leaves users' views and foreign keys as they wrote them.
     "legacy_alter_table = ON",
 )

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 
 from store import bulk, log
-from store.addresses.build import derive
+from store.addresses.join import derive
 from store.addresses.origins import Origin, feeding
 from store.addresses.rows import ADDRESSES
 from store.database import Store

@@ -1,11 +1,10 @@
 """Making `addresses` whole, from the tables of one origin."""
 
-from collections.abc import Callable, Iterator
-
 from store import bulk
 from store.addresses.indexes import DEFINITIONS, STREET_INDEXES, STREETS, Indexer
+from store.addresses.join import derive
 from store.addresses.origins import Origin
-from store.addresses.rows import ADDRESSES, DANGLING, PAGE, Address, finish
+from store.addresses.rows import ADDRESSES, DANGLING
 from store.database import Store
 from store.pieces import Progress
 from store.shadows import Shadows
@@ -20,16 +19,6 @@ _INDEXES = {
     "by_road_code": "(municipality_code, road_code)",
     "dangling": f"(id) WHERE {DANGLING}",
 }
-
-
-def derive(store: Store, origin: Origin, name_of: Callable[[str], str]) -> Iterator[list[Address]]:
-    """Every address, a page at a time. No query stays open between pages."""
-    query = origin.select(f"{{id}} > ? ORDER BY {{id}} LIMIT {PAGE}", name_of)
-    after = ""
-    while joined := store.execute(query, [after]).fetchall():
-        store.check_stop()
-        after = joined[-1][0]
-        yield list(finish(joined))
 
 
 def build(
