@@ -112,6 +112,11 @@ class Spejl:
         return file.read_text() if file.exists() else ""
 
 
+def children_of(process):
+    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for file in lists for pid in file.read_text().split()]
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

@@ -8,16 +8,11 @@ import pytest
 
 from daemon.demo import town
 from tests.support.bills import drop, files_in, hess
-from tests.support.command import is_running, wait_for
+from tests.support.command import children_of, is_running, wait_for
 from tests.support.datafordeler import made_up_rows, row
 
 KILLS_PER_DATABASE = 10
 JOB = (Path(town.__file__).parent / "pipelines" / "bakery.yml").read_text()
-
-
-def children_of(process):
-    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [pid for file in lists for pid in file.read_text().split()]
 
 
 class World:

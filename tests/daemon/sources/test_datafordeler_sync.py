@@ -149,6 +149,18 @@ def test_other_spellings_of_the_same_rows_change_nothing(spejl, files):
     assert sync_logs(spejl) == []
 
 
+def test_one_total_may_mix_spellings_and_bring_a_field_late(spejl, files):
+    rows = made_up_rows()
+    many = [row(f"m{n}", husnummer="h11", dørbetegnelse="tv", fyld="x" * 99) for n in range(3000)]
+    rows["Adresse"] += [*many, row("last", husnummer="h11", doerbetegnelse="th", påfund="y")]
+    files.publish(10, rows, total=True)
+    spejl("sync")
+    query = "SELECT dørbetegnelse, påfund, count(*) FROM dar_adresse GROUP BY 1, 2"
+    assert spejl.sql(query) == [(None, None, 4), ("th", "y", 1), ("tv", None, 3000)]
+    assert "no events" in spejl("sync", "--reconcile").stdout
+    spejl("verify")
+
+
 def test_a_delta_about_the_past_deletes_nothing_but_an_invalidation_does(spejl, files):
     spejl("sync")
     first, second, third, _ = made_up_rows()["Adresse"]

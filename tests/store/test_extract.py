@@ -1,0 +1,67 @@
+import json
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from store.errors import StoreError
+from store.extract import Extract, Handful, handfuls
+from store.pieces import no_progress
+from tests.support.things import THINGS, things
+
+values = st.text(max_size=300) | st.integers(0, 9)
+rows = st.fixed_dictionaries(
+    {"id": st.integers(0, 30)}, optional=dict.fromkeys("abc", values)
+).flatmap(lambda row: st.permutations(list(row.items())).map(dict))
+
+
+def read(pieces):
+    found = []
+    for names, keys, fields in pieces:
+        some = [dict(zip(names, json.loads(text), strict=True)) for text in fields]
+        assert list(keys) == [row["id"] for row in some]
+        found += [{name: value for name, value in row.items() if value is not None} for row in some]
+    return found
+
+
+@given(st.lists(st.lists(rows, max_size=40), max_size=3))
+def test_rows_of_any_shape_come_in_key_order_and_are_settled_in_the_order_added(files):
+    newest = {row["id"]: row for file in files for row in file}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Extract(THINGS, Path(folder), no_progress) as extract,
+    ):
+        for file in files:
+            extract.add(handfuls(file))
+        pieces = list(extract.pieces(lambda same_key: same_key[-1]))
+    assert len({piece.names for piece in pieces}) <= 1
+    assert read(pieces) == [newest[key] for key in sorted(newest)]
+
+
+def test_only_rows_in_doubt_or_with_a_twin_are_settled(tmp_path):
+    with Extract(THINGS, tmp_path, no_progress) as extract:
+        extract.add([Handful(("id",), [(1,), (2,), (2,)]), Handful(("id",), [(3,)], in_doubt=True)])
+        assert read(extract.pieces(lambda same_key: None)) == [{"id": 1}]
+
+
+def test_a_reading_that_fails_leaves_neither_rows_nor_names(tmp_path):
+    def cut_short():
+        yield from handfuls(row | {"odd": 1} for row in things(1000, "lost"))
+        raise ConnectionError
+
+    with Extract(THINGS, tmp_path, no_progress) as extract:
+        with pytest.raises(ConnectionError):
+            extract.add(cut_short())
+        extract.add(handfuls(things(3)))
+        (piece,) = extract.pieces()
+    assert (piece.names, read([piece])) == (("id", "name"), things(3))
+
+
+def test_more_columns_than_sqlite_has_are_refused(tmp_path):
+    with (
+        Extract(THINGS, tmp_path, no_progress) as extract,
+        pytest.raises(StoreError, match="2,000"),
+    ):
+        extract.add(handfuls([{"id": 1, **dict.fromkeys(map(str, range(2000)))}]))
