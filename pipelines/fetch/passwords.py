@@ -1,13 +1,14 @@
 """A URL's user and password: sent to its own site, and never stored or shown."""
 
+import re
 from urllib.parse import urlsplit
+
+_USER_INFO = re.compile(r"\A([^/?#]*//)[^/?#]*@")
 
 
 def without_password(url: str) -> str:
     """The URL as it may be stored or shown."""
-    scheme, separator, rest = url.partition("://")
-    authority, slash, path = rest.partition("/")
-    return f"{scheme}{separator}{authority.rpartition('@')[2]}{slash}{path}"
+    return _USER_INFO.sub(r"\1", url)
 
 
 def with_password_of(original: str, url: str) -> str:

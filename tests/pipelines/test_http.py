@@ -66,6 +66,13 @@ def test_a_password_is_in_no_value_but_goes_with_links_on_its_site(folder, site)
     assert (path, "Authorization" in headers) == ("/next", True)
 
 
+@pytest.mark.parametrize("rest", ["?user=a@b.example", "#a@b", "/a@b", "/?to=http://a@b"])
+def test_an_at_sign_after_the_host_is_no_password(folder, site, rest):
+    site.pages["/" + rest.partition("#")[0].lstrip("/")] = "<h1>open"
+    folder.define(urls=[site.url + rest])
+    assert [row["url"] for row in folder.run().table] == [site.url + rest]
+
+
 @pytest.mark.parametrize("agent", ["*", "spejl"])
 def test_robots_txt_is_obeyed_after_a_redirect_too(shop, site, agent):
     site.pages["/robots.txt"] = f"\ufeffUser-agent: {agent}\r\nDisallow: /private\r\n"
