@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import version as installed_version
 from pathlib import PurePath
@@ -104,6 +105,7 @@ def load_template(source: bytes, name: str, version: str) -> Parser:
     for field, rule in shape.fields.items():
         if not field.startswith("static_"):
             _check_patterns(field, rule)
+    _check_names([field.removeprefix("static_") for field in shape.fields])
 
     code = read_supplier_code(definition.get("supplier_code")) or _code_from(PurePath(name).stem)
     # The library would assume euros, and refuse a bill with no invoice number.
@@ -140,6 +142,14 @@ def _decode(source: bytes, name: str) -> Any:
 
 def _needs_pdf(rule: object) -> bool:
     return isinstance(rule, dict) and "area" in rule
+
+
+def _check_names(fields: list[str]) -> None:
+    """A template may have fields that spejl has no use for, so only a likely typo is refused."""
+    known = {*_TEXT_FIELDS, *DATE_FIELDS, *MONEY_FIELDS, *_LIBRARY_NAMES.values(), "usage", "lines"}
+    for field in sorted(set(fields) - known - {"payment"}):  # the library's, for how to pay
+        for meant in get_close_matches(field.lower(), known - set(fields), n=1, cutoff=0.9):
+            raise ParseFailure(f"there is no field {field}; did you mean {meant}?")
 
 
 def _check_patterns(field: str, rule: object) -> None:

@@ -37,6 +37,13 @@ def test_a_template_saved_with_separate_accents_and_no_break_spaces(tmp_path):
     assert bill == only_bill(DANISH, registry=Registry(EXAMPLES))
 
 
+def test_a_misspelt_field_is_named_but_one_of_the_users_own_is_not(tmp_path):
+    (tmp_path / "a.yml").write_text("{keywords: x, fields: {bill_numbr: (x)}}")
+    (tmp_path / "b.yml").write_text("{keywords: x, fields: {order_number: (x), amount_tax: (x)}}")
+    (problem,) = Registry(tmp_path).problems
+    assert problem.endswith("there is no field bill_numbr; did you mean bill_number?")
+
+
 def test_a_rule_that_the_library_refuses_is_named(tmp_path):
     (tmp_path / "a.yml").write_text("{keywords: x, fields: {lines: {parser: lines, end: y}}}")
     (problem,) = parse("x", registry=Registry(tmp_path))["problems"]
