@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from store.database import Store
+from store.tables import fits_integer
 
 _ROWS_PER_STATEMENT = 100
 _MOST_VALUES = 32_766
@@ -36,6 +37,14 @@ def insert(store: Store, head: str, rows: Iterable[Sequence[Any]], tail: str = "
     many = f"{head} VALUES {','.join([one] * size)} {tail}"
     some += islice(rows, size - 1)
     while len(some) == size:
-        store.execute(many, reduce(iadd, some, []))
+        _execute(store, many, reduce(iadd, some, []))
         some = list(islice(rows, size))
-    store.connection.executemany(f"{head} VALUES {one} {tail}", some)
+    for row in some:
+        _execute(store, f"{head} VALUES {one} {tail}", row)
+
+
+def _execute(store: Store, sql: str, values: Sequence[Any]) -> None:
+    try:
+        store.execute(sql, values)
+    except OverflowError:  # an odd value from a source must not stop its feed
+        store.execute(sql, [v if type(v) is not int or fits_integer(v) else str(v) for v in values])

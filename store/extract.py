@@ -14,9 +14,9 @@ import msgspec
 from store.errors import StoreError
 from store.pieces import Progress, pieces
 from store.sorter import Sorter
-from store.tables import MOST_COLUMNS, Key, Names, Row, Table, same_row
+from store.tables import MOST_COLUMNS, Key, Names, Row, Table, fits_integer, fold, same_row
 
-Settle = Callable[[list[Row]], Row | None]
+Settle = Callable[[Iterator[Row]], Row | None]
 """From the rows that have one key, in the order in which they were added, to the one to keep."""
 
 _HANDFUL = 200
@@ -83,10 +83,11 @@ class Extract:
 
     def _settled(self, settle: Settle) -> Iterator[tuple[Key, str]]:
         full_width = len(self._names)
-        for key, (first, *others) in groupby(self._sorter, key=itemgetter(0)):
-            if first[1] == full_width and not others:
-                yield key, first[2]
-            elif row := settle([self._row(fields) for _, _, fields in (first, *others)]):
+        for key, items in groupby(self._sorter, key=itemgetter(0)):
+            start = list(islice(items, 2))
+            if len(start) == 1 and start[0][1] == full_width:
+                yield key, start[0][2]
+            elif row := settle(self._row(item[2]) for item in chain(start, items)):
                 yield key, _encoder.encode([row.get(name) for name in self._names]).decode()
 
     def _row(self, fields: str) -> Row:
@@ -104,20 +105,29 @@ class Extract:
 
     def _aligned(self, handful: Handful) -> Sequence[tuple[Any, ...]]:
         """The values in the order of the extract's names, to which new ones are only appended."""
-        if handful.names != self._names:
-            self._names = tuple(dict.fromkeys(self._names + handful.names))
-            if len(self._names) > MOST_COLUMNS:
-                raise StoreError(f"{self._table.name} would have over {MOST_COLUMNS:,} columns")
         if handful.names == self._names:
             return handful.values
-        rows = (dict(zip(handful.names, values, strict=True)) for values in handful.values)
-        return [tuple(map(row.get, self._names)) for row in rows]
+        # To SQLite, names that differ only in letter case are one. The first spelling stands.
+        spelling = {fold(name): name for name in reversed(self._names + handful.names)}
+        ours = tuple(spelling[fold(name)] for name in handful.names)
+        self._names = tuple(dict.fromkeys(self._names + ours))
+        if len(self._names) > MOST_COLUMNS:
+            raise StoreError(f"{self._table.name} would have over {MOST_COLUMNS:,} columns")
+        return [self._reordered(ours, values) for values in handful.values]
+
+    def _reordered(self, names: Names, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        row: Row = {}
+        for name, value in zip(names, values, strict=True):
+            if value is not None and row.setdefault(name, value) != value:
+                raise StoreError(f"a row of {self._table.name} has two values for {name}")
+        return tuple(map(row.get, self._names))
 
     def _keys(self, values: Sequence[tuple[Any, ...]]) -> list[Key]:
         table, (first, *others) = self._table, self._table.key
         if not others and first in self._names:
             keys = list(map(itemgetter(self._names.index(first)), values))
-            if set(map(type, keys)) == {int if table.columns[first] == "INTEGER" else str}:
+            kind = int if table.columns[first] == "INTEGER" else str
+            if set(map(type, keys)) == {kind} and (kind is str or all(map(fits_integer, keys))):
                 return keys
         return [table.key_of(dict(zip(self._names, each, strict=True))) for each in values]
 
@@ -125,10 +135,11 @@ class Extract:
 def identical(table: Table, ignoring: Set[str] = frozenset()) -> Settle:
     """A row may be repeated, but not contradicted."""
 
-    def settle(rows: list[Row]) -> Row:
-        if not all(same_row(rows[0], row, ignoring) for row in rows[1:]):
-            key = table.key_of(rows[0])
+    def settle(rows: Iterator[Row]) -> Row:
+        first = next(rows)
+        if not all(same_row(first, row, ignoring) for row in rows):
+            key = table.key_of(first)
             raise StoreError(f"two different rows of {table.name} have the key {key}")
-        return rows[0]
+        return first
 
     return settle

@@ -1,5 +1,6 @@
 """A stream's declaration: the name, key and columns of the table that it feeds."""
 
+import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -14,6 +15,7 @@ Names = tuple[str, ...]
 ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
 
 MOST_COLUMNS = 2000  # SQLite's limit
+_WHOLE_NUMBER = re.compile(r"-?\d{1,40}")
 
 
 def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:
@@ -31,6 +33,10 @@ def quote_all(names: Iterable[str]) -> str:
 def fold(name: str) -> str:
     """SQLite tells names apart without regard to case, but only for A to Z."""
     return name.encode().lower().decode()
+
+
+def fits_integer(number: int) -> bool:
+    return -(2**63) <= number < 2**63
 
 
 def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
@@ -70,12 +76,13 @@ class Table:
     def _key_part(self, row: Row, name: str) -> Key | None:
         value = row.get(name)
         numeric = self.columns[name] == "INTEGER"
-        if value is None or type(value) is (int if numeric else str):
-            return value
-        if numeric and type(value) is str and value.removeprefix("-").isdecimal():
-            return int(value)
-        if not numeric and type(value) is int:
+        if value is None:
+            return None
+        if not numeric and type(value) in (str, int):
             return str(value)
+        is_whole = type(value) is int or (type(value) is str and _WHOLE_NUMBER.fullmatch(value))
+        if is_whole and fits_integer(int(value)):
+            return int(value)
         raise StoreError(f"{value!r:.60} cannot be the {name} of a row of {self.name}")
 
     def widened(self, columns: Mapping[str, ColumnType]) -> "Table":

@@ -34,13 +34,16 @@ def _narrow_copy(store: Store, name: str, source: str, needs: Input) -> str:
     copy, columns = f"temp.{quote(f'spejl_narrow_{name}')}", (*needs.found_by, *needs.reads)
     declared = store.execute(f"PRAGMA table_info({source.removeprefix('temp.')})")
     types = {fold(column): kind for _, column, kind, *_ in declared}
-    typed = ", ".join(f"{quote(column)} {types[fold(column)]}" for column in columns)
-    order = f"{quote_all(needs.found_by)}, rowid"
-    is_findable = " AND ".join(f"{quote(column)} IS NOT NULL" for column in needs.found_by)
+    typed = ", ".join(f"{quote(column)} {types.get(fold(column), '')}" for column in columns)
+    key = f"{quote_all(needs.found_by)}, place"
+    # Qualified, since SQLite takes a quoted name that is no column for a string.
+    values = [f"t.{quote(column)}" for column in columns]
+    found_by = values[: len(needs.found_by)]
     store.execute(f"DROP TABLE IF EXISTS {copy}")
-    store.execute(f"CREATE TABLE {copy} ({typed}, rowid, PRIMARY KEY ({order})) WITHOUT ROWID")
+    store.execute(f"CREATE TABLE {copy} ({typed}, place, PRIMARY KEY ({key})) WITHOUT ROWID")
     store.execute(
-        f"INSERT INTO {copy} SELECT {quote_all(columns)}, rowid FROM {source}"
-        f" WHERE {is_findable} ORDER BY {order}"
+        f"INSERT INTO {copy} SELECT {', '.join(values)}, t._rowid_ FROM {source} AS t"
+        f" WHERE {' AND '.join(f'{value} IS NOT NULL' for value in found_by)}"
+        f" ORDER BY {', '.join(found_by)}"
     )
     return copy

@@ -87,6 +87,16 @@ def test_a_new_key_or_type_makes_the_table_anew(spejl, store):
     assert list(verify(store)) == []
 
 
+def test_a_number_beyond_64_bits_is_kept_as_text_but_cannot_be_a_key(spejl, store):
+    load(store, [*things(150), {"id": 150, "name": 2**70}])
+    load(store, things(151, -(2**70)))
+    assert spejl.sql("SELECT DISTINCT name FROM things") == [(str(-(2**70)),)]
+    assert list(verify(store)) == []
+    for key in 2**63, "9" * 5000:
+        with pytest.raises(StoreError, match="cannot be the id"):
+            load(store, [{"id": key}])
+
+
 def test_a_dropped_table_comes_back_whole_with_the_next_change(spejl, store):
     load(store, things(100))
     spejl.sql("DROP TABLE things")

@@ -1,5 +1,6 @@
 import json
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_rows_of_any_shape_come_in_key_order_and_are_settled_in_the_order_added(
     ):
         for file in files:
             extract.add(handfuls(file))
-        pieces = list(extract.pieces(lambda same_key: same_key[-1]))
+        pieces = list(extract.pieces(lambda same_key: [*same_key][-1]))
     assert len({piece.names for piece in pieces}) <= 1
     assert read(pieces) == [newest[key] for key in sorted(newest)]
 
@@ -65,3 +66,21 @@ def test_more_columns_than_sqlite_has_are_refused(tmp_path):
         pytest.raises(StoreError, match="2,000"),
     ):
         extract.add(handfuls([{"id": 1, **dict.fromkeys(map(str, range(2000)))}]))
+
+
+def test_names_that_differ_in_case_are_one_unless_a_row_has_both(tmp_path):
+    with Extract(THINGS, tmp_path, no_progress) as extract:
+        extract.add([Handful(("id", "name", "Name"), [(1, "a", None), (2, None, "b")])])
+        assert read(extract.pieces()) == [{"id": 1, "name": "a"}, {"id": 2, "name": "b"}]
+        with pytest.raises(StoreError, match="two values for name"):
+            extract.add(handfuls([{"id": 3, "NAME": "a", "Name": "b"}]))
+
+
+def test_memory_does_not_grow_with_the_repeats_of_a_row(tmp_path):
+    with Extract(THINGS, tmp_path, no_progress) as extract:
+        extract.add(handfuls(things(1) * 30_000))
+        tracemalloc.start()
+        assert read(extract.pieces()) == things(1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 2_000_000

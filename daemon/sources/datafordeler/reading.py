@@ -32,7 +32,8 @@ class EntityFiles:
         """The rows that hold now, and then the objects' pending rows."""
         pending: list[Row] = []
 
-        def settle(rows: list[Row]) -> Row | None:
+        def settle(of_object: Iterator[Row]) -> Row | None:
+            rows = list(of_object)
             timeline = resolve(rows, self.now)
             if later := pending_row(self.entity.name, rows[0][ID], timeline):
                 pending.append(later)

@@ -133,3 +133,18 @@ def test_progress_is_live_on_a_terminal_and_plain_lines_elsewhere(spejl, dawa):
     assert process.wait() == 0
     assert b"adresse: read 162 rows" in shown
     assert b"\x1b[" in shown
+
+
+def test_an_attribute_may_be_named_rowid(spejl, dawa, register):
+    register.commit([("vejstykke", "update", town.street(0, "Nyvej") | {"rowid": None})])
+    spejl("sync")
+    assert spejl.count("addresses", "street = 'Nyvej'")
+
+
+def test_addresses_are_not_made_from_a_table_that_has_lost_a_column(spejl, dawa):
+    spejl("sync")
+    spejl.sql("ALTER TABLE adgangsadresse DROP COLUMN husnr")
+    spejl.sql("DROP TABLE addresses")
+    assert "no such column" in spejl.fails("sync", "--reconcile")
+    spejl("rebuild")
+    spejl("verify")
