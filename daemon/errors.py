@@ -13,11 +13,17 @@ class ConfigError(Failure):
 
 EXPECTED = (Failure, StoreError, DatabaseFault, OSError)
 
+_DATABASE_FAULTS = {
+    "SQLITE_CORRUPT": "the database is damaged; restore a backup",
+    "SQLITE_FULL": "the database's disk is full, or that of SQLite's temporary files "
+    "(SQLITE_TMPDIR, else /var/tmp)",
+}
+
 
 def describe(error: BaseException) -> str:
     if isinstance(error, DatabaseFault):
-        is_damage = getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT")
-        text = "the database is damaged; restore a backup" if is_damage else f"database: {error}"
+        kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        text = _DATABASE_FAULTS.get(kind, f"database: {error}")
     elif isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     elif isinstance(error, EXPECTED):

@@ -35,6 +35,10 @@ def one_line(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def set_up() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_Stderr()])
     log.setLevel(logging.INFO)
@@ -51,7 +55,7 @@ def progress_lines() -> Progress:
     def report(table: str, stage: str, rows: int) -> None:
         nonlocal last_line
         if not stage.endswith("ing") or time.monotonic() - last_line > _QUIET_SECONDS:
-            log.info("%s: %s %s rows", table, stage, f"{rows:,}")
+            log.info("%s: %s %s", table, stage, counted(rows, "row"))
             last_line = time.monotonic()
 
     return report

@@ -26,6 +26,8 @@ def backup(store: Store, target: Path) -> None:
     """Copy one state of the database. `target` appears only once it is whole and on disk."""
     if os.path.lexists(target):
         raise StoreError(f"{target} exists already, and a backup never replaces a file")
+    if not target.parent.is_dir():
+        raise StoreError(f"there is no folder {target.parent}")
     partial = target.with_name(f".{target.name}.partial")
     partial.unlink(missing_ok=True)
     partial.touch(mode=0o640)

@@ -7,7 +7,7 @@ from daemon.commands import current_config
 from daemon.config import Config
 from daemon.errors import ConfigError, Failure
 from daemon.jobs import folder, runner
-from daemon.logs import log, one_line
+from daemon.logs import counted, log, one_line
 from pipelines.errors import DefinitionError
 from pipelines.job import Job
 from store.database import Store
@@ -58,7 +58,8 @@ def run(path: Path, dry_run: bool, overrides: tuple[str, ...]) -> None:
             result, error = runner.run(job, config, store, threading.Event())
     if error:
         raise Failure(f"{job.name}: {error}")
-    log.info("%s: %s rows from %s pages", job.name, f"{result.row_count:,}", f"{result.pages:,}")
+    rows, pages = counted(result.row_count, "row"), counted(result.pages, "page")
+    log.info("%s: %s from %s", job.name, rows, pages)
 
 
 def _load(path: Path, config: Config, overrides: tuple[str, ...]) -> Job:

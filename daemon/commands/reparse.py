@@ -11,6 +11,7 @@ from daemon.inbox import results
 from daemon.inbox.ledger import job_for
 from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS
+from daemon.logs import counted
 from daemon.logs import log as daemon_log
 from daemon.parsing.choice import open_parsing
 from daemon.parsing.dispatch import Dispatcher
@@ -56,7 +57,8 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
             for document in results.record(store, Shelves(config.inbox), outcomes, faults):
                 statuses[document["id"]] = document["status"]
         counts = ", ".join(f"{n:,} {name}" for name, n in Counter(statuses.values()).items())
-        click.echo(f"{counts or 'No documents'}; {log.head(store) - head:,} events logged.")
+        events = counted(log.head(store) - head, "event")
+        click.echo(f"{counts or 'No documents'}; {events} logged.")
     if faults:
         raise faults[0]
     if kept:

@@ -5,6 +5,7 @@ import click
 from daemon import output
 from daemon.commands import current_config
 from daemon.durations import roughly
+from daemon.logs import counted
 from daemon.status.job import JobStatus
 from daemon.status.report import report
 from store.query import Rows
@@ -19,7 +20,7 @@ def status(as_json: bool) -> None:
     if as_json:
         output.json_document(found)
     else:
-        click.echo(f"{found.database}: {found.position:,} events\n")
+        click.echo(f"{found.database}: {counted(found.position, 'event')}\n")
         columns = "job", "state", "position", "last success", "next run", "last error"
         output.table(Rows(columns, [_line(job, now) for job in found.jobs]))
         if found.dangling_addresses:

@@ -12,7 +12,7 @@ from daemon.fingerprint import Fingerprint, fingerprint
 from daemon.jobs import runner
 from daemon.jobs.folder import Entry, discover
 from daemon.jobs.tables import owner_of
-from daemon.logs import log
+from daemon.logs import counted, log
 from daemon.schedule import Schedule
 from pipelines.job import Job
 from store import health
@@ -77,7 +77,7 @@ class Board:
         if error and not self._stop.is_set():
             raise Failure(error)
         if not error:
-            log.info("%s: %s rows", owner_of(job.name), f"{result.row_count:,}")
+            log.info("%s: %s", owner_of(job.name), counted(result.row_count, "row"))
 
 
 def due(entry: Entry, schedule: Schedule, last: health.Health | None, config: Config) -> datetime:

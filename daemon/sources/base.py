@@ -5,6 +5,7 @@ from typing import Protocol
 
 from daemon.config import SourceSettings
 from daemon.errors import Failure
+from daemon.logs import counted
 from store.database import Store
 from store.difference import Tally
 from store.pieces import Progress
@@ -35,7 +36,7 @@ class Outcome:
     events: int
 
     def __str__(self) -> str:
-        count = {0: "no events", 1: "1 event"}.get(self.events, f"{self.events:,} events")
+        count = counted(self.events, "event") if self.events else "no events"
         return f"at {self.version}, {count} logged"
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack, suppress
+from errno import ENOSPC
 
 from daemon.config import Config
 from daemon.errors import EXPECTED, ConfigError, Failure, describe
@@ -44,6 +45,8 @@ def sync(source: Source, store: Store, options: SyncOptions, progress: Progress)
         except BadVersion:
             raise  # the call was at fault, not the source
         except Exception as error:
+            if isinstance(error, OSError) and error.errno == ENOSPC and not error.filename:
+                error.filename = store.path.parent  # the temporary files there have no names
             with suppress(*EXPECTED):
                 health.record(store, source.name, describe(error))
             raise

@@ -65,6 +65,7 @@ def _source(
     # A source that has never been synced has been due since it was configured.
     since = job.attempted_at or datetime.fromtimestamp(config.file.stat().st_mtime, UTC)
     job.expect(schedule.after(since, zone), schedule, zone, now)
+    job.next_at = job.next_at if last else since
     cursor = (store and log.cursor(store, name)) or {}
     job.position = cursor.get("version")
     silence = now - datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())

@@ -19,6 +19,8 @@ from store.extract import Handful
 
 # Sorting a file's rows and logging them takes at least this many times its zipped size.
 WORKING_SPACE = 3
+# A first load takes more. But a larger zip only has more periods that are over, and not kept.
+FIRST_LOAD_SPACE, WHOLE_REGISTER = 9, 14 * 10**9
 LARGEST_MEMBER = 200 << 30
 _ANNOUNCE_BYTES = 10 << 20
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
@@ -41,14 +43,15 @@ class Downloads:
         self._folder = folder
         self._service = service
 
-    def fetch(self, files: Sequence[File]) -> None:
+    def fetch(self, files: Sequence[File], *, first_load: bool) -> None:
         """Have these files, whole and checked, and no others."""
         self.keep_only(files)
         if not files:
             return
         self._folder.mkdir(exist_ok=True)
         missing = [file for file in files if not self._is_here(file)]
-        needed = _size(missing) + WORKING_SPACE * _size(files)
+        kept = min(FIRST_LOAD_SPACE * _size(files), WHOLE_REGISTER) if first_load else 0
+        needed = _size(missing) + max(WORKING_SPACE * _size(files), kept)
         if needed > (free := shutil.disk_usage(self._folder).free):
             raise SourceError(
                 f"the next files need at least {needed / 1e9:,.1f} GB of disk in "

@@ -153,7 +153,8 @@ class _Run:
 
     def _apply(self, cursor: Cursor, dar: Step | None, dagi: list[Step]) -> int:
         steps = {DAGI: dagi, DAR: [dar] if dar else []}
-        self._downloads.fetch([file for each in steps.values() for s in each for file in s.files])
+        files = [file for each in steps.values() for step in each for file in step.files]
+        self._downloads.fetch(files, first_load=cursor.dar is None)
         now = datetime.now(UTC)
         with open_batch(self._store, NAME, self._progress) as batch:
             for register in REGISTERS:

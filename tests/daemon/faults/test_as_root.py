@@ -162,8 +162,8 @@ def test_a_full_disk(tmp_path, small_disk, dawa, register):
                 filler.write(bytes(4096))
         register.commit(("adresse", "insert", town.address(50, n)) for n in range(2000))
         drop(spejl, "a.json", hess(1, padding=os.urandom(2_000_000).hex()))
-        wait_for(lambda: "inbox: database: database or disk is full" in spejl.log())
-        wait_for(lambda: "dawa: No space left" in spejl.log())
+        wait_for(lambda: "inbox: the database's disk is full" in spejl.log())
+        wait_for(lambda: f"dawa: {small_disk}: No space left" in spejl.log())
         assert "MB is free" in spejl("status", status=1).stdout
         assert files_in(spejl, "inbox") == ["a.json"]
 
