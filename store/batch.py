@@ -5,7 +5,7 @@ with open_batch(store, "dawa") as batch:
     batch.publish(cursor)
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from store.addresses.build import DERIVED
 from store.addresses.origins import Origin, feeding
 from store.addresses.upkeep import kept_up
 from store.database import Store
-from store.journal import Journal
+from store.journal import Journal, NewEntry
 from store.log import Stream
 from store.new_tables import NewTables
 from store.pieces import Progress, no_progress
@@ -58,6 +58,10 @@ class Batch:
                 self._store, self._journal, stream, before, lambda: self._tables, self._progress
             )
         return self._writers[name]
+
+    def append_all(self, entries: Iterable[NewEntry]) -> None:
+        """Log the entries that this batch's writers have made, in this order."""
+        self._journal.add_all(entries)
 
     def declared(self, name: str) -> Table | None:
         """The table as it was declared before this batch."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 OLDEST_SQLITE = (3, 38)
 WRITE_LOCK_PATIENCE = 120  # seconds
 _QUIET_WAIT = 3
+_CACHE_KIB = 16 << 10
 
 _log = logging.getLogger("spejl")
 
@@ -28,8 +29,8 @@ _WRITER_PRAGMAS = (
     "synchronous = FULL",
     "journal_size_limit = 16777216",
     "secure_delete = ON",  # so that a forgotten document leaves nothing in free pages
-    "cache_size = -16384",
-    "temp.cache_size = -16384",
+    f"cache_size = -{_CACHE_KIB}",
+    f"temp.cache_size = -{_CACHE_KIB}",
     "temp.secure_delete = OFF",
     "threads = 1",  # a second thread helps to sort
     # Renaming a table then leaves users' views and foreign keys as they wrote them.
@@ -130,6 +131,14 @@ class Store:
         self.execute("BEGIN")
         with self.connection:
             yield
+
+    @contextmanager
+    def larger_cache(self, size: int) -> Iterator[None]:
+        self.execute(f"PRAGMA cache_size = -{max(size >> 10, _CACHE_KIB)}")
+        try:
+            yield
+        finally:
+            self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
     def _begin_writing(self) -> None:
         if not self.path.exists() or self.path.stat().st_ino != self._inode:

@@ -1,6 +1,7 @@
 """A batch's entries on their way into the log: held in memory, then written as a draft."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import add
 from typing import Any
 
 import msgspec
@@ -17,8 +18,9 @@ NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
 _COLUMNS = "stream", "key", "layout", "operation", "version", "sequence", "occurred_at", "fields"
 
 # Events come in no order of key, so each write of them rewrites pages all over the key index.
-# The fewer the writes, the fewer times that happens to a page.
-_PIECES_HELD = 6
+# Few and large writes, each made in key order, rewrite a page seldom.
+_PIECES_OF_EVENTS = 6
+WORTH_SORTING = 20_000  # fewer are better left to fill the log's own pages in order
 
 
 class Journal:
@@ -44,21 +46,35 @@ class Journal:
         self._held.append(entry)
         self._held_by_key[entry[0], entry[1]] = entry
         self._held_bytes += len(entry[-1]) + pieces.ROW_OVERHEAD
-        if self._held_bytes >= _PIECES_HELD * pieces.PIECE_BYTES:
+        if self._held_bytes >= pieces.PIECE_BYTES:
             self.flush()
+
+    def add_all(self, entries: Iterable[NewEntry]) -> None:
+        self.flush()
+        size = _PIECES_OF_EVENTS * pieces.PIECE_BYTES
+        with self._store.larger_cache(size):
+            for piece in pieces.pieces(entries, size):
+                ids: Sequence[int] = self._next_ids(len(piece))
+                if len(piece) >= WORTH_SORTING:
+                    keys = [str(entry[1]) for entry in piece]
+                    order = sorted(range(len(piece)), key=keys.__getitem__)
+                    ids, piece[:] = [ids[n] for n in order], [piece[n] for n in order]
+                self._write({}, _COLUMNS, ids, piece)
+                piece.clear()  # or it would stay in memory while the next is gathered
 
     def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> None:
         """Write changes piece by piece."""
         self.flush()
+        shared = {"stream": stream, "version": version}
+        columns = "operation", "key", "layout", "fields"
         for piece in pieces.pieces(changes):
-            operations, keys, layouts, fields = zip(*piece, strict=True)
-            shared = {"stream": stream, "version": version}
-            self._write(shared, key=keys, layout=layouts, operation=operations, fields=fields)
+            self._write(shared, columns, self._next_ids(len(piece)), piece)
 
     def insert(self, stream: int, version: int | None, layout: int, piece: Piece) -> None:
         self.flush()
         shared = {"stream": stream, "version": version, "layout": layout, "operation": log.INSERT}
-        self._write(shared, key=piece.keys, fields=piece.fields)
+        rows = zip(piece.keys, piece.fields, strict=True)
+        self._write(shared, ("key", "fields"), self._next_ids(len(piece.keys)), rows)
 
     def newest(self, stream: int, key: Key) -> tuple[int, int, str] | None:
         """The layout, operation and fields of a key's newest entry, this batch's included."""
@@ -75,7 +91,7 @@ class Journal:
     def flush(self) -> int:
         """Write what is held. Returns an id that bounds all of the source's entries so far."""
         if self._held:
-            self._write({}, **dict(zip(_COLUMNS, zip(*self._held, strict=True), strict=True)))
+            self._write({}, _COLUMNS, self._next_ids(len(self._held)), self._held)
             self._held, self._held_by_key, self._held_bytes = [], {}, 0
         if self._draft is None:
             return log.last_entry_id(self._store, self._source)
@@ -97,20 +113,28 @@ class Journal:
             [(s.id, batch, _json(s.table.key), _json(s.table.columns)) for s in declared],
         )
 
-    def _write(self, shared: Mapping[str, int | None], **columns: Sequence[Any]) -> None:
+    def _next_ids(self, count: int) -> range:
+        first = log.entry_ids(self.draft)[0] + self._written
+        return range(first, first + count)
+
+    def _write(
+        self,
+        shared: Mapping[str, int | None],
+        columns: Sequence[str],
+        ids: Sequence[int],
+        rows: Iterable[tuple[Any, ...]],
+    ) -> None:
         """What all the entries share is said once, which spares binding it for each."""
-        first, count = log.entry_ids(self.draft)[0] + self._written, len(columns["key"])
         constants = "".join(", NULL" if v is None else f", {v:d}" for v in shared.values())
         # OR FAIL spares each statement a journal; an error rolls all back anyway.
         head = (
             f"INSERT OR FAIL INTO log_entries ({', '.join(['id', *columns, *shared])})"
             f" SELECT *{constants} FROM ("
         )
-        rows = zip(range(first, first + count), *columns.values(), strict=True)
         with self._store.write():
-            bulk.insert(self._store, head, rows, ")")
-            self._reserve_positions(self._written + count)
-        self._written += count
+            bulk.insert(self._store, head, map(add, zip(ids), rows), ")")
+            self._reserve_positions(self._written + len(ids))
+        self._written += len(ids)
 
     def _reserve_positions(self, count: int) -> None:
         # Done with each piece, so that little is left for the write that publishes.

@@ -3,7 +3,7 @@
 import heapq
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from operator import itemgetter
 from pathlib import Path
@@ -16,7 +16,7 @@ from store.pieces import Item, pieces
 RUN_BYTES = 16 << 20
 BLOCK_BYTES = 32 << 10  # a merge holds one block of each run
 
-_sort_key = itemgetter(0)
+_first = itemgetter(0)
 _decode_block = msgspec.msgpack.Decoder(list[tuple[Any, ...]]).decode
 
 
@@ -27,9 +27,10 @@ class _Run(NamedTuple):
 
 
 class Sorter(Generic[Item]):
-    """A stable sort of tuples by their first member."""
+    """A stable sort of tuples by their first member, unless `key` picks another."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, key: Callable[[Item], Any] = _first) -> None:
+        self._key = key
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._runs: list[_Run] = []
 
@@ -51,14 +52,14 @@ class Sorter(Generic[Item]):
         runs = [chain.from_iterable(self._blocks(run)) for run in self._runs]
         if all(earlier.last <= later.first for earlier, later in pairwise(self._runs)):
             return chain.from_iterable(runs)
-        return iter(heapq.merge(*runs, key=_sort_key))
+        return iter(heapq.merge(*runs, key=self._key))
 
     def _spill(self, items: list[Item]) -> _Run:
-        items.sort(key=_sort_key)
+        items.sort(key=self._key)
         offsets = [self._file.tell()]
         for block in pieces(items, BLOCK_BYTES):
             offsets.append(offsets[-1] + self._file.write(msgspec.msgpack.encode(block)))
-        return _Run(items[0][0], items[-1][0], offsets)
+        return _Run(self._key(items[0]), self._key(items[-1]), offsets)
 
     def _blocks(self, run: _Run) -> Iterator[list[Any]]:
         for start, end in pairwise(run.offsets):

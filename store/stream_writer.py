@@ -12,7 +12,7 @@ from store.database import Store
 from store.difference import Encoded, Tally, differences
 from store.errors import StoreError
 from store.extract import Extract, Piece, handfuls, identical
-from store.journal import Journal
+from store.journal import Journal, NewEntry
 from store.layouts import Layouts
 from store.log import DELETE, OPERATIONS, Stream
 from store.new_tables import NewTables
@@ -43,22 +43,26 @@ class StreamWriter:
         self._layouts = Layouts(store)
         self._layout_ids: dict[Names, int] = {}
 
-    def append(
+    def entry(
         self,
         operation: str,
         row: Row,
         version: int | None = None,
         sequence: int | None = None,
         occurred_at: str | None = None,
-    ) -> None:
-        """Log a source's own event as it came, whether or not it changes anything."""
+    ) -> NewEntry:
+        """A source's own event as the log stores it, for `Batch.append_all`."""
         self.check_key()
         self._is_blank = self.table_is_built = False
         layout, key = self._layout_of(tuple(row)), self.stream.table.key_of(row)
         code, fields = OPERATIONS[operation], msgspec.json.encode(tuple(row.values())).decode()
-        self._journal.add(
-            (self.stream.id, key, layout, code, version, sequence, occurred_at, fields)
-        )
+        return self.stream.id, key, layout, code, version, sequence, occurred_at, fields
+
+    def append(
+        self, operation: str, row: Row, version: int | None = None, occurred_at: str | None = None
+    ) -> None:
+        """Log an event, whether or not it changes anything."""
+        self._journal.add(self.entry(operation, row, version, None, occurred_at))
 
     def get(self, key: Row) -> dict[str, Any] | None:
         """The row with these key attributes, this batch's changes included."""
@@ -85,7 +89,7 @@ class StreamWriter:
         """Log the row if it is new, or differs in other columns than those to be ignored."""
         stored = self.get(row)
         if stored is None or not same_row(stored, row, ignoring):
-            self.append("insert" if stored is None else "update", row, version, None, occurred_at)
+            self.append("insert" if stored is None else "update", row, version, occurred_at)
 
     def delete(self, key: Row, version: int | None = None) -> None:
         if stored := self.get(key):

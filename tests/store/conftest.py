@@ -1,6 +1,6 @@
 import pytest
 
-from store import pieces, sorter
+from store import journal, pieces, sorter
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -10,4 +10,5 @@ def small_pieces():
         patch.setattr(pieces, "PIECE_BYTES", 1000)
         patch.setattr(sorter, "RUN_BYTES", 10_000)
         patch.setattr(sorter, "BLOCK_BYTES", 1000)
+        patch.setattr(journal, "WORTH_SORTING", 2)
         yield

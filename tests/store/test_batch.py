@@ -97,6 +97,21 @@ def test_a_number_beyond_64_bits_is_kept_as_text_but_cannot_be_a_key(spejl, stor
             load(store, [{"id": key}])
 
 
+def test_many_events_keep_their_order_although_they_are_written_in_key_order(spejl, store):
+    chance = random.Random(1)
+    events = [(chance.choice([THINGS, NOTES]), chance.randrange(40), n) for n in range(500)]
+    with open_batch(store, "maker") as batch:
+        batch.append_all(
+            batch.stream(table).entry("update", {"id": key, "name": str(n)}, sequence=n)
+            for table, key, n in events
+        )
+        batch.publish()
+    found = spejl.sql("SELECT stream, key, sequence FROM events ORDER BY position")
+    assert found == [(table.name, key, n) for table, key, n in events]
+    newest = {key: str(n) for table, key, n in events if table is THINGS}
+    assert dict(spejl.sql("SELECT * FROM things")) == newest
+
+
 def test_a_dropped_table_comes_back_whole_with_the_next_change(spejl, store):
     load(store, things(100))
     spejl.sql("DROP TABLE things")

@@ -1,33 +1,44 @@
 """Fetching events entity by entity, proving them complete, and logging them in one order."""
 
 from collections.abc import Iterable, Iterator, Mapping
-
-import msgspec
+from operator import itemgetter
+from pathlib import Path
 
 from daemon.sources.dawa.api import Api, Event, HistoryInDoubt, HistoryLost
 from daemon.sources.dawa.names import counted_as
 from daemon.sources.http import HttpError, MalformedReply
+from store.journal import NewEntry
 from store.pieces import Progress
 from store.sorter import Sorter
 from store.stream_writer import StreamWriter
 
-Spooled = tuple[int, str, bytes]
-"""An event's sequence number, its entity, and the event as JSON."""
-
 _REPORT_EVERY = 10_000
-_decode = msgspec.json.Decoder(Event).decode
+_SEQUENCE = 5  # its place in an entry
 
 
 class EventSpool:
-    def __init__(self, api: Api, sorter: Sorter[Spooled], progress: Progress) -> None:
+    def __init__(self, api: Api, folder: Path, progress: Progress) -> None:
         self._api = api
-        self._sorter = sorter
+        self._sorter = Sorter[NewEntry](folder, key=itemgetter(_SEQUENCE))
         self._progress = progress
         self._count = 0
 
-    def fetch(self, entity: str, after: int, until: int, counts: Mapping[str, int]) -> None:
+    def __iter__(self) -> Iterator[NewEntry]:
+        return iter(self._sorter)
+
+    def close(self) -> None:
+        self._sorter.close()
+
+    def fetch(
+        self, writer: StreamWriter, after: int, until: int, counts: Mapping[str, int]
+    ) -> None:
+        entity = writer.stream.table.name
+
         def read(events: Iterable[Event]) -> None:
-            self._sorter.add(self._checked(entity, events, after, until))
+            self._sorter.add(
+                writer.entry(e.operation, e.data, e.txid, e.sekvensnummer, e.tidspunkt)
+                for e in self._checked(entity, events, after, until)
+            )
 
         try:
             self._api.events(entity, after, until, read)
@@ -46,16 +57,9 @@ class EventSpool:
         if self._count:
             self._progress(entity, "read", self._count)
 
-    def write(self, writers: Mapping[str, StreamWriter]) -> None:
-        for sequence, entity, text in self._sorter:
-            event = _decode(text)
-            writers[entity].append(
-                event.operation, event.data, event.txid, sequence, event.tidspunkt
-            )
-
     def _checked(
         self, entity: str, events: Iterable[Event], after: int, until: int
-    ) -> Iterator[Spooled]:
+    ) -> Iterator[Event]:
         self._count, previous = 0, -1
         for event in events:
             if not after < (self._api.version_of(event) or 0) <= until:
@@ -66,4 +70,4 @@ class EventSpool:
             self._count += 1
             if self._count % _REPORT_EVERY == 0:
                 self._progress(entity, "reading", self._count)
-            yield event.sekvensnummer, entity, msgspec.json.encode(event)
+            yield event

@@ -3,7 +3,7 @@
 import difflib
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache, partial
 
 import msgspec
@@ -13,7 +13,7 @@ from daemon.errors import ConfigError
 from daemon.logs import log
 from daemon.sources.base import Gone, Outcome, SourceError, SyncOptions, check_deletes, check_target
 from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost
-from daemon.sources.dawa.events import EventSpool, Spooled
+from daemon.sources.dawa.events import EventSpool
 from daemon.sources.dawa.extracts import api_for, read_extract
 from daemon.sources.dawa.names import entity_name
 from daemon.sources.dawa.sequence_api import SequenceApi
@@ -22,7 +22,6 @@ from daemon.sources.read_ahead import read_ahead
 from store.batch import open_batch
 from store.database import Store
 from store.pieces import Progress
-from store.sorter import Sorter
 from store.stream_writer import StreamWriter
 from store.tables import Table
 
@@ -75,9 +74,9 @@ class DawaSource:
 
             writers = {table.name: batch.stream(table) for table in self._tables(api)}
             ended_at = api.span(target, target).ended_at
-            with Sorter[Spooled](store.path.parent) as sorter:
-                spool = EventSpool(api, sorter, progress)
-                followed = _follow(api, spool, writers, cursor, target, options)
+            with closing(EventSpool(api, store.path.parent, progress)) as spool:
+                if followed := _follow(api, spool, writers, cursor, target, options):
+                    batch.append_all(spool)
             wanted = [w for e, w in writers.items() if options.reconcile or e not in followed]
             read = partial(read_extract, self.settings, api.unit, target, store.path.parent)
             readings = [partial(read, writer.stream.table) for writer in wanted]
@@ -124,7 +123,7 @@ def _follow(
     target: int,
     options: SyncOptions,
 ) -> set[str]:
-    """Log the events up to `target`. Returns the entities that this brought there."""
+    """Fetch the events up to `target`. Returns the entities that they bring there."""
     stored = {e: v for e, v in cursor.versions.items() if e in writers and not writers[e].rekeyed}
     span_after = cache(lambda after: api.span(after, target))
     try:
@@ -133,7 +132,7 @@ def _follow(
             if after == cursor.version and len({cursor.time, span.started_at} - {None}) > 1:
                 raise HistoryInDoubt(f"this server's txid {after} is not the one that is stored")
             if after < target:
-                spool.fetch(entity, after, target, span.counts)
+                spool.fetch(writers[entity], after, target, span.counts)
     except (HistoryLost, HistoryInDoubt) as error:
         lost = isinstance(error, HistoryLost)
         if not (options.reconcile and (lost or options.force)):
@@ -141,7 +140,6 @@ def _follow(
             raise SourceError(f"{error}. {advice}") from None
         log.warning("%s; going on from extracts", error)
         return set()
-    spool.write(writers)
     return set(stored)
 
 
