@@ -1,6 +1,7 @@
 """A batch's entries on their way into the log: held in memory, then written as a draft."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from operator import add
 from typing import Any
 
@@ -18,8 +19,9 @@ NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
 _COLUMNS = "stream", "key", "layout", "operation", "version", "sequence", "occurred_at", "fields"
 
 # Events come in no order of key, so each write of them rewrites pages all over the key index.
-# Few and large writes, each made in key order, rewrite a page seldom.
-_PIECES_OF_EVENTS = 6
+# Long runs in key order, and few commits, rewrite a page seldom.
+_PIECES_IN_RUN = 6
+_RUNS_IN_TRANSACTION = 4
 WORTH_SORTING = 20_000  # fewer are better left to fill the log's own pages in order
 
 
@@ -51,16 +53,13 @@ class Journal:
 
     def add_all(self, entries: Iterable[NewEntry]) -> None:
         self.flush()
-        size = _PIECES_OF_EVENTS * pieces.PIECE_BYTES
+        size = _PIECES_IN_RUN * pieces.PIECE_BYTES
+        runs = pieces.pieces(entries, size)
         with self._store.larger_cache(size):
-            for piece in pieces.pieces(entries, size):
-                ids: Sequence[int] = self._next_ids(len(piece))
-                if len(piece) >= WORTH_SORTING:
-                    keys = [str(entry[1]) for entry in piece]
-                    order = sorted(range(len(piece)), key=keys.__getitem__)
-                    ids, piece[:] = [ids[n] for n in order], [piece[n] for n in order]
-                self._write({}, _COLUMNS, ids, piece)
-                piece.clear()  # or it would stay in memory while the next is gathered
+            for first in runs:
+                with self._store.write():
+                    for run in chain([first], islice(runs, _RUNS_IN_TRANSACTION - 1)):
+                        self._write_run(run)
 
     def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> None:
         """Write changes piece by piece."""
@@ -112,6 +111,16 @@ class Journal:
             "INSERT INTO log_declarations (stream, batch, key, columns) VALUES (?, ?, ?, ?)",
             [(s.id, batch, _json(s.table.key), _json(s.table.columns)) for s in declared],
         )
+
+    def _write_run(self, run: list[NewEntry]) -> None:
+        self._store.check_stop()
+        ids: Sequence[int] = self._next_ids(len(run))
+        if len(run) >= WORTH_SORTING:
+            keys = [str(entry[1]) for entry in run]
+            order = sorted(range(len(run)), key=keys.__getitem__)
+            ids, run[:] = [ids[n] for n in order], [run[n] for n in order]
+        self._write({}, _COLUMNS, ids, run)
+        run.clear()  # or it would stay in memory while the next is gathered
 
     def _next_ids(self, count: int) -> range:
         first = log.entry_ids(self.draft)[0] + self._written
