@@ -224,12 +224,13 @@ def test_a_pipeline_matches_a_column(spejl, synced):
 
 def test_an_address_may_be_spread_over_columns(spejl, synced):
     (spejl.folder / "a.csv").write_text(
-        "Vej;Nr;Litra;Postnr\nSpejlvej;1;a;9997\nSpejlvej;2;;9997\n"
+        "Vej;Nr;Litra;Postnr\nSpejlvej;1;a;9997\nSpejlvej;2;;9997\nSpejlvej;3.0;;9.997,00\n"
     )
     columns = [f"--column={name}" for name in ("Vej", "Nr", "Litra", "Postnr")]
     printed = spejl("match", "--csv", "a.csv", *columns).stdout
-    assert "certain;Spejlvej 1A, 9997" in printed
-    assert "certain;Spejlvej 2, 9997" in printed
+    assert ";certain;Spejlvej 1A, 9997" in printed
+    assert ";certain;Spejlvej 2, 9997" in printed
+    assert ";certain;Spejlvej 3, 9997" in printed
 
 
 def test_a_floor_does_not_pass_for_a_house_number_that_is_left_empty(spejl, synced):
