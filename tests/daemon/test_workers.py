@@ -14,6 +14,7 @@ from tests.parsers.made_up import as_pdf
 from tests.support.bills import drop, hess, hess_text, install_scripted_parser, scripted
 from tests.support.broker import SERVER, Broker
 from tests.support.command import wait_for
+from tests.support.credentials import issue_credentials
 
 
 @pytest.fixture
@@ -171,6 +172,21 @@ def test_tls_and_passwords_and_no_secret_in_any_log(spejl, broker):
     assert spejl.count("bills") == 1
     worker.terminate()
     assert "hunter2" not in said + worker.communicate()[1]
+
+
+def test_a_credentials_file_lets_the_daemon_and_a_worker_in(spejl, broker):
+    settings, credentials = issue_credentials()
+    (spejl.folder / "ours.creds").write_text(credentials)
+    (spejl.folder / "other.creds").write_text(issue_credentials()[1])
+    broker.start(settings)
+    broker.worker("HES", "--credentials-file", "ours.creds")
+    drop(spejl, "a.json", hess(1))
+    broker.configure("HES", credentials_file="other.creds")
+    assert "Authorization" in spejl("run", "--once").stderr
+    assert spejl.count("bills") == 0
+    broker.configure("HES", credentials_file="ours.creds")
+    spejl("run", "--once")
+    assert spejl.count("bills") == 1
 
 
 def test_asking_for_tls_never_falls_back_to_plain_text(spejl, broker):
