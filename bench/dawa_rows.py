@@ -1,6 +1,7 @@
 """The made-up country as DAWA's two largest entities, in files."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -83,7 +84,7 @@ def write_extracts(folder: Path, scale: float, *, in_order: bool) -> Path:
         country = Country(scale)
         for entity, rows in zip(ENTITIES, (_addresses, _entrances), strict=True):
             with (
-                Sorter[tuple[str, bytes]](folder) as sorter,
+                closing(Sorter[tuple[str, bytes]](folder)) as sorter,
                 (folder / f"{entity}.ndjson").open("wb") as file,
             ):
                 sorter.add(

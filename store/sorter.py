@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self
+from typing import Any, Generic, NamedTuple
 
 import msgspec
 
@@ -33,12 +33,6 @@ class Sorter(Generic[Item]):
         self._key = key
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._runs: list[_Run] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._file.close()
