@@ -30,8 +30,6 @@ _WRITER_PRAGMAS = (
     "journal_size_limit = 16777216",
     "secure_delete = ON",  # so that a forgotten document leaves nothing in free pages
     f"cache_size = -{_CACHE_KIB}",
-    f"temp.cache_size = -{_CACHE_KIB}",
-    "temp.secure_delete = OFF",
     "threads = 1",  # a second thread helps to sort
     # Renaming a table then leaves users' views and foreign keys as they wrote them.
     "legacy_alter_table = ON",

@@ -7,9 +7,13 @@ from store.addresses.rows import PAGE, Address, finish
 from store.database import Store
 from store.tables import fold, quote, quote_all
 
+_CACHE_KIB = 16 << 10  # the copies of the smaller tables fit
+
 
 def derive(store: Store, origin: Origin, name_of: Callable[[str], str]) -> Iterator[list[Address]]:
     """A page at a time. No query stays open between pages."""
+    store.execute(f"PRAGMA temp.cache_size = -{_CACHE_KIB}")
+    store.value("PRAGMA temp.secure_delete = OFF")  # dropping the copies would write them again
     copies = {
         name: _narrow_copy(store, name, name_of(name), needs)
         for name, needs in origin.inputs.items()
