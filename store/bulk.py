@@ -7,22 +7,16 @@ from itertools import islice
 from operator import iadd
 from typing import Any
 
-import msgspec
-
 from store.database import Store
-from store.tables import fits_integer
+from store.tables import as_json, fits_integer
 
 _ROWS_PER_STATEMENT = 100
 _MOST_VALUES = 32_766
 
 
-def _as_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
-
-
 # Geometries and other nested values are stored as JSON text, in whatever column they come.
-sqlite3.register_adapter(dict, _as_json)
-sqlite3.register_adapter(list, _as_json)
+sqlite3.register_adapter(dict, as_json)
+sqlite3.register_adapter(list, as_json)
 # sqlite3 searches at length for a way to adapt each None. This answers at once, with None.
 sqlite3.register_adapter(type(None), dict[None, None]().get)
 

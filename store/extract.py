@@ -14,7 +14,7 @@ import msgspec
 from store.errors import StoreError
 from store.pieces import Progress, pieces
 from store.sorter import Sorter
-from store.tables import MOST_COLUMNS, Key, Names, Row, Table, fits_integer, fold, same_row
+from store.tables import MOST_COLUMNS, Key, Names, Row, Table, as_json, fits_integer, fold, same_row
 
 Settle = Callable[[Iterator[Row]], Row | None]
 """From the rows that have one key, in the order in which they were added, to the one to keep."""
@@ -88,7 +88,7 @@ class Extract:
             if len(start) == 1 and start[0][1] == full_width:
                 yield key, start[0][2]
             elif row := settle(self._row(item[2]) for item in chain(start, items)):
-                yield key, _encoder.encode([row.get(name) for name in self._names]).decode()
+                yield key, as_json([row.get(name) for name in self._names])
 
     def _row(self, fields: str) -> Row:
         values = chain(msgspec.json.decode(fields), repeat(None))

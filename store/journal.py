@@ -5,14 +5,12 @@ from itertools import chain, islice
 from operator import add
 from typing import Any
 
-import msgspec
-
 from store import bulk, drafts, log, pieces
 from store.database import Store
 from store.difference import Change
 from store.extract import Piece
 from store.log import Stream
-from store.tables import Key
+from store.tables import Key, as_json
 from store.times import stamp
 
 NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
@@ -105,11 +103,11 @@ class Journal:
             "INSERT INTO log_batches"
             " (draft, source, recorded_at, first_position, last_position, cursor)"
             " VALUES (?, ?, ?, ?, ?, nullif(?, 'null'))",
-            [self.draft, self._source, stamp(), head + 1, head + len(self), _json(cursor)],
+            [self.draft, self._source, stamp(), head + 1, head + len(self), as_json(cursor)],
         ).lastrowid
         self._store.connection.executemany(
             "INSERT INTO log_declarations (stream, batch, key, columns) VALUES (?, ?, ?, ?)",
-            [(s.id, batch, _json(s.table.key), _json(s.table.columns)) for s in declared],
+            [(s.id, batch, as_json(s.table.key), as_json(s.table.columns)) for s in declared],
         )
 
     def _write_run(self, run: list[NewEntry]) -> None:
@@ -152,7 +150,3 @@ class Journal:
             # A null id becomes the next number, and log_entries has at least that many rows.
             query = "INSERT INTO log_positions SELECT NULL FROM log_entries LIMIT ?"
             self._store.execute(query, [lacking])
-
-
-def _json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()

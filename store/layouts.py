@@ -6,7 +6,7 @@ import msgspec
 
 from store.database import Store
 from store.errors import StoreError
-from store.tables import Names, fold
+from store.tables import Names, as_json, fold
 
 
 class Layouts:
@@ -19,7 +19,7 @@ class Layouts:
     def id_of(self, names: Names) -> int:
         if len(set(map(fold, names))) < len(names):
             raise StoreError(f"two of these names differ only in letter case: {', '.join(names)}")
-        text = msgspec.json.encode(names).decode()
+        text = as_json(names)
         find = "SELECT id FROM log_layouts WHERE names = ?"
         if layout := self._store.value(find, [text]):
             return int(layout)

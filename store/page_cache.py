@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from store.database import Store
+from store.tables import as_json
 from store.times import stamp
 
 KEPT_FOR = timedelta(days=100)
@@ -21,7 +22,7 @@ class PageCache:
         return (page[0], msgspec.json.decode(page[1])) if page else None
 
     def put(self, key: str, content: bytes, metadata: Mapping[str, str]) -> None:
-        page = [key, stamp(), msgspec.json.encode(dict(metadata)).decode(), content]
+        page = [key, stamp(), as_json(dict(metadata)), content]
         with self._store.write():
             self._store.execute("INSERT OR REPLACE INTO spejl_pages VALUES (?, ?, ?, ?)", page)
 

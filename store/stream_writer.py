@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
 
-import msgspec
-
 from store import log
 from store.database import Store
 from store.difference import Encoded, Tally, differences
@@ -17,7 +15,7 @@ from store.layouts import Layouts
 from store.log import DELETE, OPERATIONS, Stream
 from store.new_tables import NewTables
 from store.pieces import Progress
-from store.tables import Names, Row, key_range, same_row
+from store.tables import Names, Row, as_json, key_range, same_row
 
 
 class StreamWriter:
@@ -55,7 +53,7 @@ class StreamWriter:
         self.check_key()
         self._is_blank = self.table_is_built = False
         layout, key = self._layout_of(tuple(row)), self.stream.table.key_of(row)
-        code, fields = OPERATIONS[operation], msgspec.json.encode(tuple(row.values())).decode()
+        code, fields = OPERATIONS[operation], as_json(tuple(row.values()))
         return self.stream.id, key, layout, code, version, sequence, occurred_at, fields
 
     def append(

@@ -22,6 +22,10 @@ def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:
     return dict.fromkeys(names.split(), kind)
 
 
+def as_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 def quote(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 
@@ -46,7 +50,7 @@ def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
 
 def key_range(first: str) -> tuple[str, str]:
     """The bounds of the composite keys whose first part is `first`."""
-    start = msgspec.json.encode([first]).decode()[:-1]
+    start = as_json([first])[:-1]
     return f"{start},", f"{start}-"
 
 
@@ -64,7 +68,7 @@ class Table:
     def key_of(self, row: Row) -> Key:
         """The row's key as the log spells it: the value, or a JSON array when composite."""
         if len(self.key) > 1:
-            return msgspec.json.encode([self._key_part(row, name) for name in self.key]).decode()
+            return as_json([self._key_part(row, name) for name in self.key])
         key = self._key_part(row, self.key[0])
         if key is None:
             raise StoreError(f"a row of {self.name} lacks its key, {self.key[0]}")
