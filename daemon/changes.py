@@ -16,8 +16,10 @@ def as_changes(events: Iterable[Event]) -> Rows:
             for name in {**before, **event.data}
             if before and name != "run_id" and before.get(name) != event.data.get(name)
         ]
-        when = (event.occurred_at or event.recorded_at)[:19].replace("T", " ")
-        lines.append((event.position, when, event.operation, changed[0] if changed else ""))
-        lines += [("", "", "", change) for change in changed[1:]]
+        times = [
+            (time or "")[:19].replace("T", " ") for time in (event.recorded_at, event.occurred_at)
+        ]
+        lines.append((event.position, *times, event.operation, changed[0] if changed else ""))
+        lines += [("", "", "", "", change) for change in changed[1:]]
         before = {} if event.operation == "delete" else event.data
-    return Rows(("position", "time (UTC)", "operation", "change"), lines)
+    return Rows(("position", "recorded (UTC)", "at the source", "operation", "change"), lines)

@@ -15,7 +15,7 @@ class Housekeeping:
 
     def run(self, store: Store) -> None:
         upkeep.clear_abandoned_drafts(store)
-        stuck_at = upkeep.checkpoint(store)
+        stuck_at = store.checkpoint()
         if stuck_at is not None and stuck_at == self._stuck_at:
             self._rounds += 1
             if self._rounds == _ROUNDS_OF_PATIENCE:

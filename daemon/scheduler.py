@@ -81,6 +81,11 @@ class Scheduler:
         with self._changed:
             return sorted(self._running)
 
+    @property
+    def planned(self) -> list[str]:
+        with self._changed:
+            return [name for jobs in self._groups.values() for name in jobs]
+
     def is_alive(self) -> bool:
         """Call it often: it also notices a clock that has jumped."""
         offset = time.time() - time.monotonic()

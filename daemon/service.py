@@ -19,6 +19,7 @@ from daemon.scheduler import Job, Scheduler
 from daemon.sources import syncing
 from daemon.sources.base import Gone, Source, SyncOptions
 from daemon.sources.datafordeler.source import let_time_pass
+from daemon.status.report import DAEMON_LOCK
 from store.database import Store
 from store.errors import AlreadyRunning, Stopped
 
@@ -41,6 +42,8 @@ class Service:
         with ExitStack() as resources:
             store = resources.enter_context(Store(self._config.database, writable=True))
             resources.enter_context(store.locks.hold("spejl run"))
+            # `status` probes this one, and so can never be mistaken for a second daemon.
+            resources.enter_context(store.locks.hold(DAEMON_LOCK, wait=True))
             self._resources = resources.pop_all()
         return self
 
@@ -80,7 +83,8 @@ class Service:
 
     def activity(self) -> str:
         busy = [name for name in self._scheduler.running if name in self._config.sources]
-        failing = [f"{name} is failing" for name in dict(self._last_errors)]
+        current = {*self._config.sources, *self._scheduler.planned}
+        failing = [f"{name} is failing" for name in dict(self._last_errors) if name in current]
         return "; ".join([*(f"syncing {name}" for name in busy), *failing]) or "running"
 
     def stop(self) -> bool:

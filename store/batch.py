@@ -92,7 +92,8 @@ class Batch:
             # Another source may have begun to feed `addresses` while this batch was drafted.
             origin = self._own_origin(declared_now | streams)
             if new:
-                new.swap(with_addresses=origin is not None)
+                with new.swapping(with_addresses=origin is not None):
+                    pass
             else:
                 drafts.end(self._store, self._journal.draft)
             with kept_up(self._store, origin):

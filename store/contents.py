@@ -36,4 +36,4 @@ def erase(store: Store, document: str) -> None:
 
 def scrub(store: Store) -> bool:
     """Empty the WAL, which still has erased bytes. False if a reader is in the way."""
-    return not store.value("PRAGMA wal_checkpoint(TRUNCATE)")
+    return store.checkpoint(wait=True) is None

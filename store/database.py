@@ -1,18 +1,19 @@
 """One connection to the file: opening it safely, and its transactions."""
 
 import logging
+import shlex
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from store.errors import Stopped, StoreError
+from store.errors import AlreadyRunning, Stopped, StoreError
 from store.locks import Locks
-from store.schema import APPLICATION_ID, FORMAT_VERSION
+from store.schema import APPLICATION_ID, FORMAT_VERSION, stand_ins
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 OLDEST_SQLITE = (3, 38)
 WRITE_LOCK_PATIENCE = 120  # seconds
 _QUIET_WAIT = 3
+_BUSY_SECONDS = 2
+_POLL_SECONDS = 0.005
+# SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. So every
+# write transaction, with the automatic checkpoint that ends it, and every other checkpoint takes
+# this lock.
+_WRITE_LOCK = ".write"
 _CACHE_KIB = 16 << 10
 
 _log = logging.getLogger("spejl")
@@ -66,6 +73,8 @@ class Store:
         self._inode = self.path.stat().st_ino
         if writable:
             self._prepare(version)
+        elif version < FORMAT_VERSION:  # reading never changes a file, so it migrates none
+            self.connection.executescript(stand_ins(version))
 
     def _prepare(self, version: int) -> None:
         with self.locks.hold("open", wait=True):
@@ -84,6 +93,9 @@ class Store:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._writable and self.connection.total_changes:
+            with suppress(sqlite3.Error, OSError):
+                self.checkpoint()
         self.connection.close()
         # The last writer removes the -wal and -shm files, and someone who may only read the
         # folder cannot open the database without them. A reader makes them, and leaves them.
@@ -119,8 +131,7 @@ class Store:
         if self.connection.in_transaction:
             yield
             return
-        self._begin_writing()
-        with self.connection:
+        with self._begin_writing(), self.connection:
             yield
 
     @contextmanager
@@ -138,10 +149,26 @@ class Store:
         finally:
             self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
-    def _begin_writing(self) -> None:
+    def checkpoint(self, *, wait: bool = False) -> int | None:
+        """Fold the WAL into the file and empty it, since it may hold bytes that were erased.
+
+        Returns the frame at which a reader stopped that, if one did. Unless told to wait, it
+        leaves the work to a writer that is under way.
+        """
+        with suppress(AlreadyRunning), self.locks.hold(_WRITE_LOCK, wait=wait):
+            self.value(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 * wait}")
+            try:
+                busy, _, folded = self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            finally:
+                self.value(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+            return int(folded) if busy else None
+        return None
+
+    def _begin_writing(self) -> ExitStack:
+        """Returns the lock, to be released after the commit."""
         if not self.path.exists() or self.path.stat().st_ino != self._inode:
             raise StoreError(f"{self.path} was deleted or replaced while it was open")
-        # SQLite waits in short spells, so that a stop is noticed between them.
+        # It waits in short spells, so that a stop is noticed between them.
         started, told = time.monotonic(), False
         while (waited := time.monotonic() - started) < WRITE_LOCK_PATIENCE:
             if waited > _QUIET_WAIT and not told:
@@ -149,8 +176,12 @@ class Store:
                 told = True
             self.check_stop()
             try:
-                self.execute("BEGIN IMMEDIATE")
-                return
+                with ExitStack() as lock:
+                    lock.enter_context(self.locks.hold(_WRITE_LOCK))
+                    self.execute("BEGIN IMMEDIATE")
+                    return lock.pop_all()
+            except AlreadyRunning:
+                time.sleep(_POLL_SECONDS)
             except sqlite3.OperationalError as error:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
                     raise
@@ -170,10 +201,17 @@ def format_version(path: Path) -> int:
     mode = "ro" if _beside(path, "wal").exists() else "rw"
     try:
         with closing(_connect(path, mode)) as connection:
-            application, version, objects = connection.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master)"
-                " FROM pragma_application_id, pragma_user_version"
+            application, version, objects, has_log = connection.execute(
+                "SELECT * FROM pragma_application_id, pragma_user_version,"
+                " (SELECT count(*), max(name = 'log_batches') FROM sqlite_master)"
             ).fetchone()
+            if has_log and not application:
+                steps = connection.execute("SELECT count(*) FROM _sqlite_migrations").fetchone()[0]
+                raise StoreError(
+                    f"{path} has spejl's tables but not its mark, which `sqlite3 .dump` leaves "
+                    f"out. To put it back: sqlite3 {shlex.quote(str(path))} "
+                    f"'PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {steps}'"
+                )
     except sqlite3.Error as error:
         raise StoreError(f"cannot open {path}: {error}") from None
     if application != APPLICATION_ID and (application or version or objects):
@@ -197,4 +235,4 @@ def _birthmark(path: Path) -> Path:
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode={mode}"
-    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=2)
+    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS)

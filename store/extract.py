@@ -73,6 +73,9 @@ class Extract:
             self._names, self._count = before
             raise
 
+    def keys(self) -> Iterator[Key]:
+        return map(itemgetter(0), self._sorter)
+
     def by_key(self) -> Iterator[tuple[Key, list[Row]]]:
         for key, items in groupby(self._sorter, key=itemgetter(0)):
             yield key, [self._row(fields) for _, _, fields in items]

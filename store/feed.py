@@ -1,14 +1,17 @@
 """The log as events: all of them in order, or those of one row."""
 
+import re
+import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
 from store import log
 from store.database import Store
 from store.errors import StoreError
-from store.tables import Table, fold, key_range
+from store.tables import Table, as_json, fold, key_range
 
 PAGE = 1000
 POLL_SECONDS = 0.2
@@ -28,26 +31,74 @@ class Event(msgspec.Struct):
     version: int | None
     sequence: int | None
     occurred_at: str | None
+    cursor: str
+    """Its position and time. Unlike the position, it is not given again after a restore."""
 
 
-def events(
-    store: Store, after: int = 0, stream: str | None = None, *, follow: bool = False
-) -> Iterator[list[Event]]:
+class Cursor(NamedTuple):
+    position: int
+    recorded_at: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        if not (found := re.fullmatch(r"\+?([0-9]{1,30})(?:@(\S+Z))?", text.strip())):
+            raise ValueError(f"{text!r} is neither a position nor an event's cursor")
+        return cls(int(found[1]), found[2])
+
+    def __str__(self) -> str:
+        return f"{self.position}@{self.recorded_at}" if self.recorded_at else str(self.position)
+
+
+def cursor_at(store: Store, position: int) -> Cursor:
+    query = "SELECT recorded_at FROM events WHERE position = ?"
+    return Cursor(position, store.value(query, [position]))
+
+
+def events(store: Store, after: int = 0, stream: str | None = None) -> Iterator[list[Event]]:
     """Pages of events. No transaction is open while the caller has one, however slow it is."""
-    if after > (head := log.head(store)):
-        raise StoreError(f"the log ends at position {head}; {after} is not from this database")
-    if stream and not follow:
-        log.find_stream(store, stream)
+    return _pages(store, after, log.head(store), stream)
+
+
+def read(path: Path, after: Cursor, stream: str | None, *, follow: bool) -> Iterator[list[Event]]:
+    """Like `events`, but it refuses to go on in another history than the one it has read."""
     while True:
-        while after < head:
-            until = min(after + PAGE, head)
-            # The + keeps SQLite off the stream's index, which is in key order.
-            where = "position > ?1 AND position <= ?2 AND (?3 IS NULL OR +stream = ?3)"
-            yield select(store, where, [after, until, stream])
-            after = until
-        if not follow or store.stop.wait(POLL_SECONDS):
+        # It is opened anew each time, so that a file that has been replaced is noticed.
+        with Store(path) as store:
+            _check(store, after)
+            if stream and not follow:
+                log.find_stream(store, stream)
+            head = cursor_at(store, log.head(store))
+            yield from _pages(store, after.position, head.position, stream)
+        if not follow:
             return
-        head = log.head(store)
+        after = head
+        time.sleep(POLL_SECONDS)
+
+
+def _check(store: Store, cursor: Cursor) -> None:
+    if cursor.position > (head := log.head(store)):
+        cause = f"the log ends at position {head}"
+    elif cursor.recorded_at and cursor != cursor_at(store, cursor.position):
+        cause = f"the log has another event at position {cursor.position}"
+    else:
+        return
+    raise StoreError(
+        f"{cause}; {cursor} is not from this database. If it was restored from a backup, "
+        "start again from `spejl as-of`"
+    )
+
+
+def _pages(store: Store, after: int, until: int, stream: str | None) -> Iterator[list[Event]]:
+    positions = log.positions_in(store, stream, after, until) if stream else None
+    if positions is not None:
+        for start in range(0, len(positions), PAGE):
+            wanted = as_json(positions[start : start + PAGE].tolist())
+            yield select(store, "position IN (SELECT value FROM json_each(?))", [wanted])
+        return
+    for start in range(after, until, PAGE):
+        # The + keeps SQLite off the stream's index, which is in key order.
+        where = "position > ?1 AND position <= ?2 AND (?3 IS NULL OR +stream = ?3)"
+        yield select(store, where, [start, min(start + PAGE, until), stream])
 
 
 def history(store: Store, stream: str, key: Sequence[Any]) -> list[Event]:
@@ -65,7 +116,7 @@ def group_history(store: Store, stream: str, first: str) -> list[Event]:
 
 
 def select(store: Store, where: str, parameters: Sequence[Any]) -> list[Event]:
-    query = f"SELECT * FROM events WHERE {where} ORDER BY position"
+    query = f"SELECT *, position || '@' || recorded_at FROM events WHERE {where} ORDER BY position"
     found = [Event(*row) for row in store.execute(query, parameters)]
     for event in found:
         event.data = msgspec.json.decode(event.data)

@@ -34,3 +34,12 @@ class Locks:
                 yield
             finally:
                 self._held.remove(name)
+
+    def is_held(self, name: str) -> bool:
+        """Whether someone else holds it. Asking needs no right to write."""
+        try:
+            with (self._folder / quote(name, safe=" ")).open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False

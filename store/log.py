@@ -1,8 +1,10 @@
 """What the published log says: its streams, its sources' cursors, and its rows at any position."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -124,6 +126,22 @@ def newest_entry(store: Store, stream: int, key: Key, last_id: int) -> Entry | N
 def keys_between(store: Store, stream: int, lowest: str, highest: str) -> list[str]:
     query = "SELECT DISTINCT key FROM log_entries WHERE stream = ? AND key BETWEEN ? AND ?"
     return [key for (key,) in store.execute(query, [stream, lowest, highest])]
+
+
+def positions_in(store: Store, stream: str, after: int, until: int) -> "array[int] | None":
+    """The positions of a stream's events in a range. None if it is quicker to scan the range."""
+    entries = "log_entries AS e WHERE stream IN (SELECT id FROM log_streams WHERE name = ?1)"
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {entries} LIMIT ?2)"
+    if store.value(count, [stream, until - after]) == until - after:
+        return None
+    query = f"""
+        SELECT first_position + (e.id - (draft << ?4)) AS position
+        FROM (SELECT id FROM {entries}) AS e CROSS JOIN log_batches ON draft = e.id >> ?4
+        WHERE position > ?2 AND position <= ?3 ORDER BY position
+    """
+    return array(
+        "q", chain.from_iterable(store.execute(query, [stream, after, until, DRAFT_SHIFT]))
+    )
 
 
 def entry_at(store: Store, position: int) -> Entry:

@@ -1,5 +1,8 @@
 """Tables made anew from the log, and `addresses` from them, ready to be swapped in together."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 from store import log
 from store.addresses.build import DERIVED, build
 from store.addresses.origins import Origin
@@ -43,8 +46,9 @@ class NewTables:
             raise StoreError(f"{name} is already in the database, and spejl did not make it")
         build(self._store, origin, self._replayed, self._derived, self._progress)
 
-    def swap(self, *, with_addresses: bool = True) -> None:
-        """Call it inside a write transaction."""
-        self._replayed.swap()
-        if with_addresses:
-            self._derived.swap()
+    @contextmanager
+    def swapping(self, *, with_addresses: bool = True) -> Iterator[None]:
+        """Use it inside a write transaction. Users' triggers do not fire in the block."""
+        derived = self._derived.swapping() if with_addresses else nullcontext()
+        with self._replayed.swapping(), derived:
+            yield

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 
-from store import bulk, log
+from store import bulk, clock, log
 from store.addresses.join import derive
 from store.addresses.origins import Origin, feeding
 from store.addresses.rows import ADDRESSES
@@ -63,12 +63,10 @@ def as_of(store: Store, name: str, when: int | datetime) -> Iterator[Rows]:
 def _locate(store: Store, when: int | datetime) -> tuple[int, int]:
     """The batch whose declarations apply, and the position."""
     if isinstance(when, datetime):
-        found = store.execute(
-            "SELECT id, last_position FROM log_batches WHERE recorded_at <= ?"
-            " ORDER BY id DESC LIMIT 1",
-            [stamp(when)],
-        ).fetchone()
-        return found or (0, 0)
+        query = "SELECT id, last_position, recorded_at FROM log_batches ORDER BY id"
+        batches = store.execute(query).fetchall()
+        last = clock.last_at([time for *_, time in batches], stamp(when), stamp())
+        return (0, 0) if last is None else batches[last][:2]
     if when > (head := log.head(store)):
         raise StoreError(f"the log ends at position {head}, before {when}")
     batch = store.value("SELECT max(id) FROM log_batches WHERE first_position <= ?", [when])

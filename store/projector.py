@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 
 from store import bulk, log
 from store.database import Store
+from store.errors import StoreError
 from store.extract import Piece
 from store.layouts import Layouts
 from store.log import DELETE, Entry, Stream
@@ -75,6 +77,13 @@ class Projector:
 
 def live_columns(store: Store, table: str) -> dict[str, str]:
     return dict(store.execute("SELECT name, type FROM pragma_table_xinfo(?, 'main')", [table]))
+
+
+def live_keys(store: Store, table: Table) -> Iterator[Key]:
+    """The keys that the table has, as the log spells them."""
+    for values in store.execute(f"SELECT {quote_all(table.key)} FROM {quote(table.name)}"):
+        with suppress(StoreError):  # a row that a user has put there
+            yield table.key_of(dict(zip(table.key, values, strict=True)))
 
 
 def _decoded(fields: Sequence[str]) -> Iterator[list[Any]]:

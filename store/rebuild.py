@@ -33,11 +33,11 @@ def _attempt(store: Store, progress: Progress) -> dict[str, int] | None:
     with store.write():
         if log.streams(store) != streams:
             return None
-        new.swap()
         projector, by_id = Projector(store), {stream.id: stream for stream in streams.values()}
         since = store.execute("SELECT draft FROM log_batches WHERE id > ? ORDER BY id", [batch])
         published_meanwhile = since.fetchall()
-        with kept_up(store, origin):
+        # Users' triggers have fired for these batches already.
+        with new.swapping(), kept_up(store, origin):
             for (draft,) in published_meanwhile:
                 projector.apply_draft(draft, by_id)
     return rows

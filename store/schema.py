@@ -1,7 +1,22 @@
 """The file format: its identity, its version, and the triggers that guard the log."""
 
+import re
+from pathlib import Path
+
 APPLICATION_ID = int.from_bytes(b"spjl")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def script(version: int) -> str:
+    """The SQL that a format adds to the one before it."""
+    return Path(__file__).with_name(f"format{version}.sql").read_text(encoding="utf-8")
+
+
+def stand_ins(version: int) -> str:
+    """SQL for empty, temporary copies of the tables that a file of an older format lacks."""
+    later = "".join(map(script, range(version + 1, FORMAT_VERSION + 1)))
+    tables = re.findall(r"^CREATE (TABLE .*?;)$", later, re.DOTALL | re.MULTILINE)
+    return "".join(f"CREATE TEMP {table}" for table in tables)
 
 
 _PUBLISHED = "EXISTS (SELECT 1 FROM log_batches WHERE draft = {row}.id >> 32)"

@@ -1,5 +1,8 @@
 """Tables built out of sight, piece by piece, and then swapped in by one small write."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from store import drafts
 from store.database import Store
 from store.errors import StoreError
@@ -44,13 +47,20 @@ class Shadows:
             with self._store.write():
                 self._store.execute(f"CREATE INDEX {index} ON {self.name_of(table)} {definition}")
 
-    def swap(self) -> None:
-        """Put every shadow in its table's place. Call it inside a write transaction."""
-        for name, table in self.tables.items():
-            additions = self._retire(name) if self._store.exists(name) else []
+    @contextmanager
+    def swapping(self) -> Iterator[None]:
+        """Put every shadow in its table's place. Use it inside a write transaction.
+
+        Users' triggers and indexes come back after the block, so they see none of its changes.
+        """
+        additions = []
+        for name in self.tables:
+            additions += self._retire(name) if self._store.exists(name) else []
             self._store.execute(f"ALTER TABLE {self._hidden('new', name)} RENAME TO {quote(name)}")
-            for sql in additions:
-                self._store.execute(sql)
+        yield
+        for sql in additions:
+            self._store.execute(sql)
+        for name, table in self.tables.items():
             # A user's full-text index refers to rowids, which have changed.
             if table and (swapped := self._store.db.table(name)).detect_fts():
                 swapped.rebuild_fts()

@@ -12,10 +12,11 @@ from store.errors import StoreError
 from store.extract import Extract, Piece, handfuls, identical
 from store.journal import Journal, NewEntry
 from store.layouts import Layouts
-from store.log import DELETE, OPERATIONS, Stream
+from store.log import DELETE, OPERATIONS, Entry, Stream
 from store.new_tables import NewTables
 from store.pieces import Progress
-from store.tables import Names, Row, as_json, key_range, same_row
+from store.projector import live_keys
+from store.tables import Key, Names, Row, as_json, key_range, same_row
 
 
 class StreamWriter:
@@ -34,6 +35,7 @@ class StreamWriter:
         self.table_is_built = False
         """Its first load made the table too, and nothing has been logged since."""
         self._is_blank = before is None
+        self._table_is_current = before is not None and not self.rekeyed
         self._store = store
         self._journal = journal
         self._new_tables = new_tables
@@ -51,7 +53,7 @@ class StreamWriter:
     ) -> NewEntry:
         """A source's own event as the log stores it, for `Batch.append_all`."""
         self.check_key()
-        self._is_blank = self.table_is_built = False
+        self._is_blank = self.table_is_built = self._table_is_current = False
         layout, key = self._layout_of(tuple(row)), self.stream.table.key_of(row)
         code, fields = OPERATIONS[operation], as_json(tuple(row.values()))
         return self.stream.id, key, layout, code, version, sequence, occurred_at, fields
@@ -101,18 +103,29 @@ class StreamWriter:
         with Extract(table, self._store.path.parent, self._report) as extract:
             extract.add(handfuls(rows))
             pieces = extract.pieces(identical(table, ignoring))
-            return self.replace_sorted(pieces, version, ignoring=ignoring)
+            # A scraped table's history soon dwarfs it, so only the keys in play are looked up.
+            is_live = self._table_is_current and self._store.exists(table.name)
+            keys = sorted({*extract.keys(), *live_keys(self._store, table)}) if is_live else None
+            return self.replace_sorted(pieces, version, ignoring=ignoring, keys=keys)
 
     def replace_sorted(
-        self, pieces: Iterable[Piece], version: int | None, *, ignoring: Set[str] = frozenset()
+        self,
+        pieces: Iterable[Piece],
+        version: int | None,
+        *,
+        ignoring: Set[str] = frozenset(),
+        keys: Iterable[Key] | None = None,
     ) -> Tally:
-        """Like `replace`, for an extract that the caller has made."""
+        """Like `replace`, for an extract that the caller has made.
+
+        `keys` are all that the old and the new table have, in order, if the caller knows them.
+        """
         if self._is_blank:
             tally = self._load(pieces, version)
         else:
-            tally = self._log_differences(self._encoded(pieces), version, ignoring)
+            tally = self._log_differences(self._logged(keys), pieces, version, ignoring)
         self.table_is_built = self._is_blank and tally.inserted > 0
-        self._is_blank = self.rekeyed = False
+        self._is_blank = self.rekeyed = self._table_is_current = False
         stage = "wrote" if self.table_is_built else "read"
         self._progress(self.stream.table.name, stage, tally.rows_after)
         return tally
@@ -133,19 +146,25 @@ class StreamWriter:
             self._report(self.stream.table.name, "writing", tally.inserted)
         return tally
 
+    def _logged(self, keys: Iterable[Key] | None) -> Iterator[Entry]:
+        stream, last_id = self.stream.id, self._journal.flush()
+        if keys is None:
+            return chain.from_iterable(log.replay(self._store, stream, last_id))
+        newest = (log.newest_entry(self._store, stream, key, last_id) for key in keys)
+        return (entry for entry in newest if entry and entry[3] != DELETE)
+
     def _log_differences(
-        self, new: Iterable[Encoded], version: int | None, ignoring: Set[str]
+        self, old: Iterator[Entry], pieces: Iterable[Piece], version: int | None, ignoring: Set[str]
     ) -> Tally:
         def same(one: Encoded, other: Encoded) -> bool:
             row = self._layouts.row
             return one == other or same_row(row(*one[1:]), row(*other[1:]), ignoring)
 
-        stream, tally = self.stream.id, Tally()
-        old = chain.from_iterable(log.replay(self._store, stream, self._journal.flush()))
+        new, tally = self._encoded(pieces), Tally()
         changes = differences(old, () if self.rekeyed else new, same, tally)
-        if self.rekeyed:  # under another key no row is the same, so all go and all come
+        if self.rekeyed:  # no row keeps its key, so every old one is deleted and every new inserted
             changes = chain(changes, differences((), new, same, tally))
-        self._journal.extend(stream, version, changes)
+        self._journal.extend(self.stream.id, version, changes)
         return tally
 
     def _encoded(self, pieces: Iterable[Piece]) -> Iterator[Encoded]:

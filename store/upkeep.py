@@ -1,4 +1,4 @@
-"""Care of the file as a whole: its WAL, what dead writers left in it, and copies of it."""
+"""Care of the file as a whole: what dead writers left in it, and copies of it."""
 
 import os
 import sqlite3
@@ -8,12 +8,6 @@ from pathlib import Path
 from store import drafts
 from store.database import Store
 from store.errors import AlreadyRunning, StoreError
-
-
-def checkpoint(store: Store) -> int | None:
-    """Fold the WAL into the file. Returns the frame at which a reader stopped that, if one did."""
-    _, frames, folded = store.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-    return int(folded) if folded < frames else None
 
 
 def clear_abandoned_drafts(store: Store) -> None:

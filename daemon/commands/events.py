@@ -3,15 +3,19 @@ import click
 from daemon import output
 from daemon.commands import current_config
 from store import feed
-from store.database import Store
 
 
 @click.command()
-@click.option("--after", type=click.IntRange(0), default=0, metavar="POSITION", help="Resume here.")
+@click.option(
+    "--after",
+    type=feed.Cursor.parse,
+    default="0",
+    metavar="CURSOR",
+    help="Resume after the event with this cursor, or this position.",
+)
 @click.option("--stream", metavar="NAME", help="Only the events of this table.")
 @click.option("--follow", is_flag=True, help="Wait for more, until Ctrl-C.")
-def events(after: int, stream: str | None, follow: bool) -> None:
+def events(after: feed.Cursor, stream: str | None, follow: bool) -> None:
     """Print the log as JSON Lines, in order of position."""
-    with Store(current_config().database) as store:
-        for page in feed.events(store, after, stream, follow=follow):
-            output.json_lines(page)
+    for page in feed.read(current_config().database, after, stream, follow=follow):
+        output.json_lines(page)

@@ -20,7 +20,8 @@ def status(as_json: bool) -> None:
     if as_json:
         output.json_document(found)
     else:
-        click.echo(f"{found.database}: {counted(found.position, 'event')}\n")
+        click.echo(f"{found.database}: {counted(found.position, 'event')}")
+        click.echo(f"The daemon is {'' if found.daemon_running else 'not '}running.\n")
         columns = "job", "state", "position", "last success", "next run", "last error"
         output.table(Rows(columns, [_line(job, now) for job in found.jobs]))
         if found.dangling_addresses:

@@ -11,7 +11,7 @@ from daemon.durations import roughly
 from daemon.inbox import listing
 from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.status.job import JobStatus
-from store import health, log, lookup
+from store import feed, health, log, lookup
 from store.addresses.build import count_dangling
 from store.database import Store, format_version
 from store.health import Health
@@ -20,12 +20,15 @@ from store.health import Health
 LONGEST_SILENCE = timedelta(days=4)
 LONGEST_WAIT = timedelta(minutes=10)
 LEAST_FREE_BYTES = 10_000_000
+DAEMON_LOCK = ".running"
 
 
 class Report(msgspec.Struct):
     ok: bool
     database: str
+    daemon_running: bool
     position: int
+    cursor: str
     dangling_addresses: int | None
     jobs: list[JobStatus]
 
@@ -48,10 +51,16 @@ def report(config: Config, now: datetime) -> Report:
         if store and (free := shutil.disk_usage(store.path).free) < LEAST_FREE_BYTES:
             # With no room, the jobs cannot even record that they are failing.
             jobs.append(JobStatus("disk", "failing", error=f"only {free / 1e6:.0f} MB is free"))
+        if not store:
+            cause = f"there is no {config.database}; `spejl run` or `spejl sync` makes it"
+            jobs.append(JobStatus("database", "failing", error=cause))
+        head = feed.cursor_at(store, log.head(store)) if store else feed.Cursor(0)
         return Report(
             all(job.state not in ("failing", "stale") for job in jobs),
             str(config.database),
-            log.head(store) if store else 0,
+            store is not None and store.locks.is_held(DAEMON_LOCK),
+            head.position,
+            str(head),
             count_dangling(store) if store else None,
             jobs,
         )

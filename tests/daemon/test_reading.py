@@ -1,12 +1,14 @@
 """The commands that read: events, history, as-of, query and verify."""
 
 import json
+import signal
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from daemon.demo import town
+from tests.support.faults import fake_clock
 
 LOADED = 242
 
@@ -33,6 +35,63 @@ def test_a_follower_gets_every_event_once_and_can_resume(spejl, register):
     assert [e["data"]["navn"] for e in resumed] == ["Tovej"]
     assert "not from this database" in spejl.fails("events", "--after", 10**20)
     assert "no stream nope" in spejl.fails("events", "--stream", "nope")
+
+
+@pytest.mark.parametrize("regrown", [False, True])
+def test_a_follower_is_told_of_a_restore(spejl, register, regrown):
+    spejl("backup", "copy.db")
+    follower = spejl.start("events", "--after", LOADED, "--follow")
+    rename(spejl, register, "Envej")
+    lost = json.loads(follower.stdout.readline())["cursor"]
+    kept = spejl.lines("events", "--after", LOADED - 1)[0]["cursor"]
+    assert spejl.json("status", "--json")["cursor"] != kept
+    follower.send_signal(signal.SIGSTOP)
+    for file in spejl.folder.glob("spejl.db-???"):
+        file.unlink()
+    (spejl.folder / "copy.db").replace(spejl.database)
+    if regrown:
+        rename(spejl, register, "Tovej")
+    follower.send_signal(signal.SIGCONT)
+    assert follower.wait(10) == 1
+    assert "restored from a backup" in follower.stderr.read()
+    assert "restored from a backup" in spejl.fails("events", "--after", lost)
+    assert spejl.lines("events", "--after", kept) == spejl.lines("events", "--after", LOADED)
+    assert "neither a position" in spejl.fails("events", "--after", "last", status=2)
+
+
+@pytest.mark.parametrize("stream", ["adresse", "postnummer", "VEJSTYKKE"])
+@pytest.mark.parametrize("after", [0, 170, LOADED - 1])
+def test_one_stream_is_the_log_filtered(spejl, register, stream, after):
+    rename(spejl, register, "Envej")
+    expected = [e for e in spejl.lines("events", "--after", after) if e["stream"] == stream.lower()]
+    assert spejl.lines("events", "--after", after, "--stream", stream) == expected
+
+
+@pytest.mark.parametrize("offset", ["-2900d", "+400d"])
+def test_a_wrong_clock_does_not_spoil_as_of(spejl, register, offset):
+    def name(when):
+        return spejl.lines("as-of", "vejstykke", when.isoformat())[0]["navn"]
+
+    (file := spejl.folder / "offset").write_text(offset)
+    right, moments = spejl.environment, []
+    for environment, new in (
+        (right, "Envej"),
+        (right | fake_clock(file), "Tovej"),
+        (right, "Trevej"),
+    ):
+        moments.append(datetime.now(UTC))
+        spejl.environment = environment
+        rename(spejl, register, new)
+    assert list(map(name, [*moments[:2], datetime.now(UTC)])) == ["Spejlvej", "Envej", "Trevej"]
+    assert spejl.lines("as-of", "vejstykke", "2022-01-01") == []
+
+
+def test_changes_keep_our_time_and_the_sources_apart(spejl, register):
+    rename(spejl, register, "Nyvej")
+    event = spejl.lines("history", "vejstykke", "0999", "0001")[-1]
+    line = spejl("history", "vejstykke", "0999", "0001", "--changes").stdout.splitlines()[3]
+    times = [time[:19].split("T") for time in (event["recorded_at"], event["occurred_at"])]
+    assert line.split()[1:5] == [*times[0], *times[1]]
 
 
 def test_a_reader_that_leaves_early_causes_no_noise(spejl):

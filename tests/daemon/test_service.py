@@ -1,5 +1,7 @@
 import signal
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -55,8 +57,35 @@ def test_once_exits_with_1_when_a_job_fails(spejl, dawa):
 
 
 def test_a_source_that_nobody_syncs_goes_stale(spejl, dawa):
-    assert spejl.json("status", "--json")["jobs"][0]["state"] == "new"
+    jobs = {job["name"]: job for job in spejl.json("status", "--json", status=1)["jobs"]}
+    assert (jobs["dawa"]["state"], jobs["database"]["state"]) == ("new", "failing")
     spejl("sync")
     assert spejl.json("status", "--json")["jobs"][0]["state"] == "ok"
     spejl.sql("UPDATE spejl_health SET attempted_at = '2020-01-01T00:00:00Z'")
     assert "stale" in spejl("status", status=1).stdout
+
+
+def test_status_tells_whether_the_daemon_runs(spejl):
+    spejl.configure()
+    daemon = spejl.daemon()
+    assert spejl.json("status", "--json")["daemon_running"] is True
+    daemon.kill()
+    daemon.wait()
+    assert "The daemon is not running" in spejl("status").stdout
+
+
+def test_forgotten_bytes_leave_the_wal_once_a_reader_has_closed(spejl):
+    def copies():
+        files = [file for file in spejl.folder.glob("spejl.db*") if file.is_file()]
+        return [file.name for file in files if b"made-up secret" in file.read_bytes()]
+
+    spejl.configure()
+    spejl.daemon()
+    with closing(sqlite3.connect(spejl.database, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM events").fetchall()
+        (spejl.folder / "note.txt").write_text("A made-up secret")
+        (spejl.folder / "note.txt").rename(spejl.folder / "inbox" / "note.txt")
+        wait_for(lambda: spejl.count("documents", "status = 'failed'"))
+        assert "reader" in spejl("forget", "note.txt").stdout
+    wait_for(lambda: not copies())

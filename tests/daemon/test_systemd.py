@@ -12,7 +12,7 @@ import pytest
 from daemon.demo import town
 from tests.support.bills import drop, hess, install_scripted_parser, scripted
 from tests.support.command import PATIENCE, is_running, wait_for
-from tests.support.faults import spoiled
+from tests.support.faults import spoiled, status
 
 UNITS = Path(__file__).parents[2] / "systemd"
 
@@ -94,6 +94,15 @@ def test_sighup_reloads_and_a_broken_configuration_leaves_the_old_one(spejl, daw
     register.commit([("vejstykke", "update", town.street(0, "Nyvej"))])
     (spejl.folder / "new" / "a.json").write_bytes(hess(1))
     wait_for(lambda: spejl.count("bills") and spejl.count("vejstykke", "navn = 'Nyvej'"))
+
+
+def test_a_source_that_is_removed_no_longer_shows_as_failing(spejl, dawa, hear):
+    with spoiled(dawa, "", status(500)):
+        daemon = spejl.daemon()
+        hear("STATUS=dawa is failing")
+        spejl.configure()
+        daemon.send_signal(signal.SIGHUP)
+        hear("STATUS=running")
 
 
 SABOTEUR = """

@@ -1,12 +1,15 @@
+import shutil
 import sqlite3
+import subprocess
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from store import database
 from store.database import Store
-from store.errors import StoreError
+from store.errors import Stopped, StoreError
 from store.schema import APPLICATION_ID, FORMAT_VERSION
 from store.verify import verify
 from tests.support.things import load, things
@@ -78,7 +81,7 @@ def test_many_may_create_the_same_file_at_once(tmp_path):
     def create(name):
         with Store(tmp_path / "what? #1.db", writable=True) as store:
             opened.append(name)
-            assert store.value("SELECT count(*) FROM _sqlite_migrations") == 1
+            assert store.value("SELECT count(*) FROM _sqlite_migrations") == FORMAT_VERSION
 
     opened = []
     threads = [threading.Thread(target=create, args=[name]) for name in range(6)]
@@ -97,3 +100,52 @@ def test_a_held_write_lock_is_named(store, monkeypatch):
         with pytest.raises(StoreError, match="held the write lock"):
             load(store, things(1))
     assert load(store, things(1)) == 1
+
+
+def test_a_checkpoint_never_overlaps_a_write(store):
+    wal = Path(f"{store.path}-wal")
+    load(store, things(3))
+    before = store.path.read_bytes()
+    with Store(store.path, writable=True) as other:
+        with store.write():
+            other.checkpoint()
+            assert store.path.read_bytes() == before
+        # A checkpoint holds this lock, so a writer must not get past it.
+        with other.locks.hold(".write"):
+            threading.Timer(0.1, store.stop.set).start()
+            with pytest.raises(Stopped), store.write():
+                pass
+        other.checkpoint()
+    assert store.path.read_bytes() != before
+    assert wal.stat().st_size == 0
+
+
+def test_replacing_a_table_costs_the_same_however_long_its_history(store):
+    def steps(name):
+        counted = []
+        store.connection.set_progress_handler(lambda: counted.append(1), 100)
+        load(store, things(10, name))
+        store.connection.set_progress_handler(None, 0)
+        return len(counted)
+
+    store.execute("PRAGMA synchronous = OFF")
+    costs = [steps(f"name {run}") for run in range(300)]
+    assert sum(costs[-50:]) < 1.2 * sum(costs[10:60])
+
+
+def test_a_file_restored_from_a_dump_is_told_how_to_open(spejl, dumped):
+    hint = spejl.fails("verify")
+    assert ".dump" in hint
+    subprocess.run(hint.partition("To put it back: ")[2], shell=True, check=True)
+    spejl("rebuild")
+    spejl("verify")
+    assert spejl.count("addresses") > 100
+
+
+@pytest.fixture
+def dumped(spejl):
+    if not shutil.which("sqlite3"):
+        pytest.skip("needs the sqlite3 shell")
+    spejl("demo", "demo")
+    command = "sqlite3 demo/spejl.db .dump | sqlite3 spejl.db"
+    subprocess.run(command, shell=True, check=True, cwd=spejl.folder)

@@ -16,7 +16,11 @@ def test_it_is_read_written_and_rebuilt(spejl, version):
     spejl.database.write_bytes(lzma.decompress(packed.read_bytes()))
     before = spejl.snapshot()
     assert before["events"] and before["addresses"] and before["bills"]
+    spejl("verify")
+    spejl("status")
+    assert spejl.sql("PRAGMA user_version") == [(version,)]
     spejl("rebuild")
+    assert spejl.sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
     spejl("verify")
     assert spejl("reparse").stdout.startswith("4 parsed")
     assert spejl.json("match", "Spejlets Allé 13", "--json")["grade"] == "certain"

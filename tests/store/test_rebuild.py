@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
@@ -59,3 +60,18 @@ def test_readers_see_the_old_table_and_writes_made_meanwhile_are_kept(spejl, sto
     assert spejl.count("things", "name = 'newer'") == spejl.count("things") == 150
     assert list(verify(store)) == []
     assert not spejl.sql("SELECT name FROM sqlite_master WHERE name GLOB 'spejl_draft[0-9]*'")
+
+
+def test_a_users_triggers_fire_once_for_what_is_written_during_a_rebuild(spejl, store):
+    load(store, things(200))
+    spejl.sql("CREATE TABLE seen (id INTEGER UNIQUE)")
+    spejl.sql("CREATE TRIGGER t AFTER INSERT ON things BEGIN INSERT INTO seen VALUES (NEW.id); END")
+    counts = count(201)
+
+    def meanwhile(*_):
+        with Store(store.path, writable=True) as other:
+            load(other, things(next(counts)))
+
+    rebuild(store, meanwhile)
+    load(store, things(last := next(counts)))
+    assert spejl.sql("SELECT id FROM seen ORDER BY rowid") == [(n,) for n in range(200, last)]
