@@ -45,6 +45,7 @@ class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
     api_key_file: Path | None = None
     schedule: Schedule = Schedule("1h")
     reconcile: Schedule = Schedule("30d")
+    model: Annotated[str, msgspec.Meta(pattern=r"\A[vV]?[0-9]+\Z")] | int | None = None
 
 
 class InboxSettings(Section, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ with open_batch(store, "dawa") as batch:
     batch.publish(cursor)
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -16,13 +16,17 @@ from store.addresses.build import DERIVED
 from store.addresses.origins import Origin, feeding
 from store.addresses.upkeep import kept_up
 from store.database import Store
+from store.errors import TooMuchLost
 from store.journal import Journal, NewEntry
 from store.log import Stream
+from store.losses import excessive
 from store.new_tables import NewTables
 from store.pieces import Progress, no_progress
 from store.projector import Projector
 from store.stream_writer import StreamWriter
-from store.tables import Table, fold
+from store.tables import Table, as_json, fold
+
+_LOSSES_TOLD = 6
 
 
 @contextmanager
@@ -77,12 +81,16 @@ class Batch:
             self._fresh = [s for s in streams.values() if self._needs_new_table(s.table)]
             self._new = self._build(self._fresh, self._declared | streams)
 
-    def publish(self, cursor: Any = None) -> int:
-        """Make events, tables and the source's cursor visible at once. Returns the event count."""
+    def publish(self, cursor: Any = None, guarded: Collection[str] = ()) -> int:
+        """Make events, tables and the source's cursor visible at once. Returns the event count.
+
+        Raises TooMuchLost instead, if that would happen to one of the `guarded` tables.
+        """
         self.prepare()
         streams, fresh, new = self._streams(), self._fresh or [], self._new
         redeclared = [s for name, s in streams.items() if s != self._declared.get(name)]
-        if not (len(self._journal) or redeclared or new or cursor not in (None, self.cursor)):
+        has_moved = cursor is not None and as_json(cursor) != as_json(self.cursor)
+        if not (len(self._journal) or redeclared or new or has_moved):
             return 0
         with self._store.write():
             declared_now = log.streams(self._store)
@@ -96,8 +104,16 @@ class Batch:
                     pass
             else:
                 drafts.end(self._store, self._journal.draft)
-            with kept_up(self._store, origin):
+            with kept_up(self._store, origin) as of_addresses:
                 self._project({s.id: s for s in streams.values() if s not in fresh})
+            tallies = {name: writer.tally for name, writer in self._writers.items()}
+            if lost := [
+                loss
+                for name, tally in (tallies | {"addresses": of_addresses}).items()
+                if name in guarded
+                for loss in excessive(self._store, name, tally, derived=name not in tallies)
+            ]:
+                raise TooMuchLost(", ".join(lost[:_LOSSES_TOLD]))
         return len(self._journal)
 
     @cached_property

@@ -1,10 +1,11 @@
 """What changed between two versions of a table, both read once, in key order."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import dataclass, field
 
 from store.log import DELETE, INSERT, UPDATE, Entry
-from store.tables import Key
+from store.tables import Key, Row
 
 Encoded = tuple[Key, int, str]
 """A row's key, layout and fields."""
@@ -19,10 +20,13 @@ class Tally:
     updated: int = 0
     deleted: int = 0
     unchanged: int = 0
+    blanked: Counter[str] = field(default_factory=Counter)
+    """For each column, the rows that stay but lose their value."""
+    from_extract: bool = False
 
-    @property
-    def rows_before(self) -> int:
-        return self.updated + self.deleted + self.unchanged
+    def note_blanks(self, old: Row, new: Row, ignoring: Set[str] = frozenset()) -> None:
+        lost = (name for name, value in old.items() if value is not None and new.get(name) is None)
+        self.blanked.update(name for name in lost if name not in ignoring)
 
     @property
     def rows_after(self) -> int:

@@ -13,5 +13,9 @@ class AlreadyRunning(StoreError):
     """Another thread or process holds the lock for this work."""
 
 
+class TooMuchLost(StoreError):
+    """A guarded batch was not published. The message says what it would have done."""
+
+
 class Stopped(BaseException):
     """The process is shutting down. Like KeyboardInterrupt, it passes `except Exception`."""

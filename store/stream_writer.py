@@ -34,6 +34,8 @@ class StreamWriter:
         """The table's key has changed, and only `replace` can move its rows over."""
         self.table_is_built = False
         """Its first load made the table too, and nothing has been logged since."""
+        self.tally = Tally()
+        """What comparisons have found so far. A source's own events are not counted."""
         self._is_blank = before is None
         self._table_is_current = before is not None and not self.rekeyed
         self._store = store
@@ -88,11 +90,16 @@ class StreamWriter:
     ) -> None:
         """Log the row if it is new, or differs in other columns than those to be ignored."""
         stored = self.get(row)
-        if stored is None or not same_row(stored, row, ignoring):
-            self.append("insert" if stored is None else "update", row, version, occurred_at)
+        if stored is None:
+            self.tally.inserted += 1
+            self.append("insert", row, version, occurred_at)
+        elif not same_row(stored, row, ignoring):
+            self.tally.note_blanks(stored, row, ignoring)
+            self.append("update", row, version, occurred_at)
 
     def delete(self, key: Row, version: int | None = None) -> None:
         if stored := self.get(key):
+            self.tally.deleted += 1
             self.append("delete", stored, version)
 
     def replace(
@@ -120,10 +127,11 @@ class StreamWriter:
 
         `keys` are all that the old and the new table have, in order, if the caller knows them.
         """
+        self.tally = tally = Tally(from_extract=True)
         if self._is_blank:
-            tally = self._load(pieces, version)
+            self._load(pieces, version)
         else:
-            tally = self._log_differences(self._logged(keys), pieces, version, ignoring)
+            self._log_differences(self._logged(keys), pieces, version, ignoring)
         self.table_is_built = self._is_blank and tally.inserted > 0
         self._is_blank = self.rekeyed = self._table_is_current = False
         stage = "wrote" if self.table_is_built else "read"
@@ -134,17 +142,15 @@ class StreamWriter:
         if self.rekeyed:
             raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
 
-    def _load(self, pieces: Iterable[Piece], version: int | None) -> Tally:
+    def _load(self, pieces: Iterable[Piece], version: int | None) -> None:
         """With nothing to compare with, each piece goes to the log and the table at once."""
-        tally = Tally()
         for piece in pieces:
             layout, new_tables = self._layout_of(piece.names), self._new_tables()
             with self._store.write():
                 self._journal.insert(self.stream.id, version, layout, piece)
                 new_tables.add(self.stream.table, piece)
-            tally.inserted += len(piece.keys)
-            self._report(self.stream.table.name, "writing", tally.inserted)
-        return tally
+            self.tally.inserted += len(piece.keys)
+            self._report(self.stream.table.name, "writing", self.tally.inserted)
 
     def _logged(self, keys: Iterable[Key] | None) -> Iterator[Entry]:
         stream, last_id = self.stream.id, self._journal.flush()
@@ -155,17 +161,21 @@ class StreamWriter:
 
     def _log_differences(
         self, old: Iterator[Entry], pieces: Iterable[Piece], version: int | None, ignoring: Set[str]
-    ) -> Tally:
+    ) -> None:
         def same(one: Encoded, other: Encoded) -> bool:
-            row = self._layouts.row
-            return one == other or same_row(row(*one[1:]), row(*other[1:]), ignoring)
+            if one == other:
+                return True
+            before, after = self._layouts.row(*one[1:]), self._layouts.row(*other[1:])
+            if same_row(before, after, ignoring):
+                return True
+            tally.note_blanks(before, after, ignoring)
+            return False
 
-        new, tally = self._encoded(pieces), Tally()
+        new, tally = self._encoded(pieces), self.tally
         changes = differences(old, () if self.rekeyed else new, same, tally)
         if self.rekeyed:  # no row keeps its key, so every old one is deleted and every new inserted
             changes = chain(changes, differences((), new, same, tally))
         self._journal.extend(self.stream.id, version, changes)
-        return tally
 
     def _encoded(self, pieces: Iterable[Piece]) -> Iterator[Encoded]:
         count = 0

@@ -14,8 +14,8 @@ from store.database import Store
 @click.option(
     "--force",
     is_flag=True,
-    help="Accept an extract that deletes most of a table. With --reconcile, also accept a "
-    "server whose history does not fit what is stored.",
+    help="Accept a file or an extract that is held because it would lose too much. With "
+    "--reconcile, also accept a server whose history does not fit what is stored.",
 )
 @click.option("--source", "only", metavar="NAME", help="Only this source.")
 def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None:

@@ -7,7 +7,7 @@ from daemon.config import SourceSettings
 from daemon.errors import Failure
 from daemon.logs import counted
 from store.database import Store
-from store.difference import Tally
+from store.errors import TooMuchLost
 from store.pieces import Progress
 
 
@@ -17,6 +17,15 @@ class SourceError(Failure):
 
 class Gone(SourceError):
     """The service has closed for good, so asking again is pointless."""
+
+
+class Held(SourceError):
+    """Input that would lose too much. Nothing has changed, and `--force` accepts it."""
+
+    @classmethod
+    def of(cls, what: str, loss: TooMuchLost, hint: str = "") -> "Held":
+        way_out = hint or "If that is right, accept it with `spejl sync --force`"
+        return cls(f"{what} is held, since it would {loss}. {way_out}")
 
 
 class BadVersion(Failure):
@@ -57,11 +66,3 @@ def check_target(to: int | None, stored: int, latest: int) -> None:
         raise BadVersion(f"the source's newest version is {latest}, so it has no {to}")
     if to and to < stored:
         raise BadVersion(f"the database is past {to}, at {stored}; `spejl as-of` shows the past")
-
-
-def check_deletes(table: str, tally: Tally, options: SyncOptions) -> None:
-    if tally.deleted * 2 > tally.rows_before and not options.force:
-        raise SourceError(
-            f"the extract would delete {tally.deleted:,} of the {tally.rows_before:,} rows in "
-            f"{table}; if that is right, confirm it with `spejl sync --reconcile --force`"
-        )

@@ -3,6 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import TypeVar
@@ -21,20 +24,24 @@ Result = TypeVar("Result")
 Chunks = Iterator[bytes]
 
 CHUNK_BYTES = 1 << 18
+ERROR_BYTES = 1 << 14
 FIRST_PAUSE = 0.5  # seconds, doubled for each retry
 LONGEST_PAUSE = 60
 SLOWEST_BYTES_PER_SECOND = 1000
 
 
 class HttpError(SourceError):
-    def __init__(self, where: str, status: int, retry_after: str = "") -> None:
+    def __init__(self, where: str, status: int, retry_after: str = "", body: bytes = b"") -> None:
         super().__init__(where, status, retry_after)
         self.status = status
         self.retry_after = float(retry_after) if retry_after.isdecimal() else 0
+        self.body = body
+        """Its beginning, which may quote the request and so the key."""
+        self.detail = ""
 
     def __str__(self) -> str:
         phrase = HTTPStatus(self.status).phrase if self.status in list(HTTPStatus) else ""
-        return f"{self.args[0]} answered {self.status} {phrase}".rstrip()
+        return f"{self.args[0]} answered {self.status} {phrase}".rstrip() + self.detail
 
 
 class NetworkError(SourceError):
@@ -42,17 +49,13 @@ class NetworkError(SourceError):
 
 
 class Http:
-    def __init__(
-        self,
-        settings: SourceSettings,
-        stop: threading.Event,
-        also_retry: tuple[int, ...] = (),
-    ) -> None:
+    def __init__(self, settings: SourceSettings, stop: threading.Event) -> None:
         self._base = urlsplit(settings.url)
         self._timeout = settings.timeout.total_seconds()
         self._retries = settings.retries
         self._stop = stop
-        self._also_retry = also_retry
+        self.clock_lead = timedelta()
+        """How far our clock was ahead of the server's, at its last reply."""
 
     def get(
         self,
@@ -81,7 +84,7 @@ class Http:
     def _may_pass(self, error: SourceError) -> bool:
         if not isinstance(error, HttpError):
             return True
-        return error.status >= 500 or error.status in (429, *self._also_retry)
+        return error.status >= 500 or error.status == 429
 
     def _attempt(
         self,
@@ -98,9 +101,14 @@ class Http:
                     url, params=parameters, headers=headers, timeout=self._timeout, stream=True
                 ) as response,
             ):
+                with suppress(ValueError, TypeError):
+                    theirs = parsedate_to_datetime(response.headers.get("Date", ""))
+                    self.clock_lead = datetime.now(UTC) - theirs
                 if response.status_code != HTTPStatus.OK:
                     delay = response.headers.get("Retry-After", "")
-                    raise HttpError(where, response.status_code, delay)
+                    raise HttpError(
+                        where, response.status_code, delay, self._start(response, where)
+                    )
                 return read(self._chunks(response, where))
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             cause = self._cause(error)
@@ -108,6 +116,14 @@ class Http:
             raise SourceError(f"{where}: {error}") from None
         # Raised out here, so that the error which holds the URL is not chained to it.
         raise NetworkError(f"{where}: {cause}")
+
+    def _start(self, response: requests.Response, where: str) -> bytes:
+        body = b""
+        with suppress(urllib3.exceptions.HTTPError, NetworkError):
+            for chunk in self._chunks(response, where):
+                if len(body := body + chunk) > ERROR_BYTES:
+                    break
+        return body
 
     def _chunks(self, response: requests.Response, where: str) -> Chunks:
         """A socket's time-out misses a server that trickles, so the rate is checked too."""

@@ -11,7 +11,7 @@ from daemon.durations import roughly
 from daemon.inbox import listing
 from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.status.job import JobStatus
-from store import feed, health, log, lookup
+from store import feed, health, holds, log, lookup
 from store.addresses.build import count_dangling
 from store.database import Store, format_version
 from store.health import Health
@@ -80,6 +80,14 @@ def _source(
     silence = now - datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())
     if silence > LONGEST_SILENCE:
         job.mark_stale(f"nothing new has been published for {roughly(silence)}")
+    if held := [hold.cause for hold in holds.read(store, name).values()] if store else []:
+        job.state = "failing"
+        job.error = "; ".join(dict.fromkeys(filter(None, [job.error, *held])))
+    if gaps := cursor.get("gaps"):
+        owed = (
+            f"a delta of generation {gaps[0]} never came, so a reconcile is owed at the next total"
+        )
+        job.error = "; ".join(filter(None, [job.error, owed]))
     return job
 
 

@@ -107,6 +107,9 @@ def _through_husnummer(reference: str, *reads: str, found_by: str = "id_lokalId"
     return Input(reads, (found_by,), affects, ("dar_husnummer", reference), indexes)
 
 
+# vejmidte stands in where the references give no codes. In older rows it is a map's id instead.
+_CODES = "iif(h.vejmidte GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9][0-9][0-9]', h.vejmidte, NULL)"
+
 DATAFORDELER = Origin(
     "datafordeler",
     {
@@ -133,27 +136,26 @@ DATAFORDELER = Origin(
         "dar_supplerendebynavn": _through_husnummer("supplerendeBynavn", "navn"),
         "dagi_kommuneinddeling": _through_husnummer("kommuneinddeling", "kommunekode"),
     },
-    # vejmidte, such as 0101-5240, stands in where the references give no codes.
-    """
+    f"""
     SELECT a.id_lokalId, a.husnummer, a.status = '3', v.vejnavn, h.husnummertekst,
         a.etagebetegnelse, a.dørbetegnelse, s.navn, p.postnr, p.navn,
-        coalesce(k.kommunekode, substr(h.vejmidte, 1, 4)),
+        coalesce(k.kommunekode, substr({_CODES}, 1, 4)),
         coalesce(
             (
-                SELECT min(d.vejkode) FROM {dar_navngivenvejkommunedel} AS d
+                SELECT min(d.vejkode) FROM {{dar_navngivenvejkommunedel}} AS d
                 WHERE d.navngivenVej = h.navngivenVej AND d.status IN ('2', '3')
-                    AND d.kommune = coalesce(k.kommunekode, substr(h.vejmidte, 1, 4))
+                    AND d.kommune = coalesce(k.kommunekode, substr({_CODES}, 1, 4))
             ),
-            substr(h.vejmidte, 6)
+            substr({_CODES}, 6)
         ),
         NULL, NULL, q.position
-    FROM {dar_adresse} AS a
-    LEFT JOIN {dar_husnummer} AS h ON h.id_lokalId = a.husnummer
-    LEFT JOIN {dar_adressepunkt} AS q ON q.id_lokalId = h.adgangspunkt
-    LEFT JOIN {dar_navngivenvej} AS v ON v.id_lokalId = h.navngivenVej
-    LEFT JOIN {dar_postnummer} AS p ON p.id_lokalId = h.postnummer
-    LEFT JOIN {dar_supplerendebynavn} AS s ON s.id_lokalId = h.supplerendeBynavn
-    LEFT JOIN {dagi_kommuneinddeling} AS k ON k.id_lokalId = h.kommuneinddeling
+    FROM {{dar_adresse}} AS a
+    LEFT JOIN {{dar_husnummer}} AS h ON h.id_lokalId = a.husnummer
+    LEFT JOIN {{dar_adressepunkt}} AS q ON q.id_lokalId = h.adgangspunkt
+    LEFT JOIN {{dar_navngivenvej}} AS v ON v.id_lokalId = h.navngivenVej
+    LEFT JOIN {{dar_postnummer}} AS p ON p.id_lokalId = h.postnummer
+    LEFT JOIN {{dar_supplerendebynavn}} AS s ON s.id_lokalId = h.supplerendeBynavn
+    LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
     WHERE a.status IN ('2', '3')
     """,
     ("dar_navngivenvej", "vejadresseringsnavn"),

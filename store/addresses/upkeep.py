@@ -8,9 +8,11 @@ from store.addresses.indexes import Indexer
 from store.addresses.origins import Origin
 from store.addresses.rows import PAGE, Address, finish
 from store.database import Store
+from store.difference import Tally
 from store.tables import quote
 from store.watch import watching
 
+_COLUMNS = ", ".join(Address._fields)
 _OTHERS = Address._fields[1:]
 _NEW = ", ".join(f"excluded.{name}" for name in _OTHERS)
 _IF_CHANGED = (
@@ -25,17 +27,18 @@ _INDEXED = (
 
 
 @contextmanager
-def kept_up(store: Store, origin: Origin | None) -> Iterator[None]:
+def kept_up(store: Store, origin: Origin | None) -> Iterator[Tally]:
     """Afterwards, rewrite the addresses that the block's changes affect, and no others."""
+    tally = Tally()
     if origin is None:
-        yield
+        yield tally
         return
     watched = {name: (needs.found_by, needs.reads) for name, needs in origin.inputs.items()}
     if origin.short_name_query(store, quote):
         roads, short_name = origin.short_name
         watched[roads] = watched[roads][0], (*watched[roads][1], short_name)
     with watching(store, watched) as changes:
-        yield
+        yield tally
         store.execute("CREATE TEMP TABLE spejl_stale (id TEXT PRIMARY KEY, by_road) WITHOUT ROWID")
         for name, changed in changes():
             columns = "ab"[: len(origin.inputs[name].found_by)]
@@ -46,21 +49,30 @@ def kept_up(store: Store, origin: Origin | None) -> Iterator[None]:
                 [name == origin.short_name[0]],
             )
     store.execute(f"CREATE TEMP TABLE spejl_before AS {_INDEXED}")
-    _refresh(store, origin)
+    _refresh(store, origin, tally)
     _reindex(store, origin)
     store.execute("DROP TABLE spejl_before")
     store.execute("DROP TABLE spejl_stale")
 
 
-def _refresh(store: Store, origin: Origin) -> None:
+def _refresh(store: Store, origin: Origin, tally: Tally) -> None:
     page = f"SELECT id FROM spejl_stale WHERE id > ? ORDER BY id LIMIT {PAGE}"
     after = ""
     while stale := [id_ for (id_,) in store.execute(page, [after])]:
         store.check_stop()
+        stored = store.execute(f"SELECT {_COLUMNS} FROM addresses WHERE id IN ({page})", [after])
+        old = {row[0]: Address._make(row) for row in stored}
         joined = store.execute(origin.select(f"{{id}} IN ({page})"), [after]).fetchall()
-        gone = set(stale).difference(row[0] for row in joined)
-        store.connection.executemany("DELETE FROM addresses WHERE id = ?", [(g,) for g in gone])
-        bulk.insert(store, "INSERT INTO addresses", list(finish(joined)), _IF_CHANGED)
+        changed = []
+        for address in finish(joined):
+            if (before := old.pop(address.id, None)) != address:
+                changed.append(address)
+                if before:
+                    tally.note_blanks(before._asdict(), address._asdict())
+                tally.inserted += before is None
+        tally.deleted += len(old)
+        store.connection.executemany("DELETE FROM addresses WHERE id = ?", zip(old))
+        bulk.insert(store, f"INSERT INTO addresses ({_COLUMNS})", changed, _IF_CHANGED)
         after = stale[-1]
 
 

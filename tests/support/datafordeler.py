@@ -6,6 +6,7 @@ import json
 import random
 import zipfile
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
 
 from daemon.demo.loopback import Reply
 from tests.support.dawa_samples import read_lines
@@ -25,12 +26,19 @@ def zipped(name, body):
     return buffer.getvalue()
 
 
+def refusal(request):
+    detail = f"No access for {request.path}?{urlencode(request.query, doseq=True)}"
+    return Reply([json.dumps({"errorCode": "DAF-AUTH-0005", "detail": detail}).encode()], 401)
+
+
 class Simulator:
     def __init__(self):
         self.listed = []
         self.contents = {}
         self.downloaded = []
         self.page_size = 10_000
+        self.false_401_rate = 0
+        self._dice = random.Random(1)
 
     def add(self, entity, rows, generation, *, total, version="4", day=None, **fields):
         """`day` dates the file, and defaults to its generation."""
@@ -66,13 +74,14 @@ class Simulator:
         }
 
     def unlist(self, part):
-        self.listed = [entry for entry in self.listed if part not in entry["fileName"]]
+        self.listed = [entry for entry in self.listed if part not in (entry["fileName"] or "")]
 
     def __call__(self, request):
         if request.get("apiKey") != KEY:
-            return Reply([f'{{"code": "DAF-AUTH-0005", "url": "{request.query}"}}'.encode()], 401)
+            return refusal(request)
         if request.path == "/FileDownloads/v2.0/GetAvailableFileDownloads":
-            return self._page(request)
+            is_unlucky = self._dice.random() < self.false_401_rate
+            return refusal(request) if is_unlucky else self._page(request)
         name = request.get("Filename")
         if request.path == "/FileDownloads/v1.0/GetFile" and name in self.contents:
             self.downloaded.append(name)
@@ -84,12 +93,12 @@ class Simulator:
             entry
             for entry in self.listed
             if entry["register"] == request.get("Register")
-            and request.get("Entity") in ("", entry["entityName"])
+            and request.get("Entity") in ("", entry["entityName"] or request.get("Entity"))
         ]
         random.Random(1).shuffle(entries)
         number, size = int(request.get("PageNumber") or 1), self.page_size
         if not (page := entries[(number - 1) * size :][:size]):
-            return Reply([b"pageNumber exceeds the page count"], 400)
+            return Reply([b"PageNumber is greater than the total amount of pages"], 400)
         paging = {"currentPage": number, "totalPages": -(-len(entries) // size)}
         paging |= {"pageSize": size, "totalCount": len(entries)}
         body = {"paginationMetadata": paging, "availableFileDownloads": page}

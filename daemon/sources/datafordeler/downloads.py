@@ -13,7 +13,7 @@ from urllib.parse import quote
 from daemon.logs import log
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.service import File, FileService
-from daemon.sources.http import CHUNK_BYTES, Chunks, HttpError, MalformedReply
+from daemon.sources.http import CHUNK_BYTES, Chunks, HttpError, MalformedReply, NetworkError
 from daemon.sources.json_stream import read_rows
 from store.extract import Handful
 
@@ -27,11 +27,11 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runti
 
 
 class Unusable(SourceError):
-    """A listed file that is corrupt or not to be had. Another way may be open."""
+    """A listed file that cannot be used. Unless it is empty or gone, the next try may succeed."""
 
-    def __init__(self, file: File, cause: str, corrupt: bool) -> None:
-        super().__init__(file, cause, corrupt)
-        self.corrupt = corrupt
+    def __init__(self, file: File, cause: str, may_mend: bool) -> None:
+        super().__init__(file, cause, may_mend)
+        self.may_mend = may_mend
         self.file = file
 
     def __str__(self) -> str:
@@ -57,8 +57,12 @@ class Downloads:
                 f"the next files need at least {needed / 1e9:,.1f} GB of disk in "
                 f"{self._folder.parent}, and {free / 1e9:,.1f} GB is free"
             )
-        for file in missing:
+        # The smallest first: a model version that is listed with empty totals shows at once.
+        for file in sorted(missing, key=lambda file: _size([file])):
             self._download(file)
+            if file.is_total and _is_empty(self.path(file)):
+                self.discard(file)
+                raise Unusable(file, f"{file.file_name}: the total is empty", may_mend=False)
 
     def keep_only(self, files: Sequence[File]) -> None:
         for path in set(self._folder.glob("*")) - set(map(self.path, files)):
@@ -90,10 +94,10 @@ class Downloads:
             if fault := _fault(partial_file, file):
                 raise _corrupt(file, fault)
             partial_file.replace(self.path(file))
-        except HttpError as error:
-            if error.status in (400, 404, 410):  # expired files stay listed for some hours
-                raise Unusable(file, str(error), corrupt=False) from None
-            raise
+        except (HttpError, NetworkError) as error:
+            # Expired files stay listed for some hours.
+            is_gone = isinstance(error, HttpError) and error.status in (400, 404, 410)
+            raise Unusable(file, str(error), may_mend=not is_gone) from None
         finally:
             partial_file.unlink(missing_ok=True)
 
@@ -109,8 +113,15 @@ def rows_in(path: Path) -> Iterator[Handful]:
         raise MalformedReply(f"the zip is damaged: {error}") from None
 
 
+def _is_empty(path: Path) -> bool:
+    try:
+        return path.stat().st_size < CHUNK_BYTES and next(rows_in(path), None) is None
+    except MalformedReply:
+        return False  # reading it in earnest names the fault
+
+
 def _corrupt(file: File, fault: str) -> Unusable:
-    return Unusable(file, f"{file.file_name} is corrupt: {fault}", corrupt=True)
+    return Unusable(file, f"{file.file_name} is corrupt: {fault}", may_mend=True)
 
 
 def _size(files: Sequence[File]) -> int:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from daemon.sources.base import SyncOptions, check_deletes
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.model import ID, Entity, Register
 from daemon.sources.datafordeler.periods import pending_row, resolve, took_effect
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.reading import EntityFiles
+from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
 from store.batch import Batch
 from store.database import Store
@@ -24,6 +24,9 @@ class Objects:
         self.register = register
         self.now = now
         self.writers = {entity.name: batch.stream(entity.table) for entity in register.entities}
+        self.ignored = not_compared(
+            c for w in self.writers.values() for c in w.stream.table.columns
+        )
         self.pending = batch.stream(register.pending)
 
     def merge(self, entity: str, id_: str, rows: Iterable[Row], version: int) -> None:
@@ -33,7 +36,9 @@ class Objects:
         known = [*([stored] if stored else []), *(pending["periods"] if pending else [])]
         timeline = resolve([*known, *rows], self.now)
         if timeline.current:
-            writer.put(timeline.current, version, took_effect(timeline.current))
+            writer.put(
+                timeline.current, version, took_effect(timeline.current), ignoring=self.ignored
+            )
         elif stored:
             writer.delete(key, version)
         if later := pending_row(entity, id_, timeline):
@@ -43,12 +48,9 @@ class Objects:
 
 
 class Loader:
-    def __init__(
-        self, downloads: Downloads, store: Store, options: SyncOptions, progress: Progress
-    ) -> None:
+    def __init__(self, downloads: Downloads, store: Store, progress: Progress) -> None:
         self._downloads = downloads
         self._store = store
-        self._options = options
         self._progress = progress
 
     def apply(self, objects: Objects, step: Step) -> None:
@@ -58,7 +60,7 @@ class Loader:
 
     def _files(self, objects: Objects, entity: Entity, step: Step) -> EntityFiles:
         columns = tuple(objects.writers[entity.name].stream.table.columns)
-        files = [generation.files[entity.name] for generation in step.generations]
+        files = [g.files[entity.name] for g in step.generations if entity.name in g.files]
         paths = {file: self._downloads.path(file) for file in files}
         return EntityFiles(entity, columns, paths, objects.now, self._store.path.parent)
 
@@ -82,6 +84,6 @@ class Loader:
         # Reading these files takes longer than writing their rows.
         with read_ahead(readings, self._store, self._progress, processes=2) as totals:
             for files, items in zip(inputs, totals, strict=True):
-                tally = objects.writers[files.entity.name].replace_sorted(current(items), version)
-                check_deletes(files.entity.table.name, tally, self._options)
+                writer = objects.writers[files.entity.name]
+                writer.replace_sorted(current(items), version, ignoring=objects.ignored)
         objects.pending.replace(pending, version)

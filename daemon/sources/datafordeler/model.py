@@ -42,8 +42,11 @@ def _table(name: str, fields: str) -> Table:
 
 
 def _dar(name: str, required: str, others: str = "") -> Entity:
-    table = _table(f"dar_{name}", f"{required} {others} {_DAR_COMMON}")
-    return Entity(name, table, ("status", *required.split()), keeps_unknown_fields=True)
+    """`required` are the fields that `addresses` reads, and that no real total lacks."""
+    own = f"{required.removeprefix('status')} {others}"
+    periods = ("registreringFra", "virkningFra") if required else ()
+    table = _table(f"dar_{name}", f"{own} {_DAR_COMMON}")
+    return Entity(name, table, (*required.split(), *periods), keeps_unknown_fields=True)
 
 
 DAR = Register(
@@ -51,7 +54,7 @@ DAR = Register(
     (
         _dar(
             "Adresse",
-            "husnummer",
+            "status husnummer",
             "etagebetegnelse dørbetegnelse adressebetegnelse dørpunkt bygning",
         ),
         _dar(
@@ -75,14 +78,14 @@ DAR = Register(
                 )
             ),
         ),
-        _dar("NavngivenVejKommunedel", "navngivenVej kommune vejkode"),
-        _dar("NavngivenVejPostnummer", "navngivenVej postnummer"),
-        _dar("NavngivenVejSupplerendeBynavn", "navngivenVej supplerendeBynavn"),
+        _dar("NavngivenVejKommunedel", "status navngivenVej kommune vejkode"),
+        _dar("NavngivenVejPostnummer", "", "navngivenVej postnummer"),
+        _dar("NavngivenVejSupplerendeBynavn", "", "navngivenVej supplerendeBynavn"),
         _dar("Postnummer", "postnr navn", "postnummerinddeling"),
         _dar("SupplerendeBynavn", "navn", "supplerendeBynavn"),
     ),
     # A Current total lacks future-dated rows, and no later delta need repeat them.
-    total_kinds=("Temporal",),
+    total_kinds=("Temporal", "Bitemporal"),
 )
 
 # Only the codes are wanted. The boundaries are large, and repeated at each map scale.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import msgspec
@@ -17,6 +17,7 @@ _DELTA_KINDS = ("Bitemporal", "Temporal", "Current")
 # A retired model version's files stay listed for a while. It shows by falling this far behind.
 _RETIRED_AFTER = timedelta(days=3)
 _SAME_NIGHT = timedelta(hours=12)
+_KINDS_TOLD = 8
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -32,6 +33,8 @@ class Generation:
     position: Position
     files: Mapping[str, File]
     """By entity."""
+    gap: int | None = None
+    """The last generation, up to this one, of which a delta never came."""
 
 
 @dataclass(frozen=True)
@@ -53,27 +56,46 @@ class Step:
     def position(self) -> Position:
         return self.generations[-1].position
 
+    def gaps_after(self, gaps: Iterable[int]) -> tuple[int, ...]:
+        """What is still missing afterwards. A total makes up for all that came before it."""
+        return (*(() if self.total else gaps), *filter(None, (delta.gap for delta in self.deltas)))
+
 
 @dataclass
 class _Model:
-    """One model version's generations that are published for every entity."""
+    """One model version's files. Its totals are those that are published for every entity."""
 
+    entities: int
     totals: dict[int, Generation] = field(default_factory=dict)
     deltas: dict[int, Generation] = field(default_factory=dict)
+    blocked: set[int] = field(default_factory=set)
+    """Generations with a delta that is listed but unusable. No later one may go before it."""
     newest_begun: int = 0
 
-    def deltas_after(self, generation: int, until: int | None) -> Iterator[Generation]:
-        while generation != until and (generation := generation + 1) in self.deltas:
-            yield self.deltas[generation]
+    def delta_after(self, generation: int) -> Generation | None:
+        """The next delta. What it lacks is given up once a later generation has begun."""
+        number = min((n for n in (*self.deltas, *self.blocked) if n > generation), default=0)
+        if not number or number in self.blocked:
+            return None
+        delta = self.deltas[number]
+        if len(delta.files) < self.entities:
+            return replace(delta, gap=number) if number < self.newest_begun else None
+        return replace(delta, gap=number - 1 if number > generation + 1 else None)
 
     def newest_total(self, until: int | None) -> Generation | None:
         numbers = [number for number in self.totals if until is None or number <= until]
         return self.totals[max(numbers)] if numbers else None
 
-    def from_newest_total(self, until: int | None) -> Step | None:
+    def from_newest_total(self, until: int | None, gaps: Collection[int] = ()) -> Step | None:
+        """With the deltas that follow it, across no other gaps than these."""
         if not (total := self.newest_total(until)):
             return None
-        return Step(total, tuple(self.deltas_after(total.position.generation, until)))
+        step = Step(total)
+        while delta := self.delta_after(step.position.generation):
+            if delta.gap not in (None, *gaps) or (until and delta.position.generation > until):
+                break
+            step = Step(total, (*step.deltas, delta))
+        return step
 
     @property
     def time(self) -> datetime | None:
@@ -82,66 +104,110 @@ class _Model:
 
 
 class Catalogue:
-    def __init__(self, register: Register, files: Collection[File]) -> None:
-        self._name = register.name
-        self._models: dict[str, _Model] = defaultdict(_Model)
+    def __init__(
+        self,
+        register: Register,
+        files: Collection[File],
+        unusable: Collection[File] = (),
+        pinned: str | None = None,
+    ) -> None:
+        self._register = register
+        self._files = files
+        self._pinned = pinned
+        self._models: dict[str, _Model] = defaultdict(lambda: _Model(len(register.entities)))
         entities = {entity.name.lower(): entity.name for entity in register.entities}
         found: dict[tuple[str, bool, int], dict[str, File]] = defaultdict(dict)
-        for total, kinds in (True, register.total_kinds), (False, _DELTA_KINDS):
-            download = "totaldownload" if total else "deltadownload"
-            for kind in kinds:
-                for file in files:
-                    entity = entities.get(file.entity_name.lower())
-                    is_kind = file.type_of_data.lower() == kind.lower()
-                    if entity and is_kind and file.type_of_download.lower() == download:
-                        where = str(file.version), total, file.generation_number
-                        found[where].setdefault(entity, file)
+        for file in self._by_preference(files):
+            model, number = self._models[str(file.version)], file.generation_number
+            model.newest_begun = max(model.newest_begun, number)
+            if file not in unusable:
+                where = str(file.version), file.is_total, number
+                found[where].setdefault(entities[file.entity_name.lower()], file)
+            elif not file.is_total:
+                model.blocked.add(number)
         for (version, total, number), by_entity in found.items():
             model = self._models[version]
-            model.newest_begun = max(model.newest_begun, number)
-            if len(by_entity) == len(entities):
-                position = Position(version, number, _time(by_entity.values()))
-                (model.totals if total else model.deltas)[number] = Generation(position, by_entity)
+            generation = Generation(Position(version, number, _time(by_entity.values())), by_entity)
+            if not total:
+                model.deltas[number] = generation
+            elif len(by_entity) == len(entities):
+                model.totals[number] = generation
 
     def latest(self, position: Position | None = None) -> int:
-        """The newest generation that is published in full, or 0."""
+        """The newest generation that can be reached, or 0."""
         model = self._models[self._model_for(position)]
-        return max((*model.totals, *model.deltas), default=0)
+        deltas = (number for number in model.deltas if model.delta_after(number - 1))
+        return max((*model.totals, *deltas), default=0)
 
-    def next_step(self, position: Position | None, until: int | None) -> Step | None:
-        """None when there is nothing to do until more is published."""
+    def next_step(
+        self, position: Position | None, until: int | None, now: datetime | None = None
+    ) -> Step | None:
+        """None when there is nothing to do until more is published.
+
+        Given the time, it waits for a delta that is likely to follow its total the same night.
+        """
         version = self._model_for(position)
         model = self._models[version]
+        total = model.newest_total(until)
         if position is None:
-            if total := model.newest_total(until):
+            if total:
                 return Step(total)
             if model.totals:
-                raise BadVersion(f"no {self._name} total up to generation {until} is listed")
-            raise SourceError(f"no {self._name} total is listed for all entities yet")
+                raise BadVersion(
+                    f"no {self._register.name} total up to generation {until} is listed"
+                )
+            raise self.nothing_to_load()
         if version != position.model or model.newest_begun < position.generation:
             return self._start_afresh(model, position, until)
-        if position.generation == until:
-            return None
-        wanted = position.generation + 1
-        if wanted in model.deltas:
-            return Step(None, (model.deltas[wanted],))
-        total = model.newest_total(until)
-        if total and total.position.generation >= wanted:
+        delta = model.delta_after(position.generation)
+        if delta and until and delta.position.generation > until:
+            delta = None
+        if delta and not delta.gap:
+            return Step(None, (delta,))
+        if total and total.position.generation > position.generation:
+            is_next = total.position.generation == position.generation + 1 == model.newest_begun
+            made = _time(total.files.values(), made=True)
+            if is_next and not model.blocked and now and made and abs(now - made) < _SAME_NIGHT:
+                return None
             return Step(total)
-        if any(number > wanted for number in model.deltas):
-            raise SourceError(
-                f"the {self._name} delta of generation {wanted} is missing; "
-                "spejl will catch up from the next total"
-            )
-        return None
+        return Step(None, (delta,)) if delta else None
 
-    def reconciliation(self, position: Position) -> Step | None:
+    def reconciliation(self, position: Position, gaps: Collection[int] = ()) -> Step | None:
         """A total and the deltas that bring it to `position`, so that nothing is undone."""
-        step = self._models[position.model].from_newest_total(position.generation)
+        step = self._models[position.model].from_newest_total(position.generation, gaps)
         return step if step and step.position.generation == position.generation else None
+
+    def nothing_to_load(self) -> SourceError:
+        listed: dict[str, set[str]] = defaultdict(set)
+        for file in sorted(self._files, key=lambda f: (not f.is_total, -f.generation_number)):
+            kind = file.type_of_data, file.contained_file_format, file.type_of_download
+            listed[f"V{file.version} {' '.join(kind)}"].add(file.entity_name.lower())
+        told = []
+        for kind_of_file, names in list(listed.items())[:_KINDS_TOLD]:
+            lacking = [e.name for e in self._register.entities if e.name.lower() not in names]
+            told.append(kind_of_file + (f" without {', '.join(lacking)}" if lacking else ""))
+        model = f" of model V{self._pinned}" if self._pinned else ""
+        return SourceError(
+            f"no {self._register.name} total{model} is listed for all entities yet, in one "
+            f"generation of {' or '.join(self._register.total_kinds)} JSON. "
+            f"Listed: {'; '.join(told) or 'nothing'}"
+        )
+
+    def _by_preference(self, files: Collection[File]) -> Iterator[File]:
+        wanted = [
+            *(("totaldownload", kind.lower()) for kind in self._register.total_kinds),
+            *(("deltadownload", kind.lower()) for kind in _DELTA_KINDS),
+        ]
+        for kind in wanted:
+            for file in files:
+                is_kind = (file.type_of_download.lower(), file.type_of_data.lower()) == kind
+                if is_kind and file.contained_file_format.lower() == "json":
+                    yield file
 
     def _model_for(self, position: Position | None) -> str:
         """Ours while it lives, else the highest that has a total and is not itself retired."""
+        if self._pinned:
+            return self._pinned
         loadable = {version: model for version, model in self._models.items() if model.totals}
         newest = max(filter(None, (model.time for model in loadable.values())), default=None)
 
@@ -156,22 +222,27 @@ class Catalogue:
 
     def _start_afresh(self, model: _Model, position: Position, until: int | None) -> Step:
         """Another model version, or a counter that restarted: only time can place its files."""
-        if step := model.from_newest_total(until):
+        if not (step := model.from_newest_total(until)):
+            if self._pinned or not model.newest_begun:
+                raise self.nothing_to_load()
+        elif step.position.model != position.model:
             theirs, ours = step.position.time, position.time
-            if step.position.model != position.model:
-                if not (theirs and ours) or theirs > ours - _SAME_NIGHT:
-                    return step
-            elif theirs and ours and theirs > ours:
+            if not (theirs and ours) or theirs > ours - _SAME_NIGHT:
                 return step
+        elif step.position.time and position.time and step.position.time > position.time:
+            return step
         raise SourceError(
-            f"nothing listed for {self._name} follows on from generation {position.generation} "
-            f"of model V{position.model}; spejl will catch up from the next total"
+            f"nothing listed for {self._register.name} follows on from generation "
+            f"{position.generation} of model V{position.model}; spejl will catch up from the "
+            "next total"
         )
 
 
-def _time(files: Iterable[File]) -> datetime | None:
+def _time(files: Iterable[File], *, made: bool = False) -> datetime | None:
+    """The moment that the files show, or that at which they were made."""
     times = []
     for file in files:
+        known = file.point_in_time, file.generation_time
         with suppress(ValueError):
-            times.append(instant(file.point_in_time or file.generation_time or ""))
+            times.append(instant(next(filter(None, known[::-1] if made else known), "")))
     return min(times, default=None)

@@ -8,7 +8,7 @@ from itertools import compress, repeat
 from pathlib import Path
 
 from daemon.sources.datafordeler.downloads import Unusable, rows_in
-from daemon.sources.datafordeler.model import DAGI, ID, Entity
+from daemon.sources.datafordeler.model import ID, Entity
 from daemon.sources.datafordeler.periods import holds_for_good, is_over, pending_row, resolve
 from daemon.sources.datafordeler.rows import Columns, EmptyTotal, Normaliser
 from daemon.sources.datafordeler.service import File
@@ -57,10 +57,10 @@ class EntityFiles:
                     extract.add(h for each in found for h in self._sifted(each, file.is_total))
                 except MalformedReply as error:
                     path.unlink(missing_ok=True)
-                    # DAGI lists some totals that are only a header, beside its real ones.
-                    is_header = isinstance(error, EmptyTotal) and self.entity in DAGI.entities
                     cause = f"{file.file_name}: {error}"
-                    raise Unusable(file, cause, corrupt=not is_header) from None
+                    raise Unusable(
+                        file, cause, may_mend=not isinstance(error, EmptyTotal)
+                    ) from None
             yield extract
 
     def _sifted(self, columns: Columns, total: bool) -> Iterator[Handful]:

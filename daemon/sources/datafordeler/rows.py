@@ -26,6 +26,11 @@ _GEOMETRIES = (
     "_vejnavneområde",
     "_vejtilslutningspunkter",
 )
+_IDENTITY = "registreringFra", "virkningFra"  # by these a delta's row finds the one it replaces
+# The platform's own bookkeeping, which changes in every row when it imports the register anew.
+_ROW_IDS = frozenset(
+    f"datafordeler{name}" for name in ("rowid", "rowversion", "registerimportsequencenumber")
+)
 _UNSPACED_WKT = re.compile(r"[A-Z]+\(")
 _NOT_A_TIME = (ValueError, TypeError, AttributeError, OverflowError)
 
@@ -50,6 +55,12 @@ def utc_text(text: str | None) -> str | None:
     return f"{spelled[:26].rstrip('0').rstrip('.')}Z"
 
 
+def not_compared(columns: Iterable[str]) -> frozenset[str]:
+    """The columns in which a change is no news."""
+    ignored = {*_ROW_IDS, "datafordeleropdateringstid"}
+    return frozenset(name for name in columns if _folded(name) in ignored)
+
+
 class Normaliser:
     """For one entity. It works on a handful's columns, which spares a Python loop over each row."""
 
@@ -59,7 +70,7 @@ class Normaliser:
         self._spelling = {_folded(name): name for name in columns}
 
     def file(self, handfuls: Iterable[Handful], *, total: bool) -> Iterator[Columns]:
-        unseen = {"registreringFra", "virkningFra", *(self._entity.required if total else ())}
+        unseen = set(self._entity.required if total else _IDENTITY)
         columns = None
         for columns in map(self._normalised, handfuls):
             unseen = {name for name in unseen if set(map(type, columns[name])) == {NoneType}}
@@ -74,7 +85,8 @@ class Normaliser:
         columns: Columns = dict.fromkeys(known, blank)
         for theirs, values in zip(handful.names, zip(*handful.values, strict=True), strict=True):
             name = self._spelling.setdefault(_folded(theirs), theirs)
-            if name not in known and not self._entity.keeps_unknown_fields:
+            is_kept = self._entity.keeps_unknown_fields and _folded(name) not in _ROW_IDS
+            if not (name in known or is_kept):
                 continue
             column: Column = [None if v == "" else v for v in values] if "" in values else values
             if (earlier := columns.get(name, blank)) is not blank:  # a file with two spellings

@@ -1,29 +1,32 @@
-"""A sync is a batch for each DAR generation. DAGI's changes ride along in the first."""
+"""A sync is a batch for DAGI's news, and one for each DAR generation."""
 
+import hashlib
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from daemon.config import DatafordelerSettings
 from daemon.logs import log as daemon_log
-from daemon.sources.base import BadVersion, Outcome, SourceError, SyncOptions, check_target
+from daemon.sources.base import BadVersion, Held, Outcome, SourceError, SyncOptions, check_target
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
 from daemon.sources.datafordeler.loader import Loader, Objects
 from daemon.sources.datafordeler.model import DAGI, DAR, ID, REGISTERS
 from daemon.sources.datafordeler.plan import Catalogue, Position, Step
 from daemon.sources.datafordeler.service import File, FileService
-from daemon.sources.http import HttpError
-from store import log, lookup
+from store import holds, log, lookup
 from store.batch import open_batch
 from store.database import Store
+from store.errors import TooMuchLost
 from store.pieces import Progress
 from store.times import stamp
 
 NAME = "datafordeler"
 CLOCK_TOLERANCE = timedelta(minutes=1)
+WRONG_CLOCK = timedelta(hours=1)
 
 
 class Cursor(msgspec.Struct, frozen=True):
@@ -35,6 +38,8 @@ class Cursor(msgspec.Struct, frozen=True):
     """The latest time by which periods were judged to be over, since the last total."""
     dar: Position | None = None
     dagi: Position | None = None
+    gaps: tuple[int, ...] = ()
+    """Generations of which a delta never came, and that no total has made up for yet."""
 
 
 class DatafordelerSource:
@@ -47,15 +52,16 @@ class DatafordelerSource:
 
     def latest(self) -> int:
         files = FileService(self.settings, self._stop).listing(DAR)
-        if generation := Catalogue(DAR, files).latest():
+        catalogue = Catalogue(DAR, files, pinned=_pinned(self.settings))
+        if generation := catalogue.latest():
             return generation
-        raise SourceError("no DAR total is listed for all entities yet")
+        raise catalogue.nothing_to_load()
 
     def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
         events = let_time_pass(store)
-        reconcile = options.reconcile or self._reconcile_is_due(_cursor(store))
-        run = _Run(FileService(self.settings, self._stop), store, options, progress)
-        events += run.catch_up(reconcile=reconcile)
+        service = FileService(self.settings, self._stop)
+        run = _Run(service, _pinned(self.settings), store, options, progress)
+        events += run.catch_up(options.reconcile or self._reconcile_is_due(_cursor(store)))
         return Outcome(f"generation {_cursor(store).version}", events)
 
     def _reconcile_is_due(self, cursor: Cursor) -> bool:
@@ -79,7 +85,7 @@ def let_time_pass(store: Store) -> int:
             objects = Objects(batch, register, now)
             for key in due[register]:
                 objects.merge(key["entity"], key[ID], [], position.generation if position else 0)
-        moved = msgspec.structs.replace(cursor, clock=max(now, cursor.clock or now))
+        moved = replace(cursor, clock=max(now, cursor.clock or now))
         return batch.publish(msgspec.to_builtins(moved))
 
 
@@ -87,109 +93,204 @@ def _cursor(store: Store) -> Cursor:
     return msgspec.convert(log.cursor(store, NAME) or {}, Cursor)
 
 
+def _pinned(settings: DatafordelerSettings) -> str | None:
+    return None if settings.model is None else str(settings.model).lstrip("vV")
+
+
 class _Run:
+    """One sync. It plans anew after each batch, and around each file that proves unusable."""
+
     def __init__(
-        self, service: FileService, store: Store, options: SyncOptions, progress: Progress
+        self,
+        service: FileService,
+        pinned: str | None,
+        store: Store,
+        options: SyncOptions,
+        progress: Progress,
     ) -> None:
+        self._service = service
+        self._pinned = pinned
         self._store = store
         self._options = options
         self._progress = progress
         self._downloads = Downloads(Path(f"{store.path}-downloads"), service)
-        self._loader = Loader(self._downloads, store, options, progress)
+        self._loader = Loader(self._downloads, store, progress)
         self._dar_files = service.listing(DAR)
-        self._dagi_files = _dagi_listing(service, optional=_cursor(store).dagi is not None)
-        self._unusable: Unusable | None = None
+        self._dagi_files: list[File] | None = None
+        try:
+            self._dagi_files = service.listing(DAGI)
+        except SourceError as error:
+            _without_dagi(error)
+        self._unusable: set[File] = set()
+        self._obstacle: SourceError | None = None
+        """Why DAR is not as far as the listing goes, unless another way is found."""
+        self._refusal: Held | None = None
+        """What this sync has been the first to hold back."""
 
-    def catch_up(self, *, reconcile: bool) -> int:
+    def catch_up(self, reconcile: bool) -> int:
         events, cursor = 0, _cursor(self._store)
         if self._options.to:
-            latest = Catalogue(DAR, self._dar_files).latest(cursor.dar)
+            latest = self._dar().latest(cursor.dar)
             check_target(self._options.to, cursor.version, max(latest, cursor.version))
+        held = holds.read(self._store, NAME)
+        reconcile_dagi = reconcile or DAGI.name in held
+        reconcile = reconcile or "total" in held
         while True:
             cursor = _cursor(self._store)
-            dar = self._dar_step(cursor, reconcile)
-            dagi = list(self._dagi_steps(cursor.dagi, afresh=bool(dar and dar.total)))
+            dagi = list(self._dagi_steps(cursor.dagi, reconcile_dagi))
+            # A first load takes DAGI along, so that `addresses` is built once.
+            dar = None if dagi and cursor.dar else self._dar_step(cursor, reconcile)
             if not (dar or dagi):
                 break
             try:
                 events += self._apply(cursor, dar, dagi)
             except Unusable as error:
-                self._strike(error, cursor)
-                continue
-            if dar:
-                reconcile, self._unusable = reconcile and not dar.total, None
+                self._go_round(error)
+            except Held as error:
+                self._hold_back(error, dar, cursor)
+            else:
+                reconcile_dagi = False
+                if dar:
+                    reconcile, self._obstacle = reconcile and not dar.total, None
+        if failure := self._obstacle or self._refusal:
+            raise failure
         self._downloads.keep_only([])
         if self._options.to and cursor.version != self._options.to:
             raise BadVersion(f"the listed files lead to generation {cursor.version} and no further")
         return events
 
-    def _dar_step(self, cursor: Cursor, reconcile: bool) -> Step | None:
-        catalogue = Catalogue(DAR, self._dar_files)
-        try:
-            step = catalogue.next_step(cursor.dar, self._options.to)
-        except SourceError as error:
-            raise self._unusable or error from None
-        if step is None and reconcile and cursor.dar:
-            step = catalogue.reconciliation(cursor.dar)
-            if step is None and self._options.reconcile and not self._unusable:
-                raise SourceError(f"no listed total and deltas lead to generation {cursor.version}")
-        if step is None and self._unusable:
-            raise self._unusable
-        return step
+    def _dar(self) -> Catalogue:
+        return Catalogue(DAR, self._dar_files, self._unusable, self._pinned)
 
-    def _dagi_steps(self, position: Position | None, *, afresh: bool) -> Iterator[Step]:
-        """DAGI gives only municipality codes, so its absence does not hold DAR back."""
-        catalogue = Catalogue(DAGI, self._dagi_files)
-        reloaded = False
+    def _dar_step(self, cursor: Cursor, reconcile: bool) -> Step | None:
+        catalogue, options = self._dar(), self._options
+        now = None if options.to or options.reconcile else datetime.now(UTC)
+        try:
+            step = catalogue.next_step(cursor.dar, options.to, now)
+        except SourceError as error:
+            raise self._obstacle or error from None
+        # Comparing with an older total is no way round a bad delta, or something that is held.
+        lacks_total = isinstance(self._obstacle, Unusable) and self._obstacle.file.is_total
+        if step or not cursor.dar or self._refusal or (self._obstacle and not lacks_total):
+            return step
+        step = catalogue.reconciliation(cursor.dar, cursor.gaps)
+        if step is None and reconcile and options.reconcile and not lacks_total:
+            raise SourceError(f"no listed total and deltas lead to generation {cursor.version}")
+        fills_gap = step and step.gaps_after(()) != cursor.gaps
+        return step if reconcile or fills_gap else None
+
+    def _dagi_steps(self, position: Position | None, reconcile: bool) -> Iterator[Step]:
+        """DAGI gives only municipality codes, so nothing about it holds DAR back."""
+        if self._dagi_files is None:
+            return
+        catalogue = Catalogue(DAGI, self._dagi_files, self._unusable)
         try:
             while step := catalogue.next_step(position, None):
                 yield step
-                position, reloaded = step.position, reloaded or bool(step.total)
+                position, reconcile = step.position, reconcile and not step.total
         except SourceError as error:
-            daemon_log.warning("%s; municipality codes may be missing or old", error)
-            self._dagi_files, position = [], None
-        if afresh and position and not reloaded and (step := catalogue.reconciliation(position)):
+            _without_dagi(error)
+            self._dagi_files = position = None
+        if reconcile and position and (step := catalogue.reconciliation(position)):
             yield step
 
     def _apply(self, cursor: Cursor, dar: Step | None, dagi: list[Step]) -> int:
         steps = {DAGI: dagi, DAR: [dar] if dar else []}
+        kind = DAGI.name if not dar else "total" if dar.total else "delta"
+        judged = _identity(_suspects(dar, dagi))
+        held = holds.read(self._store, NAME).get(kind)
+        if held and held.input == judged and not (self._options.force or self._options.reconcile):
+            raise Held(held.cause)
         files = [file for each in steps.values() for step in each for file in step.files]
         self._downloads.fetch(files, first_load=cursor.dar is None)
         now = datetime.now(UTC)
-        with open_batch(self._store, NAME, self._progress) as batch:
-            for register in REGISTERS:
-                objects = Objects(batch, register, now)
-                for step in steps[register]:
-                    self._loader.apply(objects, step)
-            position = dar.position if dar else cursor.dar
-            version = position.generation if position else 0
-            moved = Cursor(
-                version,
-                min(now, cursor.advanced_at or now) if version == cursor.version else now,
-                now if dar and dar.total else cursor.reconciled_at,
-                now if dar and dar.total else max(now, cursor.clock or now),
-                position,
-                dagi[-1].position if dagi else cursor.dagi,
-            )
-            return batch.publish(msgspec.to_builtins(moved))
+        try:
+            with open_batch(self._store, NAME, self._progress) as batch:
+                for register in REGISTERS:
+                    objects = Objects(batch, register, now)
+                    for step in steps[register]:
+                        self._loader.apply(objects, step)
+                moved = msgspec.to_builtins(_moved(cursor, dar, dagi, now))
+                events = batch.publish(moved, self._guarded(cursor, dar))
+        except TooMuchLost as loss:
+            number = (dar or dagi[-1]).generations[0].position.generation
+            what = f"the DAR {kind}" if dar else "DAGI's file"
+            hint = self._clock_hint(cursor, now)
+            refusal = Held.of(f"{what} of generation {number}", loss, hint)
+            # Once the clock is right, the same files deserve another try.
+            holds.record(self._store, NAME, kind, holds.Hold("" if hint else judged, str(refusal)))
+            self._refusal = refusal
+            raise refusal from None
+        holds.clear(self._store, NAME, kind, *(["delta"] if dar else []))
+        if dar and dar.total:
+            self._refusal = None
+        return events
 
-    def _strike(self, error: Unusable, cursor: Cursor) -> None:
-        """Plan again without that file. If DAR then has no way forward, this is the cause."""
+    def _guarded(self, cursor: Cursor, dar: Step | None) -> list[str]:
+        if self._options.force:
+            return []
+        # A model version that the configuration asks for may lack some of the other's fields.
+        if dar and cursor.dar and self._pinned not in (None, cursor.dar.model):
+            return ["addresses"]
+        return [*(e.table.name for register in REGISTERS for e in register.entities), "addresses"]
+
+    def _clock_hint(self, cursor: Cursor, now: datetime) -> str:
+        lead = self._service.http.clock_lead
+        if abs(lead) < WRONG_CLOCK and now > (cursor.clock or now) - WRONG_CLOCK:
+            return ""
+        return f"The likely cause is this machine's clock, which says {now:%Y-%m-%d %H:%M} UTC"
+
+    def _go_round(self, error: Unusable) -> None:
         is_dar = error.file in self._dar_files
-        # Going round a corrupt file must not leave us with older data, or no municipality codes.
-        is_needed = error.file.is_total if is_dar else cursor.dagi is None
-        if error.corrupt and is_needed:
+        # Going round a total that may mend could leave us with older data, or an older model.
+        if is_dar and error.may_mend and error.file.is_total:
             raise error
         daemon_log.warning("%s", error)
-        (self._dar_files if is_dar else self._dagi_files).remove(error.file)
-        self._unusable = error if is_dar else self._unusable
+        self._unusable.add(error.file)
+        self._obstacle = error if is_dar else self._obstacle
+
+    def _hold_back(self, error: Held, dar: Step | None, cursor: Cursor) -> None:
+        if not dar:
+            self._dagi_files = None
+        elif dar.total:
+            # Its other kinds have the same rows, and an older total does not clear it.
+            held = dar.total.position
+            of_model = (f for f in self._dar_files if f.is_total and str(f.version) == held.model)
+            self._unusable.update(f for f in of_model if f.generation_number <= held.generation)
+        else:
+            self._unusable.update(dar.files)
+        if dar and dar.position != cursor.dar and not (dar.total and self._obstacle):
+            self._obstacle = error
+        if error not in (self._obstacle, self._refusal):
+            daemon_log.warning("%s", error)
 
 
-def _dagi_listing(service: FileService, *, optional: bool) -> list[File]:
-    try:
-        return service.listing(DAGI)
-    except SourceError as error:
-        if not (optional or (isinstance(error, HttpError) and error.status == 403)):
-            raise
-        daemon_log.warning("%s", error)
-        return []
+def _suspects(dar: Step | None, dagi: list[Step]) -> list[File]:
+    """The files that a hold is about. The deltas over a total have been found sound before."""
+    return [
+        file for step in ([dar] if dar else dagi) for file in step.generations[0].files.values()
+    ]
+
+
+def _identity(files: list[File]) -> str:
+    return hashlib.sha256(msgspec.json.encode(sorted(map(msgspec.json.encode, files)))).hexdigest()
+
+
+def _moved(cursor: Cursor, dar: Step | None, dagi: list[Step], now: datetime) -> Cursor:
+    cursor = replace(cursor, dagi=dagi[-1].position if dagi else cursor.dagi)
+    if not dar:
+        return cursor
+    version = dar.position.generation
+    return replace(
+        cursor,
+        version=version,
+        advanced_at=min(now, cursor.advanced_at or now) if version == cursor.version else now,
+        reconciled_at=now if dar.total else cursor.reconciled_at,
+        clock=now if dar.total else max(now, cursor.clock or now),
+        dar=dar.position,
+        gaps=dar.gaps_after(cursor.gaps),
+    )
+
+
+def _without_dagi(error: SourceError) -> None:
+    daemon_log.warning("%s; municipality codes may be missing or old", error)

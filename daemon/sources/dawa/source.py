@@ -4,6 +4,7 @@ import difflib
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cache, partial
 
 import msgspec
@@ -11,7 +12,7 @@ import msgspec
 from daemon.config import DawaSettings
 from daemon.errors import ConfigError
 from daemon.logs import log
-from daemon.sources.base import Gone, Outcome, SourceError, SyncOptions, check_deletes, check_target
+from daemon.sources.base import Gone, Held, Outcome, SourceError, SyncOptions, check_target
 from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost
 from daemon.sources.dawa.events import EventSpool
 from daemon.sources.dawa.extracts import api_for, read_extract
@@ -19,8 +20,10 @@ from daemon.sources.dawa.names import entity_name
 from daemon.sources.dawa.sequence_api import SequenceApi
 from daemon.sources.http import Http, HttpError
 from daemon.sources.read_ahead import read_ahead
-from store.batch import open_batch
+from store import holds
+from store.batch import Batch, open_batch
 from store.database import Store
+from store.errors import TooMuchLost
 from store.pieces import Progress
 from store.stream_writer import StreamWriter
 from store.tables import Table
@@ -58,6 +61,8 @@ class DawaSource:
         with _closure_explained(), open_batch(store, self.name, progress) as batch:
             cursor = msgspec.convert(batch.cursor or {}, Cursor)
             start_over = options.reconcile and options.force
+            if options.force and holds.read(store, self.name):
+                options = replace(options, reconcile=True)
             api, latest = self._connect("" if start_over else cursor.unit)
             if api.unit != cursor.unit or (start_over and latest < cursor.version):
                 cursor = Cursor()
@@ -82,13 +87,12 @@ class DawaSource:
             readings = [partial(read, writer.stream.table) for writer in wanted]
             with read_ahead(readings, store, progress) as extracts:
                 for writer, pieces in zip(wanted, extracts, strict=True):
-                    tally = writer.replace_sorted(pieces, target if api.unit == "txid" else None)
-                    check_deletes(writer.stream.table.name, tally, options)
+                    writer.replace_sorted(pieces, target if api.unit == "txid" else None)
             # After starting over, versions from the earlier history mean nothing.
             earlier = {} if start_over else cursor.versions
             behind = {entity: v for entity, v in earlier.items() if entity not in writers}
             cursor = Cursor(api.unit, target, ended_at, behind, sorted(writers))
-            return Outcome(f"{api.unit} {target}", batch.publish(msgspec.to_builtins(cursor)))
+            return Outcome(f"{api.unit} {target}", _publish(store, batch, cursor, wanted, options))
 
     def _connect(self, unit: str) -> tuple[Api, int]:
         """The API that counts in `unit`, or else the newest one that the server offers."""
@@ -113,6 +117,24 @@ class DawaSource:
                 hint = f"; did you mean {alike[0]}?" if alike else ""
                 raise ConfigError(f"the server has no entity {entity}{hint}")
         return [offered[entity] for entity in self._entities]
+
+
+def _publish(
+    store: Store, batch: Batch, cursor: Cursor, extracted: list[StreamWriter], options: SyncOptions
+) -> int:
+    """Events say outright what they remove, so only what extracts remove is guarded."""
+    lossy = [w.stream.table.name for w in extracted if w.tally.deleted or w.tally.updated]
+    guarded = [*lossy, "addresses"] if lossy and not options.force else []
+    try:
+        events = batch.publish(msgspec.to_builtins(cursor), guarded)
+    except TooMuchLost as loss:
+        held = Held.of("the extract", loss)
+        if options.reconcile:
+            holds.record(store, DawaSource.name, "reconcile", holds.Hold("", str(held)))
+        raise held from None
+    if options.reconcile:
+        holds.clear(store, DawaSource.name, "reconcile")
+    return events
 
 
 def _follow(

@@ -78,7 +78,7 @@ def test_a_file_name_cannot_leave_the_download_folder(spejl, files):
     entry = files.listed[0]
     files.contents["../escaped.zip"] = files.contents[entry["fileName"]]
     entry["fileName"] = "../escaped.zip"
-    files.add("Postnummer", [], 10, total=True)
+    files.add("Postnummer", b"[nonsense", 10, total=True)
     spejl.fails("sync")
     assert not (spejl.folder / "escaped.zip").exists()
     assert len(list(spejl.folder.glob("*-downloads/*escaped.zip"))) == 1

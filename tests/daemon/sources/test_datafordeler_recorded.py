@@ -7,7 +7,8 @@ import msgspec
 import pytest
 
 from daemon.sources.datafordeler.service import File
-from tests.support.datafordeler import RecordedRows
+from tests.support.command import wait_for
+from tests.support.datafordeler import DAR_ENTITIES, RecordedRows
 from tests.support.dawa_samples import BASELINE, read_lines, recorded_register
 
 DAYS = ["2018-05-06", "2018-05-20", "2018-06-15", "2018-09-01", "2018-12-01", "2019-06-01"]
@@ -79,6 +80,49 @@ def test_dawa_and_then_a_move_to_datafordeleren(
     spejl("sync")
     assert_expected()
     assert spejl.lines("history", "addresses", retired) == story
+
+
+def test_one_daemon_meets_every_oddity_and_bad_file(
+    spejl, datafordeler, shared_data, assert_expected
+):
+    def marked(rows):
+        return {e: [r | {"datafordelerRowId": "made up"} for r in rs] for e, rs in rows.items()}
+
+    def error():
+        return spejl.sql("SELECT group_concat(cause) FROM spejl_holds")[0][0] or ""
+
+    files, recorded = datafordeler.respond, RecordedRows(shared_data / "dar")
+    files.false_401_rate = 0.45
+    files.publish(1, {}, total=True, version="5")
+    files.publish(1, marked(recorded.total(DAYS[0])), total=True, entities=DAR_ENTITIES[1:])
+    everything = marked(recorded.delta("", DAYS[0]))
+    files.add("Adresse", everything["Adresse"], 1, total=True, typeOfData="Bitemporal")
+    files.listed.append(dict.fromkeys(files.listed[0]) | {"register": "DAR"})
+    files.add("Kommuneinddeling", b"<html>", 700, total=True)
+    for generation, (since, day) in zip((2, 3, 6, 7, 8), pairwise(DAYS), strict=True):
+        delta = marked(recorded.delta(since, day))
+        files.publish(generation, delta, entities=[e for e in delta if delta[e] or generation == 8])
+    url = f"{datafordeler.url}/FileDownloads"
+    spejl.configure(datafordeler={"url": url, "schedule": "100ms"})
+    spejl.daemon()
+    wait_for(lambda: spejl.count("addresses") == 2_797)
+    files.false_401_rate = 0
+    files.add("Kommuneinddeling", recorded.municipalities, 700, total=True)
+    wait_for(lambda: not spejl.count("addresses", "municipality_code IS NULL"))
+    wait_for(lambda: spejl.count("log_batches", "cursor ->> 'version' = 8"))
+    sound, kept = recorded.total(DAYS[-1]), spejl.rows("addresses")
+
+    files.publish(8, sound | {"Adresse": sound["Adresse"][::2]}, total=True)
+    wait_for(lambda: "rows in dar_adresse" in error())
+    floorless = [r | {"etagebetegnelse": None} for r in sound["Adresse"]]
+    files.publish(8, sound | {"Adresse": floorless}, total=True)
+    wait_for(lambda: "empty floor in 1,611 rows" in error())
+    files.publish(9, {"Adresse": [r | {"registreringTil": DAYS[-1]} for r in sound["Adresse"]]})
+    wait_for(lambda: "delete 2,797 of the 2,797 rows in addresses" in error())
+    assert spejl.rows("addresses") == kept
+    files.publish(10, sound, total=True)
+    wait_for(lambda: not error() and spejl.count("spejl_health", "error IS NOT NULL") == 0)
+    assert_expected()
 
 
 def test_a_true_listing_is_understood(shared_data):

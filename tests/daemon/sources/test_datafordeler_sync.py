@@ -82,13 +82,11 @@ def test_to_stops_at_a_generation(spejl, files):
     assert "newest version is 12" in spejl.fails("sync", "--to", 13)
 
 
-@pytest.mark.parametrize("listed", [False, True])
-def test_a_missing_delta_is_reported_and_heals_from_the_next_total(spejl, files, listed):
+def test_a_listed_delta_that_cannot_be_had_heals_from_the_next_total(spejl, files):
     spejl("sync")
-    if listed:
-        del files.contents[files.publish(11, RENAMING)["Adresse"]]
+    del files.contents[files.publish(11, RENAMING)["Adresse"]]
     files.publish(12, {})
-    assert ("404" if listed else "generation 11 is missing") in spejl.fails("sync")
+    assert "404" in spejl.fails("sync")
     files.publish(13, renamed_total(), total=True)
     assert sync_logs(spejl) == [("dar_navngivenvej", "update", "v1")]
 
