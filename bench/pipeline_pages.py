@@ -7,10 +7,13 @@ the contestants take turns, after their lines have been found equal.
     with table    the same, and gives the rows their columns and key, as a job does by default
     parsel        asks the job's own queries, each block and each answer once per page
     by hand       parsel in a loop that is written for the page, with no indexes
+
+Then the cost of a stored run as its history grows, which must be flat.
 """
 
 import json
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,11 +25,15 @@ from typing import Any
 
 import parsel
 
+from daemon import config
+from daemon.jobs import runner
 from pipelines.host import Host
 from pipelines.load import load_job
 from pipelines.run import run_job
+from store.database import Store
 
 PRODUCTS, ACCOUNTS, YEARS = 20, 34, 5
+RUNS = (100, 500, 1500)
 PRODUCT_CSS = [
     *("h3 > a::attr(href)", "img::attr(src)", "p.price::text", "p.stock::text"),
     "h3 > a::attr(title)",
@@ -207,6 +214,34 @@ def cpu_time(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
+def cost_by_history(folder: Path, *, is_changing: bool) -> list[float]:
+    """The median CPU milliseconds of the 20 runs up to each of RUNS, for a page of 200 rows."""
+    item = {"name": "name", "selector": "b", "indexRange": "1-200"}
+    job = {
+        "key": "name",
+        "locatorGroups": {"g": {"locators": [{"name": "n", "url": "page.html"}]}},
+        "taskGroups": {"g": {"read": {"dataDef": "d"}}},
+        "dataDefs": {
+            "d": {
+                "query": {"block": "li:nth-child(%{item.index})", "selector": "i"},
+                "items": [{"item": item}],
+            }
+        },
+    }
+    (folder / "prices.yml").write_text(json.dumps(job))
+    (folder / "spejl.toml").touch()
+    settings, times = config.load(folder / "spejl.toml"), []
+    with Store(settings.database, writable=True) as store:
+        run = partial(runner.run, load_job(folder / "prices.yml", folder), settings, store)
+        for number in range(RUNS[-1]):
+            rows = (f"<li><b>{n}</b><i>{number * is_changing}</i>" for n in range(200))
+            (folder / "page.html").write_text("".join(rows))
+            times.append(cpu_time(partial(run, threading.Event())))
+        if store.value("SELECT count(*) FROM pipeline_runs WHERE status = 'ok'") != RUNS[-1]:
+            raise SystemExit("a run failed")
+    return [median(times[end - 20 : end]) * 1000 for end in RUNS]
+
+
 def main() -> None:
     print(f"parsel {parsel.__version__}")
     line = "{:<18}" + "{:>12}" * 4
@@ -215,3 +250,9 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             speeds = measure(case, Path(folder), pages=200, rounds=9)
         print(line.format(case.title, *map(round, speeds)))
+    line = "{:<18}" + "{:>12}" * len(RUNS)
+    print(line.format("ms a run, at run", *RUNS))
+    for title, is_changing in ("200 rows change", True), ("nothing changes", False):
+        with TemporaryDirectory() as folder:
+            costs = cost_by_history(Path(folder), is_changing=is_changing)
+        print(line.format(title, *(f"{cost:.1f}" for cost in costs)))

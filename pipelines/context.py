@@ -13,7 +13,7 @@ import msgspec
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed, Stopped
 from pipelines.fetch.frontier import Frontier
-from pipelines.fetch.passwords import without_password
+from pipelines.fetch.secrets import hide_secrets
 from pipelines.fetch.web import Web
 from pipelines.host import Host
 from pipelines.output.files import Outputs
@@ -30,7 +30,7 @@ class Run:
         self.job = job
         self.host = host
         self.time: datetime = job.settings.run_time(host.now.astimezone(host.timezone))
-        self.frontier = Frontier(job.base, job.settings.max_pages)
+        self.frontier = Frontier(job.base, job.settings.max_pages, self.shown)
         self.web = Web(job.settings, job.base, host)
         self.outputs = Outputs()
         self._date_time_texts: dict[datetime, str] = {}
@@ -39,6 +39,10 @@ class Run:
         """A step that works for long calls this now and then."""
         if self.host.stop.is_set():
             raise Stopped
+
+    def shown(self, url: str) -> str:
+        """The URL as it may be stored or shown."""
+        return hide_secrets(url, self.host.salt)
 
     def query(self, sql: str) -> Iterable[Mapping[str, Any]]:
         if self.host.query is None:
@@ -77,6 +81,10 @@ class Context:
     def settings(self) -> Settings:
         return self.run.job.settings
 
+    @cached_property
+    def shown_url(self) -> str:
+        return self.run.shown(self.locator.url)
+
     @property
     def loaded_page(self) -> Page:
         if self.page is None:
@@ -101,5 +109,5 @@ class Context:
 
     def _cache_key(self, subject: tuple[str, ...]) -> str:
         locator = self.locator
-        parts = (self.run.job.name, locator.name, locator.group, without_password(locator.url))
+        parts = (self.run.job.name, locator.name, locator.group, self.shown_url)
         return msgspec.json.encode((*parts, *subject)).decode()

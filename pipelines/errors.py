@@ -16,6 +16,10 @@ class RunFailed(Exception):
     """A page or task cannot be done. The message becomes one of the run's errors."""
 
 
+class PageGone(RunFailed):
+    """The page does not exist: status 404 or 410, or a missing file."""
+
+
 class Stopped(BaseException):
     """The host asked the run to stop. Like KeyboardInterrupt, it passes `except Exception`."""
 

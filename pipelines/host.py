@@ -1,5 +1,6 @@
 """What a run is given by the program around it."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -7,6 +8,7 @@ from threading import Event
 from typing import Any, Protocol
 
 from pipelines.fetch.addresses import is_public
+from pipelines.output.summary import Summary
 
 
 class PageCache(Protocol):
@@ -26,8 +28,10 @@ class Host:
     drop: Callable[[str, bytes], object] | None = None
     match_address: Callable[[str], tuple[str | None, str]] | None = None
     """Gives an address's id and the match's grade."""
-    had_rows: Callable[[str, str], bool] | None = None
-    """Whether earlier runs found facts at a URL, with a task."""
+    baseline: Summary = field(default_factory=dict)
+    """What earlier runs found. A run that loses too much of it is held."""
+    salt: bytes = field(default_factory=lambda: os.urandom(16))
+    """For the hashes that stand for secrets in URLs. Keys are stable only while it is."""
     timezone: tzinfo = UTC
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     stop: Event = field(default_factory=Event)

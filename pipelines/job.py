@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from pipelines.component import Blueprint
-from pipelines.definitions.data_def import DataDef
+from pipelines.definitions.data_def import Axis, DataDef
 from pipelines.definitions.settings import Settings
 from pipelines.definitions.user_modules import UserModules
 from pipelines.fetch.lifetime import Lifetime
@@ -83,6 +83,27 @@ class Job:
     @property
     def tasks(self) -> Iterator[Task]:
         return (task for group in self.groups.values() for task in group.tasks)
+
+    @cached_property
+    def blanks(self) -> frozenset[str]:
+        """The texts that stand for no value."""
+        axes = [axis for task in self.tasks if task.data_def for axis in task.data_def.axes]
+        settings = self.settings
+        return frozenset({"", settings.not_found, settings.blank, *(axis.prefix for axis in axes)})
+
+    def leads_to_next_page(self, task: Task, link: Axis) -> bool:
+        """Whether a link leads to more of the same: its own group, or one that is read alike."""
+        target = self.groups.get(link.options.link_group or "")
+        if target is None or target.name == task.group:
+            return target is not None
+        data_defs = {each.data_def for each in self.groups[task.group].tasks} - {None}
+        return link.first == link.last and any(t.data_def in data_defs for t in target.tasks)
+
+    @cached_property
+    def paged_groups(self) -> set[str]:
+        """The groups that next-page links lead to."""
+        links = [(t, axis) for t in self.tasks if t.data_def for axis in t.data_def.axes]
+        return {str(a.options.link_group) for t, a in links if self.leads_to_next_page(t, a)}
 
     @property
     def files(self) -> frozenset[Path]:

@@ -15,6 +15,7 @@ from pipelines.definitions.source import Section
 from pipelines.definitions.task_groups import GroupReader
 from pipelines.definitions.user_modules import UserModules
 from pipelines.errors import DefinitionError
+from pipelines.fetch.secrets import hide_secrets_in_text
 from pipelines.job import Job, Schedule, Task
 from pipelines.output.columns import Columns, sql_name
 from pipelines.steps.locator_seeder import LocatorSeeder
@@ -31,6 +32,7 @@ def load_job(
     problems = Problems()
     with problems.collect():
         job = _read(path, base.resolve(), overrides or {}, in_daemon, problems)
+    problems.errors[:] = map(hide_secrets_in_text, problems.errors)
     problems.raise_any()
     return replace(job, warnings=tuple(dict.fromkeys(problems.warnings)))
 

@@ -1,14 +1,23 @@
 """What passes from step to step: locators, pages and rows."""
 
+import gzip
+import zlib
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from functools import cached_property
+from io import BytesIO
 from typing import TypeAlias
 from urllib.parse import urljoin
 
+from w3lib.encoding import html_to_unicode
+
 from pipelines.definitions.data_def import Axis
+from pipelines.definitions.settings import MAX_PAGE_BYTES
+from pipelines.errors import RunFailed
 from pipelines.extract.html import Element, parse_html
+from pipelines.extract.xml import is_xml, parse_xml
 
 Value: TypeAlias = str | int | float | bytes | None
 
@@ -30,6 +39,8 @@ class Locator:
     group: str
     url: str
     reach: Reach = Reach.ANYWHERE
+    may_be_gone: bool = False
+    """If its page does not exist, that is a warning and no failure."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +52,57 @@ class Page:
     fetched_at: datetime
     content_type: str = ""
     reach: Reach = Reach.PUBLIC
+    max_bytes: int = MAX_PAGE_BYTES
+    """The limit for content that has to be unpacked."""
+
+    @property
+    def media_type(self) -> str:
+        return self.content_type.partition(";")[0].strip().lower()
+
+    @property
+    def encoding(self) -> str:
+        return self._decoded[0]
+
+    @property
+    def text(self) -> str:
+        """The content, unpacked if it is gzipped, and decoded as a browser would."""
+        return self._decoded[1]
+
+    @cached_property
+    def is_xml(self) -> bool:
+        is_named_xml = not self.media_type and self.url.lower().endswith((".xml", ".xml.gz"))
+        return is_xml(self.text, "text/xml" if is_named_xml else self.media_type)
+
+    @property
+    def is_html(self) -> bool:
+        """By its content, since servers give PDFs and error pages each other's types."""
+        start = self.content[:1024].removeprefix(BOM_UTF8).lstrip()
+        return start.startswith(b"<") and not self.is_xml
 
     @cached_property
     def html(self) -> Element:
         """The root element, parsed once for all the tasks that read the page."""
-        return parse_html(self.content, self.content_type)
+        return parse_xml(self.text) if self.is_xml else parse_html(self.text)
 
     @cached_property
     def base_url(self) -> str:
         """Where the page's relative links start."""
         base = self.html.find("head/base[@href]")
         return self.url if base is None else urljoin(self.url, base.get("href", "").strip())
+
+    @cached_property
+    def _decoded(self) -> tuple[str, str]:
+        content = self.content
+        if content.startswith(b"\x1f\x8b"):
+            try:
+                content = gzip.GzipFile(fileobj=BytesIO(content)).read(self.max_bytes + 1)
+            except (OSError, EOFError, zlib.error) as error:
+                raise RunFailed(f"the gzipped page is damaged: {error}") from None
+            if len(content) > self.max_bytes:
+                raise RunFailed(
+                    f"unpacked, the page is larger than {self.max_bytes:,} bytes (loader.maxBytes)"
+                )
+        return html_to_unicode(self.content_type, content)
 
 
 @dataclass(slots=True)

@@ -6,14 +6,22 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from pipelines.context import Context, Run
-from pipelines.errors import RunFailed, Stopped
-from pipelines.fetch.passwords import without_password
+from pipelines.errors import PageGone, RunFailed, Stopped
+from pipelines.fetch.secrets import hide_secrets_in_text
 from pipelines.host import Host
 from pipelines.job import Job, Task, TaskGroup
+from pipelines.output import losses
+from pipelines.output.columns import Columns
+from pipelines.output.summary import PageSummary, Summariser, Summary, TaskSummary
 from pipelines.output.table import Table
 from pipelines.records import Locator, Page, Row
 from pipelines.steps.base import Flow, Step
+from pipelines.steps.sql_seeder import SqlSeeder
+
+_CAUSES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,10 @@ class RunResult:
     warnings: list[str]
     pages: int
     row_count: int
+    """The rows of `table` or, for a job without one, those that a complete run has made."""
     table: Table
+    baseline: Summary
+    """What the next run is to be judged against, once these rows are stored."""
     lines: Callable[[], Iterator[str]]
     write_files: Callable[[], None]
     """For a host that has asked to choose the moment. It may raise RunFailed."""
@@ -43,8 +54,16 @@ class _Runner:
     def __init__(self, job: Job, host: Host) -> None:
         self._job = job
         self._run = Run(job, host)
-        self._table = Table(job)
+        self._columns = Columns(job)
+        self._table = Table(job, self._columns)
+        self._summariser = Summariser(job, self._columns)
+        self._baseline = _of_present_tasks(host.baseline, job)
+        self._summary: Summary = {}
+        self._asked_for: set[str] = set()
+        self._emptied: set[str] = set()
+        self._losses: list[str] = []
         self._errors: list[str] = []
+        self._warnings: list[str] = []
         self._steps: dict[Task, list[Step]] = {}
         self._pages = 0
         self._row_count = 0
@@ -58,25 +77,25 @@ class _Runner:
         except Stopped:
             self._errors.append("the run was stopped before it was complete")
 
-        if distrust := self._reason_for_distrust():
-            self._errors.append(distrust)
-        if distrust or self._found_nothing():
-            self._table = Table(self._job)
+        is_trusted = self._judge()
+        if not is_trusted:
+            self._table = Table(self._job, self._columns)
         if not self._errors and not (self._run.host.dry_run or self._run.host.writes_files):
             with self._attempt("output"):
                 self._run.outputs.publish()
-        warnings = [
+        self._warnings += [
             f"{task.place}: the task `{task.name}` found nothing"
             for task, has_found in self._has_found.items()
             if not has_found and not self._found_nothing()
         ]
         outputs = self._run.outputs
         return RunResult(
-            self._errors,
-            warnings,
+            [hide_secrets_in_text(error) for error in self._errors],
+            self._warnings,
             self._pages,
-            self._row_count,
+            len(self._table) if self._job.table or self._errors else self._row_count,
             self._table,
+            self._next_baseline(),
             outputs.lines,
             outputs.publish,
         )
@@ -88,10 +107,11 @@ class _Runner:
                 step.start(self._run)
         for group in self._job.groups.values():
             self._start(group)
-        for locator in self._run.frontier:
+        for locator, summary in self._run.frontier:
             self._run.check_stop()
-            with self._attempt(without_password(locator.url)):
-                self._visit(locator)
+            self._asked_for.add(summary.id)
+            with self._attempt(summary.url):
+                self._visit(locator, summary)
         if self._run.frontier.overflowed:
             limit = self._job.settings.max_pages
             self._errors.append(f"the job has more than {limit:,} pages (loader.maxPages)")
@@ -104,7 +124,7 @@ class _Runner:
             context = Context(self._run, task, origin)
             with self._attempt(f"task {task.name}"):
                 if not task.reads_pages:
-                    self._finish(self._pass(self._steps[task], None, context), context)
+                    self._keep(self._pass(self._steps[task], None, context) or (), context)
                 elif not seeded:
                     seeded = True
                     self._seed(self._steps[task][0].run(None, context))
@@ -115,21 +135,29 @@ class _Runner:
             if self._run.frontier.overflowed:
                 break
 
-    def _visit(self, locator: Locator) -> None:
+    def _visit(self, locator: Locator, summary: PageSummary) -> None:
         """The page is fetched once, by the first task's loader, and read by every task."""
         tasks = [task for task in self._job.groups[locator.group].tasks if task.reads_pages]
         loading = self._steps[tasks[0]][1 : _after_loader(tasks[0])]
-        page: Page = self._pass(loading, locator, Context(self._run, tasks[0], locator))
+        try:
+            page: Page = self._pass(loading, locator, Context(self._run, tasks[0], locator))
+        except PageGone as error:
+            if not locator.may_be_gone:
+                raise
+            self._warnings.append(f"{summary.url} is gone, and gives no rows: {error}")
+            return
         if not self._run.frontier.is_new_destination(locator, page.url):
             return
         self._pages += 1
+        # Locators with different names can read the same page.
+        summary.tasks = self._summary.setdefault(summary.id, summary).tasks
         for task in tasks:
             self._page_numbers[task, locator.name] += 1
             number = self._page_numbers[task, locator.name]
             context = Context(self._run, task, locator, page, number)
-            with self._attempt(f"{without_password(locator.url)}, task {task.name}"):
+            with self._attempt(f"{summary.url}, task {task.name}"):
                 reading = self._steps[task][_after_loader(task) :]
-                self._finish(self._pass(reading, page, context), context)
+                self._finish(self._pass(reading, page, context), context, summary)
 
     def _pass(self, steps: Sequence[Step], data: Any, context: Context) -> Any:
         for step in steps:
@@ -142,29 +170,32 @@ class _Runner:
                 data = list(data)
         return data
 
-    def _finish(self, rows: Iterable[Row] | None, context: Context) -> None:
-        task = context.task
+    def _finish(self, rows: list[Row] | None, context: Context, page: PageSummary) -> None:
+        """`rows` is None for a task that follows links."""
+        task, settings = context.task, self._job.settings
         if rows is None:
-            return
-        if task.reads_pages:
+            found = page.tasks.get(task.name, TaskSummary()).found
+        else:
             found = any(row.found for row in rows)
             self._has_found[task] = found or self._has_found.get(task, False)
-            if not found and self._expected_rows(context):
-                raise RunFailed(
-                    "found nothing where earlier runs found rows; if that is right, set "
-                    "parser.allowEmptyPages"
+        before = self._baseline.get(page.id)
+        if not found and before and before.tasks.get(task.name, TaskSummary()).found:
+            self._emptied.add(page.id)
+            if not (settings.allow_empty_pages or settings.accept_losses):
+                self._losses.append(
+                    f"{page.url}, task {task.name}: found nothing where earlier runs found rows"
                 )
-        if self._job.table:
-            self._table.extend(self._counted(rows), task, context.locator)
-        else:
-            deque(self._counted(rows), maxlen=0)
+                return
+        if rows is not None:
+            self._summariser.add(page, task, rows, self._keep(rows, context))
 
-    def _expected_rows(self, context: Context) -> bool:
-        """A page that says "back soon" must not delete its rows, or those of the pages after it."""
-        had_rows = self._run.host.had_rows
-        if had_rows is None or self._job.settings.allow_empty_pages:
-            return False
-        return had_rows(without_password(context.locator.url), context.task.name)
+    def _keep(self, rows: Iterable[Row], context: Context) -> int:
+        """Returns how many of the rows the table had already."""
+        if not self._job.table:
+            deque(self._counted(rows), maxlen=0)
+            return 0
+        name, url = context.locator.name, context.shown_url
+        return self._table.extend(self._counted(rows), context.task, name, url)
 
     def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
@@ -173,14 +204,56 @@ class _Runner:
             yield row
 
     def _found_nothing(self) -> bool:
-        """Whether pages were read in vain. An SQL query that gives nothing reads no page."""
-        return self._pages > 0 and not any(self._has_found.values())
+        """Whether pages were sought in vain. An SQL query that gives nothing seeks no page."""
+        return bool(self._asked_for) and not any(self._has_found.values())
 
-    def _reason_for_distrust(self) -> str | None:
-        if self._found_nothing() and not self._errors:
-            what = "only not-found facts" if self._row_count else "no rows"
-            return f"the job found nothing: its pages gave {what}; has the site changed?"
-        return self._table.key_problem()
+    def _judge(self) -> bool:
+        """Adds the errors that only the whole run can show. False if no row is to be stored."""
+        is_accepted = self._job.settings.accept_losses
+        is_trusted = is_accepted or self._hold_losses()
+        if self._found_nothing() and (self._errors or not (is_accepted and self._baseline)):
+            is_trusted = False
+            if not self._errors:
+                what = "only not-found facts" if self._row_count else "no rows"
+                self._errors.append(
+                    f"the job found nothing: its pages gave {what}; has the site changed?"
+                )
+        if problem := self._table.key_problem():
+            self._errors.append(problem)
+        return is_trusted and not problem
+
+    def _hold_losses(self) -> bool:
+        """False if the rows themselves look damaged, rather than some pages being absent."""
+        before, now = self._baseline, self._summary
+        open_tasks = {(t.group, t.name) for t in self._job.tasks if t.value_names is None}
+        damage = losses.blanked_columns(before, now, open_tasks)
+        # After a failed page, fewer rows are no news.
+        if not (self._errors or self._losses):
+            self._losses = losses.lost_next_links(before, now)
+            if not (self._losses or self._table.key_problem()):
+                damage += losses.fewer_rows(before, now, self._emptied | self._unseeded())
+        if causes := self._losses + damage:
+            more = len(causes) - _CAUSES_SHOWN
+            shown = causes[:_CAUSES_SHOWN] + [f"and {more:,} more"] * (more > 0)
+            setting = "parser.allowEmptyPages" if self._emptied else "run.acceptLosses"
+            self._errors.append(
+                f"the run was held: {'; '.join(shown)}. If that is right, accept it with "
+                f"`spejl pipeline run --force`, or set {setting}"
+            )
+        return not damage
+
+    def _unseeded(self) -> set[str]:
+        """The pages that a query named last time, and no longer does."""
+        groups = {task.group for task in self._job.tasks if task.steps[0].cls is SqlSeeder}
+        seeds = (id_ for id_, p in self._baseline.items() if p.group in groups and not p.parent)
+        return set(seeds) - self._asked_for
+
+    def _next_baseline(self) -> Summary:
+        if not self._errors:
+            return self._summary
+        # A partial run removes nothing, but the pages that it adds to the table count from now on.
+        added = self._summary if len(self._table) else {}
+        return self._baseline | {i: page for i, page in added.items() if i not in self._baseline}
 
     @contextmanager
     def _attempt(self, subject: str) -> Iterator[None]:
@@ -193,3 +266,12 @@ class _Runner:
 
 def _after_loader(task: Task) -> int:
     return task.flows.index(Flow.PAGE) + 1
+
+
+def _of_present_tasks(baseline: Summary, job: Job) -> Summary:
+    """Rows are expected to go with a task that has been taken out of the job."""
+    tasks = {(task.group, task.name) for task in job.tasks}
+    return {
+        id_: replace(page, tasks={n: t for n, t in page.tasks.items() if (page.group, n) in tasks})
+        for id_, page in baseline.items()
+    }

@@ -1,6 +1,9 @@
-"""Pages that pipelines have fetched. This is disposable state, outside the log."""
+"""Pages that pipelines have fetched, and a summary of each job's last run.
 
-from collections.abc import Mapping
+This is disposable state, outside the log.
+"""
+
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -10,6 +13,7 @@ from store.tables import as_json
 from store.times import stamp
 
 KEPT_FOR = timedelta(days=100)
+_SUMMARY = "summary:"
 
 
 class PageCache:
@@ -26,6 +30,24 @@ class PageCache:
         with self._store.write():
             self._store.execute("INSERT OR REPLACE INTO spejl_pages VALUES (?, ?, ?, ?)", page)
 
+    def summary(self, job: str) -> bytes | None:
+        found = self.get(_SUMMARY + job)
+        return found[0] if found else None
+
+    def put_summary(self, job: str, content: bytes) -> None:
+        """Unlike a page it is never pruned, since a job may run once a year."""
+        if content != self.summary(job):
+            self.put(_SUMMARY + job, content, {})
+
+    def discard(self, is_unwanted: Callable[[str], bool]) -> None:
+        """Remove each page whose key or metadata is unwanted."""
+        with self._store.write():
+            for key, about in self._store.execute(
+                "SELECT key, metadata FROM spejl_pages"
+            ).fetchall():
+                if is_unwanted(key) or is_unwanted(about):
+                    self._store.execute("DELETE FROM spejl_pages WHERE key = ?", [key])
+
     def erase(self, content: bytes) -> None:
         with self._store.write():
             same = "length(content) = length(?1) AND content = ?1"
@@ -34,4 +56,5 @@ class PageCache:
     def prune(self) -> None:
         with self._store.write():
             oldest = stamp(datetime.now(UTC) - KEPT_FOR)
-            self._store.execute("DELETE FROM spejl_pages WHERE stored_at < ?", [oldest])
+            old = "stored_at < ? AND key NOT GLOB ?"
+            self._store.execute(f"DELETE FROM spejl_pages WHERE {old}", [oldest, f"{_SUMMARY}*"])

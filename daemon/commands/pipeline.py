@@ -41,13 +41,14 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
 @pipeline.command()
 @_path
 @click.option("--dry-run", is_flag=True, help="Print the rows, and write nothing.")
+@click.option("--force", is_flag=True, help="Accept a run that would be held for losing rows.")
 @_overrides
-def run(path: Path, dry_run: bool, overrides: tuple[str, ...]) -> None:
+def run(path: Path, dry_run: bool, force: bool, overrides: tuple[str, ...]) -> None:
     """Run a job now. Exits with 1 if it fails."""
     config = current_config()
     if path.resolve() == config.pipelines.path.resolve():
         raise ConfigError(f"{path} holds many jobs; name one, or use `spejl run --once`")
-    job = _load(path, config, overrides)
+    job = _load(path, config, (*overrides, "run.acceptLosses=true") if force else overrides)
     if dry_run:
         result = runner.dry_run(job, config)
         for line in result.lines():

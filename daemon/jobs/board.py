@@ -11,7 +11,7 @@ from daemon.errors import Failure
 from daemon.fingerprint import Fingerprint, fingerprint
 from daemon.jobs import runner
 from daemon.jobs.folder import Entry, discover
-from daemon.jobs.tables import owner_of
+from daemon.jobs.runs import close_killed, owner_of
 from daemon.logs import counted, log
 from daemon.schedule import Schedule
 from pipelines.job import Job
@@ -38,6 +38,7 @@ class Board:
 
     def replan(self, store: Store) -> list[scheduler.Job] | None:
         """The jobs to schedule, or None if nothing has been edited."""
+        close_killed(store)
         base = self._config.folder
         properties = base / "scoopi.properties", base / "conf" / "scoopi.properties"
         if (now := fingerprint(self._config.pipelines.path, *properties)) == self._seen:

@@ -8,7 +8,7 @@ from pathlib import Path
 from daemon.config import Config
 from daemon.fingerprint import Fingerprint, fingerprint
 from daemon.inbox.tables import TABLES as INBOX_TABLES
-from daemon.jobs.tables import RUNS, owner_of
+from daemon.jobs.runs import RUNS, owner_of
 from daemon.schedule import Schedule
 from daemon.sources.dawa.names import entity_name
 from pipelines.errors import DefinitionError

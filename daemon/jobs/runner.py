@@ -2,34 +2,40 @@
 
 import os
 import threading
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
+
+import msgspec
 
 from daemon.config import Config
 from daemon.errors import EXPECTED, describe
 from daemon.inbox.ledger import Arrival
 from daemon.inbox.tables import DOCUMENTS
+from daemon.jobs import runs
 from daemon.jobs.folder import table_owner
-from daemon.jobs.tables import RUNS, RUNS_OWNER, owner_of, store_rows
+from daemon.jobs.runs import owner_of
+from daemon.jobs.tables import store_rows
 from daemon.logs import log
 from daemon.output import objects
 from pipelines.errors import RunFailed
+from pipelines.fetch.secrets import hide_secrets, hide_secrets_in_text
 from pipelines.host import Host
 from pipelines.job import Job
+from pipelines.output.columns import Columns
+from pipelines.output.summary import Summariser, Summary
 from pipelines.run import RunResult, run_job
-from store import contents, feed, health, lookup
+from store import contents, feed, health
 from store.addresses.match import Matcher
 from store.addresses.order import require_addresses
 from store.batch import open_batch
 from store.database import Store
+from store.live_rows import live_rows
+from store.log import streams
 from store.page_cache import PageCache
 from store.query import query
-from store.times import stamp
 
 _ERRORS_KEPT = 5
 
@@ -45,75 +51,93 @@ def run(
     job: Job, config: Config, store: Store, stop: threading.Event
 ) -> tuple[RunResult, str | None]:
     """Returns the result, and the error if the run failed. Runs of one job never overlap."""
-    owner, started, pages = owner_of(job.name), datetime.now(UTC), PageCache(store)
-    host = Host(
-        cache=pages,
-        query=partial(_query, config, stop),
-        drop=partial(_drop, config, store),
-        had_rows=_had_rows(store, job),
-        writes_files=True,
-        timezone=config.timezone,
-        now=started,
-        stop=stop,
-    )
+    owner, started = owner_of(job.name), datetime.now(UTC)
     with store.locks.hold(owner):
+        run_id, salt = runs.start(store, job.name, started)
+        writer = table_owner(job, config, store)
         with _address_matcher(config) as match:
-            result = _told(job, run_job(job, replace(host, match_address=match)))
-        record = {"id": uuid.uuid4().hex[:16], "pipeline": job.name, "started_at": stamp(started)}
-        record_with = partial(
-            _publish,
-            store,
-            table_owner(job, config, store),
-            record | {"rows": result.row_count, "pages": result.pages},
-        )
+            host = Host(
+                cache=_Pages(store),
+                query=partial(_query, config, stop),
+                drop=partial(_drop, config, store),
+                match_address=match,
+                baseline=_baseline(store, job, writer, salt),
+                salt=salt,
+                writes_files=True,
+                timezone=config.timezone,
+                now=started,
+                stop=stop,
+            )
+            result = _told(job, run_job(job, host))
         error = _summary(result.errors)
+        if error and stop.is_set():
+            # A run that a shutdown cut short is still due, and says nothing about the job's health.
+            runs.fail(store, job.name, error, pages=result.pages)
+            return result, error
         try:
-            record_with(job, None if stop.is_set() and error else result, error)
+            _publish(store, writer, run_id, job, result, error)
         except (*EXPECTED, RunFailed) as refusal:
             cause = refusal if isinstance(refusal, RunFailed) else describe(refusal)
             error = _summary([*result.errors, f"its rows were not stored: {cause}"])
-            record_with(job, None, error)
-        # A run that a shutdown cut short is still due, and says nothing about the job's health.
-        if not (stop.is_set() and error):
-            health.record(store, owner, error, started)
-            pages.prune()
+            runs.fail(store, job.name, error, pages=result.pages)
+        health.record(store, owner, error, started)
+        PageCache(store).prune()
     return result, error
 
 
 def _publish(
-    store: Store,
-    owner: str,
-    record: dict[str, Any],
-    job: Job,
-    result: RunResult | None,
-    error: str | None,
+    store: Store, owner: str, run_id: str, job: Job, result: RunResult, error: str | None
 ) -> None:
-    with open_batch(store, owner) as rows:
-        if result and job.table:
-            store_rows(rows, job.table, result.table, record["id"], complete=not error)
-        rows.prepare()
-        if result and not error:
+    with open_batch(store, owner) as batch:
+        rows = result.row_count
+        if job.table:
+            rows = store_rows(batch, job.table, result.table, run_id, complete=not error)
+        batch.prepare()
+        if not error:
             result.write_files()
-        with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as runs:
-            outcome = {
-                "finished_at": stamp(),
-                "status": "failed" if error else "ok",
-                "error": error,
-            }
-            runs.stream(RUNS).append("insert", record | outcome)
-            with store.write():
-                rows.publish()
-                runs.publish()
+        with runs.finishing(store, job.name, error, rows=rows, pages=result.pages):
+            batch.publish()
+            summary = msgspec.json.encode(result.baseline)
+            PageCache(store).put_summary(f"{owner} {job.table}", summary)
 
 
-def _had_rows(store: Store, job: Job) -> Callable[[str, str], bool]:
-    @cache
-    def fruitful() -> set[tuple[Any, ...]]:
-        return lookup.combinations(
-            store, job.table or "", "url", "task", unless=("fact", job.settings.not_found)
-        )
+def _baseline(store: Store, job: Job, owner: str, salt: bytes) -> Summary:
+    """Without a summary of the last run, as after an upgrade, the table itself is the measure."""
+    pages = PageCache(store)
+    if summary := pages.summary(f"{owner} {job.table}"):
+        return msgspec.json.decode(summary, type=Summary)
+    pages.discard(lambda text: hide_secrets_in_text(text) != text)
+    stream = streams(store).get(job.table or "")
+    if not (stream and stream.owner == owner and any(task.reads_pages for task in job.tasks)):
+        return {}
+    table = stream.table
 
-    return lambda url, task: (url, task) in fruitful()
+    def hidden(row: dict[str, Any]) -> dict[str, Any]:
+        return row | {"url": hide_secrets(row["url"], salt)}
+
+    # Such a table may hold secrets in its URLs, and its keys must match those of this run.
+    if any(hidden(row) != row for row in live_rows(store, table.name)):
+        with open_batch(store, owner) as batch:
+            batch.stream(table).replace(map(hidden, live_rows(store, table.name)))
+            batch.publish()
+    return Summariser(job, Columns(job)).of_table(live_rows(store, table.name))
+
+
+class _Pages(PageCache):
+    def put(self, key: str, content: bytes, metadata: Mapping[str, str]) -> None:
+        """A document that was forgotten does not come back into the file by way of the cache."""
+        document = _document_id(content)
+        with self._store.write():
+            if contents.has(self._store, document) or not _has_arrived(self._store, document):
+                super().put(key, content, metadata)
+
+
+def _document_id(content: bytes) -> str:
+    return Arrival("", "", len(content), content).id
+
+
+def _has_arrived(store: Store, document: str) -> bool:
+    return store.exists(DOCUMENTS.name) and bool(feed.history(store, DOCUMENTS.name, [document]))
 
 
 def _summary(errors: list[str]) -> str | None:
@@ -158,13 +182,9 @@ def _address_matcher(config: Config) -> Iterator[Callable[[str], tuple[str | Non
 
 def _drop(config: Config, store: Store, name: str, content: bytes) -> None:
     """A document that the inbox has, or was told to forget, is not dropped on every run."""
-    document = Arrival(name, "", len(content), content).id
+    document = _document_id(content)
     target = config.inbox.path / f"{document[:8]}-{name}"
-    if store.exists(DOCUMENTS.name) and feed.history(store, DOCUMENTS.name, [document]):
-        if not contents.has(store, document):
-            PageCache(store).erase(content)
-        return
-    if os.path.lexists(target):
+    if _has_arrived(store, document) or os.path.lexists(target):
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     unfinished = target.with_name(f".{target.name}.tmp")

@@ -1,43 +1,39 @@
-"""The record of runs, and a job's own table."""
+"""A job's own table."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pipelines.output.summary import is_blank
+from pipelines.output.table import Table as Rows
 from store.batch import Batch
-from store.tables import ColumnType, Table, typed
-
-if TYPE_CHECKING:
-    from pipelines.output.table import Table as Rows
-
-RUNS_OWNER = "pipelines"
-RUNS = Table(
-    "pipeline_runs",
-    ("id",),
-    typed("TEXT", "id pipeline started_at finished_at status error")
-    | typed("INTEGER", "rows pages"),
-)
+from store.tables import ColumnType, Table
 
 
-def owner_of(job: str) -> str:
-    return f"pipeline:{job}"
+def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bool) -> int:
+    """Log the rows that changed, and count those that were taken.
 
-
-def store_rows(batch: Batch, name: str, rows: "Rows", run_id: str, *, complete: bool) -> None:
-    """Log the rows that changed. Only a complete run can tell that a row is gone."""
+    Only a complete run can tell that a row or a value is gone.
+    """
     if not (complete or len(rows)):
-        return
+        return 0
     writer = batch.stream(_declaration(batch, name, rows))
     stamped = _stamped(rows, writer.stream.table, run_id)
-    ignoring = {"run_id", *rows.run_date_columns}
+    ignoring = {"run_id", *rows.uncompared_columns}
     if complete:
         writer.replace(stamped, ignoring=ignoring)
-    else:
-        writer.check_key()
-        for row in stamped:
+        return len(rows)
+    writer.check_key()
+    taken = 0
+    for row in stamped:
+        stored = writer.get(row) or {}
+        blank = (column for column in stored if is_blank(row.get(column), rows.blanks))
+        if all(is_blank(stored[column], rows.blanks) for column in blank):
             writer.put(row, ignoring=ignoring)
+            taken += 1
+    return taken
 
 
-def _declaration(batch: Batch, name: str, rows: "Rows") -> Table:
+def _declaration(batch: Batch, name: str, rows: Rows) -> Table:
     before = batch.declared(name)
     if before and not len(rows):
         return before
@@ -49,7 +45,7 @@ def _declaration(batch: Batch, name: str, rows: "Rows") -> Table:
     return Table(name, rows.key, columns)
 
 
-def _stamped(rows: "Rows", table: Table, run_id: str) -> Iterator[dict[str, Any]]:
+def _stamped(rows: Rows, table: Table, run_id: str) -> Iterator[dict[str, Any]]:
     text_keys: Sequence[str] = [name for name in table.key if table.columns[name] == "TEXT"]
     for row in rows:
         yield row | {name: str(row[name]) for name in text_keys} | {"run_id": run_id}

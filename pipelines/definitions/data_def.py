@@ -68,6 +68,11 @@ class Axis:
         """Scoopi puts each entry in front in turn, so the last one comes first."""
         return "".join(reversed(self.options.prefix))
 
+    @property
+    def ends_with_list(self) -> bool:
+        """Whether its range is open, and has no `breakAfter` to close it."""
+        return self.last is None and not self.options.break_after
+
     @cached_property
     def is_run_date(self) -> bool:
         return self.constant is None and self.script is not None and self.script.is_date
@@ -116,7 +121,7 @@ def _axis(kind: Kind, section: Section, query: Query) -> Axis:
         script = Script.parse(options.script) if options.script else None
     with blame(section.where("indexRange")):
         first, last = _bounds(options)
-    if last is None and (constant is not None or not options.break_after):
+    if last is None and constant is not None and options.break_after:
         raise DefinitionError(
             f"{section.where('indexRange')}: the range of `{options.name}` never ends; give it a "
             "last index, or use `breakAfter` on an axis without `value` or `match`"

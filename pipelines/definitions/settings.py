@@ -14,6 +14,8 @@ from pipelines.definitions.source import Section, read_bytes
 from pipelines.errors import DefinitionError, suggest
 from pipelines.java.dates import DatePattern
 
+MAX_PAGE_BYTES = 20 * 2**20
+
 Count = Annotated[int, Meta(ge=1)]
 Milliseconds = Annotated[int, Meta(ge=0, le=86_400_000)]
 HeaderText = Annotated[str, Meta(pattern=r"\A[!-~][ -~]*\Z")]
@@ -42,9 +44,10 @@ class Settings(Options):
     delay_ms: Milliseconds = field(default=1000, name="loader.fetch.delay")
     obey_robots: bool = field(default=True, name="loader.obeyRobots")
     max_pages: Count = field(default=1000, name="loader.maxPages")
-    max_bytes: Count = field(default=20 * 2**20, name="loader.maxBytes")
+    max_bytes: Count = field(default=MAX_PAGE_BYTES, name="loader.maxBytes")
     max_rows: Count = field(default=100_000, name="parser.maxRows")
     allow_empty_pages: bool = field(default=False, name="parser.allowEmptyPages")
+    accept_losses: bool = field(default=False, name="run.acceptLosses")
     max_open_range: Count = field(default=10_000, name="parser.maxOpenRange")
     user_agent: HeaderText = field(default=f"spejl/{version('spejl')}", name="webClient.userAgent")
     timeout_ms: Annotated[int, Meta(ge=1, le=86_400_000)] = field(

@@ -12,13 +12,13 @@ from pipelines.extract.css_dialect import Leg, compile_css
 from pipelines.extract.html import Element
 from pipelines.extract.queries import ATTRIBUTE_MARK, Queries
 from pipelines.extract.text import own_text
-from pipelines.fetch.passwords import without_password
+from pipelines.fetch.secrets import hide_secrets
 from pipelines.records import Page
 
 
 class CssQueries(Queries):
-    def __init__(self, page: Page) -> None:
-        super().__init__(page)
+    def __init__(self, page: Page, salt: bytes = b"") -> None:
+        super().__init__(page, salt)
         self._blocks: dict[str, list[Element]] = {}
         self._by_position: dict[tuple[Element, etree.XPath], dict[int, list[Element]]] = {}
         self._positions: dict[Element, int] = {}
@@ -43,8 +43,11 @@ class CssQueries(Queries):
         name = name.strip().lower()
         if name.startswith("abs:"):
             link = element.get(name.removeprefix("abs:"))
-            base = without_password(self.page.base_url)
+            base = hide_secrets(self.page.base_url, self.salt)
             return "" if link is None else urljoin(base, link.strip())
+        prefix, colon, local_name = name.partition(":")
+        if colon and prefix in element.nsmap:
+            name = f"{{{element.nsmap[prefix]}}}{local_name}"
         return element.get(name, "")
 
     def _select(self, selector: str, blocks: list[Element]) -> list[Element]:

@@ -5,11 +5,11 @@ tree out and reading it into the other is several times as fast as copying it no
 """
 
 import re
-from typing import TypeAlias
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser
-from w3lib.encoding import html_to_unicode
 
 from pipelines.errors import RunFailed
 
@@ -27,15 +27,43 @@ _NEEDS_WRAPPER = f"""
 """
 _WRAPPER = "spejl-wrapper"
 
-# HTML5 parsing takes time by the square of the depth, which matters from about this many tags.
+# Parsing takes time by the square of each of these. A small page cannot have enough to matter.
+MAX_DEPTH = 2048
+MAX_ATTRIBUTES = 256
+MAX_NAMES = 10_000
+_SMALL_PAGE = 20_000
 _MANY_TAGS = 10_000
+_ROOT_TAG = re.compile("<(?:html|head|body)", re.IGNORECASE)
 
 
-def parse_html(content: bytes, content_type: str = "") -> Element:
-    """Raises RunFailed for a page that is nested too deep."""
-    _, text = html_to_unicode(content_type, content)
-    if content.count(b"<") > _MANY_TAGS:
-        _read_with_lxml(text)
+class _Limits:
+    """A parser target, which sees each start tag without the cost of building a tree."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self._names.add(tag)
+        if attributes:
+            self._names.update(attributes)
+            if len(attributes) > MAX_ATTRIBUTES:
+                raise RunFailed(f"an element has more than {MAX_ATTRIBUTES} attributes")
+        if len(self._names) > MAX_NAMES:
+            raise RunFailed(f"the page has more than {MAX_NAMES:,} names of tags and attributes")
+
+    def close(self) -> None:
+        pass
+
+
+def parse_html(text: str) -> Element:
+    """Raises RunFailed for a page that is past one of the limits."""
+    if len(text) > _SMALL_PAGE:
+        limits: Any = _Limits()
+        checker = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=limits)
+        # lxml passes over a second `body` tag, while HTML5 adds its attributes to the first.
+        etree.fromstring(_ROOT_TAG.sub("<root", text).encode(), checker)
+    if text.count("<") > _MANY_TAGS:
+        _read_with_lxml(text)  # It stops at MAX_DEPTH.
     document = LexborHTMLParser(text)
     tidy = document.html or ""
     if not _HAS_EMPTY.search(tidy):
@@ -56,5 +84,5 @@ def _read_with_lxml(text: str) -> tuple[Element, bool]:
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
     root = etree.fromstring(text.encode(), parser)
     if any("depth" in entry.message for entry in parser.error_log.filter_from_fatals()):
-        raise RunFailed("the page's elements are nested more than 2,048 deep")
+        raise RunFailed(f"the page's elements are nested more than {MAX_DEPTH:,} deep")
     return root, len(parser.error_log) > 0

@@ -10,8 +10,9 @@ ATTRIBUTE_MARK = " attribute: "
 class Queries(ABC):
     """Answers the queries of one task on one page. A bad query raises ValueError."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, salt: bytes = b"") -> None:
         self.page = page
+        self.salt = salt
 
     @staticmethod
     @abstractmethod

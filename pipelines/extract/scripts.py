@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pipelines.fetch.passwords import without_password
-
 if TYPE_CHECKING:
     from pipelines.context import Context
 
@@ -23,7 +21,7 @@ _DATE_GETTERS: dict[str, Callable[[Context], str]] = {
 }
 _GETTERS: dict[str, Callable[[Context], str]] = {
     **_DATE_GETTERS,
-    "document.getUrl": lambda c: without_password(c.locator.url),
+    "document.getUrl": lambda c: c.shown_url,
     "document.getName": lambda c: c.locator.name,
     "document.getGroup": lambda c: c.locator.group,
 }

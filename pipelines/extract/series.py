@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 Query = tuple[str, str]  # A block and a selector.
 
+# A list may have headings or advertisements among its entries, so one miss is not its end.
+LONGEST_GAP = 25
+
 
 class Odometer:
     """Counts through the axes' ranges, the last axis fastest."""
@@ -30,6 +33,7 @@ class Odometer:
         self._lasts = [axis.last for axis in axes]
         self._next = [axis.first for axis in axes]
         self._wheels = [n for n, axis in enumerate(axes) if axis.last != axis.first][::-1]
+        self._last_hits = {n: axis.first for n, axis in enumerate(axes) if axis.ends_with_list}
 
     def __iter__(self) -> Iterator[tuple[int, ...]]:
         has_more = True
@@ -43,14 +47,27 @@ class Odometer:
         if self._lasts[position] is None:
             self._lasts[position] = self._next[position]
 
+    def hit(self, position: int, index: int) -> None:
+        """The list has an entry at this index, so its open range goes on."""
+        axis = self._axes[position]
+        if index - axis.first >= self._max_open_range:
+            raise self._endless(axis, "no end of its list")
+        self._last_hits[position] = index
+
+    def _endless(self, axis: Axis, missed: str) -> RunFailed:
+        limit = f"{self._max_open_range:,} indexes (parser.maxOpenRange)"
+        return RunFailed(f"`{axis.name}` met {missed} in {limit}")
+
     def _advance(self) -> bool:
         for position in self._wheels:
             axis, last = self._axes[position], self._lasts[position]
-            if last is None and self._next[position] - axis.first >= self._max_open_range:
-                raise RunFailed(
-                    f"`{axis.name}` met no `breakAfter` value in {self._max_open_range:,} indexes "
-                    "(parser.maxOpenRange)"
-                )
+            if position in self._last_hits:
+                # The hits are known only up to the row before the current one.
+                last = self._last_hits[position] + LONGEST_GAP + 2
+                if self._next[position] >= last:
+                    self._last_hits[position] = axis.first
+            elif last is None and self._next[position] - axis.first >= self._max_open_range:
+                raise self._endless(axis, "no `breakAfter` value")
             if last is None or self._next[position] < last:
                 self._next[position] += 1
                 return True
@@ -76,6 +93,21 @@ class Series:
         # Without a fact to look for, a row is found if anything else that it looks for is.
         fact = len(axes) - 1
         self._witnesses = [fact] if fact in self._templates else list(self._templates)
+        # For each range that ends with its list, the axes whose queries have its index.
+        self._lists = {
+            position: [
+                n for n, pair in self._templates.items() if any(t.uses(position) for t in pair)
+            ]
+            for position, axis in enumerate(axes)
+            if axis.ends_with_list
+        }
+        for position, users in self._lists.items():
+            if not users:
+                raise axes[position].source.error(
+                    "indexRange",
+                    f"the range of `{axes[position].name}` never ends, since no selector has its "
+                    "index; use the index, or give the range a last one",
+                )
 
     @property
     def least_rows(self) -> int:
@@ -96,6 +128,7 @@ class Series:
         for indexes in odometer:
             values: list[str | None] = []
             found = not self._witnesses
+            hits = []
             for position, query in enumerate(self._plans.get(indexes) or self._plan(indexes)):
                 axis = axes[position]
                 if axis.constant is not None:
@@ -111,10 +144,20 @@ class Series:
                 if axis.options.break_after and _breaks(axis, value, indexes[position]):
                     odometer.close(position)
                 if value is not None:
+                    if self._lists and value.strip():
+                        hits.append(position)
                     value = axis.prefix + value
                     found = found or position in self._witnesses
                 values.append(_fact_text(value, settings) if axis.kind == "fact" else value)
-            yield Row(dict(zip(self._names, values, strict=True)), axes, found)
+            if not self._lists or self._is_in_lists(hits, indexes, odometer):
+                yield Row(dict(zip(self._names, values, strict=True)), axes, found)
+
+    def _is_in_lists(self, hits: list[int], indexes: Sequence[int], odometer: Odometer) -> bool:
+        """Whether each open range has an entry at this row's index."""
+        with_entry = [n for n, users in self._lists.items() if any(hit in users for hit in hits)]
+        for position in with_entry:
+            odometer.hit(position, indexes[position])
+        return len(with_entry) == len(self._lists)
 
     def _plan(self, indexes: tuple[int, ...]) -> list[Query | None]:
         """Each axis's query, where the indexes alone decide it and so all pages can share it."""

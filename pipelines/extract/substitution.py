@@ -38,6 +38,10 @@ class Template:
         """Whether it holds something from the page, and not just indexes."""
         return not all(slot.is_index for slot in self._slots)
 
+    def uses(self, position: int) -> bool:
+        """Whether it holds the index of the axis at this position."""
+        return any(slot.is_index and slot.position == position for slot in self._slots)
+
     def fill(self, indexes: Sequence[int], values: Sequence[str | None]) -> str:
         """`values` are those of the axes resolved so far. A null leaves its placeholder."""
         arguments: list[int | str] = []

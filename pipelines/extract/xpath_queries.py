@@ -12,12 +12,16 @@ from pipelines.records import Page
 
 _RELATIVE_PATH = re.compile(r"\s*(?![\w-]+\s*\()[\w*.]")
 _SEARCH_THEN_PATH = re.compile(r"""(//[\w*-]+(?:\[(?:'[^']*'|"[^"]*"|[^]['"])*\])*)(/[^|]+)""")
+_LITERAL = r"""(?:'[^']*'|"[^"]*")"""
+_PREFIXED_NAME = re.compile(rf"{_LITERAL}|(?<![\w.-])([A-Za-z_][\w.-]*:[A-Za-z_][\w.-]*)")
+_NAME = re.compile(rf"(name\([^()]*\)\s*=\s*{_LITERAL}|[A-Z])|{_LITERAL}")
+_FROM_XML_ROOT = re.compile(r"\A([\s(]*)/(?!/|html\b)(?=[\w*])")
 _WHOLE_TEXT = etree.XPath("string()", regexp=False, smart_strings=False)
 
 
 class XPathQueries(Queries):
-    def __init__(self, page: Page) -> None:
-        super().__init__(page)
+    def __init__(self, page: Page, salt: bytes = b"") -> None:
+        super().__init__(page, salt)
         self._last_blocks: dict[str, Element | None] = {}
         self._searches: dict[str, Any] = {}
 
@@ -27,6 +31,8 @@ class XPathQueries(Queries):
         _evaluate(selector.partition(ATTRIBUTE_MARK)[0], etree.Element("html"))
 
     def value(self, block: str, selector: str) -> str | None:
+        if self.page.is_xml:
+            block, selector = _for_xml(block), _for_xml(selector)
         if block not in self._last_blocks:
             self._last_blocks[block] = self._last_block(block)
         start = self._last_blocks[block]
@@ -57,7 +63,15 @@ class XPathQueries(Queries):
             if len(self._searches[search]) == 1:
                 return _evaluate(f".{rest}", self._searches[search][0])
         # lxml would start a relative path at the root element.
-        return _evaluate(f"/{path}" if _RELATIVE_PATH.match(path) else path, root)
+        top = "/html/body/" if self.page.is_xml and not path.startswith(("html", ".")) else "/"
+        return _evaluate(top + path if _RELATIVE_PATH.match(path) else path, root)
+
+
+@lru_cache(maxsize=8192)
+def _for_xml(path: str) -> str:
+    """Fits a path to the tree that `parse_xml` makes: in lower case, and inside `body`."""
+    lowered = _NAME.sub(lambda found: found[0].lower() if found[1] else found[0], path)
+    return _FROM_XML_ROOT.sub(r"\1/html/body/", lowered)
 
 
 def _evaluate(path: str, start: Element) -> Any:
@@ -69,4 +83,6 @@ def _evaluate(path: str, start: Element) -> Any:
 
 @lru_cache(maxsize=8192)
 def _compile(path: str) -> etree.XPath:
+    # A job cannot declare namespaces, so `dc:creator` means the name as the page writes it.
+    path = _PREFIXED_NAME.sub(lambda m: f"*[name()='{m[1]}']" if m[1] else m[0], path)
     return etree.XPath(path, regexp=False, smart_strings=False)

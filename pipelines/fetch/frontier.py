@@ -1,35 +1,64 @@
 """The pages that a run has yet to fetch. Each is fetched once per locator name and group."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pipelines.fetch.urls import identity, is_web
+from pipelines.output.summary import PageSummary, TaskSummary
 from pipelines.records import Locator
 
 
 class Frontier:
-    def __init__(self, base: Path, max_pages: int) -> None:
+    """It gives each locator with the start of its summary, which says how it was reached."""
+
+    def __init__(self, base: Path, max_pages: int, shown: Callable[[str], str]) -> None:
         self._base = base
         self._room = max_pages
-        self._waiting: deque[Locator] = deque()
+        self._shown = shown
+        # With each page, the id of the first page of its list.
+        self._waiting: deque[tuple[Locator, PageSummary, str]] = deque()
+        self._current: tuple[PageSummary, str] | None = None
+        self._next_pages: Counter[str] = Counter()
         self._seen: set[tuple[str, str, str]] = set()
         self.overflowed = False
 
-    def __iter__(self) -> Iterator[Locator]:
+    def __iter__(self) -> Iterator[tuple[Locator, PageSummary]]:
         while self._waiting:
-            yield self._waiting.popleft()
+            locator, page, first = self._waiting.popleft()
+            self._current = page, first
+            yield locator, page
 
     def add(self, locator: Locator) -> None:
+        if self._admit(locator):
+            page = PageSummary(locator.group, self._shown(locator.url))
+            self._waiting.append((locator, page, page.id))
+
+    def add_link(self, locator: Locator, task: str, *, is_next_page: bool) -> None:
+        """Adds a link that a task has found on the page that is being read."""
+        assert self._current
+        parent, first = self._current
+        if not is_next_page:
+            parent.tasks.setdefault(task, TaskSummary()).found = True
+        if not self._admit(locator):
+            return
+        page = PageSummary(locator.group, self._shown(locator.url), parent.id, parent.page_numbers)
+        if is_next_page:
+            self._next_pages[first] += 1
+            page.page_numbers = {**parent.page_numbers, first: self._next_pages[first] + 1}
+        self._waiting.append((locator, page, first if is_next_page else page.id))
+
+    def _admit(self, locator: Locator) -> bool:
         key = self._key(locator, locator.url)
         if key in self._seen:
-            return
-        if self._room:
-            self._room -= 1
-            self._seen.add(key)
-            self._waiting.append(locator)
-        else:
+            return False
+        if not self._room:
             self.overflowed = True
+            return False
+        self._room -= 1
+        self._seen.add(key)
+        return True
 
     def is_new_destination(self, locator: Locator, final_url: str) -> bool:
         """Notes where a locator led. False if it was redirected to a page that is read anyway."""
@@ -41,4 +70,6 @@ class Frontier:
         return is_new
 
     def _key(self, locator: Locator, url: str) -> tuple[str, str, str]:
-        return locator.name, locator.group, identity(url, self._base)
+        # A link from a cached page to itself has the hash in place of the secret.
+        user = urlsplit(url).username or ""
+        return locator.name, locator.group, user + self._shown(identity(url, self._base))

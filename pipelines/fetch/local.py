@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from pipelines.errors import RunFailed
+from pipelines.errors import PageGone, RunFailed
 from pipelines.fetch.urls import local_path
 from pipelines.records import Locator, Page, Reach
 
@@ -19,7 +19,7 @@ def allowed_path(locator: Locator, base: Path) -> Path:
 
 def read_file(path: Path, max_bytes: int, now: datetime) -> Page:
     if not path.is_file():
-        raise RunFailed(f"there is no file {path}")
+        raise PageGone(f"there is no file {path}")
     if path.stat().st_size > max_bytes:
         raise RunFailed(f"the file is larger than {max_bytes:,} bytes (loader.maxBytes)")
-    return Page(path.as_uri(), path.read_bytes(), now, reach=Reach.FOLDER)
+    return Page(path.as_uri(), path.read_bytes(), now, "", Reach.FOLDER, max_bytes)

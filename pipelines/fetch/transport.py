@@ -29,6 +29,7 @@ class Answer:
     headers: Mapping[str, str]
     content: bytes
     from_public: bool
+    sets_cookies: bool
 
 
 class _Session(requests.Session):
@@ -84,7 +85,8 @@ class Transport:
         except requests.RequestException as error:
             raise Unreachable(f"the request failed: {_root_cause(error)}") from None
         status, reason = response.status_code, response.reason or ""
-        return Answer(url, status, reason, response.headers, content, self._is_public(self._peer))
+        is_public, sets_cookies = self._is_public(self._peer), "Set-Cookie" in response.headers
+        return Answer(url, status, reason, response.headers, content, is_public, sets_cookies)
 
     def _body(self, response: requests.Response) -> bytes:
         too_large = RunFailed(

@@ -1,15 +1,17 @@
 """What a URL points at, and where a link on a page leads."""
 
+import re
 from pathlib import Path
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 from w3lib.url import safe_url_string
 
-from pipelines.fetch.passwords import with_password_of
+from pipelines.fetch.secrets import with_password_of
 from pipelines.records import Page
 
 _WEB_SCHEMES = ("http", "https")
 _SCHEMES = (*_WEB_SCHEMES, "file", "")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def is_web(url: str) -> bool:
@@ -56,6 +58,18 @@ def resolve_link(link: str, page: Page, base: Path, *, has_prefix: bool) -> str 
         return urldefrag(link).url
     url = urldefrag(urljoin(page.base_url, link)).url
     if is_web(url) or is_web(page.url):
-        return with_password_of(page.url, url)
+        return with_password_of(page.url, _with_query_in(page.encoding, url))
     path = local_path(url, base)
     return quote(f"/{path.relative_to(base)}") if path.is_relative_to(base) else url
+
+
+def _with_query_in(encoding: str, url: str) -> str:
+    """A browser sends a link's query in the encoding of its page, and the rest in UTF-8."""
+    start, mark, query = url.partition("?")
+    if query.isascii() or encoding.startswith("utf"):
+        return url
+    return (
+        start
+        + mark
+        + _NOT_ASCII.sub(lambda m: quote(m[0], "", encoding, "xmlcharrefreplace"), query)
+    )

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 
 from pipelines.definitions.data_def import Axis
 from pipelines.errors import suggest
+from pipelines.records import Row
 
 if TYPE_CHECKING:
     from pipelines.job import Job
 
-_RESERVED = {
-    *("locator", "locator_group", "task", "url", "item_name", "item", "fact"),
-    *("digest", "occurrence", "run_id", "rowid", "oid"),
-}
+ORIGIN = ("locator", "locator_group", "task", "url")
+_RESERVED = {*ORIGIN, "item_name", "item", "fact", "digest", "occurrence", "run_id", "rowid", "oid"}
 _DANISH = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
 
 
@@ -43,6 +42,7 @@ class Columns:
         self.run_dates: list[str] = []
         self._assigned: dict[tuple[str, bool], str] = {}
         self._awaited: dict[str, str] = {}  # Key columns that no row has brought yet.
+        self._layouts: dict[tuple[object, ...], list[str]] = {}
 
         if any(task.reads_pages for task in tasks):
             self.names[:0] = ["locator", "locator_group", "task"]
@@ -62,6 +62,16 @@ class Columns:
             numbering = ["digest"] * any(task.data_def is None for task in tasks) + ["occurrence"]
             self.names += numbering
             self.key = labels + numbering
+
+    def of_row(self, row: Row) -> list[str]:
+        """The column of each of its values."""
+        shape = row.axes, *row.values
+        columns = self._layouts.get(shape)
+        if columns is None:
+            of_axes = {axis.name: self.of_axis(axis) for axis in row.axes}
+            columns = [of_axes.get(name) or self.of_value(name) for name in row.values]
+            self._layouts[shape] = columns
+        return columns
 
     def of_axis(self, axis: Axis) -> str:
         if axis.kind == "dim" or axis.is_run_date:

@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from pipelines.fetch.passwords import without_password
-from pipelines.output.columns import Columns
+from pipelines.output.columns import ORIGIN, Columns
 from pipelines.output.spool import Spool
-from pipelines.records import Locator, Row, Value
+from pipelines.records import Row, Value
 
 if TYPE_CHECKING:
     from pipelines.job import Job, Task
@@ -20,13 +19,13 @@ _PLAIN_TYPES = {str, int, float, bytes, type(None)}
 class Table:
     """Iterate over it, as often as needed, for the rows as dicts that have every column."""
 
-    def __init__(self, job: Job) -> None:
-        self._columns = Columns(job)
+    def __init__(self, job: Job, columns: Columns) -> None:
+        self._columns = columns
+        self.blanks = job.blanks
         self.key = tuple(self._columns.key)
         self._numbers_occurrences = not job.key
         self._rows: Spool[dict[str, Value]] = Spool()
-        self._layouts: dict[tuple[object, ...], list[str]] = {}
-        self._claimed: set[bytes] = set()
+        self._claimed: dict[bytes, bytes] = {}
         self._unseen_keys = set(self.key)
         self._repeated_key: str | None = None
 
@@ -39,6 +38,11 @@ class Table:
         """They hold the time of the run, so a difference in them is not a change."""
         return tuple(self._columns.run_dates)
 
+    @property
+    def uncompared_columns(self) -> set[str]:
+        """A row that differs only in when or where it was found has not changed."""
+        return {*self._columns.run_dates, *ORIGIN} - set(self.key)
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -46,14 +50,15 @@ class Table:
         nulls = dict.fromkeys(self.columns)
         return (nulls | row for row in self._rows)
 
-    def extend(self, rows: Iterable[Row], task: Task, locator: Locator) -> None:
-        """Adds the rows that one task made of one page."""
-        origin: dict[str, Value] = {"url": without_password(locator.url)}
+    def extend(self, rows: Iterable[Row], task: Task, locator_name: str, url: str) -> int:
+        """Adds the rows that one task made of one page. Returns how many it had already."""
+        origin: dict[str, Value] = {"url": url}
         if task.reads_pages:
-            origin |= {"locator": locator.name, "locator_group": task.group, "task": task.name}
+            origin |= {"locator": locator_name, "locator_group": task.group, "task": task.name}
         # The default key holds the origin, so its rows are numbered among themselves.
         labels = [column for column in self.key[:-1] if column not in origin]
         occurrences: dict[object, int] = {}
+        repeated = 0
         for row in rows:
             stored = origin | self._named(row)
             if self._numbers_occurrences:
@@ -64,9 +69,11 @@ class Table:
             # A range that runs past the end of a page gives rows that stand for nothing.
             elif not row.found and any(stored.get(column, "") is None for column in self.key):
                 continue
-            else:
-                self._claim_key(stored)
+            elif not self._claim_key(stored):
+                repeated += 1
+                continue
             self._rows.append(stored)
+        return repeated
 
     def key_problem(self) -> str | None:
         """Why the rows cannot be stored under the job's own key, if they cannot."""
@@ -76,12 +83,7 @@ class Table:
         return self._repeated_key and f"{self._repeated_key}; name more columns in `key`"
 
     def _named(self, row: Row) -> dict[str, Value]:
-        shape = row.axes, *row.values
-        columns = self._layouts.get(shape)
-        if columns is None:
-            of_axes = {axis.name: self._columns.of_axis(axis) for axis in row.axes}
-            columns = [of_axes.get(name) or self._columns.of_value(name) for name in row.values]
-            self._layouts[shape] = columns
+        columns = self._columns.of_row(row)
         values: Collection[Value] = row.values.values()
         if not _PLAIN_TYPES.issuperset(map(type, values)):
             values = [value if type(value) in _PLAIN_TYPES else _plain(value) for value in values]
@@ -90,14 +92,27 @@ class Table:
             named["item_name"] = row.axes[0].name
         return named
 
-    def _claim_key(self, stored: dict[str, Value]) -> None:
+    def _claim_key(self, stored: dict[str, Value]) -> bool:
+        """False if the key is taken. That is a problem only if the two rows differ."""
         if self._unseen_keys:
             self._unseen_keys.difference_update(stored)
-        digest = _digest(_settle(stored, self.key))
-        if digest in self._claimed and self._repeated_key is None:
+        key = _digest(_settle(stored, self.key))
+        dates = self._columns.run_dates
+        values = _digest(
+            sorted(
+                (name, value)
+                for name, value in stored.items()
+                if value is not None and name not in ORIGIN and name not in dates
+            )
+        )
+        if key not in self._claimed:
+            self._claimed[key] = values
+            return True
+        if self._claimed[key] != values and self._repeated_key is None:
             described = ", ".join(f"{column}={stored[column]!r}" for column in self.key)
-            self._repeated_key = f"the key {described} is repeated at {stored['url']!s}"
-        self._claimed.add(digest)
+            where = f"{stored['url']!s}"
+            self._repeated_key = f"the key {described} is repeated with other values at {where}"
+        return False
 
 
 def _settle(stored: dict[str, Value], key: Sequence[str]) -> tuple[Value, ...]:
@@ -114,5 +129,5 @@ def _plain(value: object) -> Value:
     return int(value) if isinstance(value, int) else str(value)
 
 
-def _digest(values: Iterable[Value]) -> bytes:
+def _digest(values: Iterable[object]) -> bytes:
     return blake2b(ascii(list(values)).encode(), digest_size=12).digest()

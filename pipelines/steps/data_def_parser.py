@@ -49,7 +49,7 @@ class DataDefParser(Parser):
         return rows
 
     def _parse(self, page: Page, context: Context) -> list[Row]:
-        queries = self.language(page)
+        queries = self.language(page, context.run.host.salt)
         run, limit = context.run, context.settings.max_rows
         rows = []
         for series in self._series_of(context.task):
@@ -71,7 +71,8 @@ class DataDefParser(Parser):
         assert context.task.data_def
         definition = (self.language.__name__, context.task.data_def.source)
         circumstances = (context.run.job.properties, context.run.date_time_text(page.fetched_at))
-        return sha256(msgspec.json.encode((definition, circumstances)) + page.content).hexdigest()
+        about = msgspec.json.encode((definition, circumstances, page.content_type))
+        return sha256(about + page.content).hexdigest()
 
 
 def _too_many_rows(job: Job) -> str:

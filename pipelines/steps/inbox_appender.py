@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pipelines.context import Context
 from pipelines.errors import RunFailed
+from pipelines.fetch.urls import is_web
 from pipelines.records import Page, Row
 from pipelines.steps.base import Parser
 
@@ -15,7 +16,8 @@ from pipelines.steps.base import Parser
 class InboxAppender(Parser):
     def run(self, page: Page, context: Context) -> list[Row]:
         host = context.run.host
-        file_name = _file_name(page)
+        _refuse_stand_in(page, context)
+        file_name = _file_name(context.run.shown(page.url), page.media_type)
         if not host.dry_run:
             if host.drop is None:
                 raise RunFailed("InboxAppender needs an inbox, and there is none")
@@ -23,11 +25,27 @@ class InboxAppender(Parser):
         return [Row({"file_name": file_name, "sha256": sha256(page.content).hexdigest()})]
 
 
-def _file_name(page: Page) -> str:
+def _refuse_stand_in(page: Page, context: Context) -> None:
+    """A site that wants a login, or has lost the document, sends a web page in its place."""
+    if not page.is_html:
+        return
+    asked, got = (
+        unquote(urlsplit(url).path).rstrip("/") for url in (context.locator.url, page.url)
+    )
+    has_login = any(
+        field.get("type", "").lower() == "password" for field in page.html.iter("input")
+    )
+    what = "a login form" if has_login else "a web page"
+    if is_web(page.url) and asked != got:
+        raise RunFailed(f"redirected to {what}, {context.run.shown(page.url)}, not to a document")
+    if has_login or asked.lower().endswith((".pdf", ".json", ".txt", ".xml")):
+        raise RunFailed(f"this is {what}, not a document")
+
+
+def _file_name(url: str, media_type: str) -> str:
     """The URL's last part, made harmless, with the ending that the content's type has."""
-    last_part = unquote(PurePosixPath(urlsplit(page.url).path).name)
+    last_part = unquote(PurePosixPath(urlsplit(url).path).name)
     name = re.sub(r"[^\w.-]+", "_", last_part).strip("._-")[-60:] or "document"
-    media_type = page.content_type.partition(";")[0].strip().lower()
     if media_type in ("application/octet-stream", mimetypes.guess_type(name)[0]):
         return name
     return name + (mimetypes.guess_extension(media_type) or "")

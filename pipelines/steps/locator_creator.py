@@ -40,6 +40,7 @@ class LocatorCreator(Step):
             if not link.removeprefix(item.prefix).strip() or link in item.options.link_break_on:
                 continue
             url = resolve_link(link.strip(), page, run.job.base, has_prefix=bool(item.prefix))
-            if url and item.options.link_group:
-                locator = Locator(context.locator.name, item.options.link_group, url, page.reach)
-                run.frontier.add(locator)
+            if url and (group := item.options.link_group):
+                is_next = run.job.leads_to_next_page(context.task, item)
+                locator = Locator(context.locator.name, group, url, page.reach, not is_next)
+                run.frontier.add_link(locator, context.task.name, is_next_page=is_next)

@@ -39,4 +39,4 @@ class SqlSeeder(Seeder):
                     f"`{url}` is a local file, for which SqlSeeder needs `reach: folder`"
                 )
             name = record.get("name")
-            yield Locator(group if name is None else str(name), group, url, reach)
+            yield Locator(group if name is None else str(name), group, url, reach, may_be_gone=True)

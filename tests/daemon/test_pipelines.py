@@ -199,6 +199,31 @@ def test_runs_never_overlap_and_one_cut_short_is_due_again(spejl, site):
     wait_for(lambda: spejl.count("other"))
 
 
+@pytest.mark.parametrize("then", [("pipeline", "run", "pipelines/shop.yml"), None])
+def test_a_killed_run_leaves_a_row(spejl, site, then):
+    asked, release = [], threading.Event()
+    site.pages["/a"] = lambda: asked.append(1) or (release.wait() and "<b>Rye</b><i>38</i>")
+    site.write_job()
+    process = spejl.start("pipeline", "run", "pipelines/shop.yml")
+    wait_for(lambda: asked)
+    process.kill()
+    process.communicate()
+    release.set()
+    spejl(*then) if then else spejl.daemon()
+    wait_for(lambda: spejl.count("pipeline_runs", "status = 'failed' AND error LIKE '%killed%'"))
+    assert runs(spejl) == (2 if then else 1)
+
+
+def test_force_accepts_a_held_run(spejl, site):
+    site.write_job()
+    run(spejl)
+    site.pages = {"/a": "<b>Rye</b><i><u>38</u></i>", "/b": "<b>Spelt</b><i><u>45</u></i>"}
+    assert "--force" in run(spejl, status=1)
+    spejl("pipeline", "run", "pipelines/shop.yml", "--force")
+    run(spejl)
+    assert spejl.sql("SELECT DISTINCT fact FROM shop") == [("-",)]
+
+
 def install_from_guide(spejl, name):
     (spejl.folder / "pipelines").mkdir(exist_ok=True)
     text = re.search(rf"```yaml\n(# pipelines/{name}\n.*?)```", GUIDE, re.DOTALL)[1]

@@ -38,11 +38,75 @@ def test_the_user_agent_is_honest(shop, site):
     assert {headers["User-Agent"].split("/")[0] for _, headers in site.requests} == {"spejl"}
 
 
-def test_cookies_last_through_redirects_only(folder, site):
+def test_cookies_last_for_one_run_and_stay_with_their_site_and_user(folder, site, start_site):
+    other = start_site("127.0.0.2")
     site.pages = {"/1": (302, {"Location": "/2", "Set-Cookie": "a=b"}, ""), "/2": "<h1>2", "/3": ""}
-    folder.define(urls=[f"{site.url}/1", f"{site.url}/3"])
-    folder.run({"loader.obeyRobots": "false"})
-    assert [headers["Cookie"] for _, headers in site.requests] == [None, "a=b", None]
+    urls = [f"{site.url}/1", f"{site.url}/3", other.url, site.url.replace("//", "//eve:x@") + "/3"]
+    folder.define(urls=urls)
+    for _ in range(2):
+        folder.run({"loader.obeyRobots": "false"})
+    assert [headers["Cookie"] for _, headers in site.requests] == [None, "a=b", "a=b", None] * 2
+    assert [headers["Cookie"] for _, headers in other.requests] == [None, None]
+
+
+@pytest.mark.parametrize("live", [None, "P1D"])
+def test_a_first_page_from_the_cache_still_gives_its_cookie(folder, site, live):
+    def first(request):
+        if "If-None-Match" in request.headers:
+            return 304, {}, ""
+        return 200, {"ETag": "1", "Set-Cookie": "currency=DKK"}, "<h1>shop</h1><a href=/2></a>"
+
+    site.pages = {"/": first, "/2": lambda request: f"<h1>{request.headers['Cookie']}"}
+    folder.define_crawl(site.url)
+    folder.write(
+        folder.job_file,
+        folder.job_file.read_text().replace('"read"', f'"live": "{live or 0}", "read"'),
+    )
+    for _ in range(2):
+        assert folder.lines() == ["t|shop", "t|currency=DKK"]
+        for key in [key for key in folder.cache if '/2"' in key]:
+            del folder.cache[key]
+    assert "DKK" not in str(folder.cache)
+
+
+@pytest.mark.parametrize(
+    ("robots", "allowed"),
+    [
+        ("User-agent: sp\nDisallow: /", True),
+        ("User-agent: spejlbot\nDisallow: /", True),
+        ("User-agent: sp\nAllow: /\n\nUser-agent: *\nDisallow: /", False),
+        ("User-agent: *\nDisallow: /\n\nuser-agent : Spejl # us\nAllow: /", True),
+        ("User-agent: other\rUser-agent: spejl/0.1\rDisallow: /", False),
+        ("User-agent: spejl*\nDisallow: /", False),
+    ],
+)
+def test_robots_txt_means_us_only_by_our_whole_name(shop, site, robots, allowed):
+    site.pages["/robots.txt"] = robots
+    assert (shop.run().errors == []) == allowed
+
+
+@pytest.mark.parametrize(
+    ("meta", "heading"),
+    [
+        ('<meta http-equiv="refresh" content="0; url=/new">', "new"),
+        ("<META CONTENT=\"3;URL='new'\" HTTP-EQUIV=Refresh>", "new"),
+        ('<meta http-equiv="refresh" content="1800; url=/new">', "old"),
+        ('<meta http-equiv="refresh" content="5">', "old"),
+        ('<meta http-equiv="refresh" content="5; url=/">', "old"),
+        ('<noscript><meta http-equiv="refresh" content="0; url=/new"></noscript>', "old"),
+        ('<!-- <meta http-equiv="refresh" content="0; url=/new"> -->', "old"),
+    ],
+)
+def test_a_prompt_meta_refresh_is_a_redirect(shop, site, meta, heading):
+    site.pages = {"/": f"{meta}<h1>old", "/new": "<h1>new"}
+    assert shop.lines() == [f"t|{heading}"]
+
+
+@pytest.mark.parametrize(("target", "cause"), [("/2", "more than 10"), ("{file}", "refused")])
+def test_a_meta_refresh_has_the_limits_of_a_redirect(shop, site, target, cause):
+    refresh = '<meta http-equiv="refresh" content="0; url={}">'.format
+    site.pages = {"/": refresh(target.format(file=shop.job_file.as_uri())), "/2": refresh("/")}
+    assert cause in shop.error()
 
 
 def test_a_password_in_the_url_is_sent_but_not_stored(folder, site):

@@ -61,6 +61,14 @@ def test_web_links_start_at_the_final_url_or_the_base_element(folder, site):
     assert folder.lines() == ["t|1", "t|2", "t|3"]
 
 
+def test_a_links_query_is_sent_in_the_encoding_of_its_page(folder, site):
+    first = "<meta charset=iso-8859-1>" + linking(1, "/søg?by=Køge&amp;tegn=&#321;&amp;a=%20")
+    site.pages["/"] = first.encode("latin-1")
+    site.pages["/s%C3%B8g?by=K%F8ge&tegn=%26%23321%3B&a=%20"] = "<h1>2"
+    folder.define_crawl(site.url)
+    assert folder.lines() == ["t|1", "t|2"]
+
+
 @pytest.mark.parametrize("link", ["mailto:post@example.org", "javascript:void(0)", "#"])
 def test_links_to_no_page_are_skipped(folder, site, link):
     site.pages["/"] = linking(1, link)

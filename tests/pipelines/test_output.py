@@ -190,3 +190,26 @@ def test_documents_go_to_the_inbox(folder, site, path, name):
     assert inbox == {}
     [row] = folder.run(drop=inbox.__setitem__).table
     assert inbox == {row["file_name"]: b"%PDF made up"}
+
+
+LOGIN = "<!DOCTYPE html><form><input type=Password></form>"
+
+
+@pytest.mark.parametrize(
+    ("path", "answer", "cause"),
+    [
+        ("/bill", (302, {"Location": "/login"}, ""), "redirected to a login form, http"),
+        ("/bill", (302, {"Location": "/sso"}, ""), "redirected to a web page, http"),
+        ("/bill", LOGIN, "this is a login form"),
+        ("/bill.pdf", (200, {"Content-Type": "application/pdf"}, "<p>Sorry"), "is a web page"),
+        ("/bill", (302, {"Location": "/files/1"}, ""), None),
+        ("/bill.xml", "<?xml version='1.0'?><Invoice/>", None),
+        ("/bill.html", "<p>Total: 38", None),
+    ],
+)
+def test_a_web_page_in_place_of_a_document_is_refused(folder, site, path, answer, cause):
+    site.pages = {path: answer, "/login": LOGIN, "/sso": "<script></script>", "/files/1": "%PDF"}
+    folder.define(urls=[site.url + path], taskGroups={"g": {"fetch": {"steps": "inboxDefault"}}})
+    inbox = {}
+    errors = folder.run(drop=inbox.__setitem__).errors
+    assert (cause in errors[0] and not inbox) if cause else (inbox and not errors)

@@ -162,14 +162,14 @@ def of_ours(element):
 @given(st.lists(st.tuples(st.sampled_from(["<{}>", "</{}>"]), st.sampled_from(TAGS.split()))))
 def test_tag_soup_nests_as_in_a_browser(tags):
     html = "<body>" + "x".join(form.format(name) for form, name in tags)
-    assert of_ours(parse_html(html.encode())) == of_browser(LexborHTMLParser(html).root)
+    assert of_ours(parse_html(html)) == of_browser(LexborHTMLParser(html).root)
 
 
 def test_every_pair_of_tags_nests_as_in_a_browser():
     for outer in TAGS.split():
         for inner in TAGS.split():
             html = f"<body><{outer}><{inner}><q></q></{inner}><q></q></{outer}>"
-            assert of_ours(parse_html(html.encode())) == of_browser(LexborHTMLParser(html).root)
+            assert of_ours(parse_html(html)) == of_browser(LexborHTMLParser(html).root)
 
 
 @pytest.mark.parametrize(
@@ -182,10 +182,10 @@ def test_every_pair_of_tags_nests_as_in_a_browser():
     ],
 )
 def test_charsets(content, content_type):
-    assert parse_html(content, content_type).findtext("body/p") == "blåbær"
+    assert Page("", content, None, content_type).html.findtext("body/p") == "blåbær"
 
 
 @pytest.mark.parametrize("depth", [3000, 1_000_000])
 def test_a_page_nested_too_deep_is_refused_rather_than_cut_short(depth):
     with pytest.raises(RunFailed, match="nested more than"):
-        parse_html(b"<div>" * depth)
+        parse_html("<div>" * depth)

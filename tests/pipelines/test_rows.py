@@ -74,10 +74,34 @@ def test_an_open_range_is_capped(table):
 
 @pytest.mark.parametrize(
     "item",
-    [{"indexRange": "2-"}, {"value": "v", "breakAfter": ["v"]}, {"match": "m", "indexRange": "1-"}],
+    [{"value": "v", "breakAfter": ["v"]}, {"match": "m", "indexRange": "1-"}],
 )
 def test_a_range_that_cannot_end_is_refused(table, item):
-    assert "never ends" in table(LABEL | item, DAY).problems()[0]
+    assert "never ends" in table(LABEL | item, DAY, selector="td").problems()[0]
+
+
+def test_open_ranges_end_where_the_table_does(table):
+    job = table(LABEL | {"indexRange": "1-"}, DAY | {"indexRange": "2-"})
+    closed = job.lines()
+    assert closed[3:] == table(LABEL | {"indexRange": "2-4"}, DAY | {"indexRange": "2-4"}).lines()
+    assert len(closed) == 12
+
+
+@pytest.mark.parametrize(
+    ("steps", "block", "selector"),
+    [
+        ("jsoupDefault", "li:nth-child(%{item.index})", "b"),
+        ("htmlUnitDefault", "//ul", "normalize-space(li[%{item.index}]/b)"),
+    ],
+)
+def test_an_open_range_passes_over_gaps_in_its_list(folder, steps, block, selector):
+    entries = ["<li>heading", "<li><b>Rye</b>", *["<li>advertisement"] * 25, "<li><b>Oat</b>"]
+    folder.write("page.html", f"<ul>{''.join(entries)}</ul>")
+    item = {"name": "loaf", "value": "loaf", "indexRange": "1-"}
+    data_def = {"query": {"block": block, "selector": selector}, "items": [item]}
+    folder.define(data_def, task={"steps": steps})
+    assert folder.lines() == ["loaf|Rye", "loaf|Oat"]
+    assert "parser.maxOpenRange" in folder.error({"parser.maxOpenRange": "20"})
 
 
 def test_a_huge_range_is_refused(table):

@@ -1,0 +1,82 @@
+"""The table `pipeline_runs`, which has a row for each run that has ended.
+
+The start of a run is noted in the log's cursor, so that a killed one can be given its row later.
+"""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from store import log
+from store.batch import open_batch
+from store.database import Store
+from store.errors import AlreadyRunning
+from store.stream_writer import StreamWriter
+from store.tables import Table, typed
+from store.times import stamp
+
+RUNS_OWNER = "pipelines"
+RUNS = Table(
+    "pipeline_runs",
+    ("id",),
+    typed("TEXT", "id pipeline started_at finished_at status error")
+    | typed("INTEGER", "rows pages"),
+)
+
+
+class _Cursor(msgspec.Struct):
+    salt: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    running: dict[str, dict[str, str]] = {}
+    """The `id` and `started_at` of each job's unfinished run."""
+
+
+def owner_of(job: str) -> str:
+    return f"pipeline:{job}"
+
+
+def start(store: Store, job: str, at: datetime) -> tuple[str, bytes]:
+    """Returns the run's id, and the database's salt for secrets in URLs. Hold the job's lock."""
+    close_killed(store)
+    with _writing(store) as (_, cursor):
+        cursor.running[job] = {"id": secrets.token_hex(8), "started_at": stamp(at)}
+    return cursor.running[job]["id"], bytes.fromhex(cursor.salt)
+
+
+@contextmanager
+def finishing(store: Store, job: str, error: str | None, **outcome: Any) -> Iterator[None]:
+    """Log the job's run, in one transaction with what the block writes."""
+    row = {"pipeline": job, "finished_at": stamp(), "rows": 0, "pages": 0, "error": error}
+    row |= {"status": "failed" if error else "ok", **outcome}
+    with _writing(store) as (runs, cursor):
+        if started := cursor.running.pop(job, None):
+            runs.append("insert", started | row)
+        yield
+
+
+def fail(store: Store, job: str, error: str | None, **outcome: Any) -> None:
+    with finishing(store, job, error, **outcome):
+        pass
+
+
+def close_killed(store: Store) -> None:
+    """Log as failed each unfinished run whose lock is free, or is the caller's own."""
+    for job in _cursor(store).running:
+        with suppress(AlreadyRunning), store.locks.hold(owner_of(job)):
+            fail(store, job, "the run was killed before it was complete")
+
+
+def _cursor(store: Store) -> _Cursor:
+    return msgspec.convert(log.cursor(store, RUNS_OWNER) or {}, _Cursor)
+
+
+@contextmanager
+def _writing(store: Store) -> Iterator[tuple[StreamWriter, _Cursor]]:
+    with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as batch:
+        cursor = _cursor(store)
+        with store.write():
+            yield batch.stream(RUNS), cursor
+            batch.publish(msgspec.to_builtins(cursor))

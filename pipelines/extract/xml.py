@@ -1,0 +1,56 @@
+"""Parses feeds, sitemaps and other XML into the same kind of tree as an HTML page.
+
+The document's root is put inside `html` and `body`, names are in lower case, and a default
+namespace is dropped. A selector then means the same on both kinds of page.
+"""
+
+import re
+from html.entities import html5
+
+from lxml import etree
+
+from pipelines.errors import RunFailed
+
+_ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<![^>\[]*(?:\[.*?\])?\s*>)*+<([\w:.-]+)", re.DOTALL)
+_KNOWN_ROOTS = ("rss", "feed", "rdf:rdf", "urlset", "sitemapindex")
+_CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#)(\w+;)?", re.DOTALL)
+
+
+def is_xml(text: str, media_type: str) -> bool:
+    """Servers often call a feed HTML, and XHTML is best read as HTML, so the root comes first."""
+    root = _ROOT.match(text, endpos=10_000)
+    if not root or root[1].lower() == "html":
+        return False
+    if root[1].lower() in _KNOWN_ROOTS:
+        return True
+    is_declared = media_type.endswith("xml") or text[:100].lstrip().startswith("<?xml")
+    return is_declared and "html" not in media_type
+
+
+def parse_xml(text: str) -> etree._Element:
+    """Raises RunFailed unless it is well formed: a feed that was cut short must not seem whole."""
+    if "<!ENTITY" not in text:
+        text = _CDATA_OR_AMPERSAND.sub(_as_xml_entity, text)
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities="internal", remove_pis=True)
+    try:
+        root = etree.fromstring(text.lstrip().encode(), parser)
+    except etree.XMLSyntaxError as error:
+        raise RunFailed(f"the page is not well-formed XML: {error.msg}") from None
+    for element in root.iter(etree.Element):
+        namespace, brace, name = str(element.tag).rpartition("}")
+        element.tag = (namespace + brace if element.prefix else "") + name.lower()
+        for attribute in element.attrib:
+            if not attribute.islower() and not attribute.startswith("{"):
+                element.set(attribute.lower(), element.attrib.pop(attribute))
+    html = etree.Element("html")
+    etree.SubElement(html, "body").append(root)
+    return html
+
+
+def _as_xml_entity(found: re.Match[str]) -> str:
+    """Feeds often have a bare `&`, or one of HTML's entities, such as `&nbsp;`."""
+    if found[0].startswith("<"):
+        return found[0]
+    if found[1] in html5:
+        return "".join(f"&#{ord(character)};" for character in html5[found[1]])
+    return f"&amp;{found[1] or ''}"
