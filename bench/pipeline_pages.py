@@ -27,9 +27,9 @@ import parsel
 
 from daemon import config
 from daemon.jobs import runner
-from pipelines.host import Host
-from pipelines.load import load_job
+from pipelines.loading.load import load_job
 from pipelines.run import run_job
+from pipelines.runtime.context import Host
 from store.database import Store
 
 PRODUCTS, ACCOUNTS, YEARS = 20, 34, 5

@@ -1,4 +1,4 @@
 """Step definitions in, rows out. No database.
 
-`load.load_job` reads and checks a job, and `run.run_job` runs it with what a `host.Host` provides.
+`loading.load.load_job` reads and checks a job, and `run.run_job` runs it with what a Host provides.
 """

@@ -16,8 +16,8 @@ from w3lib.encoding import html_to_unicode
 from pipelines.definitions.data_def import Axis
 from pipelines.definitions.settings import MAX_PAGE_BYTES
 from pipelines.errors import RunFailed
-from pipelines.extract.html import Element, parse_html
-from pipelines.extract.xml import is_xml, parse_xml
+from pipelines.selectors.html import Element, parse_html
+from pipelines.selectors.xml import is_xml, parse_xml
 
 Value: TypeAlias = str | int | float | bytes | None
 
@@ -33,19 +33,25 @@ class Reach(IntEnum):
 
 @dataclass(frozen=True)
 class Locator:
-    """A page to fetch, and the task group that will read it."""
+    """A page to fetch, under the `name` that its rows get, for the tasks of `group` to read.
+
+    `reach` is how far `url` may lead. If `may_be_gone`, a missing page is only a warning.
+    """
 
     name: str
     group: str
     url: str
     reach: Reach = Reach.ANYWHERE
     may_be_gone: bool = False
-    """If its page does not exist, that is a warning and no failure."""
 
 
 @dataclass(frozen=True)
 class Page:
-    """A fetched document. `url` is where it was found, and `reach` applies to its links."""
+    """A fetched document. `url` is where it was found, after any redirects.
+
+    `fetched_at` is the start of the run that fetched it, `content_type` is the HTTP header, `reach`
+    is how far its links may lead, and `max_bytes` is how large gzipped `content` may become.
+    """
 
     url: str
     content: bytes
@@ -53,7 +59,6 @@ class Page:
     content_type: str = ""
     reach: Reach = Reach.PUBLIC
     max_bytes: int = MAX_PAGE_BYTES
-    """The limit for content that has to be unpacked."""
 
     @property
     def media_type(self) -> str:
@@ -88,7 +93,10 @@ class Page:
     def base_url(self) -> str:
         """Where the page's relative links start."""
         base = self.html.find("head/base[@href]")
-        return self.url if base is None else urljoin(self.url, base.get("href", "").strip())
+        try:
+            return self.url if base is None else urljoin(self.url, base.get("href", "").strip())
+        except ValueError:
+            return self.url
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:

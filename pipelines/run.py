@@ -8,18 +8,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pipelines.context import Context, Run
 from pipelines.errors import PageGone, RunFailed, Stopped
 from pipelines.fetch.secrets import hide_secrets_in_text
-from pipelines.host import Host
-from pipelines.job import Job, Task, TaskGroup
-from pipelines.output import losses
-from pipelines.output.columns import Columns
-from pipelines.output.summary import PageSummary, Summariser, Summary, TaskSummary
-from pipelines.output.table import Table
 from pipelines.records import Locator, Page, Row
-from pipelines.steps.base import Flow, Step
-from pipelines.steps.sql_seeder import SqlSeeder
+from pipelines.runtime.columns import Columns
+from pipelines.runtime.context import Context, Host, Run
+from pipelines.runtime.job import Flow, Job, Task, TaskGroup
+from pipelines.runtime.summariser import Summariser
+from pipelines.runtime.table import Table
+from pipelines.steps.base import Step
+from pipelines.steps.seeders import SqlSeeder
+from pipelines.summary import (
+    PageSummary,
+    Summary,
+    TaskSummary,
+    blanked_columns,
+    fewer_rows,
+    lost_next_links,
+)
 
 _CAUSES_SHOWN = 3
 
@@ -204,7 +210,7 @@ class _Runner:
             yield row
 
     def _found_nothing(self) -> bool:
-        """Whether pages were sought in vain. An SQL query that gives nothing seeks no page."""
+        """Whether there were pages to read and none gave a row. An empty SQL result is fine."""
         return bool(self._asked_for) and not any(self._has_found.values())
 
     def _judge(self) -> bool:
@@ -226,12 +232,12 @@ class _Runner:
         """False if the rows themselves look damaged, rather than some pages being absent."""
         before, now = self._baseline, self._summary
         open_tasks = {(t.group, t.name) for t in self._job.tasks if t.value_names is None}
-        damage = losses.blanked_columns(before, now, open_tasks)
-        # After a failed page, fewer rows are no news.
+        damage = blanked_columns(before, now, open_tasks)
+        # A failed or empty page already explains why rows are missing.
         if not (self._errors or self._losses):
-            self._losses = losses.lost_next_links(before, now)
+            self._losses = lost_next_links(before, now)
             if not (self._losses or self._table.key_problem()):
-                damage += losses.fewer_rows(before, now, self._emptied | self._unseeded())
+                damage += fewer_rows(before, now, self._emptied | self._unseeded())
         if causes := self._losses + damage:
             more = len(causes) - _CAUSES_SHOWN
             shown = causes[:_CAUSES_SHOWN] + [f"and {more:,} more"] * (more > 0)
@@ -261,7 +267,7 @@ class _Runner:
         try:
             yield
         except (Exception, SystemExit) as error:
-            self._errors.append(f"{subject}: {self._job.modules.explain(error)}")
+            self._errors.append(f"{subject}: {self._job.explain(error)}")
 
 
 def _after_loader(task: Task) -> int:

@@ -9,7 +9,7 @@ from daemon.errors import ConfigError, Failure
 from daemon.jobs import folder, runner
 from daemon.logs import counted, log, one_line
 from pipelines.errors import DefinitionError
-from pipelines.job import Job
+from pipelines.runtime.job import Job
 from store.database import Store
 
 _path = click.argument("path", type=click.Path(exists=True, path_type=Path))

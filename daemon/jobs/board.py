@@ -14,7 +14,7 @@ from daemon.jobs.folder import Entry, discover
 from daemon.jobs.runs import close_killed, owner_of
 from daemon.logs import counted, log
 from daemon.schedule import Schedule
-from pipelines.job import Job
+from pipelines.runtime.job import Job
 from store import health
 from store.database import Store
 

@@ -12,8 +12,8 @@ from daemon.jobs.runs import RUNS, owner_of
 from daemon.schedule import Schedule
 from daemon.sources.dawa.names import entity_name
 from pipelines.errors import DefinitionError
-from pipelines.job import Job
-from pipelines.load import job_name, load_job
+from pipelines.loading.load import job_name, load_job
+from pipelines.runtime.job import Job
 from store import log
 from store.database import Store
 from store.ownership import RESERVED_PREFIXES

@@ -22,11 +22,12 @@ from daemon.logs import log
 from daemon.output import objects
 from pipelines.errors import RunFailed
 from pipelines.fetch.secrets import hide_secrets, hide_secrets_in_text
-from pipelines.host import Host
-from pipelines.job import Job
-from pipelines.output.columns import Columns
-from pipelines.output.summary import Summariser, Summary
 from pipelines.run import RunResult, run_job
+from pipelines.runtime.columns import Columns
+from pipelines.runtime.context import Host
+from pipelines.runtime.job import Job
+from pipelines.runtime.summariser import Summariser
+from pipelines.summary import Summary
 from store import contents, feed, health
 from store.addresses.match import Matcher
 from store.addresses.order import require_addresses

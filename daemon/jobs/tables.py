@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pipelines.output.summary import is_blank
-from pipelines.output.table import Table as Rows
+from pipelines.runtime.summariser import is_blank
+from pipelines.runtime.table import Table as Rows
 from store.batch import Batch
 from store.tables import ColumnType, Table
 

@@ -1,1 +1,1 @@
-"""From a job's YAML to checked objects. Every problem is reported with its file and line."""
+"""The parts of a job's YAML as plain, typed data: options, settings and dataDefs."""

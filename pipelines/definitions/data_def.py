@@ -8,11 +8,18 @@ from typing import Annotated, Any, Literal
 from pipelines.definitions.schema import NOT_EMPTY, Options, Text, blame, entries, read
 from pipelines.definitions.source import Section
 from pipelines.errors import DefinitionError
-from pipelines.extract.scripts import Script
 from pipelines.java.regexes import compile_regex
 
 Kind = Literal["item", "dim", "fact"]
 Texts = Annotated[tuple[Text, ...], NOT_EMPTY]
+
+_CALL = re.compile(r"""\s*(\w+\.\w+)\s*\(\s*(?:(["'])([^"']+)\2)?\s*\)\s*;?\s*""")
+_CONFIG_GETTER = "configs.getConfig"
+_LOCATOR_GETTERS = ("document.getUrl", "document.getName", "document.getGroup")
+_DATE_GETTERS = (
+    *("document.getFromDate", "configs.getRunDateTime", "configs.getRunDateTimeText"),
+    *("configs.getRunDate", "configs.getRunDateText"),
+)
 
 
 class Filter(Options):
@@ -46,6 +53,31 @@ class _DataDefKeys(Options):
     items: Any
     dims: Any = None
     facts: Any = None
+
+
+@dataclass(frozen=True)
+class Script:
+    """An axis's `script`: one call of a getter. `key` is the argument of `configs.getConfig`."""
+
+    getter: str
+    key: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Script":
+        call = _CALL.fullmatch(text)
+        if not call or call[1] not in (
+            [_CONFIG_GETTER] if call[3] else _DATE_GETTERS + _LOCATOR_GETTERS
+        ):
+            raise ValueError(
+                "spejl runs no JavaScript: a `script` is one getter, such as "
+                "document.getFromDate(); for more, use a `selector`, DateRoller or DateFormater, "
+                "or write a step in Python and name it by its dotted path"
+            )
+        return cls(call[1], call[3] and call[3].removeprefix("scoopi."))
+
+    @property
+    def is_date(self) -> bool:
+        return self.getter in _DATE_GETTERS
 
 
 @dataclass(frozen=True, eq=False)

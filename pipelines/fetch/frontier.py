@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from pipelines.fetch.urls import identity, is_web
-from pipelines.output.summary import PageSummary, TaskSummary
 from pipelines.records import Locator
+from pipelines.summary import PageSummary, TaskSummary
 
 
 class Frontier:

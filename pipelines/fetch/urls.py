@@ -1,13 +1,15 @@
-"""What a URL points at, and where a link on a page leads."""
+"""What a URL points at, where a link on a page leads, and reading a page from disk."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 from w3lib.url import safe_url_string
 
+from pipelines.errors import PageGone, RunFailed
 from pipelines.fetch.secrets import with_password_of
-from pipelines.records import Page
+from pipelines.records import Locator, Page, Reach
 
 _WEB_SCHEMES = ("http", "https")
 _SCHEMES = (*_WEB_SCHEMES, "file", "")
@@ -73,3 +75,20 @@ def _with_query_in(encoding: str, url: str) -> str:
         + mark
         + _NOT_ASCII.sub(lambda m: quote(m[0], "", encoding, "xmlcharrefreplace"), query)
     )
+
+
+def allowed_path(locator: Locator, base: Path) -> Path:
+    if locator.reach < Reach.FOLDER:
+        raise RunFailed("refused: a URL from the web cannot lead to a local file")
+    path = local_path(locator.url, base)
+    if locator.reach is Reach.FOLDER and not path.is_relative_to(base):
+        raise RunFailed(f"refused: a link cannot lead to a file outside {base}")
+    return path
+
+
+def read_file(path: Path, max_bytes: int, now: datetime) -> Page:
+    if not path.is_file():
+        raise PageGone(f"there is no file {path}")
+    if path.stat().st_size > max_bytes:
+        raise RunFailed(f"the file is larger than {max_bytes:,} bytes (loader.maxBytes)")
+    return Page(path.as_uri(), path.read_bytes(), now, "", Reach.FOLDER, max_bytes)

@@ -1,56 +1,88 @@
-"""A polite HTTP client for one run: robots.txt, delays, retries and redirects."""
+"""A polite HTTP client for one run: robots.txt, delays, retries, redirects and cookies."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from threading import Event
+from time import monotonic
 from urllib.parse import urljoin, urlsplit
 
+import requests
 from protego import Protego
 from requests.cookies import RequestsCookieJar
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
 from w3lib.url import safe_url_string
 
 from pipelines.definitions.settings import Settings
-from pipelines.errors import RunFailed
-from pipelines.fetch.throttle import pause, wait_for_turn
-from pipelines.fetch.transport import Answer, Transport, Unreachable
+from pipelines.errors import RunFailed, Stopped
 from pipelines.fetch.urls import is_web
-from pipelines.host import Host
+from pipelines.http.addresses import is_public
+from pipelines.http.retry import RetryPolicy, retry_after
+from pipelines.http.transport import Session
 
 MAX_REDIRECTS = 10
 MAX_WAIT = 300
-FIRST_BACKOFF = 1.0
+FIRST_PAUSE = 1.0
+CONNECT_TIMEOUT = 10.0
 MAX_ROBOTS_BYTES = 500 * 1024
 _REDIRECTS = (301, 302, 303, 307, 308)
-_PASSING_FAILURES = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _ROBOTS_AGENT = re.compile(r"^[ \t]*user[ -]?agent[ \t]*:[ \t]*(([\w-]+)[^#\r\n]*)", re.I | re.M)
 
 
+@dataclass(frozen=True, kw_only=True)
+class WebHost:
+    """The part of a run's Host that fetching needs."""
+
+    stop: Event = field(default_factory=Event)
+    is_public: Callable[[str], bool] = is_public
+    turns: Callable[[], AbstractContextManager[dict[str, float]]] = field(
+        default_factory=lambda: cache(lambda: nullcontext({}))
+    )
+    """Lends the `monotonic` time of each site's latest request, to space out all jobs' requests."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    url: str
+    status: int
+    reason: str
+    headers: Mapping[str, str]
+    content: bytes
+    from_public: bool
+    sets_cookies: bool
+
+
+class _Transient(RunFailed):
+    def __init__(self, cause: str, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+class _Session(Session):
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Hides redirects from requests, which would read their bodies without a limit."""
+
+
 class Web:
-    def __init__(self, settings: Settings, base: Path, host: Host) -> None:
+    def __init__(self, settings: Settings, base: Path, host: WebHost) -> None:
         self._settings = settings
-        self._stop = host.stop
+        self._host = host
+        self._policy = RetryPolicy(settings.retries, FIRST_PAUSE, MAX_WAIT, _is_transient)
         self._robots: dict[tuple[str, bool], tuple[Protego, str] | RunFailed] = {}
         # By the URL's user, so that two accounts on one site do not share a session.
         self._cookies: dict[str | None, RequestsCookieJar] = defaultdict(RequestsCookieJar)
         self._cookie_pages: dict[str, tuple[str, bool] | None] = {}
-        self._resting: dict[str, RunFailed] = {}
+        self._backed_off: dict[str, RunFailed] = {}
         # Two pools, so that a connection opened for the job's own URL never serves a public link.
-        self._transports = {
-            public_only: Transport(
-                public_only=public_only,
-                is_public=host.is_public,
-                timeout=settings.timeout_ms / 1000,
-                max_bytes=settings.max_bytes,
-                ca_file=settings.ca_file and str(base / settings.ca_file),
-                stop=host.stop,
-            )
-            for public_only in (False, True)
-        }
+        self._sessions = {False: _Session(), True: _Session(self._refuse_private)}
+        for session in self._sessions.values():
+            # A proxy would hide the address reached, and .netrc would lend passwords to any link.
+            session.trust_env = False
+            session.verify = str(base / settings.ca_file) if settings.ca_file else True
 
     def get(self, url: str, conditions: Mapping[str, str], *, public_only: bool) -> Answer:
         """The final answer. `from_public` is set if any site on the way to it was public."""
@@ -69,8 +101,8 @@ class Web:
         self._cookie_pages.setdefault(urlsplit(url).netloc, (url, public_only))
 
     def close(self) -> None:
-        for transport in self._transports.values():
-            transport.session.close()
+        for session in self._sessions.values():
+            session.close()
 
     def _follow(
         self, url: str, conditions: Mapping[str, str], public_only: bool, obey_robots: bool
@@ -81,10 +113,10 @@ class Web:
             url = safe_url_string(url)
             delay = self._settings.delay_ms / 1000
             if obey_robots:
-                delay = max(delay, self._ask_robots(url, public_only))
-            transport = self._transports[public_only]
-            transport.session.cookies = cookies
-            answer = self._persist(transport, url, headers, delay)
+                delay = max(delay, self._check_robots(url, public_only))
+            session = self._sessions[public_only]
+            session.cookies = cookies
+            answer = self._get_with_retries(session, url, headers, delay)
             public_only = public_only or answer.from_public
             sets_cookies = sets_cookies or answer.sets_cookies
             if answer.status not in _REDIRECTS or "Location" not in answer.headers:
@@ -96,38 +128,63 @@ class Web:
                 raise RunFailed(f"refused: a redirect to {url}, which is not on the web")
         raise RunFailed(f"more than {MAX_REDIRECTS} redirects")
 
-    def _persist(
-        self, transport: Transport, url: str, headers: Mapping[str, str], delay: float
+    def _get_with_retries(
+        self, session: Session, url: str, headers: Mapping[str, str], delay: float
     ) -> Answer:
         site = urlsplit(url).netloc.rpartition("@")[2].lower()
-        if site in self._resting:
-            raise self._resting[site]
-        attempt = 0
-        while True:
-            wait_for_turn(site, delay, self._stop)
-            wait = FIRST_BACKOFF * 2**attempt
-            is_last = attempt == self._settings.retries
-            try:
-                answer = transport.get(url, headers)
-            except Unreachable:
-                if is_last:
-                    raise
-            else:
-                if answer.status not in _PASSING_FAILURES:
-                    return answer
-                asked = _retry_after(answer)
-                if asked is not None and (asked > MAX_WAIT or (is_last and asked)):
-                    self._resting[site] = RunFailed(
-                        f"HTTP {answer.status}: {site} asks to be left alone for {asked:,.0f} s"
-                    )
-                    raise self._resting[site]
-                if is_last:
-                    return answer
-                wait = wait if asked is None else asked
-            pause(wait, self._stop)
-            attempt += 1
 
-    def _ask_robots(self, url: str, public_only: bool) -> float:
+        def attempt() -> Answer:
+            with self._host.turns() as turns:
+                now = monotonic()
+                turn = turns[site] = max(now, turns.get(site, now - delay) + delay)
+            self._wait(turn - now)
+            return self._get_once(session, url, headers)
+
+        if site not in self._backed_off:
+            try:
+                return self._policy.run(attempt, lambda seconds, _: self._wait(seconds))
+            except _Transient as error:
+                if not error.retry_after:
+                    raise
+                request = f"{site} asks to be left alone for {error.retry_after:,.0f} s"
+                self._backed_off[site] = RunFailed(f"{error}: {request}")
+        raise self._backed_off[site]
+
+    def _wait(self, seconds: float) -> None:
+        if self._host.stop.wait(seconds):
+            raise Stopped
+
+    def _get_once(self, session: Session, url: str, headers: Mapping[str, str]) -> Answer:
+        timeout = self._settings.timeout_ms / 1000
+        timeouts = min(timeout, CONNECT_TIMEOUT), timeout
+        try:
+            with (
+                session.deadline(timeout, self._host.stop),
+                session.get(url, headers=headers, timeout=timeouts, stream=True) as response,
+            ):
+                content = _body(response, self._settings.max_bytes)
+        except TimeoutError:
+            raise _Transient(f"timed out after {timeout:g} s (webClient.timeout)") from None
+        except requests.exceptions.SSLError as error:
+            raise RunFailed(f"TLS failed: {_root_cause(error)}") from None
+        except ValueError as error:
+            raise RunFailed(f"not a valid request: {error}") from None
+        except requests.RequestException as error:
+            raise _Transient(f"the request failed: {_root_cause(error)}") from None
+        status, reason, received = response.status_code, response.reason or "", response.headers
+        if status in _TRANSIENT_STATUSES:
+            raise _Transient(f"HTTP {status} {reason}".strip(), retry_after(received))
+        from_public = self._host.is_public(session.peer)
+        return Answer(url, status, reason, received, content, from_public, "Set-Cookie" in received)
+
+    def _refuse_private(self, address: str) -> None:
+        if not self._host.is_public(address):
+            raise RunFailed(
+                f"refused: a public site cannot lead to the private address {address} "
+                "(if the URL is from SqlSeeder, that needs `reach: private`)"
+            )
+
+    def _check_robots(self, url: str, public_only: bool) -> float:
         """Refuses a forbidden URL, and gives the delay that the site asks for."""
         key = urljoin(url, "/robots.txt"), public_only
         if key not in self._robots:
@@ -152,7 +209,7 @@ class Web:
         As RFC 9309 has it, a missing file allows all and a failing server nothing.
         """
         answer = self._follow(url, {}, public_only, obey_robots=False)
-        if answer.status >= 500 or answer.status == 429:
+        if answer.status >= 500:
             raise RunFailed(f"HTTP {answer.status} {answer.reason}")
         content = answer.content[:MAX_ROBOTS_BYTES] if answer.status == 200 else b""
         text = "\n".join(content.decode("utf-8-sig", errors="replace").splitlines())
@@ -162,8 +219,23 @@ class Web:
         return Protego.parse(text), max(names, key=len, default="*").replace("*", "") or "*"
 
 
-def _retry_after(answer: Answer) -> float | None:
-    try:
-        return Retry().parse_retry_after(answer.headers["Retry-After"])
-    except (KeyError, InvalidHeader):
-        return None
+def _is_transient(error: Exception) -> bool:
+    return isinstance(error, _Transient) and error.retry_after <= MAX_WAIT
+
+
+def _body(response: requests.Response, max_bytes: int) -> bytes:
+    too_large = RunFailed(f"the page is larger than {max_bytes:,} bytes (loader.maxBytes)")
+    if (response.raw.length_remaining or 0) > max_bytes:
+        raise too_large
+    content = bytearray()
+    for chunk in response.iter_content(2**16):
+        content += chunk
+        if len(content) > max_bytes:
+            raise too_large
+    return bytes(content)
+
+
+def _root_cause(error: BaseException) -> str:
+    while (cause := error.__cause__ or error.__context__) is not None:
+        error = cause
+    return str(getattr(error, "strerror", None) or error)

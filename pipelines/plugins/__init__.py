@@ -1,1 +1,1 @@
-"""The built-in plugins, one to a file."""
+"""The built-in plugins. `loading/classes.py` gives them their names."""

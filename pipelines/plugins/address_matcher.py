@@ -4,11 +4,11 @@ The new values are `address_id` and `address_grade`, or begin with `prefix` inst
 for the grade `none`, and only a guess for `uncertain`.
 """
 
-from pipelines.context import Context
 from pipelines.definitions.schema import Text
 from pipelines.errors import RunFailed
 from pipelines.plugins.base import Converter, ConverterOptions
 from pipelines.records import Row
+from pipelines.runtime.context import Context
 
 
 class AddressMatcherOptions(ConverterOptions):

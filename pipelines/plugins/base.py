@@ -1,19 +1,14 @@
 """The kinds of plugin. A plugin of your own extends one of them."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from pipelines.component import Component
 from pipelines.definitions.schema import Options, Text
 from pipelines.errors import RunFailed, suggest
 from pipelines.records import Row, Value
-
-if TYPE_CHECKING:
-    from pipelines.context import Context
-    from pipelines.job import Job, Task
+from pipelines.runtime.component import Component
+from pipelines.runtime.context import Context
+from pipelines.runtime.job import Job, Task
 
 
 class ConverterOptions(Options):

@@ -10,14 +10,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pipelines.context import Context
+from pipelines.csv_cells import FORMULA_START, guard_formula
 from pipelines.definitions.schema import Options
 from pipelines.plugins.base import Encoder
 from pipelines.records import Row, Value
+from pipelines.runtime.context import Context
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_ANY_FORMULA = re.compile(f"\0{_FORMULA.pattern}")
-_HARMLESS = re.compile(r"\s*(-|[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?)\s*")
+_ANY_FORMULA = re.compile(f"\0{FORMULA_START.pattern}")
 _NEEDS_QUOTES = re.compile('["\r\n]')
 
 
@@ -52,7 +51,7 @@ class CsvEncoder(Encoder):
 
     def _join(self, texts: list[str]) -> str:
         delimiter = self.options.delimiter
-        # One look at the whole row shows that most rows need nothing done.
+        # Most rows need no escaping, which one search of the whole row shows.
         whole = "\0" + "\0".join(texts)
         if delimiter in whole or _NEEDS_QUOTES.search(whole) or _ANY_FORMULA.search(whole):
             texts = [_escape(text, delimiter) for text in texts]
@@ -60,8 +59,7 @@ class CsvEncoder(Encoder):
 
 
 def _escape(text: str, delimiter: str) -> str:
-    if _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
-        text = f"'{text}"
+    text = guard_formula(text)
     if delimiter in text or _NEEDS_QUOTES.search(text):
         return '"' + text.replace('"', '""') + '"'
     return text

@@ -1,1 +1,1 @@
-"""The built-in steps, one to a file."""
+"""The built-in steps. `loading/classes.py` gives them their names."""

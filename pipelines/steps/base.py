@@ -1,26 +1,13 @@
 """The kinds of step. A step of your own extends one of them and defines `run`."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable
-from enum import Enum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from pipelines.component import Component
 from pipelines.records import Locator, Page, Row
-
-if TYPE_CHECKING:
-    from pipelines.context import Context
-
-
-class Flow(Enum):
-    """What passes between two steps."""
-
-    NOTHING = "nothing"
-    LOCATOR = "a locator"
-    PAGE = "a page"
-    ROWS = "rows"
+from pipelines.runtime.component import Component
+from pipelines.runtime.context import Context
+from pipelines.runtime.job import Flow
 
 
 class Step(Component):

@@ -6,17 +6,17 @@ from hashlib import sha256
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from pipelines.context import Context
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import is_web
 from pipelines.records import Page, Row
+from pipelines.runtime.context import Context
 from pipelines.steps.base import Parser
 
 
 class InboxAppender(Parser):
     def run(self, page: Page, context: Context) -> list[Row]:
         host = context.run.host
-        _refuse_stand_in(page, context)
+        _refuse_web_page(page, context)
         file_name = _file_name(context.run.shown(page.url), page.media_type)
         if not host.dry_run:
             if host.drop is None:
@@ -25,7 +25,7 @@ class InboxAppender(Parser):
         return [Row({"file_name": file_name, "sha256": sha256(page.content).hexdigest()})]
 
 
-def _refuse_stand_in(page: Page, context: Context) -> None:
+def _refuse_web_page(page: Page, context: Context) -> None:
     """A site that wants a login, or has lost the document, sends a web page in its place."""
     if not page.is_html:
         return

@@ -5,12 +5,12 @@ Null and blank values, and those listed in `linkBreakOn`, are skipped.
 
 from collections.abc import Iterable
 
-from pipelines.context import Context
 from pipelines.errors import RunFailed, suggest
 from pipelines.fetch.urls import resolve_link
-from pipelines.job import Job, Task
 from pipelines.records import Locator, Row
-from pipelines.steps.base import Flow, Step
+from pipelines.runtime.context import Context
+from pipelines.runtime.job import Flow, Job, Task
+from pipelines.steps.base import Step
 
 
 class LocatorCreator(Step):

@@ -9,13 +9,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from pipelines.context import Context
 from pipelines.errors import PageGone, RunFailed
-from pipelines.fetch.local import allowed_path, read_file
 from pipelines.fetch.secrets import with_password_of
-from pipelines.fetch.urls import identity, is_web, resolve_link
+from pipelines.fetch.urls import allowed_path, identity, is_web, read_file, resolve_link
 from pipelines.fetch.web import MAX_REDIRECTS
 from pipelines.records import Locator, Page, Reach
+from pipelines.runtime.context import Context
 from pipelines.steps.base import Loader
 
 # A slower refresh is a page that reloads itself or logs its reader out, and no redirect.

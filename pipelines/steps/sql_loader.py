@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pipelines.context import Context
 from pipelines.definitions.schema import Options, Text
 from pipelines.records import Row
+from pipelines.runtime.context import Context
 from pipelines.steps.base import RowSource
 
 

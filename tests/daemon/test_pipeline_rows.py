@@ -10,7 +10,7 @@ import pytest
 from daemon import config
 from daemon.demo.loopback import Loopback, Reply
 from daemon.jobs import runner
-from pipelines.load import load_job
+from pipelines.loading.load import load_job
 from store.batch import open_batch
 from store.database import Store
 from store.tables import Table

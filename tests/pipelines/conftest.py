@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from pipelines.errors import DefinitionError
-from pipelines.host import Host
-from pipelines.load import load_job
+from pipelines.loading.load import load_job
 from pipelines.run import run_job
+from pipelines.runtime.context import Host
 
 COPENHAGEN = ZoneInfo("Europe/Copenhagen")
 NOW = datetime(2026, 3, 4, 5, 6, 7, tzinfo=COPENHAGEN)

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipelines.errors import DefinitionError
-from pipelines.load import load_job
+from pipelines.loading.load import load_job
 
 JOB = """\
 locatorGroups:

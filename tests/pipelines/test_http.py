@@ -3,12 +3,13 @@
 import gzip
 import ssl
 from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 from threading import Event
 
 import pytest
 import trustme
 
-from pipelines.fetch import throttle, web
+from pipelines.fetch import web
 
 MORNING = datetime(2026, 1, 31, 8, tzinfo=UTC)
 
@@ -22,9 +23,9 @@ def shop(folder, site):
 
 @pytest.fixture
 def pauses(monkeypatch):
-    """The waits before retries, noted and skipped."""
+    """The waits before requests, noted and skipped."""
     noted = []
-    monkeypatch.setattr(web, "pause", lambda seconds, stop: noted.append(seconds))
+    monkeypatch.setattr(web.Web, "_wait", lambda _, seconds: seconds and noted.append(seconds))
     return noted
 
 
@@ -152,24 +153,20 @@ def test_a_failing_robots_txt_allows_nothing(shop, site, pauses):
 
 
 @pytest.mark.parametrize(("robots", "delay"), [("", 1.0), ("User-agent: *\nCrawl-delay: 7", 7.0)])
-def test_a_host_gets_its_delay_and_a_file_none(folder, site, monkeypatch, robots, delay):
-    turns = []
-    monkeypatch.setattr(web, "wait_for_turn", lambda host, delay, stop: turns.append(delay))
-    site.pages = {"/robots.txt": robots, "/": "<h1>open"}
+def test_a_host_gets_its_delay_and_a_file_none(folder, site, monkeypatch, pauses, robots, delay):
+    monkeypatch.setattr(web, "monotonic", lambda: 100.0)
+    site.pages = {"/robots.txt": robots, "/": "<h1>open", "/2": "<h1>too"}
     folder.write("page.html", "<h1>local")
-    folder.define(urls=[site.url, "page.html"])
-    assert len(folder.lines({"loader.fetch.delay": "1000"})) == 2
-    assert turns == [1.0, delay]
+    folder.define(urls=[site.url, "page.html", f"{site.url}/2"])
+    assert len(folder.lines({"loader.fetch.delay": "1000"})) == 3
+    assert pauses == [delay, 2 * delay]
 
 
-def test_turns_at_one_host_queue_up(monkeypatch):
-    waits = []
-    monkeypatch.setattr(throttle, "_last_turns", {})
-    monkeypatch.setattr(throttle, "monotonic", lambda: 100.0)
-    monkeypatch.setattr(throttle, "pause", lambda seconds, stop: waits.append(seconds))
-    for host in "aaba":
-        throttle.wait_for_turn(host, 2, Event())
-    assert waits == [0, 2, 0, 4]
+def test_retry_after_may_be_a_date(shop, site, pauses):
+    later = format_datetime(datetime.now(UTC) + timedelta(seconds=200), usegmt=True)
+    site.pages["/"] = in_turn(*[(503, {"Retry-After": t}, "") for t in (later, "soon")], "<h1>up")
+    assert shop.lines() == ["t|up"]
+    assert pauses == [pytest.approx(200, abs=60), 2]
 
 
 def test_retries_obey_retry_after(shop, site, pauses):

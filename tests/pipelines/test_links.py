@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from pipelines.fetch.addresses import is_public
+from pipelines.http.addresses import is_public
 
 PUBLIC = "127.0.0.2"
 
@@ -114,7 +114,8 @@ def test_a_public_site_never_leads_to_a_private_address(folder, start_site, way)
     assert private.connections == 0
 
 
-def test_the_address_really_connected_to_is_checked(folder, start_site, monkeypatch):
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_the_address_really_connected_to_is_checked(folder, start_site, monkeypatch, scheme):
     public, private = start_site(PUBLIC), start_site()
     answers = iter([PUBLIC, "127.0.0.1"])
     resolve = socket.getaddrinfo
@@ -123,7 +124,7 @@ def test_the_address_really_connected_to_is_checked(folder, start_site, monkeypa
         return resolve(next(answers) if host == "localhost" else host, *arguments)
 
     monkeypatch.setattr(socket, "getaddrinfo", rebinding)
-    public.pages["/"] = linking(1, f"http://localhost:{private.server_port}")
+    public.pages["/"] = linking(1, f"{scheme}://localhost:{private.server_port}")
     folder.define_crawl(public.url)
     assert "private address 127.0.0.1" in folder.error(is_public=PUBLIC.__eq__)
     assert private.requests == []

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipelines.output.spool import BATCH
+from pipelines.runtime.spool import BATCH
 
 
 def appender(file="out.csv", encoder=None, **options):
@@ -129,8 +129,8 @@ def test_a_dry_run_writes_nothing(folder):
 
 def test_formulas_stay_text_and_numbers_stay_numbers(folder):
     export(folder, encoder={"delimiter": ";"})
-    formulas = ["=1+1", "@SUM(A1)", "+45 12", "-1+A1", " =A1", "\t=A1"]
-    numbers = ["-", "-5", "+1,234.50", "-1.234,5", "-3%", "-1e-9", "-.5"]
+    formulas = ["=1+1", "@SUM(A1)", "+45 12", "-1+A1", "-5 kr.+A1", " =A1", "\t=A1"]
+    numbers = ["-", "-5", "+1,234.50", "-1.234,5", "-3%", "-1e-9", "-.5", "-5 kr.", "-1 234 DKK"]
     assert folder.lines(query=giving(*formulas, *numbers)) == [f"'{f}" for f in formulas] + numbers
 
 

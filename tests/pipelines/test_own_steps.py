@@ -2,9 +2,9 @@
 
 import pytest
 
-from pipelines.host import Host
-from pipelines.load import load_job
+from pipelines.loading.load import load_job
 from pipelines.run import run_job
+from pipelines.runtime.context import Host
 
 STEP = """
 from __future__ import annotations

@@ -1,17 +1,15 @@
 """CSS in jsoup's dialect and XPath in HtmlUnit's, on made-up pages."""
 
-from datetime import UTC, datetime
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from pipelines.errors import RunFailed
-from pipelines.extract.css_queries import CssQueries
-from pipelines.extract.html import parse_html
-from pipelines.extract.xpath_queries import XPathQueries
 from pipelines.records import Page
+from pipelines.selectors.css import CssQueries
+from pipelines.selectors.html import parse_html
+from pipelines.selectors.xpath import XPathQueries
 
 PAGE = """
 <div id=Top class="Menu Æble 2col">top
@@ -22,10 +20,7 @@ PAGE = """
 <table><tr><td>Net</td><td>worth</td></tr></table>
 <script>var price = 12;</script><o:p>office</o:p>
 """
-
-
-def page(html):
-    return Page("http://127.0.0.1/x/y", html.encode(), datetime.now(UTC))
+URL = "http://127.0.0.1/x/y"
 
 
 @pytest.mark.parametrize(
@@ -83,7 +78,7 @@ def page(html):
     ],
 )
 def test_css(block, selector, expected):
-    assert CssQueries(page(PAGE)).value(block, selector) == expected
+    assert CssQueries(parse_html(PAGE), URL).value(block, selector) == expected
 
 
 @pytest.mark.parametrize(
@@ -96,7 +91,7 @@ def test_css(block, selector, expected):
     ],
 )
 def test_own_text(html, expected):
-    assert CssQueries(page(html)).value("body", "#x") == expected
+    assert CssQueries(parse_html(html), URL).value("body", "#x") == expected
 
 
 @pytest.mark.parametrize(
@@ -116,7 +111,7 @@ def test_a_selector_is_answered_or_refused(pieces):
     except ValueError as error:
         assert "does not parse" in str(error)
     else:
-        assert isinstance(CssQueries(page(PAGE)).value("body", selector), str | None)
+        assert isinstance(CssQueries(parse_html(PAGE), URL).value("body", selector), str | None)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +131,7 @@ def test_a_selector_is_answered_or_refused(pieces):
     ],
 )
 def test_xpath(block, selector, expected):
-    assert XPathQueries(page(PAGE)).value(block, selector) == expected
+    assert XPathQueries(parse_html(PAGE), URL).value(block, selector) == expected
 
 
 @pytest.mark.parametrize("selector", ["//a[", "lower-case(.)", "div#top"])

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from pipelines.errors import DefinitionError
-from pipelines.host import Host
-from pipelines.load import load_job
+from pipelines.loading.load import load_job
 from pipelines.run import run_job
+from pipelines.runtime.context import Host
 
 PARSERS = {"jsoup": "jsoupDefault", "htmlunit": "htmlUnitDefault"}
 CASES = [

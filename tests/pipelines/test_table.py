@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.output.columns import sql_name
+from pipelines.runtime.columns import sql_name
 
 LOAVES = {
     "query": {"block": "p:nth-child(%{item.index})", "selector": "b"},

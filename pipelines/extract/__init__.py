@@ -1,1 +1,0 @@
-"""From a page and a dataDef to rows."""

@@ -1,0 +1,89 @@
+"""A requests session that can be cut off at a deadline, and that checks whom it connects to."""
+
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
+
+from pipelines.errors import Stopped
+
+
+class Session(requests.Session):
+    """For one request at a time.
+
+    `check_address` raises to refuse an IP address, before anything is sent to it. Behind a proxy
+    neither it nor the deadline sees the connection, so set `trust_env` to False to rely on them.
+    """
+
+    def __init__(self, check_address: Callable[[str], None] | None = None) -> None:
+        super().__init__()
+        self.peer = ""
+        """The address that gave the last response."""
+        self._check_address = check_address
+        self._socket: socket.socket | None = None
+        adapter = HTTPAdapter()
+        adapter.poolmanager.pool_classes_by_scheme = {
+            "http": self._watched(HTTPConnectionPool),
+            "https": self._watched(HTTPSConnectionPool),
+        }
+        self.mount("http://", adapter)
+        self.mount("https://", adapter)
+
+    @contextmanager
+    def deadline(self, seconds: float, stop: Event) -> Iterator[None]:
+        """Raises TimeoutError or Stopped out of the block, however slowly a response trickles in.
+
+        To bound only the wait for the headers, stream the body after the block.
+        """
+        finished, cut = Event(), Event()
+        deadline = time.monotonic() + seconds
+
+        def watch() -> None:
+            while not finished.wait(0.05):
+                if self._socket and (stop.is_set() or time.monotonic() > deadline):
+                    cut.set()
+                    with suppress(OSError):
+                        self._socket.shutdown(socket.SHUT_RDWR)
+
+        self._socket = None
+        watcher = Thread(target=watch, name="http-deadline", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()
+            if stop.is_set():
+                raise Stopped
+            if cut.is_set():
+                raise TimeoutError
+
+    def _watched(self, pool: type[HTTPConnectionPool]) -> type[HTTPConnectionPool]:
+        session, check = self, self._check_address
+        plain: Any = pool.ConnectionCls
+
+        class Connection(plain):  # type: ignore[misc]
+            def connect(self) -> None:
+                if check:
+                    for *_, address in socket.getaddrinfo(self.host, self.port):
+                        check(str(address[0]))
+                super().connect()
+
+            def __setattr__(self, name: str, value: Any) -> None:
+                super().__setattr__(name, value)
+                # DNS may answer differently the second time, so the peer itself is checked too.
+                # `sock` is set once it is connected, and before TLS begins.
+                if name == "sock" and value and check:
+                    check(value.getpeername()[0])
+
+            def getresponse(self) -> Any:
+                session._socket, session.peer = self.sock, self.sock.getpeername()[0]
+                return super().getresponse()
+
+        return type(pool.__name__, (pool,), {"ConnectionCls": Connection})

@@ -1,0 +1,80 @@
+"""Which Python class a `class` key means."""
+
+from importlib import import_module
+
+from pipelines.errors import suggest
+from pipelines.loading.user_modules import UserModules
+from pipelines.plugins.address_matcher import AddressMatcher
+from pipelines.plugins.appenders import FileAppender, ListAppender
+from pipelines.plugins.csv_encoder import CsvEncoder
+from pipelines.plugins.dates import DateFormater, DateRoller
+from pipelines.runtime.component import Component
+from pipelines.steps.inbox_appender import InboxAppender
+from pipelines.steps.locator_creator import LocatorCreator
+from pipelines.steps.page_loader import PageLoader
+from pipelines.steps.parsers import CssParser, XPathParser
+from pipelines.steps.row_steps import DataAppender, DataConverter, DataFilter, Scripter
+from pipelines.steps.seeders import LocatorSeeder, SqlSeeder
+from pipelines.steps.sql_loader import SqlLoader
+
+_SCOOPI_PACKAGE = "org.codetab.scoopi."
+_SCOOPI: dict[str, type[Component]] = {
+    "step.extract.LocatorSeeder": LocatorSeeder,
+    "step.extract.PageLoader": PageLoader,
+    "step.parse.jsoup.Parser": CssParser,
+    "step.parse.htmlunit.Parser": XPathParser,
+    "step.process.DataFilter": DataFilter,
+    "step.process.DataConverter": DataConverter,
+    "step.process.LocatorCreator": LocatorCreator,
+    "step.script.Scripter": Scripter,
+    "step.load.DataAppender": DataAppender,
+    "plugin.appender.FileAppender": FileAppender,
+    "plugin.appender.ListAppender": ListAppender,
+    "plugin.encoder.CsvEncoder": CsvEncoder,
+    "plugin.converter.DateRoller": DateRoller,
+    "plugin.converter.DateFormater": DateFormater,
+}
+_OURS: list[type[Component]] = [SqlSeeder, SqlLoader, InboxAppender, AddressMatcher]
+BUILT_IN: dict[str, type[Component]] = {
+    **{_SCOOPI_PACKAGE + name: cls for name, cls in _SCOOPI.items()},
+    **{cls.__name__: cls for cls in [*_SCOOPI.values(), *_OURS]},
+}
+
+_NO_JAVASCRIPT = (
+    "runs JavaScript, which spejl does not; use DateRoller or DateFormater for dates, "
+    "or write the step in Python and name it by its dotted path"
+)
+_REFUSED = {
+    "BasicScript": _NO_JAVASCRIPT,
+    "DomScript": _NO_JAVASCRIPT,
+    "DomLoader": "needs a browser, which spejl does not drive; use PageLoader on the address that "
+    "the page takes its data from, or write a loader in Python and name it by its dotted path",
+    "QueryAnalyzer": "is interactive; try selectors with `spejl pipeline run --dry-run`",
+    "DBAppender": "is not needed: every job's rows are stored in its `table`",
+}
+
+
+def find_class(name: str, user_modules: UserModules) -> type[Component]:
+    """Raises ValueError unless the name means a step or a plugin."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    module_name, _, class_name = name.rpartition(".")
+    is_dotted_path = module_name and all(part.isidentifier() for part in name.split("."))
+    if name.startswith(_SCOOPI_PACKAGE) or not is_dotted_path:
+        if class_name in _REFUSED:
+            raise ValueError(f"{class_name} {_REFUSED[class_name]}")
+        raise ValueError(f"unknown class `{name}`{suggest(name, BUILT_IN)}")
+
+    load = user_modules.load if user_modules.has(module_name) else import_module
+    try:
+        module = load(module_name)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"cannot load the class `{name}`: {user_modules.explain(error)}") from None
+    cls = getattr(module, class_name, None)
+    if cls is None:
+        raise ValueError(f"unknown class `{name}`{suggest(class_name, vars(module))}")
+    if not (isinstance(cls, type) and issubclass(cls, Component)):
+        raise ValueError(
+            f"`{name}` must extend a class of pipelines.steps.base or pipelines.plugins.base"
+        )
+    return cls

@@ -1,1 +1,0 @@
-"""Where the rows of a run end up: its files and its table."""

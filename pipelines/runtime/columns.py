@@ -1,0 +1,108 @@
+"""Names the columns of a job's table, and chooses its key."""
+
+import re
+import unicodedata
+from itertools import count
+
+from pipelines.definitions.data_def import Axis
+from pipelines.errors import suggest
+from pipelines.records import Row
+from pipelines.runtime.job import Job
+
+ORIGIN = ("locator", "locator_group", "task", "url")
+_RESERVED = {*ORIGIN, "item_name", "item", "fact", "digest", "occurrence", "run_id", "rowid", "oid"}
+_DANISH = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
+
+
+def sql_name(text: str, fallback: str) -> str:
+    """`Pris pr. år` becomes `pris_pr_aar`. `fallback` starts a name that cannot start as it is."""
+    text = unicodedata.normalize("NFC", text).casefold().translate(_DANISH)
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    name = re.sub("[^a-z0-9_]+", "_", letters).strip("_")
+    if name[:1].isalpha() and not name.startswith("sqlite_"):
+        return name
+    return f"{fallback}_{name}".rstrip("_")
+
+
+class Columns:
+    """Those of the dataDefs are known at once, and others join as rows bring them.
+
+    Raises ValueError if the job's `key` names something that cannot be in it.
+    """
+
+    def __init__(self, job: Job) -> None:
+        tasks = [task for task in job.tasks if task.gives_rows]
+        axes = [axis for task in tasks if task.data_def for axis in task.data_def.axes]
+        self.names = ["url"]
+        self.run_dates: list[str] = []
+        self._assigned: dict[tuple[str, bool], str] = {}
+        self._unseen_keys: dict[str, str] = {}  # Key columns that no row has brought yet.
+        self._layouts: dict[tuple[object, ...], list[str]] = {}
+
+        if any(task.reads_pages for task in tasks):
+            self.names[:0] = ["locator", "locator_group", "task"]
+        if axes:
+            self.names += ["item_name", "item"]
+        for axis in axes:
+            self.of_axis(axis)
+        labels = [name for name in self.names if name not in self.run_dates]
+        if axes:
+            self.names.append("fact")
+
+        if job.key:
+            is_open = any(task.value_names is None for task in tasks)
+            self.key = list(dict.fromkeys(self._key(name, axes, is_open) for name in job.key))
+        else:
+            # Without a dataDef any column could be a fact, so a digest of the row is its key.
+            numbering = ["digest"] * any(task.data_def is None for task in tasks) + ["occurrence"]
+            self.names += numbering
+            self.key = labels + numbering
+
+    def of_row(self, row: Row) -> list[str]:
+        """The column of each of its values."""
+        shape = row.axes, *row.values
+        columns = self._layouts.get(shape)
+        if columns is None:
+            of_axes = {axis.name: self.of_axis(axis) for axis in row.axes}
+            columns = [of_axes.get(name) or self.of_value(name) for name in row.values]
+            self._layouts[shape] = columns
+        return columns
+
+    def of_axis(self, axis: Axis) -> str:
+        if axis.kind == "dim" or axis.is_run_date:
+            return self.of_value(axis.name, is_run_date=axis.is_run_date)
+        return axis.kind
+
+    def of_value(self, name: str, *, is_run_date: bool = False) -> str:
+        if name == "fact" and not is_run_date and "fact" in self.names:
+            return name
+        if (name, is_run_date) not in self._assigned:
+            column = self._unseen_keys.pop(sql_name(name, "column"), None) or self._add(name)
+            self._assigned[name, is_run_date] = column
+            if is_run_date:
+                self.run_dates.append(column)
+        return self._assigned[name, is_run_date]
+
+    def _add(self, written: str) -> str:
+        name = sql_name(written, "column")
+        if name in _RESERVED:
+            name += "_value"
+        candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+        self.names.append(next(each for each in candidates if each not in self.names))
+        return self.names[-1]
+
+    def _key(self, name: str, axes: list[Axis], is_open: bool) -> str:
+        """An axis's own name comes first, so `url` means a dim of that name if there is one."""
+        named = sorted((axis for axis in axes if axis.name == name), key=lambda a: a.is_run_date)
+        if named:
+            column = self.of_axis(named[0])
+        elif name in self.names and "locator" in self.names:
+            column = name
+        elif is_open:
+            column = self._unseen_keys[sql_name(name, "column")] = self._add(name)
+        else:
+            hint = suggest(name, self.names) or f"; there are {', '.join(self.names)}"
+            raise ValueError(f"the key `{name}` is not a column{hint}")
+        if column in self.run_dates:
+            raise ValueError(f"`{name}` holds the date of the run, so it cannot be in the key")
+        return column

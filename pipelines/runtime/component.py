@@ -1,0 +1,36 @@
+"""What steps and plugins have in common: options, nested plugins, and a check."""
+
+from abc import ABC
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pipelines.definitions.schema import Options
+from pipelines.runtime.context import Run
+from pipelines.runtime.job import Job, Task
+
+
+class Component(ABC):
+    """A subclass declares its options by annotating `options` with a subclass of Options.
+
+    Each run makes its own instances, one per task.
+    """
+
+    options: Options
+    plugin_kind: ClassVar[type["Component"] | None] = None
+
+    def __init__(self, options: Any, plugins: Sequence[Any]) -> None:
+        self.options = options
+        self.plugins = plugins
+
+    def check(self, job: Job, task: Task) -> None:  # noqa: B027
+        """Raises ValueError if this cannot work in the task. Called when the job is loaded."""
+
+    def files(self, job: Job) -> list[Path]:
+        """The files that this writes, so that two jobs can be kept from sharing one."""
+        return []
+
+    def start(self, run: Run) -> None:
+        """Called once as a run begins, even if nothing will reach this step or plugin."""
+        for plugin in self.plugins:
+            plugin.start(run)

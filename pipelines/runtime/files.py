@@ -1,0 +1,88 @@
+"""Holds a run's lines until it has succeeded, then replaces each file in one step."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipelines.errors import RunFailed
+from pipelines.runtime.spool import Spool
+
+
+@dataclass
+class Output:
+    """The lines bound for one file, or for none if `path` is None."""
+
+    path: Path | None
+    append: bool
+    is_fresh: bool = True
+    header: str | None = None
+    lines: Spool[str] = field(default_factory=Spool)
+
+
+class Outputs:
+    def __init__(self) -> None:
+        self._outputs: dict[Path | None, Output] = {}
+
+    def open(self, path: Path | None, *, append: bool = False) -> Output:
+        """All the appenders that name one file share it."""
+        return self._outputs.setdefault(path, Output(path, append))
+
+    def lines(self) -> Iterator[str]:
+        for output in self._outputs.values():
+            if output.header is not None:
+                yield output.header
+            yield from output.lines
+
+    def publish(self) -> None:
+        """No file is replaced until all are written."""
+        files = {path: output for path, output in self._outputs.items() if path}
+        with ExitStack() as cleanup:
+            try:
+                # Every run locks in the same order, so two cannot wait for each other.
+                folders = []
+                for path in sorted({file.parent for file in files}):
+                    folders.append(_lock_folder(path, cleanup))
+                for path, output in files.items():
+                    cleanup.callback(_temporary(path).unlink, missing_ok=True)
+                    _write_temporary(path, output)
+                for path in files:
+                    _temporary(path).replace(path)
+                for folder in folders:
+                    os.fsync(folder)
+            except OSError as error:
+                raise RunFailed(f"cannot write {path}: {error.strerror}") from None
+
+
+def _temporary(path: Path) -> Path:
+    """Always the same name, so the next run removes what a killed one left."""
+    return path.with_name(f".{path.name}.tmp")
+
+
+def _lock_folder(folder: Path, cleanup: ExitStack) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    cleanup.callback(os.close, descriptor)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    return descriptor
+
+
+def _write_temporary(path: Path, output: Output) -> None:
+    _temporary(path).unlink(missing_ok=True)
+    with _temporary(path).open("xb") as file:
+        if path.exists():
+            shutil.copymode(path, _temporary(path))
+        if output.append and path.exists() and path.stat().st_size:
+            with path.open("rb") as earlier:
+                shutil.copyfileobj(earlier, file)
+                earlier.seek(-1, os.SEEK_END)
+                if earlier.read() != b"\n":
+                    file.write(b"\n")
+        elif output.header is not None:
+            file.write(f"{output.header}\n".encode())
+        file.writelines(f"{line}\n".encode(errors="replace") for line in output.lines)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,170 @@
+"""A job, loaded and checked."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import isodate  # type: ignore[import-untyped]
+
+from pipelines.definitions.data_def import Axis, DataDef
+from pipelines.definitions.schema import Options
+from pipelines.definitions.settings import Settings
+from pipelines.java.dates import DatePattern
+from pipelines.records import Locator
+
+
+class Flow(Enum):
+    """What passes between two steps."""
+
+    NOTHING = "nothing"
+    LOCATOR = "a locator"
+    PAGE = "a page"
+    ROWS = "rows"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A step or plugin as the job defines it. `cls` is a subclass of Component."""
+
+    name: str
+    cls: type[Any]
+    options: Options
+    plugins: tuple["Blueprint", ...]
+    place: str
+
+    def build(self) -> Any:
+        return self.cls(self.options, [plugin.build() for plugin in self.plugins])
+
+    def with_nested(self) -> Iterator["Blueprint"]:
+        yield self
+        for plugin in self.plugins:
+            yield from plugin.with_nested()
+
+
+class Schedule(NamedTuple):
+    """The schedule as written, for the daemon to interpret, and its "file:line"."""
+
+    text: str
+    place: str
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    group: str
+    data_def: DataDef | None
+    steps: tuple[Blueprint, ...]
+    persist: bool
+    place: str
+
+    @cached_property
+    def flows(self) -> list[Flow]:
+        """What each step gives."""
+        return [step.cls.gives for step in self.steps]
+
+    @cached_property
+    def reads_pages(self) -> bool:
+        return self.flows[0] is Flow.LOCATOR
+
+    @property
+    def gives_rows(self) -> bool:
+        return self.flows[-1] is Flow.ROWS
+
+    @property
+    def value_names(self) -> set[str] | None:
+        """The names in its rows, or None where only a run can tell."""
+        has_own_steps = any(
+            not part.cls.__module__.startswith("pipelines.")
+            for step in self.steps
+            for part in step.with_nested()
+        )
+        if self.data_def is None or has_own_steps:
+            return None
+        return {axis.name for axis in self.data_def.axes}
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    """A task group's `live`: for how long a fetched page is used again."""
+
+    expiry: Callable[[datetime], datetime]
+
+    @classmethod
+    def parse(cls, text: str, date_times: DatePattern) -> "Lifetime":
+        """An ISO 8601 duration, or a fixed time in the job's dateTimePattern."""
+        try:
+            if text.strip().upper().startswith("P"):
+                duration = isodate.parse_duration(text.strip().upper())
+                lifetime = cls(lambda fetched_at: fetched_at.astimezone(UTC) + duration)
+            else:
+                lifetime = cls(lambda fetched_at: date_times.parse(text, fetched_at))
+            lifetime.expiry(datetime.now(UTC))
+        except (ValueError, OverflowError):
+            raise ValueError(
+                f"`live: {text}` is neither a duration such as PT30M or P1W "
+                f"nor a time as `{date_times.pattern}`"
+            ) from None
+        return lifetime
+
+    def covers(self, fetched_at: datetime, now: datetime) -> bool:
+        return self.expiry(fetched_at.astimezone(now.tzinfo)) > now
+
+
+@dataclass(frozen=True)
+class TaskGroup:
+    name: str
+    locators: tuple[Locator, ...]
+    tasks: tuple[Task, ...]
+    live: Lifetime | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """`table` is None for `table: false`, and `key` is empty when the job names none."""
+
+    name: str
+    base: Path
+    schedule: Schedule | None
+    table: str | None
+    key: tuple[str, ...]
+    groups: Mapping[str, TaskGroup]
+    settings: Settings
+    properties: Mapping[str, str]
+    explain: Callable[[BaseException], str]
+    """Describes an exception in one line, with its place in the job's own code."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def tasks(self) -> Iterator[Task]:
+        return (task for group in self.groups.values() for task in group.tasks)
+
+    @cached_property
+    def blanks(self) -> frozenset[str]:
+        """The texts that stand for no value."""
+        axes = [axis for task in self.tasks if task.data_def for axis in task.data_def.axes]
+        settings = self.settings
+        return frozenset({"", settings.not_found, settings.blank, *(axis.prefix for axis in axes)})
+
+    def leads_to_next_page(self, task: Task, link: Axis) -> bool:
+        """Whether a link leads to more of the same: its own group, or one that is read alike."""
+        target = self.groups.get(link.options.link_group or "")
+        if target is None or target.name == task.group:
+            return target is not None
+        data_defs = {each.data_def for each in self.groups[task.group].tasks} - {None}
+        return link.first == link.last and any(t.data_def in data_defs for t in target.tasks)
+
+    @cached_property
+    def paged_groups(self) -> set[str]:
+        """The groups that next-page links lead to."""
+        links = [(t, axis) for t in self.tasks if t.data_def for axis in t.data_def.axes]
+        return {str(a.options.link_group) for t, a in links if self.leads_to_next_page(t, a)}
+
+    @property
+    def files(self) -> frozenset[Path]:
+        """The files that its steps and plugins write, as absolute paths without links."""
+        parts = (part for task in self.tasks for step in task.steps for part in step.with_nested())
+        return frozenset(file for part in parts for file in part.build().files(self))

@@ -1,0 +1,93 @@
+"""Makes the summary of a run from its rows, or from a stored table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from zlib import crc32
+
+from pipelines.records import Row, Value
+from pipelines.runtime.columns import ORIGIN, Columns
+from pipelines.runtime.job import Job, Task
+from pipelines.summary import ColumnSummary, PageSummary, Summary, TaskSummary
+
+_BOOKKEEPING = {*ORIGIN, "item_name", "digest", "occurrence", "run_id"}
+_UNKNOWN_PAGE_NUMBER = 10**9
+
+
+class Summariser:
+    def __init__(self, job: Job, columns: Columns) -> None:
+        self._job = job
+        self._columns = columns
+
+    def add(self, page: PageSummary, task: Task, rows: Sequence[Row], repeated: int) -> None:
+        summary = page.tasks.setdefault(task.name, TaskSummary())
+        summary.found = summary.found or any(row.found for row in rows)
+        real = [row for row in rows if row.found or self._has_item(row)]
+        summary.rows += max(len(real) - repeated, 0)
+        for (axes, _), run in groupby(real, lambda row: (row.axes, tuple(row.values))):
+            alike = list(run)
+            values = [row.values.values() for row in alike]
+            item = axes[0].name if axes else ""
+            self._count(page, summary, item, self._columns.of_row(alike[0]), values)
+
+    def of_table(self, rows: Iterable[Mapping[str, Value]]) -> Summary:
+        """For a table whose last run left no summary. It cannot tell which page led to which."""
+        tasks = {(task.group, task.name): task for task in self._job.tasks if task.reads_pages}
+        pages: Summary = {}
+        for row in rows:
+            task = tasks.get((str(row.get("locator_group")), str(row.get("task"))))
+            if task is None:
+                continue
+            selected = [
+                self._columns.of_axis(axis)
+                for axis in (task.data_def.axes if task.data_def else ())
+                if axis.selector and axis.constant is None
+            ]
+            decisive = ["fact"] if "fact" in selected else selected
+            missing = (None, "", self._job.settings.not_found)
+            found = not decisive or any(row.get(name) not in missing for name in decisive)
+            if not (found or ("item" in selected and row.get("item"))):
+                continue
+            page = PageSummary(task.group, str(row["url"]))
+            page = pages.setdefault(page.id, page)
+            if task.group in self._job.paged_groups:
+                page.page_numbers = {"": _UNKNOWN_PAGE_NUMBER}
+            summary = page.tasks.setdefault(task.name, TaskSummary())
+            summary.found, summary.rows = summary.found or found, summary.rows + 1
+            names = [name for name in row if name not in _BOOKKEEPING]
+            item = str(row.get("item_name") or "")
+            self._count(page, summary, item, names, [[row[name] for name in names]])
+        return pages
+
+    def _has_item(self, row: Row) -> bool:
+        """A product without a price is still a row, unlike an index past the end of the list."""
+        if not row.axes or not row.axes[0].selector or row.axes[0].constant is not None:
+            return False
+        return not is_blank(row.values.get(row.axes[0].name), self._job.blanks)
+
+    def _count(
+        self,
+        page: PageSummary,
+        summary: TaskSummary,
+        item: str,
+        names: Sequence[str],
+        rows: Sequence[Iterable[Value]],
+    ) -> None:
+        columns, blanks = summary.columns.setdefault(item, {}), self._job.blanks
+        for name, values in zip(names, zip(*rows, strict=True), strict=True):
+            column = columns.setdefault(name, ColumnSummary())
+            column.rows += len(values)
+            column.filled += len([1 for value in values if not is_blank(value, blanks)])
+        if self._job.paged_groups:
+            named = ({"url": page.url, **dict(zip(names, row, strict=True))} for row in rows)
+            summary.row_hashes += map(self._hash, named)
+
+    def _hash(self, row: Mapping[str, Value]) -> int:
+        """Of the job's own key, or else of all that the row took from the page."""
+        columns = self._columns
+        names = columns.key if self._job.key else row.keys() - {"url", *columns.run_dates}
+        values = [f"{name}={row[name]!s}" for name in sorted(names) if row.get(name)]
+        return crc32(ascii(values).encode())
+
+
+def is_blank(value: object, blanks: frozenset[str]) -> bool:
+    return value is None or (type(value) is str and (value in blanks or value.isspace()))

@@ -1,0 +1,1 @@
+"""HTML and XML as a tree, and CSS and XPath queries on it."""

@@ -1,0 +1,21 @@
+"""What a parser needs of a query language."""
+
+from abc import ABC, abstractmethod
+
+from pipelines.selectors.html import Element
+
+ATTRIBUTE_MARK = " attribute: "
+
+
+class Queries(ABC):
+    """Answers the queries of one task on one page. A bad query raises ValueError."""
+
+    def __init__(self, root: Element, base_url: str, is_xml: bool = False) -> None:
+        self.root, self.base_url, self.is_xml = root, base_url, is_xml
+
+    @staticmethod
+    @abstractmethod
+    def check(selector: str) -> None: ...
+
+    @abstractmethod
+    def value(self, block: str, selector: str) -> str | None: ...
