@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
 from daemon import output
 from daemon.errors import Failure
+from parsers.document import decode_text
+from parsers.errors import ParseFailure
 from store.query import Rows
 
 MOST_BYTES = 500_000_000
@@ -23,14 +23,14 @@ class Sheet:
         self._file = file
         if file.stat().st_size > MOST_BYTES:
             raise Failure(f"{file} is over the limit of {MOST_BYTES:,} bytes")
-        decoded = charset_normalizer.from_bytes(
-            file.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-        if decoded is None:
-            raise Failure(f"{file} is not text; save it as CSV UTF-8")
-        self._text = str(decoded)
+        content = file.read_bytes()
+        try:
+            self._text = decode_text(content)
+        except ParseFailure:
+            raise Failure(f"{file} is not text; save it as CSV UTF-8") from None
         # Excel takes UTF-8 for what it is only after a byte order mark.
-        self._mark = "\ufeff" if decoded.bom or decoded.encoding != "utf_8" else ""
+        is_plain_utf_8 = self._text.encode() == content
+        self._mark = "" if is_plain_utf_8 else "\ufeff"
         self._delimiter, self._skipped, self._header = self._find_header(columns)
         names = list(map(_folded, self._header))
         if twice := [column for column in columns if names.count(_folded(column)) > 1]:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from decimal import Decimal
-from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -18,7 +18,8 @@ _MAX_DECIMALS = 30
 _CENT = Decimal("0.01")
 _YEARS = range(1970, 2200)
 
-_DATE_ORDER = ("period_start", "period_end", "bill_date", "due_date")
+_DATE_ORDER = (("period_start", "period_end"), ("bill_date", "due_date"))
+_FURTHEST_IN_ADVANCE = timedelta(days=366)
 _SCRAPED_DATES = {"billDate": "bill_date", "fromDate": "period_start", "toDate": "period_end"}
 _SCRAPED_NUMBERS = {
     "accountNumber": "account_number",
@@ -146,10 +147,14 @@ def _wrong_sums(bill: Bill) -> Iterator[str]:
 
 
 def _dates_out_of_order(bill: Bill) -> Iterator[str]:
-    printed = [field for field in _DATE_ORDER if getattr(bill, field)]
-    for earlier, later in pairwise(printed):
-        if getattr(bill, earlier) > getattr(bill, later):
+    for earlier, later in _DATE_ORDER:
+        first, second = getattr(bill, earlier), getattr(bill, later)
+        if first and second and first > second:
             yield f"dates out of order: {earlier} is after {later}"
+    # A bill on account comes before its period, but not years before.
+    start = bill.period_start or bill.period_end
+    if start and bill.bill_date and start - bill.bill_date > _FURTHEST_IN_ADVANCE:
+        yield "dates out of order: the period is over a year after bill_date"
 
 
 def _contradictions(bills: list[Bill], document: Document) -> Iterator[str]:

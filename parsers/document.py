@@ -16,12 +16,16 @@ _LOOK_ALIKES = {
     **dict.fromkeys("\u200b\ufeff\0", ""),
 }
 _LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
+# An en dash that opens an amount. A pattern's `-?` would miss it, and read a credit as a charge.
+_DASH_AS_MINUS = re.compile(r"\u2013(?<![\w.,]\u2013)(?<!\d \u2013)(?=[$€£]?\d)")
+_NOT_TEXT = re.compile("[\x01-\x08]|^\xff\xfe")  # control codes, or UTF-16's mark and no UTF-16
 
 
 class Document(Struct):
     supplier_code: str | None = None
     pages: list[str] = []
     metadata: dict[str, Any] = {}  # the rest of the scraper's payload, under its own names
+    problems: list[str] = []  # what could not be read, such as a scanned page
 
     @property
     def text(self) -> str:
@@ -66,7 +70,19 @@ def read_supplier_code(code: object) -> str | None:
     return code.strip().upper()
 
 
+def decode_text(content: bytes) -> str:
+    """By its byte order mark, else as UTF-8, else as Windows-1252."""
+    from bs4.dammit import UnicodeDammit  # slow to import, and most commands read no text
+
+    # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never guesses.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    text = decoded.unicode_markup or ""
+    if decoded.original_encoding != "utf-8" and _NOT_TEXT.search(text):
+        raise ParseFailure("the file is neither a PDF nor text; save text as UTF-8")
+    return text
+
+
 def plain_text(text: str) -> str:
     """One spelling for line ends, accents, spaces and the minus sign."""
     text = "\n".join(unicodedata.normalize("NFC", text).splitlines())
-    return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], text)
+    return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], _DASH_AS_MINUS.sub("-", text))

@@ -7,13 +7,18 @@ from typing import Any
 
 import msgspec
 
-from parsers.document import Document
+from parsers.document import Document, decode_text
 from parsers.errors import Incomplete, ParseFailure
 from parsers.limits import MAX_BYTES, MAX_DOCUMENTS, MAX_NESTING, refuse_above
 
 _PDF_HEADER = b"%PDF-"
-_PDF_MARGIN = 1024  # readers look this far for the header and the trailer
-_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
+_PDF_MARGIN = 1024  # readers look this far for the header
+_PDF_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*%PDF-")
+_PDF_END = b"%%EOF"
+_PDF_LAST_OFFSET = re.compile(rb"startxref\s+(\d{1,12})(\s)?")
+_PDF_OBJECT = re.compile(rb"\d{1,10}\s+\d{1,5}\s+obj\b|endobj\b|xref\s+\d")
+# With room for a byte order mark, and for the zeros of UTF-16.
+_JSON_OPENING = re.compile(rb'[\xef\xbb\xbf\xfe\xff]{0,3}[\s\0]*(?:\[[\s\0]*)?\{[\s\0]*"')
 _UNFINISHED_NUMBER = tuple("-+.eE")  # the decoder calls these malformed, not truncated
 _JSON = msgspec.json.Decoder(float_hook=Decimal)
 _JSON_SYNTAX_ONLY = msgspec.json.Decoder(msgspec.Raw)
@@ -27,8 +32,6 @@ def check_complete(content: bytes, file_name: str) -> None:
             _check_pdf_frame(content)
         elif _is_json(content, file_name):
             _decode_json(content, _JSON_SYNTAX_ONLY)
-        else:
-            _decode_text(content)
     except Incomplete:
         raise
     except ParseFailure:
@@ -36,8 +39,10 @@ def check_complete(content: bytes, file_name: str) -> None:
 
 
 def has_end_marker(content: bytes, file_name: str) -> bool:
-    """Plain text has none, so `check_complete` cannot see that it was cut short."""
-    return _is_pdf(content, file_name) or _is_json(content, file_name)
+    """Plain text has none, nor do some PDFs, so only time shows that they are finished."""
+    if _is_pdf(content, file_name):
+        return content.rfind(_PDF_END) >= content.rfind(b"startxref")
+    return _is_json(content, file_name)
 
 
 def continues(start: bytes, rest: bytes, file_name: str) -> bool:
@@ -56,12 +61,12 @@ def read_documents(content: bytes, file_name: str) -> list[Document]:
     _check_size(content)
     if _is_pdf(content, file_name):
         _check_pdf_frame(content)
-        from parsers.pdf import read_pages  # PDFium is loaded only where PDFs are parsed
+        from parsers.formats.pdf import read_pdf  # PDFium is loaded only where PDFs are parsed
 
-        return [Document.from_pages(read_pages(content))]
+        return [read_pdf(content)]
     if _is_json(content, file_name):
         return _read_scraped(_decode_json(content, _JSON))
-    return [Document.from_pages(_decode_text(content).rstrip().split("\f"))]
+    return [Document.from_pages(decode_text(content).rstrip().split("\f"))]
 
 
 def _json_or_pdf_fault(content: bytes, file_name: str) -> type[ParseFailure] | None:
@@ -78,12 +83,12 @@ def _json_or_pdf_fault(content: bytes, file_name: str) -> type[ParseFailure] | N
 def _check_size(content: bytes) -> None:
     refuse_above(MAX_BYTES, len(content), "bytes in a file")
     # Some copy programs fill the file with zeros first.
-    if not content.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
+    if not content.lstrip(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
         raise Incomplete("the file is empty")
 
 
 def _is_pdf(content: bytes, file_name: str) -> bool:
-    return content.startswith(_PDF_HEADER) or file_name.lower().endswith(".pdf")
+    return bool(_PDF_OPENING.match(content)) or file_name.lower().endswith(".pdf")
 
 
 def _is_json(content: bytes, file_name: str) -> bool:
@@ -93,23 +98,20 @@ def _is_json(content: bytes, file_name: str) -> bool:
 def _check_pdf_frame(content: bytes) -> None:
     if _PDF_HEADER not in content[:_PDF_MARGIN] and not _PDF_HEADER.startswith(content):
         raise ParseFailure("the file is named .pdf but is not a PDF")
-    if b"%%EOF" not in content.rstrip(b"\0")[-_PDF_MARGIN:]:
+    end = content.rfind(_PDF_END)
+    # A PDF with no end marker is whole if it ends with the whole offset of its index.
+    if offset := _PDF_LAST_OFFSET.search(content, end + 1):
+        start = content.find(_PDF_HEADER) + int(offset[1])
+        if offset[2] or _PDF_OBJECT.match(content, start):
+            end = offset.end()
+    # Portals append HTML or padding, which does no harm. More objects mean that the marker
+    # ended only an earlier revision, or the first page of a linearized PDF.
+    if end < 0 or _PDF_OBJECT.search(content, end):
         raise Incomplete("the PDF is cut short")
 
 
-def _decode_text(content: bytes) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        if error.reason == "unexpected end of data":
-            raise Incomplete("the file is cut short") from None
-        raise ParseFailure(
-            "the file is neither a PDF nor UTF-8 text; save text and JSON as UTF-8"
-        ) from None
-
-
 def _decode_json(content: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
-    text = _decode_text(content).rstrip("\0")
+    text = decode_text(content).rstrip("\0")
     try:
         return decoder.decode(text)
     except RecursionError:

@@ -64,7 +64,7 @@ class Registry:
             result = self._try_bundled(document, text)
         if result.status == "failed":  # a broken file may be the one that was meant for it
             result.problems += problems
-        return result
+        return result.with_problems(document.problems)
 
     def recognise(self, document: Document) -> str | None:
         """The code of the first parser, the user's or built in, that claims the text."""

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Status = Literal["parsed", "review", "failed"]
 
@@ -76,6 +77,11 @@ class Result(Struct):
     @classmethod
     def failure(cls, cause: str, supplier_code: str | None = None) -> "Result":
         return cls(supplier_code, "failed", [cause])
+
+    def with_problems(self, problems: list[str]) -> "Result":
+        """With problems of the document as a whole, which leave its bills as they are."""
+        status = "review" if problems and self.status == "parsed" else self.status
+        return replace(self, status=status, problems=[*self.problems, *problems])
 
     @classmethod
     def combined(cls, results: list["Result"]) -> "Result":

@@ -19,7 +19,7 @@ from invoice2data.extract.invoice_template import InvoiceTemplate
 from invoice2data.extract.loader import prepare_template, read_templates
 from invoice2data.input import text as text_input
 
-from parsers.document import Document, plain_text, read_supplier_code
+from parsers.document import Document, decode_text, plain_text, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.parser import Parser
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem
@@ -129,10 +129,8 @@ def bundled_templates() -> list[Parser]:
 
 def _decode(source: bytes, name: str) -> Any:
     try:
-        text = plain_text(source.decode("utf-8-sig"))  # or it could not match a page
+        text = plain_text(decode_text(source))  # or it could not match a page
         return msgspec.json.decode(text) if name.lower().endswith(".json") else yaml.safe_load(text)
-    except UnicodeDecodeError:
-        raise ParseFailure("not UTF-8 text; save it as UTF-8") from None
     except (msgspec.DecodeError, yaml.YAMLError) as error:
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             line = error.problem_mark.line + 1
@@ -152,20 +150,25 @@ def _check_names(fields: list[str]) -> None:
             raise ParseFailure(f"there is no field {field}; did you mean {meant}?")
 
 
-def _check_patterns(field: str, rule: object) -> None:
+def _check_patterns(field: str, rule: object, key: str = "regex") -> None:
     if isinstance(rule, dict):
-        for key in rule.keys() & _PATTERN_KEYS:
-            _check_patterns(field, rule[key])
+        for inner in rule.keys() & _PATTERN_KEYS:
+            _check_patterns(field, rule[inner], inner)
     elif isinstance(rule, list):
         for part in rule:
-            _check_patterns(field, part)
+            _check_patterns(field, part, key)
     elif not isinstance(rule, str):
         raise ParseFailure(f"a pattern for {field} is empty or is not text")
     else:
         try:
-            re.compile(rule)
+            groups = re.compile(rule).groups
         except re.error as error:
             raise ParseFailure(f"the pattern for {field} is not valid: {error}") from None
+        if key == "regex" and groups > 1:  # the library would find nothing, and not say why
+            raise ParseFailure(
+                f"the pattern for {field} has {groups} groups; "
+                "keep one around the value, and write the others as (?:...)"
+            )
 
 
 def _code_from(name: str) -> str:

@@ -9,7 +9,9 @@ from time import strptime
 
 _CURRENCY = re.compile(r"[$€£]|kr\.?|zł|USD|EUR|DKK|GBP|CHF|PLN|AUD", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,20}(?:\.[0-9]{1,20})?")
-_SIGNED = re.compile(r"-(.+)|\((.+)\)|(.+?) ?(?:-|CR)")
+_SIGNED = re.compile(r"-(.+)|\((.+)\)|(.+?) ?(?:-|(?i:cr\.?))")
+_DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
+_NO_CENTS = {point: re.compile(rf"(?<=\d)[{point}]--?(?!\d)") for point in ".,"}
 _UNSIGNED = {
     point: re.compile(
         rf"(?P<whole>[1-9]\d{{0,2}}(?P<mark>[{marks}])\d{{3}}(?:(?P=mark)\d{{3}})*|\d*)"
@@ -51,12 +53,13 @@ _DAY_THEN_MONTH = re.compile(
 
 
 def read_number(text: str, decimal_separator: str = ".") -> Decimal | None:
-    """`-$ 1,234.50`, `(7.51)`, `7.51 CR` or `.55`. Thousands must come in threes."""
+    """`-$ 1,234.50`, `(7.51)`, `7.51 cr`, `.55` or `2.940,-`. Thousands come in threes."""
     if _PLAIN_NUMBER.fullmatch(text) and decimal_separator == ".":
         return Decimal(text)
     if not 0 < len(text) <= _LONGEST_VALUE:
         return None
-    text = _CURRENCY.sub("", text).strip().removeprefix("+")
+    text = _CURRENCY.sub("", text.translate(_DASHES)).strip().removeprefix("+")
+    text = _NO_CENTS[decimal_separator].sub(f"{decimal_separator}00", text)
     negative = _SIGNED.fullmatch(text)
     if negative:
         text = negative[1] or negative[2] or negative[3]

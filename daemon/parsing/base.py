@@ -5,6 +5,8 @@ from typing import Protocol
 
 import msgspec
 
+from parsers.document import Document
+from parsers.reading import read_documents
 from parsers.result import Result
 
 
@@ -15,12 +17,19 @@ class Job(msgspec.Struct, frozen=True):
     """Overrides the codes in the file."""
     remote: tuple[str, ...] = ()
     """Suppliers whose documents are only read, and handed back to be forwarded."""
+    only_read: bool = False
+    """Hand every document back, and run no parser."""
 
 
 class Forward(msgspec.Struct, frozen=True):
     supplier: str
     request: bytes
     """The scraped document, as JSON."""
+    problems: list[str] = []
+    """What could not be read, which a worker cannot know."""
+
+    def document(self) -> Document:
+        return read_documents(self.request, "request.json")[0]
 
 
 class Condition(msgspec.Struct, frozen=True):

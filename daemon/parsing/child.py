@@ -1,5 +1,6 @@
 """A parser process: it answers jobs from its parent, one at a time, until the socket closes."""
 
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -22,10 +23,11 @@ _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def serve(connection: Connection, suppliers: Path) -> None:
-    registry, loaded = None, None
+    connection.send_bytes(str(os.getpid()).encode())  # the parent watches its memory
+    registry, loaded = Registry(), None
     while True:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
-        if (now := fingerprint(suppliers)) != loaded or registry is None:
+        if not job.only_read and (now := fingerprint(suppliers)) != loaded:
             registry, loaded = _load(suppliers), now
         connection.send_bytes(msgspec.msgpack.encode(_parts(registry, job)))
 
@@ -45,12 +47,14 @@ def _load(suppliers: Path) -> Registry:
 
 
 def _parts(registry: Registry, job: Job) -> list[tuple[Result | None, Forward | None]]:
-    if not job.remote:
+    if not (job.remote or job.only_read):
         return [(registry.parse_file(job.content, job.file_name, job.supplier), None)]
     try:
         documents = read_documents(job.content, job.file_name)
     except ParseFailure as failure:
         return [(Result.failure(str(failure)), None)]
+    if job.only_read:
+        return [(None, _forward(document)) for document in documents]
     return [_part(registry, document, job.remote) for document in documents]
 
 
@@ -61,7 +65,12 @@ def _part(
     if code not in remote:
         return registry.parse_document(document), None
     document.supplier_code = code
-    return None, Forward(code, _encode_request(document.to_scraped()))
+    return None, _forward(document)
+
+
+def _forward(document: Document) -> Forward:
+    request = _encode_request(document.to_scraped())
+    return Forward(document.supplier_code or "", request, document.problems)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
 """Local parsing: a few processes, and more while some are stuck on slow documents."""
 
+import mmap
 import threading
 import time
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import msgspec
 
-from daemon.child_process import ChildProcess, Crashed
+from daemon.child_process import START_SECONDS, ChildProcess, Crashed
 from daemon.config import ParserSettings
 from daemon.errors import describe
 from daemon.parsing.base import Condition, Deferred, Forward, Job, Outcome, Parts
@@ -19,15 +21,43 @@ from parsers.result import Result
 WINDOW = 256  # jobs queued, enough to keep the processes busy while the inbox commits
 STUCK_SECONDS = 1
 MOST_STUCK = 16
+MAX_MEMORY = 750_000_000  # bytes for one process; a real bill takes under 100 MB
+_MEMORY_CHECK_SECONDS = 0.02
 
 _CHILD = "daemon.parsing.child"
 _decode_parts = msgspec.msgpack.Decoder(list[tuple[Result | None, Forward | None]]).decode
 
 
+class _ParserProcess(ChildProcess):
+    """Its memory is watched from outside.
+
+    Under a limit set with setrlimit, PDFium would abort with no cause, or skip what did not fit.
+    """
+
+    _pid: int | None = None
+
+    def reply(self, timeout: float) -> bytes:
+        """Raises TimeoutError, MemoryError or Crashed."""
+        self._pid = self._pid or int(self.receive(START_SECONDS))
+        deadline = time.monotonic() + timeout
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                return self.receive(min(left, _MEMORY_CHECK_SECONDS))
+            if self.memory() > MAX_MEMORY:
+                raise MemoryError
+        raise TimeoutError
+
+    def memory(self) -> int:
+        try:
+            return int(Path(f"/proc/{self._pid}/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+        except OSError:  # it has just ended, or this is not Linux
+            return 0
+
+
 @dataclass(eq=False)
 class _Slot:
     thread: threading.Thread | None = None
-    process: ChildProcess | None = None
+    process: _ParserProcess | None = None
     busy_since: float | None = None
 
 
@@ -107,13 +137,19 @@ class LocalPool:
         timeout = self._settings.timeout.total_seconds()
         outcome: Parts | Deferred
         try:
-            slot.process = slot.process or ChildProcess(_CHILD, str(self._settings.path))
+            slot.process = slot.process or _ParserProcess(_CHILD, str(self._settings.path))
             if self._closed:  # it began too late for close() to see it
                 slot.process.kill()
             slot.busy_since = time.monotonic()
             slot.process.send(msgspec.msgpack.encode(job))
-            reply = slot.process.receive(timeout)
-            return [part for pair in _decode_parts(reply) for part in pair if part]
+            reply = slot.process.reply(timeout)
+            outcome = [part for pair in _decode_parts(reply) for part in pair if part]
+            # Memory that one document leaves behind must not fail the next.
+            if slot.process.memory() < MAX_MEMORY * 2 / 3:
+                return outcome
+        except MemoryError:
+            limit = f"{MAX_MEMORY // 1_000_000} MB of memory"
+            outcome = [Result.failure(f"the parser went over the limit of {limit}, and was killed")]
         except TimeoutError:
             outcome = [Result.failure(f"the parser timed out after {timeout:g} s, and was killed")]
         except Crashed as error:

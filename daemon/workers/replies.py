@@ -4,7 +4,6 @@ import msgspec
 
 from daemon.parsing.base import Deferred, Forward, Outcome
 from parsers.checks import check_result
-from parsers.reading import read_documents
 from parsers.result import Bill, Result
 
 MOST_PROBLEMS = 50
@@ -39,5 +38,4 @@ def read_reply(reply: bytes, sent: Forward) -> Outcome:
         for bill in result.bills:
             bill.status, bill.problems = "review", bill.problems or result.problems
     result.parser = result.parser or "remote worker"
-    (document,) = read_documents(sent.request, "request.json")
-    return check_result(result, document)
+    return check_result(result, sent.document()).with_problems(sent.problems)

@@ -25,7 +25,7 @@ from parsers.suppliers.statement import (
 from parsers.values import read_number
 
 CODE = "NST"
-VERSION = "1"
+VERSION = "2"
 
 _ACCOUNT = r"Account Number[ :]*(\d{4}[ -]{0,2}\d{3}[ -]{0,2}\d{4})(?!\S)"
 _PAGINATION = Pagination(
@@ -57,6 +57,9 @@ _BILLED = re.compile(
     r"(?! (?:\w+ )?Demand)"
 )
 _MULTIPLIER = re.compile(r"Meter Constant|(?:Fixed|Therm\w*) Factor|Billed (?:\w+ )?Usage")
+_BILLED_DEMAND = rf"Billed Demand:? +({NUMBER})"
+_DEMAND_CHARGE = re.compile("Demand|Dmd")
+_HISTORY_UNIT = r"(?i)(?:Monthly|Usage History -) (kWh|CCF|therms?)\b"
 _UNITS = {"kwh": "kWh", "ccf": "CCF", "therm": "therms", "therms": "therms"}
 
 _CHARGES_START = re.compile(
@@ -190,12 +193,19 @@ def _settle_usage(
     units = [unit for _, unit in usages if unit] or [unit for _, unit in charged if unit]
     if not units and "Charges for Electricity" in statement.text:
         units = ["kWh"]
+    # With no usage there may be no priced row to name the unit.
+    units = units or [_UNITS[unit.lower()] for unit in statement.find(_HISTORY_UNIT)]
     unit = statement.agreed("usage", units)
     usage = sum_of(used for used, _ in usages)
     if unit is None or usage is None:
         return
     # No row bills more than was used, so a larger one shows that a multiplier was missed.
-    quantities = [quantity for quantity, own_unit in charged if quantity and own_unit == unit]
+    # Demand is the exception: it is an earlier peak, and is billed however little is used.
+    quantities = {quantity for quantity, own_unit in charged if quantity and own_unit == unit}
+    quantities -= {
+        item.quantity for item in bill.line_items if _DEMAND_CHARGE.search(item.description)
+    }
+    quantities -= set(map(read_number, statement.find(_BILLED_DEMAND)))
     if charged and all(quantity <= abs(usage) + 1 for quantity in quantities):
         bill.usage, bill.usage_unit = usage, unit
 

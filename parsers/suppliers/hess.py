@@ -23,6 +23,7 @@ from parsers.values import read_number
 CODE = "HES"
 VERSION = "1"
 
+_NAME = re.compile(r"HESS CORPORATION|NRG Business Marketing|\bnrg\.com/myaccount")
 _INVOICE_NUMBER = r"Invoice ?#[ :]*(H[A-Z]?\d{8})(?!\S)"
 _ACCOUNT_NUMBER = r"(?<!Utility )Account ?#[ :]*(\d{6}/\d{6}|\d{6} - \d{5,6})(?!\S)"
 _PAGINATION = Pagination(
@@ -52,8 +53,8 @@ _ADDRESS_INDENT = 45
 
 
 def recognises(text: str) -> bool:
-    # Other suppliers' bills name Hess too, as a street or as the customer's gas supplier.
-    return "Hess Account" in text or ("HESS CORPORATION" in text and "Invoice Date" in text)
+    # Other suppliers' bills name Hess and NRG too, as a street or as the customer's gas supplier.
+    return "Hess Account" in text or ("Invoice Date" in text and bool(_NAME.search(text)))
 
 
 def parse(document: Document) -> list[Bill]:

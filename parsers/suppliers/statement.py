@@ -18,7 +18,8 @@ T = TypeVar("T")
 _WHOLE = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,6}|[1-9]\d{0,20}|0)"
 FRACTIONAL = rf"{_WHOLE}?\.\d{{1,10}}"
 NUMBER = rf"(?:{FRACTIONAL}|{_WHOLE})"
-MONEY = rf"(?<![^\s:])(?:[-+(] {{0,4}})?(?:\$ {{0,20}}[-(]?)?{_WHOLE}?\.\d\d(?:\)|-| ?CR)?(?!\S)"
+_CENTS = r"\.\d\d(?:\)|-| ?[Cc][Rr])?"
+MONEY = rf"(?<![^\s:])(?:[-+(] {{0,4}})?(?:\$ {{0,20}}[-(]?)?{_WHOLE}?{_CENTS}(?!\S)"
 SLASHED_DATE = r"\d\d?/\d\d?/(?:\d{4}|\d\d)(?![^\s.,-])"
 NAMED_DATE = r"\b[A-Z][A-Za-z]{2,8}\.? {0,2}\d\d? ?(?:, {0,2}| {1,2})\d{4}(?![^\s.,])"
 DATE = rf"(?:{SLASHED_DATE}|{NAMED_DATE})"
@@ -27,7 +28,7 @@ GAP = r"[^\w\n$(+.-]*(?:[a-z] (?=\$))?"
 
 TOWN = re.compile(r"[A-Z][A-Za-z .'-]{1,40},? [A-Z]{2},? \d{5}(?:-\d{4})?(?!\S)")
 _ADDRESS_LINE = re.compile(r"[A-Za-z0-9#][A-Za-z0-9 .,'#&/()-]{0,80}")
-_ENDS_IN_CENTS = re.compile(r"\.\d\d(?:\)|-| ?CR)?$")
+_ENDS_IN_CENTS = re.compile(f"{_CENTS}$")
 _LAST_AMOUNT = re.compile(rf"{MONEY}$")
 _LONGEST_AMOUNT = 60
 

@@ -168,6 +168,14 @@ def test_a_whole_file_as_spreadsheets_save_it(spejl, synced, text, encoding, del
     assert (found.get("Navn", "Å"), missed.get("Navn", "'=1+1")) == ("Å", "'=1+1")
 
 
+def test_the_encoding_of_a_short_file_is_not_guessed(spejl, synced):
+    for encoding in "utf-8", "cp1252":
+        (spejl.folder / "a.csv").write_bytes("Adresse;Pris\nGenskæret 2;€7\n".encode(encoding))
+        printed = spejl("match", "--csv", "a.csv", "--column", "Adresse").stdout
+        assert "\nGenskæret 2;€7;" in printed
+        assert printed.startswith("\ufeff") == (encoding != "utf-8")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

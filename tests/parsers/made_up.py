@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from parsers.registry import Registry
+from tests.parsers.pdf_files import pdf
 
 ROOT = Path(__file__).resolve().parents[2]
 DEMO_BILLS = ROOT / "daemon" / "demo" / "bills"
@@ -108,16 +109,10 @@ def assert_never_wrong(bill, truth):
             assert bill[field] is None, field
 
 
-def as_pdf(text, *, trailer="", sideways=False):
+def as_pdf(text, *more_pages, trailer="", sideways=False):
     """A PDF in proportional type, its phrases drawn last first so that only position tells."""
-    pages = text.split("\f")
-    kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
-    objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
-    ]
-    for page in pages:
+    pages = []
+    for page in text.split("\f"):
         drawn = [
             f"BT /F 7 Tf {20 + 5 * cell.start()} {760 - 11 * row} Td "
             f"<{cell[0].encode('cp1252').hex()}> Tj ET"
@@ -126,18 +121,6 @@ def as_pdf(text, *, trailer="", sideways=False):
         ]
         if drawn:
             drawn.append("BT /F 7 Tf 0 1 -1 0 700 520 Tm (A PRINT CODE UP THE MARGIN) Tj ET")
-        stream = "\n".join(["0 1 -1 0 800 0 cm" if sideways else "", *reversed(drawn)])
-        objects += [
-            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 800 800] /Contents {len(objects) + 2} 0 R"
-            f" /Rotate {90 if sideways else 0} /Resources << /Font << /F 3 0 R >> >> >>",
-            f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
-        ]
-    body, table = "%PDF-1.4\n", "0000000000 65535 f \n"
-    for number, content in enumerate(objects, 1):
-        table += f"{len(body):010} 00000 n \n"
-        body += f"{number} 0 obj\n{content}\nendobj\n"
-    size = len(objects) + 1
-    return (
-        f"{body}xref\n0 {size}\n{table}trailer\n<< /Size {size} /Root 1 0 R {trailer} >>\n"
-        f"startxref\n{len(body)}\n%%EOF\n"
-    ).encode()
+        pages.append("\n".join(["0 1 -1 0 800 0 cm" if sideways else "", *reversed(drawn)]))
+    rotation = f"/Rotate {90 if sideways else 0}"
+    return pdf(*pages, *more_pages, page=rotation, size=(800, 800), trailer=trailer)

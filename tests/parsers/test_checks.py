@@ -33,6 +33,7 @@ def check(metadata=None, **changes):
     "changes",
     [
         {},
+        {"bill_date": date(2025, 11, 15), "due_date": date(2025, 12, 1)},
         {"payments": None, "amount_due": Decimal("99.00")},
         {"payments": Decimal("-80.00"), "amount_due": Decimal("0.00")},
         {"amount_due": None, "due_date": None, "line_items": []},
@@ -51,6 +52,7 @@ def test_what_passes(changes):
         ({"balance_forward": Decimal("11.00")}, "balance_forward: not the previous balance"),
         ({"due_date": date(2026, 2, 2)}, "dates out of order: bill_date is after due_date"),
         ({"period_start": date(2026, 2, 1)}, "dates out of order: period_start is after"),
+        ({"bill_date": date(2020, 2, 3)}, "dates out of order: the period is over a year after"),
         ({"bill_date": None}, "bill_date: missing"),
         ({"period_end": None}, "period_end: missing"),
         ({"due_date": date(9026, 3, 1)}, "due_date: the year is out of range"),

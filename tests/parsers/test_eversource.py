@@ -70,6 +70,32 @@ def test_no_payment_due():
     assert_parsed(text, amount_due="0.00", account_balance="-203.50", due_date=None)
 
 
+def test_a_credit_marked_cr_is_negative():
+    assert_parsed(
+        edited(EVERSOURCE, {"-$702.15": "$702.15 cr", "-$2.80": "$2.80cr"}), payments="-702.15"
+    )
+
+
+@pytest.mark.parametrize(
+    ("charges", "heading"),
+    [
+        ("Customer Charge  $20.00", "Monthly CCF Use"),
+        ("Demand Chrg  10.00CCF X $1.50  $15.00\nSER Mechanism  10.00CCF X $0.50  $5.00", ""),
+    ],
+)
+def test_zero_usage_of_gas(charges, heading):
+    text = f"""EVERSOURCE (made up)  Total Amount Due
+Account Number: 5550 000 0001  by 08/28/26  $20.00
+Statement Date: 08/03/26  Balance Forward  $0.00
+Service from 06/30/26 - 07/31/26  31 Days
+5550001  1200  1200  0  Actual
+{heading}
+Total Charges for Gas
+{charges}
+Total Current Charges  $20.00"""
+    assert_parsed(text, usage="0", usage_unit="CCF")
+
+
 def test_several_services_share_one_bill():
     box = (
         "Svc Addr: 9 MILL YARD\n          DEMOTOWN MA 01000\n"

@@ -25,6 +25,13 @@ def test_json(name, scraped, count):
     assert read_documents(content, name) == [DOCUMENT] * count
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+def test_text_and_json_in_the_encodings_that_windows_saves(encoding):
+    text = "Genskæret 2;€7 café"
+    for content in text, json.dumps({"textPages": [text]}, ensure_ascii=False):
+        assert read_documents(content.encode(encoding), "a")[0].pages == [text]
+
+
 def test_a_document_survives_the_trip_to_a_worker():
     assert read_documents(msgspec.json.encode(DOCUMENT.to_scraped()), "a.json") == [DOCUMENT]
 
@@ -54,7 +61,7 @@ BAD_FILES = {
     "textPages must be": ("a.json", b'{"textPages": [1]}'),
     "a supplier code must be": ("a.json", b'{"supplierCode": "two words"}'),
     "out of range": ("a.json", b'{"a": 1e99999999999999999999999}'),
-    "save text and JSON as UTF-8": ("a.txt", "blåbær".encode("utf-16")),
+    "neither a PDF nor text": ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\0"),
     "not a PDF": ("a.pdf", b"<html>Please sign in</html>"),
     "damaged": ("a.pdf", b"%PDF-1.4 nothing %%EOF"),
     "encrypted": ("a.pdf", as_pdf(HESS, trailer=PASSWORD)),

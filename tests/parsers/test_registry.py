@@ -126,6 +126,8 @@ def test_a_parser_that_goes_wrong_fails_without_quoting_the_page(tmp_path, retur
         ("a.yml", "{keywords: a, fields: {amount: '('}}", "the pattern for amount is not valid"),
         ("a.yml", "{keywords: a, fields: {amount: {area: {}}}}", "not supported"),
         ("a.yml", "{keywords: a, fields: {amount: }}", "a pattern for amount is empty"),
+        ("a.yml", "{keywords: a, fields: {amount: '(a|b) (.+)'}}", "for amount has 2 groups"),
+        ("a.yml", "{keywords: a, fields: {date: {regex: [(a), (a)(b)]}}}", "for date has 2 groups"),
         ("a.json", "{", "truncated"),
     ],
 )

@@ -78,6 +78,7 @@ def test_the_hess_parser_reads_its_successors_invoice(sample):
     result = parse(content, "nrg.json", supplier="hes")
     assert_exact(result, expected)
     assert result["status"] == "parsed"
+    assert parse("\f".join(json.loads(content)["payload"]["textPages"])) == result
 
 
 @pytest.mark.parametrize("name", ["nrgi-2026-09-dk-electric.json", "water-2023-12-municipal.json"])

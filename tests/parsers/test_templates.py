@@ -37,6 +37,20 @@ def test_a_template_saved_with_separate_accents_and_no_break_spaces(tmp_path):
     assert bill == only_bill(DANISH, registry=Registry(EXAMPLES))
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_template_and_a_bill_as_notepad_saves_them(tmp_path, encoding):
+    source = (EXAMPLES / "nrgi.yml").read_text(encoding="utf-8")
+    (tmp_path / "nrgi.yml").write_text(source, encoding=encoding)
+    bill = only_bill(DANISH.encode(encoding), registry=Registry(tmp_path))
+    assert bill == only_bill(DANISH, registry=Registry(EXAMPLES))
+
+
+def test_an_en_dash_is_a_minus_before_an_amount_but_not_in_a_range(extract):
+    fields = {"amount": r"Total[^\d-]*(-?[\d.]+)", "period_end": "\u2013(2026\\S+)"}
+    bill = extract("2026-01-01\u20132026-01-31 Total \u2013310.00", fields)
+    assert (bill["amount_due"], bill["period_end"]) == ("-310.00", "2026-01-31")
+
+
 def test_a_misspelt_field_is_named_but_one_of_the_users_own_is_not(tmp_path):
     (tmp_path / "a.yml").write_text("{keywords: x, fields: {bill_numbr: (x)}}")
     (tmp_path / "b.yml").write_text("{keywords: x, fields: {order_number: (x), amount_tax: (x)}}")

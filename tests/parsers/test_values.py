@@ -12,6 +12,13 @@ from parsers.values import read_date, read_number
         ("$-0.13000", ".", "-0.13000"),
         ("- 0.00", ".", "0.00"),
         ("(7.51)", ".", "-7.51"),
+        ("108.43 cr", ".", "-108.43"),
+        ("$108.43Cr.", ".", "-108.43"),
+        ("2.940,- kr.", ",", "2940.00"),
+        ("kr. -2.940,\u2013", ",", "-2940.00"),
+        ("CHF 1'234.--", ".", "1234.00"),
+        ("\u2013310,00", ",", "-310.00"),
+        ("310,00- kr", ",", "-310.00"),
         (".55", ".", "0.55"),
         ("1'234.50", ".", "1234.50"),
         ("1.234,56 kr.", ",", "1234.56"),
@@ -23,7 +30,9 @@ def test_numbers(text, separator, number):
     assert str(read_number(text, separator)) == number
 
 
-@pytest.mark.parametrize("text", ["1.234,56", "12,50", "0,123", "1e3", "NaN", "", "-", "--1", "1."])
+@pytest.mark.parametrize(
+    "text", ["1.234,56", "12,50", "0,123", "1e3", "NaN", "", "-", "--1", "1.", "2.940,-", "1.-5"]
+)
 def test_what_is_no_number(text):
     assert read_number(text) is None
 

@@ -1,0 +1,86 @@
+"""Parsing through the real command: `spejl parse`, and a daemon with its local processes."""
+
+import json
+import shutil
+import zlib
+
+import pytest
+
+from tests.parsers.made_up import HESS, as_pdf
+from tests.parsers.pdf_files import pdf, picture, stream
+from tests.support.bills import drop, hess, install_scripted_parser, scripted
+from tests.support.command import wait_for
+
+
+def test_text_prints_what_parsers_see_and_parses_to_the_same_bill(spejl):
+    (spejl.folder / "a.pdf").write_bytes(as_pdf(HESS, picture(600, 800)))
+    printed = spejl("parse", "a.pdf", "--text")
+    assert "is a picture" in printed.stderr
+    (spejl.folder / "a.txt").write_text(printed.stdout)
+    assert spejl.json("parse", "a.txt")["bills"] == spejl.json("parse", "a.pdf")["bills"]
+
+    (spejl.folder / "b.txt").write_bytes("Ukendt\u00a0måler\r\n\fSide 2".encode("utf-16"))
+    assert spejl("parse", "b.txt", "--text").stdout == "Ukendt måler\n\fSide 2\n"
+    (spejl.folder / "c.pdf").write_bytes(pdf(picture(600, 800)))
+    assert "no text layer" in spejl.fails("parse", "c.pdf", "--text")
+
+
+def test_a_document_that_takes_too_much_memory_fails_alone_and_at_once(spejl):
+    packed = zlib.compress(b"BT /F 9 Tf (a) Tj ET\n" * 6_000_000, 1).decode("latin-1")
+    spejl.configure(parsers={"processes": 1})
+    install_scripted_parser(
+        spejl, "CODE = 'TEST'\ndef parse(_):\n    return [b'x' * 10**8 for _ in range(20)]"
+    )
+    drop(spejl, "a.pdf", pdf(stream(packed, "/Filter /FlateDecode")))
+    drop(spejl, "b.json", scripted())
+    drop(spejl, "c.json", hess(1))
+    spejl("run", "--once")
+    failed = spejl.sql("SELECT problems, attempts FROM documents WHERE status = 'failed'")
+    assert len(failed) == 2 and spejl.count("bills") == 1
+    assert all("750 MB of memory" in problems and tries < 2 for problems, tries in failed)
+
+
+CONTROL = {
+    "bill_number": "SF-1001",
+    "bill_date": "2026-03-02",
+    "period_start": "2026-02-01",
+    "period_end": "2026-02-28",
+    "amount_due_cents": 110055,
+    "cost_delivery_cents": 1100,
+}
+TEXT_CASES = {
+    "eversource-gas-zero-usage.txt": {"usage": 0, "usage_unit": "CCF", "amount_due_cents": 6000},
+    "varme-aconto-billed-in-advance.txt": {"bill_date": "2026-06-15", "period_end": "2026-07-31"},
+    "varme-whole-kroner.txt": {"amount_due_cents": 294000},
+    "varme-en-dash-credit.txt": {"amount_due_cents": -31000},
+    "varme-windows-1252.txt": {"amount_due_cents": 294000},
+}
+
+
+def test_a_daemon_puts_the_real_pdf_and_every_case_into_bills(spejl, shared_data):
+    cases, real = shared_data.parent / "cases" / "bills", shared_data / "bills"
+    expected = dict.fromkeys(cases.glob("*.pdf"), CONTROL)
+    expected |= {cases / name: fields for name, fields in TEXT_CASES.items()}
+    labels = json.loads((real / "nga-2024-07-ma-new-design.expected.json").read_bytes())
+    expected[real / "nga-2024-07-ma-new-design.pdf"] = {
+        "bill_date": labels["bill_date"],
+        "current_charges_cents": int(labels["current_charges"].replace(".", "")),
+        "usage": pytest.approx(float(labels["usage"])),
+    }
+    assert len(expected) == 20
+    (spejl.folder / "suppliers").mkdir()
+    for template in (cases / "suppliers").iterdir():
+        shutil.copyfile(template, spejl.folder / "suppliers" / template.name)
+    spejl.configure()
+    spejl.daemon()
+    # One at a time, since the PDFs hold the same bill and the latest is the one in `bills`.
+    for count, (path, fields) in enumerate(expected.items(), 1):
+        drop(spejl, path.name, path.read_bytes())
+        wait_for(lambda count=count: spejl.count("documents", "status != 'pending'") == count)
+        ((document, status),) = spejl.sql(
+            "SELECT id, status FROM documents WHERE file_name = ?", path.name
+        )
+        assert status == ("review" if "scan" in path.name else "parsed"), path.name
+        (bill,) = (bill for bill in spejl.rows("bills") if bill["document_id"] == document)
+        assert {name: bill[name] for name in fields} == fields, path.name
+    assert spejl.count("bills") == spejl.count("bills", "status = 'parsed'") == 7
