@@ -6,44 +6,115 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
 
 import msgspec
 from nats import errors
-from nats.aio.client import Client
+from nats.aio.client import NO_RESPONDERS_STATUS, Client
+from nats.aio.msg import Msg
+from nats.js.api import Header
 
 from daemon.config import WorkerSettings
 from daemon.parsing.base import Condition, Deferred, Forward, Job, Outcome
 from daemon.parsing.pool import LocalPool
 from daemon.workers import broker
 from daemon.workers.broker import Unreachable, subject_of
+from daemon.workers.lane import LOOK_SECONDS, Lane, Request
 from daemon.workers.replies import read_reply
 from parsers.result import Result
 
-LOOK_SECONDS = 1
+_TICK_SECONDS = 0.025
 _CONNECTIONS = "$SYS.REQ.ACCOUNT.PING.CONNZ"
 
 
+class _Client(msgspec.Struct):
+    cid: int
+
+
 class _Listing(msgspec.Struct):
-    num_connections: int
+    connections: list[_Client] | None = None
 
 
 class _Answer(msgspec.Struct):
     data: _Listing
 
 
-@dataclass
-class _Lane:
-    counted: int = 0
-    """By the broker. It may refuse to count, or know only part of a cluster, so this is a hint."""
-    asked: int = 0
-    answered_at: float = float("-inf")
-    absent_at: float = float("-inf")
+class _Channel:
+    """Carries one supplier's requests and replies, for as long as one connection lasts."""
 
-    @property
-    def workers(self) -> int:
-        heard_lately = self.answered_at > max(self.absent_at, time.monotonic() - 3 * LOOK_SECONDS)
-        return self.counted or int(heard_lately)
+    def __init__(self, client: Client, supplier: str, timeout: float) -> None:
+        self.lane = Lane(timeout)
+        self._client = client
+        self._supplier = supplier
+        self._timeout = timeout
+        self._inbox = client.new_inbox()
+        self._replies: dict[Request, asyncio.Future[bytes | Deferred]] = {}
+        self._has_requests = asyncio.Event()
+
+    async def subscribe(self) -> None:
+        await self._client.subscribe(f"{self._inbox}.*", cb=self._on_reply)
+
+    async def ask(self, part: Forward) -> Outcome:
+        if len(part.request) > self._client.max_payload:
+            return Result.failure(
+                f"the document is {len(part.request):,} bytes, and the broker takes "
+                f"{self._client.max_payload:,}; raise max_payload in nats-server's configuration",
+                part.supplier,
+            )
+        request = self.lane.add(part.request, time.monotonic())
+        self._replies[request] = future = asyncio.get_running_loop().create_future()
+        self._has_requests.set()
+        try:
+            await self._send_due()
+            reply = await future
+        finally:
+            self.lane.remove(request)
+            del self._replies[request]
+        return reply if isinstance(reply, Deferred) else read_reply(reply, part)
+
+    async def watch(self) -> None:
+        """Send again and time out, until cancelled."""
+        problem = f"no reply in {self._timeout:g} s: the worker timed out or died"
+        while await self._has_requests.wait():
+            await asyncio.sleep(_TICK_SECONDS)
+            for request in self.lane.timed_out(time.monotonic()):
+                self._settle(request, Deferred(self._supplier, problem))
+            await self._send_due()
+            if not self._replies:
+                self._has_requests.clear()
+
+    async def list_workers(self) -> bool:
+        """Whether they have changed."""
+        question = msgspec.json.encode({"filter_subject": subject_of(self._supplier)})
+        try:
+            answer = await self._client.request(_CONNECTIONS, question, LOOK_SECONDS)
+            clients = msgspec.json.decode(answer.data, type=_Answer).data.connections
+        except (errors.Error, OSError, msgspec.DecodeError):
+            clients = None
+        return self.lane.listed(frozenset(each.cid for each in clients or ()), time.monotonic())
+
+    def close(self) -> None:
+        for request in self._replies:  # the broker's fault, so it costs no attempt
+            self._settle(request, Deferred(self._supplier))
+
+    async def _send_due(self) -> None:
+        now = time.monotonic()
+        copies = [(self.lane.number_copy(each, now), each) for each in self.lane.due(now)]
+        with suppress(errors.Error, OSError):  # the connection is lost, and `close` follows
+            for number, request in copies:
+                # The first number lets a worker see which requests are copies of one.
+                reply_to = f"{self._inbox}.{request.copies[0]}-{number}"
+                await self._client.publish(subject_of(self._supplier), request.body, reply_to)
+
+    async def _on_reply(self, message: Msg) -> None:
+        number, now = int(message.subject.rpartition("-")[2]), time.monotonic()
+        if (message.headers or {}).get(Header.STATUS) == NO_RESPONDERS_STATUS:
+            self._settle(self.lane.bounced(number, now), Deferred(self._supplier))
+        else:
+            self._settle(self.lane.answered(number, now), message.data)
+
+    def _settle(self, request: Request | None, reply: bytes | Deferred) -> None:
+        if request and not (future := self._replies[request]).done():
+            future.set_result(reply)
 
 
 class RemoteParsing:
@@ -53,8 +124,8 @@ class RemoteParsing:
         self._settings = settings
         self._local = local
         self._wake = wake
-        self._lanes = {code.upper(): _Lane() for code in settings.suppliers}
-        self._connection: tuple[Client, asyncio.Event] | None = None
+        self._suppliers = tuple(dict.fromkeys(code.upper() for code in settings.suppliers))
+        self._channels: dict[str, _Channel] = {}  # empty while there is no connection
         self._fault: str | None = None
         self._first_try = threading.Event()
         self._closing = asyncio.Event()
@@ -66,23 +137,23 @@ class RemoteParsing:
     def room(self, lane: str | None) -> int:
         if lane is None:
             return self._local.room(None)
-        if self._connection is None:
-            return 0
-        if workers := self._lanes[lane].workers:
-            return workers * self._settings.in_flight
-        # Only a request tells for certain, and it costs nothing when nobody is there.
-        return int(time.monotonic() - self._lanes[lane].absent_at > LOOK_SECONDS)
+        channel = self._channels.get(lane)
+        return channel.lane.room(self._settings.in_flight, time.monotonic()) if channel else 0
 
     def submit(self, job: Job, lane: str | None = None) -> Future[Outcome]:
         return asyncio.run_coroutine_threadsafe(self._parse(job, lane), self._loop)
 
     def conditions(self) -> dict[str, Condition]:
-        return {code: Condition(lane.workers, self._fault) for code, lane in self._lanes.items()}
+        return {code: Condition(self._workers(code), self._fault) for code in self._suppliers}
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._local.close()
         self._thread.join()
+
+    def _workers(self, supplier: str) -> int:
+        channel = self._channels.get(supplier)
+        return channel.lane.workers(time.monotonic()) if channel else 0
 
     def _run(self) -> None:
         async def until_closed() -> None:
@@ -97,33 +168,36 @@ class RemoteParsing:
         while True:
             try:
                 async with broker.connected(self._settings) as (client, lost):
-                    self._connection, self._fault = (client, lost), None
-                    while not lost.is_set():
-                        await self._count_workers(client)
-                        self._first_try.set()
-                        with suppress(TimeoutError):
-                            await asyncio.wait_for(lost.wait(), LOOK_SECONDS)
+                    self._fault = None
+                    with suppress(errors.Error):  # the connection was lost at once
+                        await self._serve(client, lost)
             except Unreachable as error:
                 self._fault = str(error)
-            self._connection = None
-            self._lanes = {code: _Lane() for code in self._lanes}
             self._first_try.set()
             await asyncio.sleep(broker.RETRY_SECONDS)
 
-    async def _count_workers(self, client: Client) -> None:
-        for code, lane in self._lanes.items():
-            question = msgspec.json.encode({"filter_subject": subject_of(code)})
-            try:
-                answer = await client.request(_CONNECTIONS, question, LOOK_SECONDS)
-                counted = msgspec.json.decode(answer.data, type=_Answer).data.num_connections
-            except (errors.Error, OSError, msgspec.DecodeError):
-                counted = 0
-            if counted != lane.counted:
-                lane.counted = counted
-                self._wake()
+    async def _serve(self, client: Client, lost: asyncio.Event) -> None:
+        timeout = self._settings.timeout.total_seconds()
+        channels = {code: _Channel(client, code, timeout) for code in self._suppliers}
+        for channel in channels.values():
+            await channel.subscribe()
+        self._channels = channels
+        watchers = [asyncio.create_task(channel.watch()) for channel in channels.values()]
+        try:
+            while not lost.is_set():
+                if any(await asyncio.gather(*(each.list_workers() for each in channels.values()))):
+                    self._wake()
+                self._first_try.set()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(lost.wait(), LOOK_SECONDS)
+        finally:
+            self._channels = {}
+            for watcher, channel in zip(watchers, channels.values(), strict=True):
+                watcher.cancel()
+                channel.close()
 
     async def _parse(self, job: Job, lane: str | None) -> Outcome:
-        remote = msgspec.structs.replace(job, remote=tuple(self._lanes))
+        remote = msgspec.structs.replace(job, remote=self._suppliers)
         parts = await asyncio.wrap_future(self._local.split(remote))
         if isinstance(parts, Deferred):
             return parts
@@ -131,55 +205,11 @@ class RemoteParsing:
         for part in parts:
             if isinstance(part, Result):
                 outcome: Outcome = part
-            elif lane is None:  # it waits its turn in that supplier's lane
+            elif lane and (channel := self._channels.get(part.supplier)):
+                outcome = await channel.ask(part)
+            else:  # it waits its turn in that supplier's lane
                 outcome = Deferred(part.supplier)
-            else:
-                outcome = await self._ask(part)
             if isinstance(outcome, Deferred):
                 return outcome
             results.append(outcome)
         return Result.combined(results)
-
-    async def _ask(self, part: Forward) -> Outcome:
-        if self._connection is None:
-            return Deferred(part.supplier)
-        (client, lost), lane = self._connection, self._lanes[part.supplier]
-        timeout = self._settings.timeout.total_seconds()
-        # A worker takes one at a time, so a request may have to wait for all those before it.
-        lane.asked += 1
-        longest = timeout * lane.asked
-        request = asyncio.create_task(
-            client.request(subject_of(part.supplier), part.request, longest)
-        )
-        loss, sent = asyncio.create_task(lost.wait()), time.monotonic()
-        try:
-            while not (request.done() or loss.done()):
-                if (left := max(sent, lane.answered_at) + timeout - time.monotonic()) <= 0:
-                    raise TimeoutError
-                await asyncio.wait(
-                    [request, loss], timeout=left, return_when=asyncio.FIRST_COMPLETED
-                )
-            if not request.done() or request.cancelled():
-                return Deferred(part.supplier)  # the broker's fault, so it costs no attempt
-            reply = request.result()
-        except errors.NoRespondersError:
-            lane.counted, lane.absent_at = 0, time.monotonic()
-            return Deferred(part.supplier)
-        except errors.MaxPayloadError:
-            return Result.failure(
-                f"the document is {len(part.request):,} bytes, and the broker takes "
-                f"{client.max_payload:,}; raise max_payload in nats-server's configuration",
-                part.supplier,
-            )
-        except TimeoutError:
-            return Deferred(
-                part.supplier, f"no reply in {timeout:g} s: the worker timed out or died"
-            )
-        except (errors.Error, OSError):
-            return Deferred(part.supplier)
-        finally:
-            lane.asked -= 1
-            request.cancel()
-            loss.cancel()
-        lane.answered_at = time.monotonic()
-        return read_reply(reply.data, part)

@@ -1,6 +1,7 @@
 """`spejl worker`: answer one supplier's requests, a document at a time, until SIGTERM."""
 
 import asyncio
+import re
 import signal
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -15,6 +16,9 @@ from daemon.parsing.base import Deferred, Job
 from daemon.parsing.pool import LocalPool
 from daemon.workers import broker
 from daemon.workers.replies import Error
+from parsers.result import Result
+
+_COPY_NUMBER = re.compile(r"-\d+$")
 
 
 class Worker:
@@ -25,6 +29,10 @@ class Worker:
         self._suppliers = suppliers
         self._pool = LocalPool(parsers)
         self._stop = asyncio.Event()
+        self._turn = asyncio.Lock()
+        # The daemon sends a request again when its reply is slow. One parse answers every copy.
+        self._copies: dict[str, list[Msg]] = {}
+        self._answering: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         for number in signal.SIGTERM, signal.SIGINT:
@@ -44,7 +52,7 @@ class Worker:
     async def _serve(self) -> None:
         async with broker.connected(self._settings) as (client, lost):
             subjects = [broker.subject_of(code) for code in self._suppliers]
-            joined = [await client.subscribe(s, queue=s, cb=self._answer) for s in subjects]
+            joined = [await client.subscribe(s, queue=s, cb=self._take) for s in subjects]
             await client.flush()
             log.info(
                 "parsing %s for %s", ", ".join(self._suppliers), broker.address_of(self._settings)
@@ -58,16 +66,31 @@ class Worker:
                 return
             # Leave the queue group, but answer what has already been handed over.
             await asyncio.gather(*(each.drain() for each in joined))  # type: ignore[no-untyped-call]
+            await asyncio.gather(*self._answering)
             await client.flush()
 
-    async def _answer(self, message: Msg) -> None:
-        supplier = message.subject.removeprefix(broker.subject_of(""))
-        outcome = await asyncio.wrap_future(
-            self._pool.submit(Job("request.json", message.data, supplier))
-        )
+    async def _take(self, message: Msg) -> None:
+        request_id = _COPY_NUMBER.sub("", message.reply)
+        copies = self._copies.setdefault(request_id, [])
+        copies.append(message)
+        if len(copies) == 1:
+            task = asyncio.create_task(self._answer(request_id, message))
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, request_id: str, first: Msg) -> None:
+        job = Job("request.json", first.data, first.subject.removeprefix(broker.subject_of("")))
+        async with self._turn:
+            outcome = await asyncio.wrap_future(self._pool.submit(job))
         reply = Error(outcome.problem, retry=True) if isinstance(outcome, Deferred) else outcome
-        try:
-            await message.respond(msgspec.json.encode(reply))
-        except errors.MaxPayloadError:
-            too_large = Error("its reply is over max_payload in nats-server's configuration")
-            await message.respond(msgspec.json.encode(too_large))
+        for message in self._copies.pop(request_id):
+            with suppress(errors.Error):  # the connection is lost, and the daemon will ask again
+                await _respond(message, reply)
+
+
+async def _respond(message: Msg, reply: Result | Error) -> None:
+    try:
+        await message.respond(msgspec.json.encode(reply))
+    except errors.MaxPayloadError:
+        too_large = Error("its reply is over max_payload in nats-server's configuration")
+        await message.respond(msgspec.json.encode(too_large))

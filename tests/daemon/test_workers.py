@@ -1,7 +1,9 @@
 import json
 import re
+import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -11,10 +13,15 @@ import trustme
 from daemon.parsing.base import Deferred, Forward
 from daemon.workers.replies import read_reply
 from tests.parsers.made_up import as_pdf
+from tests.parsers.pdf_files import picture
 from tests.support.bills import drop, hess, hess_text, install_scripted_parser, scripted
 from tests.support.broker import SERVER, Broker
 from tests.support.command import wait_for
 from tests.support.credentials import issue_credentials
+
+# Under these settings the daemon may not ask the broker for its workers, and must do without.
+MAY_NOT_COUNT = """no_auth_user: a
+authorization {users: [{user: a, permissions: {publish: {deny: "$SYS.>"}}}]}"""
 
 
 @pytest.fixture
@@ -122,9 +129,7 @@ def test_the_manuals_worker(spejl, broker):
     source = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     assert not re.search(r"import (daemon|parsers|store|spejl)|from \w+", source)
     broker.configure("WATER")
-    # This daemon may not ask the broker to count workers, and must do without.
-    user = '{user: a, permissions: {publish: {deny: "$SYS.>"}}}'
-    broker.start(f"no_auth_user: a\nauthorization {{users: [{user}]}}")
+    broker.start(MAY_NOT_COUNT)
     spejl.daemon()
     for name, text in ("a", "Dated 2026-02-01 for water until 2026-01-31: 72.50"), ("b", "Hello"):
         drop(
@@ -240,3 +245,73 @@ def test_waiting_behind_other_documents_is_no_time_out(spejl, broker):
         drop(spejl, f"{number}.json", scripted(number=str(number), sleep=0.7))
     spejl("run", "--once")
     assert spejl.count("documents", "status = 'parsed' AND attempts = 0") == 6
+
+
+def parsed_at_the_first_attempt(spejl):
+    return spejl.count("documents", "status = 'parsed' AND attempts = 0")
+
+
+@pytest.mark.parametrize("may_count", [True, False], ids=["counted", "uncounted"])
+def test_a_frozen_worker_holds_up_no_bill(spejl, broker, may_count):
+    broker.configure("HES")
+    broker.start("" if may_count else MAY_NOT_COUNT)
+    frozen, _ = (broker.worker("HES") for _ in range(2))
+    spejl.daemon()
+    frozen.send_signal(signal.SIGSTOP)
+    for number in range(300):
+        drop(spejl, f"{number}.json", hess(number))
+    wait_for(lambda: parsed_at_the_first_attempt(spejl) == 300)
+    frozen.send_signal(signal.SIGCONT)
+    frozen.terminate()
+    assert frozen.wait(30) == 0
+    assert spejl.count("events", "stream = 'bills'") == 300
+
+
+def test_what_a_killed_worker_held_is_sent_again_while_bills_trickle_in(spejl, broker):
+    broker.configure("TEST", timeout="10m")
+    broker.start()
+    doomed, begun = broker.worker("TEST"), spejl.folder / "begun"
+    spejl.daemon()
+    drop(spejl, "held.json", scripted(number="held", sleep=1, pid_file=str(begun)))
+    wait_for(begun.exists)
+    doomed.send_signal(signal.SIGSTOP)
+    broker.worker("TEST")
+    for number in range(299):
+        drop(spejl, f"{number}.json", scripted(number=str(number)))
+        time.sleep(0.01)
+        if number == 20:
+            doomed.kill()
+    wait_for(lambda: parsed_at_the_first_attempt(spejl) == 300)
+
+
+def test_a_lone_bill_gets_past_a_worker_that_died_with_it(spejl, broker):
+    broker.configure("TEST", timeout="10m")
+    broker.start()
+    doomed, begun = broker.worker("TEST"), spejl.folder / "begun"
+    spejl.daemon()
+    drop(spejl, "a.json", scripted(sleep=1, pid_file=str(begun)))
+    wait_for(begun.exists)
+    doomed.kill()
+    broker.worker("TEST")
+    wait_for(lambda: parsed_at_the_first_attempt(spejl))
+
+
+def test_a_worker_parses_the_copies_of_a_slow_request_once(spejl, broker):
+    broker.configure("TEST")
+    broker.start(MAY_NOT_COUNT)
+    worker, begun = broker.worker("TEST"), spejl.folder / "begun"
+    drop(spejl, "a.json", scripted(sleep=2, pid_file=str(begun)))
+    spejl("run", "--once")
+    worker.terminate()
+    worker.wait()
+    assert parsed_at_the_first_attempt(spejl) == len(begun.read_text().split()) == 1
+
+
+def test_a_picture_page_is_named_when_a_worker_parses_the_rest(spejl, broker):
+    broker.configure("HES")
+    broker.start()
+    broker.worker("HES")
+    drop(spejl, "a.pdf", as_pdf(hess_text(1), picture(600, 800)))
+    spejl("run", "--once")
+    assert spejl.count("documents", "status = 'review' AND problems LIKE '%is a picture%'") == 1
+    assert spejl.count("bills") == 1
