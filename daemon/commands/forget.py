@@ -2,8 +2,8 @@ import click
 
 from daemon.commands import current_config, existing_store
 from daemon.errors import Failure
-from daemon.inbox.ledger import open_ledger
-from daemon.inbox.shelves import Shelves
+from daemon.inbox.archive import Archive
+from daemon.inbox.ledger import open_documents
 from daemon.inbox.tables import DOCUMENTS
 from store import contents, lookup
 from store.database import Store
@@ -19,11 +19,11 @@ def forget(document: str) -> None:
     """
     config = current_config()
     with existing_store(config) as store:
-        with open_ledger(store) as ledger:
+        with open_documents(store) as ledger:
             row = ledger.get(document) or ledger.get(_by_name(store, document)["id"])
             assert row is not None
             # Files go first: after a crash the document is still there to be forgotten again.
-            files = Shelves(config.inbox).erase(row)
+            files = Archive(config.inbox).erase(row)
             ledger.remove(row["id"])
         scrubbed = contents.scrub(store)
     click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")

@@ -8,8 +8,8 @@ import click
 from daemon.commands import current_config, existing_store
 from daemon.errors import Failure
 from daemon.inbox import results
+from daemon.inbox.archive import Archive
 from daemon.inbox.ledger import job_for
-from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS
 from daemon.logs import counted
 from daemon.logs import log as daemon_log
@@ -54,7 +54,7 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
                     kept += 1
                 else:
                     outcomes.append((id_, outcome))
-            for document in results.record(store, Shelves(config.inbox), outcomes, faults):
+            for document in results.record(store, Archive(config.inbox), outcomes, faults):
                 statuses[document["id"]] = document["status"]
         counts = ", ".join(f"{n:,} {name}" for name, n in Counter(statuses.values()).items())
         events = counted(log.head(store) - head, "event")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from daemon.config import InboxSettings
 from daemon.inbox import listing
-from daemon.inbox.ledger import Ledger, open_ledger
+from daemon.inbox.archive import Archive
+from daemon.inbox.ledger import Documents, open_documents
 from daemon.inbox.readiness import Readiness, Ready
-from daemon.inbox.shelves import Shelves
 from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.inbox.unfinished import Unfinished
 from daemon.inbox.watcher import Hint
@@ -26,8 +26,8 @@ class Intake:
         """What the last scan, and the work since, could not read or move."""
         self._store = store
         self._settings = settings
-        self._shelves = Shelves(settings)
-        self.unfinished = Unfinished(store, self._shelves, settings.rescan.total_seconds())
+        self._archive = Archive(settings)
+        self.unfinished = Unfinished(store, self._archive, settings.rescan.total_seconds())
         settle = settings.settle.total_seconds()
         self._readiness = Readiness(settings.path, settle, hints, self.unfinished.rejoin)
         self._backlog: deque[Path] = deque()
@@ -55,11 +55,11 @@ class Intake:
         if not (ready := self._next_round()):
             return []
         with self._store.locks.hold(OWNER, wait=True):
-            with open_ledger(self._store) as ledger:
+            with open_documents(self._store) as ledger:
                 taken = [(file, *self._arrive(ledger, file)) for file in ready]
             for file, document, superseded in taken:
                 self._move(file, document, superseded)
-            self._shelves.tidy()
+            self._archive.tidy()
         return [document for _, document, _ in taken]
 
     def _next_round(self) -> list[Ready]:
@@ -78,7 +78,7 @@ class Intake:
                 self.faults.append(error)
         return ready
 
-    def _arrive(self, ledger: Ledger, file: Ready) -> tuple[Row, list[Row]]:
+    def _arrive(self, ledger: Documents, file: Ready) -> tuple[Row, list[Row]]:
         if file.path.parent.name == listing.LEAVING and (known := ledger.get(file.arrival.id)):
             return known, []  # a crash interrupted its move
         superseded = self.unfinished.superseded_by(file.arrival, ledger)
@@ -88,9 +88,9 @@ class Intake:
 
     def _move(self, file: Ready, document: Row, superseded: list[Row]) -> None:
         try:
-            self._shelves.take(file, document)
+            self._archive.take(file, document)
             for former in document, *superseded:
-                self._shelves.arrange(document, former)
+                self._archive.arrange(document, former)
         except OSError as error:
             self.faults.append(error)
             without_bytes = replace(file, arrival=replace(file.arrival, content=None))
@@ -102,4 +102,4 @@ class Intake:
             with self._store.locks.hold(OWNER, wait=True):
                 for document in lookup.rows(self._store, DOCUMENTS, "id", id=id_):
                     self._move(file, document, [])
-        self._shelves.tidy()
+        self._archive.tidy()

@@ -35,10 +35,10 @@ class Arrival:
 
 
 @contextmanager
-def open_ledger(store: Store) -> Iterator["Ledger"]:
+def open_documents(store: Store) -> Iterator["Documents"]:
     """One transaction, which holds the documents' bytes too."""
     with store.locks.hold(OWNER, wait=True), open_batch(store, OWNER) as batch, store.write():
-        yield Ledger(store, batch)
+        yield Documents(store, batch)
         batch.publish()
 
 
@@ -47,7 +47,7 @@ def job_for(store: Store, document: str) -> Job | None:
     return Job(*stored) if stored else None
 
 
-class Ledger:
+class Documents:
     def __init__(self, store: Store, batch: Batch) -> None:
         self._store = store
         self._documents = batch.stream(DOCUMENTS)

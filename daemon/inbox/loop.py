@@ -10,9 +10,9 @@ from math import inf
 from daemon.config import Config
 from daemon.errors import EXPECTED, describe
 from daemon.inbox import results
+from daemon.inbox.archive import Archive
 from daemon.inbox.intake import Intake
-from daemon.inbox.ledger import job_for, open_ledger
-from daemon.inbox.shelves import Shelves
+from daemon.inbox.ledger import job_for, open_documents
 from daemon.inbox.tables import DOCUMENTS, OWNER
 from daemon.inbox.watcher import Watcher
 from daemon.logs import log
@@ -35,7 +35,7 @@ class Inbox:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._settings = config.inbox
-        self._shelves = Shelves(config.inbox)
+        self._archive = Archive(config.inbox)
         self._stop = threading.Event()
         self._wake = threading.Event()
         self._changed = threading.Event()
@@ -116,7 +116,7 @@ class Inbox:
                     dispatcher.add(document["id"], document["attempts"])
             outcomes = list(dispatcher.collect())
             dispatcher.send()
-            for document in *taken, *results.record(store, self._shelves, outcomes, intake.faults):
+            for document in *taken, *results.record(store, self._archive, outcomes, intake.faults):
                 intake.unfinished.note(document)
                 _tell(document)
             if intake.has_backlog:
@@ -134,13 +134,13 @@ class Inbox:
     def _recover(self, store: Store, dispatcher: Dispatcher) -> None:
         """Declare the tables, and finish whatever a crash interrupted."""
         with store.locks.hold(OWNER, wait=True):
-            with open_ledger(store) as ledger:
+            with open_documents(store) as ledger:
                 failed = lookup.rows(store, DOCUMENTS, "arrival", status="failed")
-                ids = {*self._shelves.failed_ids(), *(document["id"] for document in failed)}
+                ids = {*self._archive.failed_ids(), *(document["id"] for document in failed)}
                 documents = list(filter(None, map(ledger.get, ids)))
             for document in documents:
                 with suppress(OSError):  # it only puts files in a better place
-                    self._shelves.arrange(document)
+                    self._archive.arrange(document)
         for document in lookup.rows(store, DOCUMENTS, "arrival", status="pending"):
             dispatcher.add(document["id"], document["attempts"])
 

@@ -4,8 +4,8 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from daemon.inbox.ledger import Arrival, Ledger
-from daemon.inbox.shelves import Shelves
+from daemon.inbox.archive import Archive
+from daemon.inbox.ledger import Arrival, Documents
 from daemon.inbox.tables import DOCUMENTS
 from parsers.reading import continues, has_end_marker
 from store import contents, lookup
@@ -21,9 +21,9 @@ LATE_FINISH = timedelta(days=1)
 class Unfinished:
     """Any document that failed may be cut short, and so may plain text that did not."""
 
-    def __init__(self, store: Store, shelves: Shelves, every: float) -> None:
+    def __init__(self, store: Store, archive: Archive, every: float) -> None:
         self._store = store
-        self._shelves = shelves
+        self._archive = archive
         self._every = every
         self._checked = float("-inf")
         self._by_name: dict[str, set[str]] = defaultdict(set)
@@ -49,7 +49,7 @@ class Unfinished:
         for document in self._watched.values():
             try:
                 if document["last_dropped_at"] > recently:
-                    self._shelves.return_if_grown(document)
+                    self._archive.return_if_grown(document)
             except OSError as error:
                 faults.append(error)
 
@@ -60,7 +60,7 @@ class Unfinished:
                 return start + content
         return content
 
-    def superseded_by(self, arrival: Arrival, ledger: Ledger) -> list[Row]:
+    def superseded_by(self, arrival: Arrival, ledger: Documents) -> list[Row]:
         return [
             former
             for id_, start in self._starts(arrival.file_name).items()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daemon.inbox.ledger import Arrival, open_ledger
+from daemon.inbox.ledger import Arrival, open_documents
 from parsers.result import Bill, LineItem, Result
 from store.database import Store
 from tests.parsers.made_up import as_pdf
@@ -86,7 +86,7 @@ def test_the_winner_is_right_after_any_results_reparses_and_withdrawals(steps):
         tempfile.TemporaryDirectory() as folder,
         Store(Path(folder) / "spejl.db", writable=True) as store,
     ):
-        with open_ledger(store) as ledger:
+        with open_documents(store) as ledger:
             ids = [ledger.arrive(Arrival("a", "now", 1, bytes([n])))["id"] for n in range(4)]
         held = {}
         for document, version in steps:
@@ -96,7 +96,7 @@ def test_the_winner_is_right_after_any_results_reparses_and_withdrawals(steps):
                 items = [LineItem("Made up", Decimal(1))] * lines
                 status, when = "parsed" if parsed else "review", date(2026, 1, day)
                 bills = [Bill(bill_number=number, status=status, bill_date=when, line_items=items)]
-            with open_ledger(store) as ledger:
+            with open_documents(store) as ledger:
                 ledger.record(ids[document], Result("TEST", "parsed", bills=bills))
             ranked = sorted((v[1], v[2], n, v[0], v[3]) for n, v in held.items() if v)
             expected = {number: (ids[n], lines) for _, _, n, number, lines in ranked}

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from daemon.config import InboxSettings
-from daemon.inbox.ledger import open_ledger
+from daemon.inbox.archive import Archive
+from daemon.inbox.ledger import open_documents
 from daemon.inbox.readiness import Readiness
-from daemon.inbox.shelves import Shelves
 from parsers.limits import MAX_BYTES
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import drop, files_in, hess, hess_text, scripted
@@ -121,9 +121,9 @@ def test_a_file_replaced_while_the_first_is_being_read(spejl, store, inbox):
     path = drop(spejl, "a.json", hess(1))
     first = Readiness(inbox, 10, {}, lambda name, content: content).examine(path)
     drop(spejl, "a.json", hess(2))
-    with open_ledger(store) as ledger:
+    with open_documents(store) as ledger:
         document = ledger.arrive(first.arrival)
-    Shelves(InboxSettings(path=inbox, archive=spejl.folder / "archive")).take(first, document)
+    Archive(InboxSettings(path=inbox, archive=spejl.folder / "archive")).take(first, document)
     spejl("run", "--once")
     assert spejl.count("bills") == 2
     assert {path.read_bytes() for path in spejl.folder.glob("archive/*/*/*")} == {hess(1), hess(2)}

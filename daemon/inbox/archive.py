@@ -16,7 +16,7 @@ REASON = "reason.txt"
 _PRIVATE = 0o750
 
 
-class Shelves:
+class Archive:
     """Nothing here overwrites a dropped file, and only `erase` deletes one."""
 
     def __init__(self, settings: InboxSettings) -> None:
