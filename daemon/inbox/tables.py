@@ -1,6 +1,5 @@
 """The streams that the inbox owns."""
 
-from parsers.result import DATE_FIELDS, MONEY_FIELDS
 from store.tables import Table, typed
 
 OWNER = "inbox"
@@ -18,8 +17,10 @@ _BILL = (
     typed("TEXT", "id document_id supplier_code status problems")
     | typed("TEXT", "bill_number account_number meter_number metering_point service_address")
     | typed("TEXT", "address_id")
-    | typed("TEXT", " ".join((*DATE_FIELDS, "currency")))
-    | typed("INTEGER", " ".join(f"{name}_cents" for name in MONEY_FIELDS))
+    | typed("TEXT", "bill_date due_date period_start period_end autopay_date currency")
+    | typed("INTEGER", "amount_due_cents current_charges_cents previous_balance_cents")
+    | typed("INTEGER", "payments_cents balance_forward_cents account_balance_cents")
+    | typed("INTEGER", "cost_delivery_cents cost_supply_cents")
     | typed("REAL", "usage")
     | typed("TEXT", "usage_unit")
 )
