@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-# A file passes through this folder on its way out, so that it cannot be swapped unnoticed.
+# A file is renamed into this folder before it is archived. There its writer cannot replace it
+# between our check that it is the file we read and our move.
 LEAVING = ".leaving"
 
-_TEMPORARY_ENDINGS = (
+_IGNORED_ENDINGS = (
     *("~", ".tmp", ".temp", ".swp", ".lock"),
     *(".part", ".partial", ".filepart", ".crdownload", ".download"),
+    # Windows notes where a download came from, and a copy to Linux makes a file of that note.
+    # Through WSL or a share, the colon may become a private-use character.
+    *(":zone.identifier", "\uf03azone.identifier", ":zone.identifier:$data"),
 )
 _SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "@eadir", "__macosx", "lost+found")
 
@@ -29,7 +33,7 @@ class Signature(NamedTuple):
 
 def is_left_alone(name: str) -> bool:
     name = name.lower()
-    return name.startswith((".", "~")) or name.endswith(_TEMPORARY_ENDINGS) or name in _SYSTEM_NAMES
+    return name.startswith((".", "~")) or name.endswith(_IGNORED_ENDINGS) or name in _SYSTEM_NAMES
 
 
 def files(inbox: Path, faults: list[OSError]) -> Iterator[Path]:
