@@ -4,8 +4,8 @@ from daemon.commands import current_config, existing_store
 from daemon.errors import Failure
 from daemon.inbox.archive import Archive
 from daemon.inbox.ledger import open_documents
-from daemon.inbox.tables import DOCUMENTS
-from store import contents, lookup
+from store import contents
+from store.bills import queries
 from store.database import Store
 from store.tables import Row
 
@@ -19,12 +19,11 @@ def forget(document: str) -> None:
     """
     config = current_config()
     with existing_store(config) as store:
-        with open_documents(store) as ledger:
-            row = ledger.get(document) or ledger.get(_by_name(store, document)["id"])
-            assert row is not None
+        with open_documents(store) as documents:
+            row = documents.get(document) or _by_name(store, document)
             # Files go first: after a crash the document is still there to be forgotten again.
-            files = Archive(config.inbox).erase(row)
-            ledger.remove(row["id"])
+            files = Archive(config).erase(row, contents.get(store, row["id"]))
+            documents.remove(row["id"])
         scrubbed = contents.scrub(store)
     click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")
     for file in files:
@@ -36,11 +35,14 @@ def forget(document: str) -> None:
         "problems, and its bills' fields and lines, but no page text. Backups are as they were."
     )
     if not scrubbed:
-        click.echo("A reader has the database open, so the bytes last until the next checkpoint.")
+        click.echo(
+            "A reader is in the way, so the WAL still has a copy. Once that reader has closed, "
+            "the daemon or the next command that writes erases the rest."
+        )
 
 
 def _by_name(store: Store, name: str) -> Row:
-    found = lookup.rows(store, DOCUMENTS, "arrival", file_name=name)
+    found = queries.documents_named(store, name)
     if not found:
         raise Failure(f"no document has the id or file name {name}")
     if len(found) > 1:

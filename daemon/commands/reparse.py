@@ -9,14 +9,13 @@ from daemon.commands import current_config, existing_store
 from daemon.errors import Failure
 from daemon.inbox import results
 from daemon.inbox.archive import Archive
-from daemon.inbox.ledger import job_for
-from daemon.inbox.tables import DOCUMENTS
 from daemon.logs import counted
 from daemon.logs import log as daemon_log
 from daemon.parsing.choice import open_parsing
 from daemon.parsing.dispatch import Dispatcher
 from parsers.result import Result
-from store import log, lookup
+from store import log
+from store.bills import queries
 
 
 @click.command()
@@ -36,9 +35,8 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
     faults: list[OSError] = []
     with existing_store(config) as store, closing(open_parsing(config, wake.set)) as parsing:
         head = log.head(store)
-        dispatcher = Dispatcher(parsing, partial(job_for, store), wake.set)
-        code = supplier and supplier.upper()
-        for document in lookup.rows(store, DOCUMENTS, "arrival", status=status, supplier_code=code):
+        dispatcher = Dispatcher(parsing, partial(results.job_for, store), wake.set)
+        for document in queries.documents(store, status, supplier and supplier.upper()):
             dispatcher.add(document["id"])
             if document["bill_ids"] and not withdraw:
                 with_bills[document["id"]] = document["file_name"]
@@ -54,7 +52,7 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
                     kept += 1
                 else:
                     outcomes.append((id_, outcome))
-            for document in results.record(store, Archive(config.inbox), outcomes, faults):
+            for document in results.record(store, Archive(config), outcomes, faults):
                 statuses[document["id"]] = document["status"]
         counts = ", ".join(f"{n:,} {name}" for name, n in Counter(statuses.values()).items())
         events = counted(log.head(store) - head, "event")

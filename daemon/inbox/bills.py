@@ -1,104 +1,147 @@
 """One row in `bills` for each bill, however many documents carry it."""
 
-import re
-from collections.abc import Callable
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterable
 
-import msgspec
-
-from daemon.inbox.tables import BILL_ALIASES, BILL_LINES, BILL_VERSIONS, BILLS, DOCUMENTS
-from parsers.result import MONEY_FIELDS, Bill
+from daemon.inbox.identity import Numbered, Unnumbered, number_id, one_per_bill
+from daemon.inbox.repeats import PROBLEM, repeats
+from daemon.inbox.tables import BILL_LINES, BILLS, DOCUMENTS
+from daemon.inbox.versions import Versions
+from store.addresses.match import Matcher
 from store.batch import Batch
+from store.bills import queries
+from store.bills.queries import Charge
+from store.database import Store
 from store.tables import Row
+
+_Account = tuple[str | None, str]
 
 
 class Bills:
-    def __init__(self, batch: Batch, address_id: Callable[[str], str | None]) -> None:
-        self._address_id = address_id
+    """A batch changes versions, and `write` then works out `bills` and `bill_lines` from them."""
+
+    def __init__(self, store: Store, batch: Batch) -> None:
+        self.repeated: dict[str, str] = {}
+        """After `write`: the problem of each bill that is newly found to repeat another."""
+        self._store = store
+        self._matcher = Matcher(store)
         self._documents = batch.stream(DOCUMENTS)
         self._bills = batch.stream(BILLS)
         self._lines = batch.stream(BILL_LINES)
-        self._versions = batch.stream(BILL_VERSIONS)
-        self._aliases = batch.stream(BILL_ALIASES)
+        self._versions = Versions(batch)
+        self._numbered = Numbered(store, self._versions)
+        self._unnumbered = Unnumbered(batch, self._versions)
 
-    def set(self, document: Row, bills: list[Bill]) -> list[str]:
-        """Make these the document's bills, in place of any it had. Returns their ids."""
-        versions: dict[str, Row] = {}
-        # A later bill can show two earlier ones to be one, so all are seen before any is named.
-        drafts = [_version(bill, document) for bill in bills]
-        for version in drafts if len(drafts) > 1 else ():
-            self._identify(version)
-        for number, version in enumerate(drafts, 1):
-            version["id"] = self._identify(version) or f"{document['id']}/{number}"
-            versions[version["id"]] = max(version, versions.get(version["id"], version), key=_rank)
-        for bill_id in dict.fromkeys([*document["bill_ids"], *versions]):
-            if bill_id in versions:
-                self._versions.put(self._with_address(versions[bill_id]))
-            else:
-                self._withdraw(bill_id, document["id"])
-            self._elect(bill_id)
-        return list(versions)
+    def replace(self, document: Row, bills: list[Row], superseded: Iterable[Row] = ()) -> list[str]:
+        """Make these the document's bills, and return their ids.
 
-    def link(self, version: Row, address_id: str) -> None:
-        self._versions.put(version | {"address_id": address_id})
-        self._elect(version["id"])
+        They replace its own and those of the superseded documents, and inherit their ids and links.
+        """
+        before: dict[str, Row] = {}
+        for each in *superseded, document:
+            before |= self._take_out(each["id"])
+        # A link outlasts its address's renaming or retirement, also under `reparse`.
+        links = {v["service_address"]: v["address_id"] for v in before.values() if v["address_id"]}
+        origin = {"id": None, "document_id": document["id"], "arrival": document["arrival"]}
+        versions = [origin | bill for bill in bills]
+        for version in versions:
+            text = version["service_address"]
+            version["address_id"] = links.get(text) or self._matcher.sure_id(text) if text else None
+        self._place(versions, before)
+        versions = [version for version in versions if version["id"]]
+        for bill_id in dict.fromkeys([*before, *(version["id"] for version in versions)]):
+            self._numbered.join(bill_id)
+        for bill_id, old in before.items():
+            if not self._versions.of(bill_id):
+                self._unnumbered.release(old)
+        ids = dict.fromkeys(version["id"] for version in versions)
+        return [id_ for id_ in ids if document["id"] in self._versions.of(id_)]
 
-    def _with_address(self, version: Row) -> Row:
-        """A link outlasts its address's renaming or retirement, also under `reparse`."""
-        text, before = version["service_address"], self._versions.get(version) or {}
-        kept = before.get("address_id") if before.get("service_address") == text else None
-        return version | {"address_id": kept or (self._address_id(text) if text else None)}
+    def arrive_again(self, document: Row) -> None:
+        """Rank a document's versions by its new arrival."""
+        for version in self._take_out(document["id"]).values():
+            self._versions.put(version | {"arrival": document["arrival"]})
 
-    def _identify(self, version: Row) -> str | None:
-        supplier = version["supplier_code"] or ""
-        if number := "".join((version["bill_number"] or "").upper().split()):
-            return f"{supplier}/{number}"
-        if not (aliases := _aliases(version)):
-            return None
-        marks = _marks(version)
-        # One scrape may show only the account, another only the meter, and a third both.
-        known = {alias: self._aliases.get({"alias": alias}) or {} for alias in aliases}
-        free = {
-            alias: row
-            for alias, row in known.items()
-            if all(len({row.get(name), mark} - {None}) < 2 for name, mark in marks.items())
-        }
-        own_id = "/".join(filter(None, (supplier, *marks.values(), version["period_end"])))
-        bill_id, *others = dict.fromkeys(row["bill_id"] for row in free.values() if row) or [own_id]
-        for other in others:
-            self._merge(other, bill_id)
-        for alias, row in free.items():
-            learnt = {name: mark or row.get(name) for name, mark in marks.items()}
-            self._aliases.put({"alias": alias, "bill_id": bill_id, **learnt})
-        return str(bill_id)
+    def link(self, bill_id: str, document: str, text: str, address_id: str) -> None:
+        """The version may have changed or gone since its address was matched."""
+        version = self._versions.of(bill_id).get(document)
+        if version and version["service_address"] == text and not version["address_id"]:
+            self._versions.put(version | {"address_id": address_id})
 
-    def _merge(self, old_id: str, bill_id: str) -> None:
-        for version in self._versions.group(old_id):
-            self._versions.delete(version)
-            self._versions.put(version | {"id": bill_id})
-            if document := self._documents.get({"id": version["document_id"]}):
-                ids = [bill_id if id_ == old_id else id_ for id_ in document["bill_ids"]]
-                self._documents.put(document | {"bill_ids": ids})
-        self._elect(old_id)
+    def write(self) -> None:
+        changed = {id_: self._versions.best(id_) for id_ in self._versions.write()}
+        problems = self._repeats(changed)
+        for bill_id in changed | problems:
+            self._write_bill(bill_id, problems.get(bill_id))
 
-    def _withdraw(self, bill_id: str, document: str) -> None:
-        if not (version := self._versions.get({"id": bill_id, "document_id": document})):
-            return
-        self._versions.delete(version)
-        if not self._versions.group(bill_id):
-            for alias in _aliases(version):
-                if (known := self._aliases.get({"alias": alias})) and known["bill_id"] == bill_id:
-                    self._aliases.delete(known)
+    def _take_out(self, document: str) -> dict[str, Row]:
+        """Remove a document's versions, and return them by their bills' ids."""
+        for bill_id in self._bill_ids(document):
+            self._numbered.separate(bill_id)  # this can change the document's ids
+        popped = {id_: self._versions.pop(id_, document) for id_ in self._bill_ids(document)}
+        return {id_: version for id_, version in popped.items() if version}
 
-    def _elect(self, bill_id: str) -> None:
-        lines = []
-        if best := max(self._versions.group(bill_id), key=_rank, default=None):
-            self._bills.put({name: best.get(name) for name in BILLS.columns})
-            owner = {name: best[name] for name in ("document_id", "supplier_code", "status")}
+    def _bill_ids(self, document: str) -> list[str]:
+        row = self._documents.get({"id": document})
+        return row["bill_ids"] if row else []
+
+    def _place(self, versions: list[Row], before: dict[str, Row]) -> None:
+        numbered = one_per_bill([version for version in versions if number_id(version)])
+        # Those that keep their ids go first, or a new bill could take one.
+        for version in [v for v in numbered if not (before and self._numbered.put_back(v, before))]:
+            self._numbered.place(version, before)
+        others = {n: version for n, version in enumerate(versions, 1) if not number_id(version)}
+        # A later bill can show two earlier ones to be one, so all are seen before any gets its id.
+        for version in others.values() if len(others) > 1 else ():
+            self._unnumbered.identify(version)
+        for n, version in others.items():
+            version["id"] = self._unnumbered.identify(version) or f"{version['document_id']}/{n}"
+            self._versions.put(version)
+
+    def _repeats(self, changed: dict[str, Row | None]) -> dict[str, str | None]:
+        """The problem, or None, of each bill that must be written for its account's changes."""
+        new: dict[_Account, list[Charge]] = defaultdict(list)
+        periods: dict[_Account, set[str | None]] = defaultdict(set)
+        for bill_id, best in changed.items():
+            for bill in filter(None, (self._versions.published(bill_id), best)):
+                if account := queries.account_of(bill):
+                    key = bill["supplier_code"], account
+                    periods[key].add(None if queries.FURTHER in bill_id else bill["period_end"])
+                    if bill is best:
+                        new[key].append(Charge._make(map(bill.get, Charge._fields)))
+        problems: dict[str, str | None] = {}
+        for key, period_ends in periods.items():
+            stored = queries.charges(self._store, *key, period_ends)
+            charges = new[key] + [charge for charge, _ in stored if charge.id not in changed]
+            had = {c.id: problem for c, problem in stored if (problem or "").startswith(PROBLEM)}
+            found = repeats(charges) if len(charges) > 1 else {}
+            for charge in charges:
+                if charge.id in changed or found.get(charge.id) != had.get(charge.id):
+                    problems[charge.id] = found.get(charge.id)
+            self.repeated |= {id_: problem for id_, problem in found.items() if id_ not in had}
+        return problems
+
+    def _write_bill(self, bill_id: str, problem: str | None) -> None:
+        bill, lines = None, []
+        if best := self._versions.best(bill_id):
+            bill = {name: best.get(name) for name in BILLS.columns}
+            if problem:
+                bill |= {"status": "review", "problems": [*best["problems"], problem]}
+            owner = {name: bill[name] for name in ("document_id", "supplier_code", "status")}
             lines = [
                 {"bill_id": bill_id, "line": number, **owner, **line}
                 for number, line in enumerate(best["lines"], 1)
             ]
+        if self._versions.published(bill_id):
+            self._update(bill_id, bill, lines)
+        elif bill:  # most bills are new, and have no rows to compare with
+            self._bills.append("insert", bill)
+            for line in lines:
+                self._lines.append("insert", line)
+
+    def _update(self, bill_id: str, bill: Row | None, lines: list[Row]) -> None:
+        if bill:
+            self._bills.put(bill)
         else:
             self._bills.delete({"id": bill_id})
         for line in self._lines.group(bill_id):
@@ -106,44 +149,3 @@ class Bills:
                 self._lines.delete(line)
         for line in lines:
             self._lines.put(line)
-
-
-def _rank(version: Row) -> tuple[bool, str, int]:
-    return version["status"] == "parsed", version["bill_date"] or "", version["arrival"]
-
-
-def _version(bill: Bill, document: Row) -> Row:
-    fields: Row = msgspec.to_builtins(bill)
-    lines = fields.pop("line_items")
-    for name in MONEY_FIELDS:
-        fields[f"{name}_cents"] = _cents(fields.pop(name))
-    for line in lines:
-        line["amount_cents"] = _cents(line.pop("amount"))
-    origin = {"id": None, "document_id": document["id"], "arrival": document["arrival"]}
-    return origin | fields | {"lines": lines}
-
-
-def _cents(amount: str | None) -> int | None:
-    return None if amount is None else int(Decimal(amount) * 100)
-
-
-def _plain(number: str | None) -> str | None:
-    """`12345-67890` and `1234567890` are one account."""
-    return re.sub(r"[\W_]", "", number or "").upper() or None
-
-
-def _marks(version: Row) -> dict[str, str | None]:
-    return {
-        "account": _plain(version["account_number"]),
-        "meter": _plain(version["meter_number"] or version["metering_point"]),
-        "period_start": version["period_start"],
-    }
-
-
-def _aliases(version: Row) -> list[str]:
-    marks, end = _marks(version), version["period_end"]
-    return [
-        f"{version['supplier_code']}/{kind}/{marks[kind]}/{end}"
-        for kind in ("meter", "account")
-        if marks[kind] and end
-    ]

@@ -1,17 +1,40 @@
-"""Linking bills to the register, also those that came before their address did."""
+"""Linking bills to addresses that came after them, as a follower of the register's batches.
+
+The inbox's cursor holds the last batch that it has linked, and is published with the links. So
+whoever calls `link_bills` next does what a crash left undone.
+"""
+
+from functools import cache
 
 from daemon.inbox.ledger import open_documents
-from daemon.inbox.tables import BILL_VERSIONS
-from store import lookup
+from daemon.inbox.tables import OWNER
+from store import log
+from store.addresses.indexes import STREETS
 from store.addresses.match import Matcher
+from store.addresses.origins import ORIGINS
+from store.bills import queries
 from store.database import Store
 
 
-def link_bills(store: Store) -> None:
-    matcher = Matcher(store)
-    unlinked = lookup.distinct(store, BILL_VERSIONS, "service_address", unless="address_id")
-    for text in unlinked:
-        if address_id := matcher.sure_id(text):
-            with open_documents(store) as ledger:
-                for version in lookup.rows(store, BILL_VERSIONS, "arrival", service_address=text):
-                    ledger.bills.link(version, address_id)
+def link_bills(store: Store, *, recheck: bool = False) -> None:
+    """With nothing new in the register it only reads the cursor, unless told to `recheck`."""
+    if not (store.exists(STREETS) and store.exists("addresses") and queries.has_bills(store)):
+        return
+    # Read before the addresses are, so that a batch published meanwhile is still owed.
+    newest = max(queries.last_batch_with_events(store, origin.source) for origin in ORIGINS)
+    if newest <= _linked(log.cursor(store, OWNER)) and not recheck:
+        return
+    sure_id = cache(Matcher(store).sure_id)
+    links = []
+    for text, bill_id, document in queries.unlinked_versions(store):
+        store.check_stop()
+        if address_id := sure_id(text):
+            links.append((bill_id, document, text, address_id))
+    with open_documents(store) as documents:
+        for link in links:
+            documents.bills.link(*link)
+        documents.cursor = {"linked": max(newest, _linked(documents.cursor))}
+
+
+def _linked(cursor: dict[str, int] | None) -> int:
+    return cursor["linked"] if cursor else 0

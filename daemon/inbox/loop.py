@@ -12,30 +12,32 @@ from daemon.errors import EXPECTED, describe
 from daemon.inbox import results
 from daemon.inbox.archive import Archive
 from daemon.inbox.intake import Intake
-from daemon.inbox.ledger import job_for, open_documents
-from daemon.inbox.tables import DOCUMENTS, OWNER
+from daemon.inbox.ledger import open_documents
+from daemon.inbox.links import link_bills
+from daemon.inbox.tables import OWNER
 from daemon.inbox.watcher import Watcher
 from daemon.logs import log
 from daemon.parsing.base import Condition, Parsing
 from daemon.parsing.choice import open_parsing
 from daemon.parsing.dispatch import Dispatcher
-from store import health, lookup
+from store import health
+from store.bills import queries
 from store.database import Store
 from store.errors import Stopped
 from store.tables import Row
 
-BREATH_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
+GATHER_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
 BUSY_POLL_SECONDS = 0.1
 RETRY_SECONDS = 5
-# After a file is moved out of the folder, watchdog holds all news back for half a second.
-DEAF_SECONDS = 0.6
+# After a file is moved out of the folder, watchdog delays all events by half a second.
+EVENT_DELAY_SECONDS = 0.6
 
 
 class Inbox:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._settings = config.inbox
-        self._archive = Archive(config.inbox)
+        self._archive = Archive(config)
         self._stop = threading.Event()
         self._wake = threading.Event()
         self._changed = threading.Event()
@@ -98,18 +100,19 @@ class Inbox:
             self._report(describe(error))
 
     def _work(self, store: Store, parsing: Parsing, until_empty: bool) -> None:
-        dispatcher = Dispatcher(parsing, partial(job_for, store), self._wake.set)
-        intake = Intake(store, self._settings, self._watcher.hints if self._watcher else {})
+        dispatcher = Dispatcher(parsing, partial(results.job_for, store), self._wake.set)
+        intake = Intake(store, self._config, self._watcher.hints if self._watcher else {})
         self._recover(store, dispatcher)
-        next_scan = deaf_until = -inf
+        next_scan = poll_until = -inf
         while not self._stop.is_set():
             self._wake.clear()
             if not intake.has_backlog and (self._changed.is_set() or time.monotonic() >= next_scan):
                 self._scan(intake)
+                link_bills(store)
                 next_scan = time.monotonic() + self._settings.rescan.total_seconds()
             if taken := intake.take():
-                deaf_until = time.monotonic() + DEAF_SECONDS
-            if time.monotonic() < deaf_until:
+                poll_until = time.monotonic() + EVENT_DELAY_SECONDS
+            if time.monotonic() < poll_until:
                 next_scan = min(next_scan, time.monotonic() + BUSY_POLL_SECONDS)
             for document in taken:
                 if document["status"] == "pending":
@@ -118,7 +121,7 @@ class Inbox:
             dispatcher.send()
             for document in *taken, *results.record(store, self._archive, outcomes, intake.faults):
                 intake.unfinished.note(document)
-                _tell(document)
+                _log_outcome(document)
             if intake.has_backlog:
                 continue
             self._report(describe(intake.faults[0]) if intake.faults else None, worked=bool(taken))
@@ -129,19 +132,19 @@ class Inbox:
                 return
             else:  # documents that wait for a worker are offered again each second
                 self._wake.wait(min(next_scan - time.monotonic(), 1 if len(dispatcher) else inf))
-            self._stop.wait(BREATH_SECONDS)
+            self._stop.wait(GATHER_SECONDS)
 
     def _recover(self, store: Store, dispatcher: Dispatcher) -> None:
         """Declare the tables, and finish whatever a crash interrupted."""
         with store.locks.hold(OWNER, wait=True):
-            with open_documents(store) as ledger:
-                failed = lookup.rows(store, DOCUMENTS, "arrival", status="failed")
+            with open_documents(store) as documents:
+                failed = queries.documents(store, "failed")
                 ids = {*self._archive.failed_ids(), *(document["id"] for document in failed)}
-                documents = list(filter(None, map(ledger.get, ids)))
-            for document in documents:
-                with suppress(OSError):  # it only puts files in a better place
+                rows = list(filter(None, map(documents.get, ids)))
+            for document in rows:
+                with suppress(OSError):  # the next start tries again
                     self._archive.arrange(document)
-        for document in lookup.rows(store, DOCUMENTS, "arrival", status="pending"):
+        for document in queries.documents(store, "pending"):
             dispatcher.add(document["id"], document["attempts"])
 
     def _scan(self, intake: Intake) -> None:
@@ -179,10 +182,10 @@ class Inbox:
             with self._open() as store:
                 health.record(store, OWNER, error)
         except EXPECTED:
-            self._error = error or ""  # so that good news is recorded later
+            self._error = error or ""  # not None, so that the next success is recorded
 
 
-def _tell(document: Row) -> None:
+def _log_outcome(document: Row) -> None:
     name, status, problems = document["file_name"], document["status"], document["problems"]
     if problems:
         log.warning("inbox: %s: %s: %s", name, status, "; ".join(problems))

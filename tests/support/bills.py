@@ -29,7 +29,9 @@ def parse(document):
         meter_number=says.get("meter"),
         service_address=says.get("address"),
         bill_date=date(2026, 2, says.get("day", 1)),
-        period_end=date(2026, 1, 31),
+        period_start=date(2026, 1, says["start"]) if "start" in says else None,
+        period_end=date(2026, 1, says.get("end", 31)),
+        usage_unit=says.get("unit"),
         current_charges=sum(amounts),
         line_items=[LineItem("Made up", amount) for amount in amounts],
         problems=says.get("problems", []),
@@ -47,7 +49,8 @@ def scripted(**says):
 
 
 def hess_text(number):
-    return HESS.replace("H55500123", f"H{number:08}")
+    """Each has an account of its own, or it would repeat the others."""
+    return HESS.replace("H55500123", f"H{number:08}").replace("555020", f"{number:06}")
 
 
 def hess(number, **metadata):
@@ -66,3 +69,14 @@ def drop(spejl, name, content):
 
 def files_in(spejl, folder):
     return sorted(path.name for path in (spejl.folder / folder).rglob("*") if path.is_file())
+
+
+def arrive(spejl, *contents):
+    """Drop each under a new name, and let spejl take them."""
+    for number, content in enumerate(contents, spejl.count("documents")):
+        drop(spejl, f"{number}.json", content)
+    spejl("run", "--once")
+
+
+def in_one_file(*documents):
+    return b"[%b]" % b",".join(documents)

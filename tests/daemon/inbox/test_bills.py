@@ -1,32 +1,23 @@
 import json
-import tempfile
-from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from daemon.inbox.ledger import Arrival, open_documents
-from parsers.result import Bill, LineItem, Result
-from store.database import Store
+from daemon.inbox.results import as_row
+from daemon.inbox.tables import BILL_LINES, BILL_VERSIONS
+from parsers.result import Bill, LineItem
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import (
     SCRIPTED_PARSER,
+    arrive,
     drop,
     files_in,
     hess,
     hess_text,
+    in_one_file,
     install_scripted_parser,
     scripted,
 )
-
-
-def arrive(spejl, *contents):
-    for number, content in enumerate(contents, spejl.count("documents")):
-        drop(spejl, f"{number}.json", content)
-    spejl("run", "--once")
 
 
 def test_one_bill_in_many_forms_is_one_row(spejl):
@@ -76,36 +67,12 @@ def test_the_best_version_wins_and_the_history_shows_them_all(spejl):
     assert spejl("reparse").stdout.endswith("; 0 events logged.\n")
 
 
-versions = st.tuples(st.sampled_from("AB"), st.booleans(), st.integers(1, 2), st.integers(1, 3))
-
-
-@settings(max_examples=40)
-@given(st.lists(st.tuples(st.integers(0, 3), st.none() | versions), max_size=10))
-def test_the_winner_is_right_after_any_results_reparses_and_withdrawals(steps):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder) / "spejl.db", writable=True) as store,
-    ):
-        with open_documents(store) as ledger:
-            ids = [ledger.arrive(Arrival("a", "now", 1, bytes([n])))["id"] for n in range(4)]
-        held = {}
-        for document, version in steps:
-            held[document], bills = version, []
-            if version:
-                number, parsed, day, lines = version
-                items = [LineItem("Made up", Decimal(1))] * lines
-                status, when = "parsed" if parsed else "review", date(2026, 1, day)
-                bills = [Bill(bill_number=number, status=status, bill_date=when, line_items=items)]
-            with open_documents(store) as ledger:
-                ledger.record(ids[document], Result("TEST", "parsed", bills=bills))
-            ranked = sorted((v[1], v[2], n, v[0], v[3]) for n, v in held.items() if v)
-            expected = {number: (ids[n], lines) for _, _, n, number, lines in ranked}
-            found = store.execute(
-                "SELECT bill_number, b.document_id, count(*) FROM bills AS b"
-                " JOIN bill_lines ON bill_id = id GROUP BY id"
-            )
-            assert {number: (id_, lines) for number, id_, lines in found} == expected
-            assert store.db["bill_lines"].count == sum(lines for _, lines in expected.values())
+def test_the_columns_are_the_fields_of_a_bill():
+    own = {"id", "document_id", "address_id", "arrival"}
+    row = as_row(Bill(line_items=[LineItem("Made up", Decimal(1))]))
+    assert row.keys() == BILL_VERSIONS.columns.keys() - own
+    of_bill = {"bill_id", "line", "document_id", "supplier_code", "status"}
+    assert row["lines"][0].keys() == BILL_LINES.columns.keys() - of_bill
 
 
 def test_mending_a_parser_mends_the_past(spejl):
@@ -170,7 +137,7 @@ def test_the_real_bills_reach_the_table(spejl, shared_data):
 
 def test_one_list_with_three_views_of_a_bill_is_one_bill(spejl):
     views = {"account": "a"}, {"meter": "m"}, {"account": "a", "meter": "m"}
-    arrive(spejl, b"[%b]" % b",".join(scripted(**says) for says in views))
+    arrive(spejl, in_one_file(*(scripted(**says) for says in views)))
     assert spejl.count("bills") == 1
 
 

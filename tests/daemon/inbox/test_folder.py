@@ -4,10 +4,12 @@ import os
 import shutil
 import signal
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from daemon.config import InboxSettings
+from daemon import config
+from daemon.inbox import readiness
 from daemon.inbox.archive import Archive
 from daemon.inbox.ledger import open_documents
 from daemon.inbox.readiness import Readiness
@@ -17,6 +19,7 @@ from tests.support.bills import drop, files_in, hess, hess_text, scripted
 from tests.support.command import is_running, wait_for
 
 FORMS = {"a.json": hess(1), "a.pdf": as_pdf(hess_text(1)), "a.txt": hess_text(1).encode()}
+ZONE_NOTES = "a.pdf:Zone.Identifier", "a.pdf\uf03aZone.Identifier"
 
 
 def statuses(spejl):
@@ -28,19 +31,41 @@ def failures_ever(spejl):
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_a_file_that_is_created_empty_then_written_slowly_and_reopened(spejl, inbox, name):
-    spejl.configure(inbox={"settle": "4s"})
-    spejl.daemon()
-    (inbox / name).touch()
-    time.sleep(3 if name == "a.json" else 0.1)
-    content = FORMS[name]
+def test_a_file_that_is_created_empty_then_written_slowly_and_reopened(monkeypatch, inbox, name):
+    """Each write starts the wait anew, so together the pauses may be longer than `settle`."""
+    clock, content, path = [0], FORMS[name], inbox / name
+    monkeypatch.setattr(
+        readiness, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time)
+    )
+    examine = Readiness(inbox, 1000, {}, lambda name, content: content).examine
+    path.touch()
     for start in range(0, len(content), step := len(content) // 3 + 1):
-        assert spejl.count("documents") == 0
-        with (inbox / name).open("ab") as file:
+        assert examine(path) is None
+        clock[0] += 999
+        assert examine(path) is None
+        with path.open("ab") as file:
             file.write(content[start : start + step])
-        time.sleep(0.7 if start + step < len(content) else 0)
-    wait_for(lambda: spejl.count("bills"))
-    assert (statuses(spejl), failures_ever(spejl)) == ({name: "parsed"}, 0)
+    if name == "a.txt":  # only time shows that text is finished
+        assert examine(path) is None
+        clock[0] += 1000
+    arrival = examine(path).arrival
+    assert (arrival.content, arrival.refusal) == (content, None)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.pdf"])
+def test_the_daemon_passes_over_a_file_until_it_is_whole(spejl, inbox, name):
+    spejl.configure(inbox={"settle": "1h"})
+    spejl.daemon()
+    for number, piece in enumerate([b"", FORMS[name][:500]], 1):
+        with (inbox / name).open("ab") as file:
+            file.write(piece)
+        drop(spejl, f"later{number}.json", hess(number + 1))  # its row shows that a scan has run
+        wait_for(lambda number=number: spejl.count("bills") == number)
+        assert name not in statuses(spejl)
+    with (inbox / name).open("ab") as file:
+        file.write(FORMS[name][500:])
+    wait_for(lambda: statuses(spejl).get(name) == "parsed")
+    assert failures_ever(spejl) == 0
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.pdf"])
@@ -72,7 +97,7 @@ def test_ways_of_arriving_and_what_is_left_alone(spejl, inbox):
     (inbox / "link.json").symlink_to(secret)
     (inbox / "linked").symlink_to(secret.parent)
     os.mkfifo(inbox / "pipe.json")
-    for name in ".hidden.json", "a.json.tmp", "~$a.json", "a.PDF.crdownload":
+    for name in ".hidden.json", "a.json.tmp", "~$a.json", "a.PDF.crdownload", *ZONE_NOTES:
         (inbox / name).write_bytes(hess(9))
     left_alone = set(inbox.iterdir())
 
@@ -123,7 +148,7 @@ def test_a_file_replaced_while_the_first_is_being_read(spejl, store, inbox):
     drop(spejl, "a.json", hess(2))
     with open_documents(store) as ledger:
         document = ledger.arrive(first.arrival)
-    Archive(InboxSettings(path=inbox, archive=spejl.folder / "archive")).take(first, document)
+    Archive(config.load(spejl.folder / "spejl.toml")).take(first, document)
     spejl("run", "--once")
     assert spejl.count("bills") == 2
     assert {path.read_bytes() for path in spejl.folder.glob("archive/*/*/*")} == {hess(1), hess(2)}

@@ -1,0 +1,1 @@
+"""Dropped documents and their bills."""

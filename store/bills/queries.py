@@ -1,0 +1,196 @@
+"""Reads of the live tables of documents and bills. They do not see an unpublished batch."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from store.database import Store
+from store.tables import Row, as_json, fold
+
+# The first bill with a number is SUPPLIER/NUMBER, and a further one SUPPLIER/NUMBER~ACCOUNT/PERIOD.
+FURTHER = "~"
+
+_SEPARATORS = " -./_"
+_WITHOUT_SEPARATORS = str.maketrans("", "", _SEPARATORS)
+_ACCOUNT_COLUMNS = "account_number", "meter_number", "metering_point"
+_HEAD_BYTES = 4096
+
+
+@lru_cache(maxsize=10_000)
+def comparable(number: str | None) -> str | None:
+    """An account or meter number without separators, letter case and leading zeros."""
+    return fold(number.translate(_WITHOUT_SEPARATORS)).lstrip("0") or None if number else None
+
+
+def account_of(bill: Row) -> str | None:
+    """What `charges` finds a bill by: its account or, with none printed, its meter."""
+    return comparable(next((bill[n] for n in _ACCOUNT_COLUMNS if bill[n] is not None), None))
+
+
+def _comparable_sql(number: str) -> str:
+    for separator in _SEPARATORS:
+        number = f"replace({number}, '{separator}', '')"
+    return f"ltrim(lower({number}), '0')"
+
+
+_ACCOUNT = _comparable_sql(f"coalesce({', '.join(_ACCOUNT_COLUMNS)})")
+_INDEXES = {"bills": f"{_ACCOUNT}, supplier_code", "documents": "file_name, arrival"}
+
+
+def add_indexes(store: Store) -> None:
+    """A rebuilt table has none of them, so call this before each piece of work."""
+    present = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND name GLOB ?"
+    for table, columns in _INDEXES.items():
+        name = f"spejl_{table}_lookup"
+        if not store.value(present, [table, f"{name}_*"]):
+            # A table that `rebuild` has retired may still have an index of the same name.
+            version = store.value("PRAGMA schema_version")
+            with store.write():
+                store.execute(f"CREATE INDEX {name}_{version} ON {table} ({columns})")
+
+
+def document(store: Store, id_: str) -> Row | None:
+    return next(iter(_documents(store, "id = ?", [id_])), None)
+
+
+def documents(store: Store, status: str | None = None, supplier: str | None = None) -> list[Row]:
+    """In order of arrival."""
+    where = "(?1 IS NULL OR status = ?1) AND (?2 IS NULL OR supplier_code = ?2) ORDER BY arrival"
+    return _documents(store, where, [status, supplier])
+
+
+def newest_documents(store: Store, limit: int, status: str | None = None) -> list[Row]:
+    where = "?1 IS NULL OR status = ?1 ORDER BY arrival DESC LIMIT ?2"
+    return _documents(store, where, [status, limit])
+
+
+def documents_named(store: Store, name: str, limit: int = -1) -> list[Row]:
+    """The newest first."""
+    return _documents(store, "file_name = ? ORDER BY arrival DESC LIMIT ?", [name, limit])
+
+
+def oldest_pending(store: Store, supplier: str | None = None) -> Row | None:
+    where = "status = 'pending' AND (?1 IS NULL OR supplier_code = ?1) ORDER BY arrival LIMIT 1"
+    return next(iter(_documents(store, where, [supplier])), None)
+
+
+def newest_failed(store: Store) -> Row | None:
+    return next(iter(newest_documents(store, 1, "failed")), None)
+
+
+def document_counts(store: Store) -> dict[str, int]:
+    """By status."""
+    query = "SELECT status, count(*) FROM documents GROUP BY 1"
+    return dict(store.execute(query)) if store.exists("documents") else {}
+
+
+def count_bills_under_review(store: Store) -> int:
+    query = "SELECT count(*) FROM bills WHERE status = 'review'"
+    return store.value(query) if store.exists("bills") else 0
+
+
+def earlier_namesakes(store: Store, document: Row, limit: int) -> list[str]:
+    """The ids of the documents that came before this one, under its name, and are no larger."""
+    found = store.execute(
+        "SELECT id FROM documents WHERE file_name IN (?, ?) AND arrival < ? AND size <= ?"
+        " ORDER BY arrival DESC LIMIT ?",
+        [*(document[n] for n in ("file_name", "last_file_name", "arrival", "size")), limit],
+    )
+    return [id_ for (id_,) in found]
+
+
+def newest_failed_content(store: Store, name: str) -> bytes | None:
+    content: bytes | None = store.value(
+        "SELECT content FROM document_contents WHERE id = (SELECT id FROM documents"
+        " WHERE file_name = ? AND status = 'failed' ORDER BY arrival DESC LIMIT 1)",
+        [name],
+    )
+    return content
+
+
+def begins_with(store: Store, content: bytes, document: str) -> bool:
+    """Whether `content` begins with a document's bytes. Most are ruled out by their first page."""
+    if not (rowid := store.value("SELECT rowid FROM document_contents WHERE id = ?", [document])):
+        return False
+    with store.connection.blobopen("document_contents", "content", rowid, readonly=True) as blob:
+        # Some copy programs fill the file with zeros first.
+        head = blob.read(_HEAD_BYTES)
+        return content.startswith(head.rstrip(b"\0")) and content.startswith(
+            (head + blob.read()).rstrip(b"\0")
+        )
+
+
+def accounts_by_bill(store: Store, id_: str) -> list[tuple[str, str | None]]:
+    """The id and account of this bill, and of the further bills with its number."""
+    return store.execute(
+        "SELECT id, account_number FROM bills WHERE id = ?1"
+        " UNION ALL SELECT id, account_number FROM bills WHERE id >= ?1 || ?2 AND id < ?1 || ?3",
+        [id_, FURTHER, chr(ord(FURTHER) + 1)],
+    ).fetchall()
+
+
+class Charge(NamedTuple):
+    """As much of a bill as tells whether it repeats another."""
+
+    id: str
+    bill_date: str | None
+    period_start: str | None
+    period_end: str | None
+    meter_number: str | None
+    metering_point: str | None
+    usage_unit: str | None
+    currency: str | None
+    current_charges_cents: int | None
+    amount_due_cents: int | None
+    status: str
+
+
+def charges(
+    store: Store, supplier: str | None, account: str, period_ends: Collection[str | None]
+) -> list[tuple[Charge, str | None]]:
+    """An account's bills for these periods, or for all if one is None, with their last problems.
+
+    It also gives all if a bill ties periods together: by sharing a number, or by printing none.
+    """
+    of_account = f"FROM bills WHERE {_ACCOUNT} = ?1 AND supplier_code IS ?2"
+    ties = f"instr(id, '{FURTHER}') OR period_end IS NULL AND status = 'parsed'"
+    found = store.execute(
+        f"SELECT {', '.join(Charge._fields)}, problems ->> '$[#-1]' {of_account} AND ("
+        "?3 OR period_end IN (SELECT value FROM json_each(?4))"
+        f" OR EXISTS (SELECT 1 {of_account} AND ({ties})))",
+        [account, supplier, None in period_ends, as_json(list(period_ends))],
+    )
+    return [(Charge._make(row[:-1]), row[-1]) for row in found]
+
+
+def has_bills(store: Store) -> bool:
+    return store.exists("bill_versions") and bool(store.value("SELECT 1 FROM bill_versions"))
+
+
+def unlinked_versions(store: Store) -> list[tuple[str, str, str]]:
+    """The service address, bill id and document id of each version with no `address_id`."""
+    return store.execute(
+        "SELECT service_address, id, document_id FROM bill_versions"
+        " WHERE service_address IS NOT NULL AND address_id IS NULL"
+    ).fetchall()
+
+
+def last_batch_with_events(store: Store, source: str) -> int:
+    query = (
+        "SELECT id FROM log_batches WHERE source = ? AND last_position >= first_position"
+        " ORDER BY id DESC LIMIT 1"
+    )
+    return store.value(query, [source]) or 0
+
+
+def _documents(store: Store, where: str, parameters: Sequence[Any]) -> list[Row]:
+    if not store.exists("documents"):
+        return []
+    found = store.execute(f"SELECT * FROM documents WHERE {where}", parameters)
+    names = [name for name, *_ in found.description]
+    rows = [dict(zip(names, values, strict=True)) for values in found]
+    for row in rows:
+        row |= {name: msgspec.json.decode(row[name]) for name in ("problems", "bill_ids")}
+    return rows
