@@ -107,6 +107,7 @@ class _Runner:
         )
 
     def _work(self) -> None:
+        self._run.check_stop()
         for task in self._job.tasks:
             self._steps[task] = [blueprint.build() for blueprint in task.steps]
             for step in self._steps[task]:
@@ -136,7 +137,7 @@ class _Runner:
                     self._seed(self._steps[task][0].run(None, context))
 
     def _seed(self, locators: Iterable[Locator]) -> None:
-        for locator in locators:
+        for locator in self._checking_stop(locators):
             self._run.frontier.add(locator)
             if self._run.frontier.overflowed:
                 break
@@ -167,13 +168,14 @@ class _Runner:
 
     def _pass(self, steps: Sequence[Step], data: Any, context: Context) -> Any:
         for step in steps:
+            self._run.check_stop()
             data = step.run(data, context)
             if data is None and step.gives is not Flow.NOTHING:
                 raise RunFailed(f"{type(step).__name__}.run must return {step.gives.value}")
             # A page's rows pass each step together, so a task that fails leaves none of them.
             # Other rows may be millions, and are streamed.
             if step.gives is Flow.ROWS and context.page:
-                data = list(data)
+                data = list(self._checking_stop(data) if context.task.has_own_steps else data)
         return data
 
     def _finish(self, rows: list[Row] | None, context: Context, page: PageSummary) -> None:
@@ -202,6 +204,11 @@ class _Runner:
             return 0
         name, url = context.locator.name, context.shown_url
         return self._table.extend(self._counted(rows), context.task, name, url)
+
+    def _checking_stop(self, entries: Iterable[Any]) -> Iterator[Any]:
+        for entry in entries:
+            self._run.check_stop()
+            yield entry
 
     def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:

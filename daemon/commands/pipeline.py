@@ -1,15 +1,16 @@
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from daemon.commands import current_config
-from daemon.config import Config
 from daemon.errors import ConfigError, Failure
-from daemon.jobs import folder, runner
+from daemon.jobs import isolation
+from daemon.jobs.folder import JobFile, discover, with_conflicts
 from daemon.logs import counted, log, one_line
 from pipelines.errors import DefinitionError
-from pipelines.runtime.job import Job
 from store.database import Store
 
 _path = click.argument("path", type=click.Path(exists=True, path_type=Path))
@@ -28,11 +29,15 @@ def pipeline() -> None:
 @_overrides
 def check(path: Path, overrides: tuple[str, ...]) -> None:
     """Name the file, line and cause of each mistake. Nothing is fetched."""
-    config = current_config()
+    config, stop = current_config(), threading.Event()
     if path.resolve() != config.pipelines.path.resolve():
-        click.echo(f"{_load(path, config, overrides).name}: ok")
+        with _telling_problems():
+            file = JobFile(path, config, _settings(overrides))
+            job, _ = file.load()
+            isolation.check(file, job, stop)
+        click.echo(f"{job.name}: ok")
         return
-    entries = folder.discover(config)
+    entries = with_conflicts([isolation.checked(entry, stop) for entry in discover(config)])
     for entry in entries:
         click.echo("\n".join(entry.problems) or f"{entry.name}: ok", err=bool(entry.problems))
     raise SystemExit(int(any(entry.problems for entry in entries)))
@@ -48,30 +53,32 @@ def run(path: Path, dry_run: bool, force: bool, overrides: tuple[str, ...]) -> N
     config = current_config()
     if path.resolve() == config.pipelines.path.resolve():
         raise ConfigError(f"{path} holds many jobs; name one, or use `spejl run --once`")
-    job = _load(path, config, (*overrides, "run.acceptLosses=true") if force else overrides)
-    if dry_run:
-        result = runner.dry_run(job, config)
-        for line in result.lines():
-            click.echo(line)
-        error = "; ".join(result.errors) or None
-    else:
-        with Store(config.database, writable=True) as store:
-            result, error = runner.run(job, config, store, threading.Event())
+    file = JobFile(path, config, _settings((*overrides, *["run.acceptLosses=true"] * force)))
+    with _telling_problems():
+        job, _ = file.load()
+        if dry_run:
+            rows, pages, error = isolation.dry_run(
+                file, job, lambda some: click.echo("\n".join(some))
+            )
+        else:
+            with Store(config.database, writable=True) as store:
+                rows, pages, error = isolation.run(file, job, store, threading.Event())
     if error:
         raise Failure(f"{job.name}: {error}")
-    rows, pages = counted(result.row_count, "row"), counted(result.pages, "page")
-    log.info("%s: %s from %s", job.name, rows, pages)
+    log.info("%s: %s from %s", job.name, counted(rows, "row"), counted(pages, "page"))
 
 
-def _load(path: Path, config: Config, overrides: tuple[str, ...]) -> Job:
+def _settings(overrides: tuple[str, ...]) -> dict[str, str]:
     for override in overrides:
         if "=" not in override:
             raise ConfigError(f"--set takes KEY=VALUE, not {override}")
+    return dict(override.split("=", 1) for override in overrides)
+
+
+@contextmanager
+def _telling_problems() -> Iterator[None]:
     try:
-        job, _ = folder.load(path, config, dict(o.split("=", 1) for o in overrides))
+        yield
     except DefinitionError as error:
         click.echo("\n".join(map(one_line, error.problems)), err=True)
         raise SystemExit(1) from None
-    for warning in job.warnings:
-        log.warning("%s", warning)
-    return job

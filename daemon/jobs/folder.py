@@ -1,10 +1,11 @@
 """The jobs in the pipelines folder, loaded and checked against the rest of the configuration."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from daemon import logs
 from daemon.config import Config
 from daemon.fingerprint import Fingerprint, fingerprint
 from daemon.inbox.tables import TABLES as INBOX_TABLES
@@ -23,20 +24,58 @@ _RESERVED_PREFIXES = ("dar_", "dagi_", "log_", *RESERVED_PREFIXES)
 _RESERVED = {"events", "addresses", "document_contents", RUNS.name, *(t.name for t in INBOX_TABLES)}
 
 
+@dataclass(frozen=True)
+class JobFile:
+    """A job's file or folder, and all that another process needs to load it alike."""
+
+    path: Path
+    config: Config
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    in_daemon: bool = False
+
+    def load(self, *, with_own_code: bool = False) -> tuple[Job, Schedule | None]:
+        """Raises DefinitionError with all that is wrong. Only a child loads the job's own code."""
+        job = load_job(
+            self.path,
+            self.config.folder,
+            self.overrides,
+            in_daemon=self.in_daemon,
+            with_own_code=with_own_code,
+        )
+        problems, schedule = list(_clashes(job, self.path, self.config)), None
+        if job.schedule:
+            try:
+                schedule = Schedule(job.schedule.text)
+            except ValueError as error:
+                problems.append(f"{job.schedule.place}: schedule: {error}")
+        if problems:
+            raise DefinitionError(*problems)
+        if not self.in_daemon and with_own_code == job.has_own_code:
+            for warning in job.warnings:
+                logs.log.warning("%s", warning)
+        return job, schedule
+
+
 @dataclass
 class Entry:
     """A file or subfolder of the pipelines folder, whether or not it is a sound job."""
 
     name: str
-    path: Path
+    file: JobFile
     fingerprint: Fingerprint
     job: Job | None = None
     schedule: Schedule | None = None
+    outputs: frozenset[Path] = frozenset()
     problems: list[str] = field(default_factory=list)
 
     @property
     def owner(self) -> str:
         return owner_of(self.name)
+
+    @property
+    def check_name(self) -> str:
+        """The name in `health` of the daemon's last check of the job."""
+        return f"check of {self.owner}"
 
     @property
     def written_at(self) -> datetime:
@@ -45,34 +84,19 @@ class Entry:
         )
 
 
-def load(
-    path: Path, config: Config, overrides: Mapping[str, str], *, in_daemon: bool = False
-) -> tuple[Job, Schedule | None]:
-    """One job, or a DefinitionError with all that is wrong with it."""
-    job = load_job(path, config.folder, overrides, in_daemon=in_daemon)
-    problems, schedule = list(_clashes(job, path, config)), None
-    if job.schedule:
-        try:
-            schedule = Schedule(job.schedule.text)
-        except ValueError as error:
-            problems.append(f"{job.schedule.place}: schedule: {error}")
-    if problems:
-        raise DefinitionError(*problems)
-    return job, schedule
-
-
 def discover(config: Config) -> list[Entry]:
+    """Each job, checked by itself and as far as that takes none of the user's Python."""
     entries = []
     for path in sorted(config.pipelines.path.glob("[!._~]*")):
         files = path.rglob("*") if path.is_dir() else [path]
         if any(file.suffix.lower() in _YAML for file in files):
-            entry = Entry(job_name(path), path, fingerprint(path))
+            entry = Entry(job_name(path), JobFile(path, config, in_daemon=True), fingerprint(path))
             try:
-                entry.job, entry.schedule = load(path, config, {}, in_daemon=True)
+                entry.job, entry.schedule = entry.file.load()
+                entry.outputs = entry.job.files
             except DefinitionError as error:
                 entry.problems = error.problems
             entries.append(entry)
-    _refuse_rivals(entries)
     return entries
 
 
@@ -102,17 +126,18 @@ def _clashes(job: Job, path: Path, config: Config) -> Iterator[str]:
             yield f"{path}:1: {file} is spejl's own file"
 
 
-def _refuse_rivals(entries: list[Entry]) -> None:
-    claims: dict[str, list[Entry]] = {}
+def with_conflicts(entries: list[Entry]) -> list[Entry]:
+    """Copies, in which jobs that share a name, a table or a file are refused."""
+    entries = [replace(entry, problems=[*entry.problems]) for entry in entries]
+    users: dict[str, list[Entry]] = {}
     for entry in entries:
-        wanted = [f"the name `{entry.name}`"]
-        if job := entry.job:
-            wanted += [f"the file {file}" for file in job.files]
-            wanted += [f"the table `{job.table}`"] if job.table else []
-        for claim in wanted:
-            claims.setdefault(claim, []).append(entry)
-    for claim, rivals in claims.items():
-        for entry in rivals if len(rivals) > 1 else ():
-            others = ", ".join(rival.path.name for rival in rivals if rival is not entry)
-            entry.problems.append(f"{entry.path}:1: {claim} is also used by {others}")
+        used = [f"the name `{entry.name}`", *(f"the file {file}" for file in entry.outputs)]
+        used += [f"the table `{entry.job.table}`"] if entry.job and entry.job.table else []
+        for thing in used:
+            users.setdefault(thing, []).append(entry)
+    for thing, sharing in users.items():
+        for entry in sharing if len(sharing) > 1 else ():
+            others = ", ".join(other.file.path.name for other in sharing if other is not entry)
+            entry.problems.append(f"{entry.file.path}:1: {thing} is also used by {others}")
             entry.job = None
+    return entries

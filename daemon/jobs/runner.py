@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cache, partial
+from math import inf
 from typing import Any
 
 import msgspec
@@ -37,19 +38,32 @@ from store.live_rows import live_rows
 from store.log import streams
 from store.page_cache import PageCache
 from store.query import query
+from store.site_turns import site_turns
 
 _ERRORS_KEPT = 5
 
+Progress = Callable[[float], None]
+"""As `Host.progress`. Waiting for ever is allowed while none of the job's own code runs."""
 
-def dry_run(job: Job, config: Config) -> RunResult:
+
+def dry_run(job: Job, config: Config, progress: Progress) -> RunResult:
     with _address_matcher(config) as match:
-        sql = partial(_query, config, None)
-        host = Host(query=sql, match_address=match, timezone=config.timezone, dry_run=True)
-        return _told(job, run_job(job, host))
+        host = Host(
+            query=partial(_query, config, None),
+            match_address=match,
+            timezone=config.timezone,
+            dry_run=True,
+            progress=progress,
+        )
+        return _with_warnings_logged(job, run_job(job, host))
 
 
 def run(
-    job: Job, config: Config, store: Store, stop: threading.Event
+    job: Job,
+    config: Config,
+    store: Store,
+    stop: threading.Event,
+    progress: Progress = lambda _: None,
 ) -> tuple[RunResult, str | None]:
     """Returns the result, and the error if the run failed. Runs of one job never overlap."""
     owner, started = owner_of(job.name), datetime.now(UTC)
@@ -58,7 +72,7 @@ def run(
         writer = table_owner(job, config, store)
         with _address_matcher(config) as match:
             host = Host(
-                cache=_Pages(store),
+                cache=_CacheWithoutForgotten(store),
                 query=partial(_query, config, stop),
                 drop=partial(_drop, config, store),
                 match_address=match,
@@ -68,9 +82,12 @@ def run(
                 timezone=config.timezone,
                 now=started,
                 stop=stop,
+                progress=progress,
+                turns=partial(site_turns, store),
             )
-            result = _told(job, run_job(job, host))
-        error = _summary(result.errors)
+            result = _with_warnings_logged(job, run_job(job, host))
+        progress(inf)
+        error = _joined(result.errors)
         if error and stop.is_set():
             # A run that a shutdown cut short is still due, and says nothing about the job's health.
             runs.fail(store, job.name, error, pages=result.pages)
@@ -79,7 +96,7 @@ def run(
             _publish(store, writer, run_id, job, result, error)
         except (*EXPECTED, RunFailed) as refusal:
             cause = refusal if isinstance(refusal, RunFailed) else describe(refusal)
-            error = _summary([*result.errors, f"its rows were not stored: {cause}"])
+            error = _joined([*result.errors, f"its rows were not stored: {cause}"])
             runs.fail(store, job.name, error, pages=result.pages)
         health.record(store, owner, error, started)
         PageCache(store).prune()
@@ -124,7 +141,7 @@ def _baseline(store: Store, job: Job, owner: str, salt: bytes) -> Summary:
     return Summariser(job, Columns(job)).of_table(live_rows(store, table.name))
 
 
-class _Pages(PageCache):
+class _CacheWithoutForgotten(PageCache):
     def put(self, key: str, content: bytes, metadata: Mapping[str, str]) -> None:
         """A document that was forgotten does not come back into the file by way of the cache."""
         document = _document_id(content)
@@ -141,12 +158,12 @@ def _has_arrived(store: Store, document: str) -> bool:
     return store.exists(DOCUMENTS.name) and bool(feed.history(store, DOCUMENTS.name, [document]))
 
 
-def _summary(errors: list[str]) -> str | None:
+def _joined(errors: list[str]) -> str | None:
     more = [f"and {len(errors) - _ERRORS_KEPT:,} more"] if len(errors) > _ERRORS_KEPT else []
     return "; ".join([*errors[:_ERRORS_KEPT], *more]) or None
 
 
-def _told(job: Job, result: RunResult) -> RunResult:
+def _with_warnings_logged(job: Job, result: RunResult) -> RunResult:
     for warning in result.warnings:
         log.warning("%s: %s", owner_of(job.name), warning)
     return result

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -19,6 +19,7 @@ from store.stream_writer import StreamWriter
 from store.tables import Table, typed
 from store.times import stamp
 
+_KILLED = "the run was killed before it was complete"
 RUNS_OWNER = "pipelines"
 RUNS = Table(
     "pipeline_runs",
@@ -26,6 +27,12 @@ RUNS = Table(
     typed("TEXT", "id pipeline started_at finished_at status error")
     | typed("INTEGER", "rows pages"),
 )
+
+
+class Outcome(NamedTuple):
+    rows: int
+    pages: int
+    error: str | None
 
 
 class _Cursor(msgspec.Struct):
@@ -62,11 +69,11 @@ def fail(store: Store, job: str, error: str | None, **outcome: Any) -> None:
         pass
 
 
-def close_killed(store: Store) -> None:
-    """Log as failed each unfinished run whose lock is free, or is the caller's own."""
-    for job in _cursor(store).running:
-        with suppress(AlreadyRunning), store.locks.hold(owner_of(job)):
-            fail(store, job, "the run was killed before it was complete")
+def close_killed(store: Store, job: str | None = None, cause: str = _KILLED) -> None:
+    """Log as failed the unfinished run of this job, or of any, unless another holds its lock."""
+    for name in [job] if job else _cursor(store).running:
+        with suppress(AlreadyRunning), store.locks.hold(owner_of(name)):
+            fail(store, name, cause)
 
 
 def _cursor(store: Store) -> _Cursor:

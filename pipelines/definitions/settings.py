@@ -48,6 +48,7 @@ class Settings(Options):
     max_rows: Count = field(default=100_000, name="parser.maxRows")
     allow_empty_pages: bool = field(default=False, name="parser.allowEmptyPages")
     accept_losses: bool = field(default=False, name="run.acceptLosses")
+    stall_timeout_ms: Count = field(default=1_800_000, name="run.stallTimeout")
     max_open_range: Count = field(default=10_000, name="parser.maxOpenRange")
     user_agent: HeaderText = field(default=f"spejl/{version('spejl')}", name="webClient.userAgent")
     timeout_ms: Annotated[int, Meta(ge=1, le=86_400_000)] = field(

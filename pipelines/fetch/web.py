@@ -39,6 +39,8 @@ class WebHost:
 
     stop: Event = field(default_factory=Event)
     is_public: Callable[[str], bool] = is_public
+    progress: Callable[[float], None] = lambda seconds: None
+    """Is told that the run has advanced, and for how many seconds it is now going to wait."""
     turns: Callable[[], AbstractContextManager[dict[str, float]]] = field(
         default_factory=lambda: cache(lambda: nullcontext({}))
     )
@@ -138,6 +140,7 @@ class Web:
                 now = monotonic()
                 turn = turns[site] = max(now, turns.get(site, now - delay) + delay)
             self._wait(turn - now)
+            self._host.progress(self._settings.timeout_ms / 1000)
             return self._get_once(session, url, headers)
 
         if site not in self._backed_off:
@@ -151,6 +154,7 @@ class Web:
         raise self._backed_off[site]
 
     def _wait(self, seconds: float) -> None:
+        self._host.progress(seconds)
         if self._host.stop.wait(seconds):
             raise Stopped
 

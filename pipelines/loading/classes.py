@@ -1,8 +1,6 @@
 """Which Python class a `class` key means."""
 
-from importlib import import_module
-
-from pipelines.errors import suggest
+from pipelines.errors import DefinitionError, suggest
 from pipelines.loading.user_modules import UserModules
 from pipelines.plugins.address_matcher import AddressMatcher
 from pipelines.plugins.appenders import FileAppender, ListAppender
@@ -65,9 +63,10 @@ def find_class(name: str, user_modules: UserModules) -> type[Component]:
             raise ValueError(f"{class_name} {_REFUSED[class_name]}")
         raise ValueError(f"unknown class `{name}`{suggest(name, BUILT_IN)}")
 
-    load = user_modules.load if user_modules.has(module_name) else import_module
     try:
-        module = load(module_name)
+        module = user_modules.find(module_name)
+    except DefinitionError:
+        raise
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot load the class `{name}`: {user_modules.explain(error)}") from None
     cls = getattr(module, class_name, None)

@@ -21,16 +21,23 @@ from pipelines.steps.seeders import LocatorSeeder
 
 
 def load_job(
-    path: Path, base: Path, overrides: Mapping[str, str] | None = None, *, in_daemon: bool = False
+    path: Path,
+    base: Path,
+    overrides: Mapping[str, str] | None = None,
+    *,
+    in_daemon: bool = False,
+    with_own_code: bool = True,
 ) -> Job:
     """Reads a YAML file or a job folder, or raises DefinitionError with all that is wrong.
 
     Paths and scheme-less URLs start at `base`. In the daemon, the default appender writes
-    output/<job>/data.txt, so that jobs do not share a file.
+    output/<job>/data.txt, so that jobs do not share a file. Without `with_own_code` none of the
+    user's Python is imported, and a job that `has_own_code` is then neither whole nor checked.
     """
     problems = Problems()
     with problems.collect():
-        job = _read(path, base.resolve(), overrides or {}, in_daemon, problems)
+        modules = UserModules(path if path.is_dir() else path.parent, may_import=with_own_code)
+        job = _read(path, base.resolve(), overrides or {}, in_daemon, modules, problems)
     problems.errors[:] = map(hide_secrets_in_text, problems.errors)
     problems.raise_any()
     return replace(job, warnings=tuple(dict.fromkeys(problems.warnings)))
@@ -43,7 +50,12 @@ def job_name(path: Path) -> str:
 
 
 def _read(
-    path: Path, base: Path, overrides: Mapping[str, str], in_daemon: bool, problems: Problems
+    path: Path,
+    base: Path,
+    overrides: Mapping[str, str],
+    in_daemon: bool,
+    modules: UserModules,
+    problems: Problems,
 ) -> Job:
     name = job_name(path)
     folder = path if path.is_dir() else path.parent
@@ -61,7 +73,6 @@ def _read(
     properties = gather_settings(folders, document["settings"], overrides, script_keys, problems)
     settings = read_settings(properties)
 
-    modules = UserModules(folder)
     lists = StepLists(document["steps"], f"output/{name}/data.txt" if in_daemon else None)
     chains = ChainReader(modules, settings.seeder_class, problems)
     _check_own_lists(document["steps"], lists, problems)
@@ -75,8 +86,9 @@ def _read(
         settings=settings,
         properties=properties,
         explain=modules.explain,
+        has_own_code=modules.is_needed,
     )
-    if not problems.errors:
+    if not problems.errors and (modules.may_import or not job.has_own_code):
         _check_whole(job, document, problems)
     return job
 

@@ -9,20 +9,30 @@ import sys
 import traceback
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pipelines.errors import RunFailed
+from pipelines.errors import DefinitionError, RunFailed
 
 
 class UserModules:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, may_import: bool) -> None:
+        self.is_needed = False
+        self.may_import = may_import
         self._folder = folder.resolve()
         self._package = f"spejl_job_{sha256(bytes(self._folder)).hexdigest()[:12]}"
         self._loaded = {"": ModuleType(self._package)}
         self._files: set[str] = set()
+
+    def find(self, name: str) -> ModuleType:
+        """From the job's folder, or else an installed package."""
+        self.is_needed = True
+        if not self.may_import:
+            raise DefinitionError  # It has no problem to report, and only leaves the task out.
+        return self.load(name) if self.has(name) else import_module(name)
 
     def has(self, name: str) -> bool:
         return self._file(name).is_file()

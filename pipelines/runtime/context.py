@@ -61,7 +61,8 @@ class Run:
         self._date_time_texts: dict[datetime, str] = {}
 
     def check_stop(self) -> None:
-        """A step that works for long calls this now and then."""
+        """A step that works for long calls this now and then, which counts as progress too."""
+        self.host.progress(0)
         if self.host.stop.is_set():
             raise Stopped
 

@@ -74,15 +74,18 @@ class Task:
     def gives_rows(self) -> bool:
         return self.flows[-1] is Flow.ROWS
 
-    @property
-    def value_names(self) -> set[str] | None:
-        """The names in its rows, or None where only a run can tell."""
-        has_own_steps = any(
+    @cached_property
+    def has_own_steps(self) -> bool:
+        return any(
             not part.cls.__module__.startswith("pipelines.")
             for step in self.steps
             for part in step.with_nested()
         )
-        if self.data_def is None or has_own_steps:
+
+    @property
+    def value_names(self) -> set[str] | None:
+        """The names in its rows, or None where only a run can tell."""
+        if self.data_def is None or self.has_own_steps:
             return None
         return {axis.name for axis in self.data_def.axes}
 
@@ -136,6 +139,7 @@ class Job:
     properties: Mapping[str, str]
     explain: Callable[[BaseException], str]
     """Describes an exception in one line, with its place in the job's own code."""
+    has_own_code: bool
     warnings: tuple[str, ...] = ()
 
     @property
