@@ -206,7 +206,7 @@ def _line(row: list[_Word], margin: float, column_width: float) -> str:
     """One space between the words of a phrase, and at least two between columns."""
     line = ""
     last = None
-    for word in sorted(row, key=lambda word: word.left):
+    for word in _without_filled_blanks(sorted(row, key=lambda word: word.left)):
         column = min(round((word.left - margin) / column_width), _LAST_COLUMN)
         if last is None:
             line = " " * column
@@ -217,6 +217,19 @@ def _line(row: list[_Word], margin: float, column_width: float) -> str:
         line += word.text
         last = word
     return line
+
+
+def _without_filled_blanks(row: list[_Word]) -> Iterator[_Word]:
+    """A form's line of underscores would come between a label and the value written on it."""
+    for index, word in enumerate(row):
+        neighbours = row[max(0, index - 1) : index + 2]
+        if word.text.endswith("___") and any(
+            other is not word and word.left < (other.left + other.right) / 2 < word.right
+            for other in neighbours
+        ):
+            word.text = word.text.rstrip("_")
+        if word.text:
+            yield word
 
 
 def _is_new_column(last: _Word, word: _Word) -> bool:

@@ -89,7 +89,7 @@ def _layers(pdf: pdfium.PdfDocument, index: int) -> Iterator[tuple[pdfium.PdfPag
     with closing(pdf[index]) as page:
         view = _View(page.get_bbox(), page.get_rotation())
         yield page, view
-        if not _has_annotations(page):
+        if not _prepare_annotations(page):
             return
         page.set_mediabox(*view.box)
         page.set_cropbox(*view.box)
@@ -103,14 +103,17 @@ def _layers(pdf: pdfium.PdfDocument, index: int) -> Iterator[tuple[pdfium.PdfPag
             yield page, view
 
 
-def _has_annotations(page: pdfium.PdfPage) -> bool:
+def _prepare_annotations(page: pdfium.PdfPage) -> bool:
+    """Hide those that a viewer does not show, and say whether any other can hold text."""
+    found = False
     for index in range(pdfium_c.FPDFPage_GetAnnotCount(page)):
         annotation = pdfium_c.FPDFPage_GetAnnot(page, index)
-        subtype = pdfium_c.FPDFAnnot_GetSubtype(annotation)
+        if pdfium_c.FPDFAnnot_GetFlags(annotation) & pdfium_c.FPDF_ANNOT_FLAG_NOVIEW:
+            pdfium_c.FPDFAnnot_SetFlags(annotation, pdfium_c.FPDF_ANNOT_FLAG_HIDDEN)
+        elif pdfium_c.FPDFAnnot_GetSubtype(annotation) not in _TEXTLESS_ANNOTATIONS:
+            found = True
         pdfium_c.FPDFPage_CloseAnnot(annotation)
-        if subtype not in _TEXTLESS_ANNOTATIONS:
-            return True
-    return False
+    return found
 
 
 @dataclass
@@ -132,7 +135,8 @@ class _Run:
             if abs(determinant) > 0.1:
                 glyph.width = max(0, (box.real * up.imag - box.imag * up.real) / determinant)
             else:  # near 45 degrees the box tells only the sum of width and height
-                glyph.width = max(0, box.real / along.real - 1.1 * abs(self.up))
+                both = (box.real + box.imag) / (along.real + along.imag)
+                glyph.width = max(0, both - 1.1 * abs(self.up))
         # A Type 3 font has a scale of its own, so its stated size can be anything.
         size = abs(self.up)
         drawn = max(max(box.real, box.imag) for box in self.boxes)

@@ -133,6 +133,7 @@ USUAL = {
     "form fields": fields(appearances=True),
     "form fields with no appearance": fields(appearances=False),
     "hidden note": annotated(drawn(), "Amount due 9.99", flags=2),
+    "note for print only": annotated(drawn(), "Amount due 9.99", flags=36),
 }
 ODD = {
     **{f"turned {n}": pdf(turned(n) + drawn()) for n in (-3, 1.5, 30, 45, 92, 180, 270)},
@@ -141,6 +142,7 @@ ODD = {
     "letters in any order": pdf(drawn(MONO, sorted(LETTERS, key=lambda letter: letter[2]))),
     "each letter printed twice": pdf(drawn(MONO, BOLD)),
     "soft hyphen for minus": pdf(drawn().replace("(-", "(\\255")),
+    "values on underscores": pdf(drawn(cells=[*((340, y, "_" * 15) for _, y, _ in CELLS), *CELLS])),
     "type 3": type_3(0.001, 10),
     "type 3 in pixels": type_3(1, 0.1),
     "cropped": pdf(drawn(cells=[*CELLS, (100, 30, "9.99")]), page="/CropBox [50 300 550 600]"),
@@ -199,6 +201,12 @@ def test_sideways_print_and_notes_are_kept_apart_from_the_rows():
     terms = [(x, 380, f"Terms {x} " + "and more terms " * 6) for x in (300, 306, 312)]
     content = annotated(drawn() + drawn("/F 4 Tf 0 1 -1 0 {x} {y} Tm ({text}) Tj", terms), "Paid")
     assert cells_of(read(content).text) == [*ROWS, ["Paid"], *([t.strip()] for *_, t in terms)]
+
+
+def test_text_squashed_into_a_line_is_no_crash():
+    assert ROWS[-1] in cells_of(
+        read(pdf(drawn() + "BT /F 9 Tf 0 1 0.05 1 50 50 Tm (x) Tj ET")).text
+    )
 
 
 def test_dot_leaders_are_not_letter_spacing():
