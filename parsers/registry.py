@@ -6,23 +6,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from parsers.checks import check_result
+from parsers.custom.folder import load_folder
 from parsers.document import Document, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.parser import Parser
 from parsers.reading import read_documents
 from parsers.result import Result
-from parsers.suppliers import eversource, hess, national_grid_electric, national_grid_gas
-from parsers.user_folder import load_folder
+from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
 
 _BUILT_IN = [
-    Parser(
-        code=module.CODE,
-        name=module.__name__.rpartition(".")[2],
-        version=module.VERSION,
-        recognises=module.recognises,
-        parse=module.parse,
-    )
-    for module in (hess, eversource, national_grid_electric, national_grid_gas)
+    hess.PARSER,
+    eversource.PARSER,
+    national_grid.ELECTRIC_PARSER,
+    national_grid_gas.PARSER,
 ]
 
 
@@ -107,7 +103,7 @@ class Registry:
         code = document.supplier_code
         causes = []
         if text.strip():
-            from parsers.templates import bundled_templates  # invoice2data is slow to import
+            from parsers.custom.templates import bundled_templates  # invoice2data is slow to import
 
             for parser in _by_priority(bundled_templates()):
                 if parser.recognises(text):

@@ -1,1 +1,1 @@
-"""The built-in parsers. Each has the shape of a user's own: CODE, recognises and parse."""
+"""The built-in parsers, and the helpers that they share for text in columns."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from parsers.document import Document
-from parsers.layout import Pagination, cells
+from parsers.parser import Parser
 from parsers.result import Bill, LineItem
 from parsers.suppliers import nstar_record
-from parsers.suppliers.charge_names import charge_name
+from parsers.suppliers.layout import Pagination, cells, charge_name
 from parsers.suppliers.statement import (
     FRACTIONAL,
     GAP,
@@ -23,9 +23,6 @@ from parsers.suppliers.statement import (
     sum_of,
 )
 from parsers.values import read_number
-
-CODE = "NST"
-VERSION = "2"
 
 _ACCOUNT = r"Account Number[ :]*(\d{4}[ -]{0,2}\d{3}[ -]{0,2}\d{4})(?!\S)"
 _PAGINATION = Pagination(
@@ -266,3 +263,6 @@ def _charge_lines(statement: Statement) -> Iterator[tuple[str, int]]:
             elif in_charges or _CHARGES_START.search(line):
                 in_charges = True
                 yield line, edge
+
+
+PARSER = Parser("NST", "eversource", "2", recognises, parse)

@@ -5,9 +5,9 @@ from datetime import date
 from itertools import product
 
 from parsers.document import Document
-from parsers.layout import Pagination, cells
+from parsers.parser import Parser
 from parsers.result import Bill, LineItem, total_of
-from parsers.suppliers.charge_names import charge_name
+from parsers.suppliers.layout import Pagination, cells, charge_name
 from parsers.suppliers.statement import (
     FRACTIONAL,
     NUMBER,
@@ -19,9 +19,6 @@ from parsers.suppliers.statement import (
     sum_of,
 )
 from parsers.values import read_number
-
-CODE = "HES"
-VERSION = "1"
 
 _NAME = re.compile(r"HESS CORPORATION|NRG Business Marketing|\bnrg\.com/myaccount")
 _INVOICE_NUMBER = r"Invoice ?#[ :]*(H[A-Z]?\d{8})(?!\S)"
@@ -192,3 +189,6 @@ def _addresses(statement: Statement) -> list[str | None]:
         )
         addresses.append(join_address(lines_to_town(own_cells)))
     return addresses
+
+
+PARSER = Parser("HES", "hess", "1", recognises, parse)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 
-from parsers.layout import Pagination, cells, is_side_text
+from parsers.parser import Parser
 from parsers.result import Bill, LineItem, total_of
-from parsers.suppliers.charge_names import charge_name
+from parsers.suppliers.layout import Pagination, cells, charge_name, is_side_text
 from parsers.suppliers.statement import (
     GAP,
     MONEY,
@@ -267,3 +267,12 @@ def _row(
     if product and product["unit"]:  # with no unit it is a tax on an amount
         return [statement.priced_item(name, amount, *product.group("quantity", "unit", "rate"))]
     return [LineItem(name, amount)]
+
+
+ELECTRIC_PARSER = Parser(
+    ELECTRIC,
+    "national_grid_electric",
+    "1",
+    recognises=lambda text: recognised_code(text) == ELECTRIC,
+    parse=lambda document: read_bills(document.pages),
+)

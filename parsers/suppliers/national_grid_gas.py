@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from parsers.document import Document
-from parsers.layout import Pagination, cells
+from parsers.parser import Parser
 from parsers.result import Bill, LineItem, total_of
 from parsers.suppliers import national_grid
+from parsers.suppliers.layout import Pagination, cells
 from parsers.suppliers.statement import MONEY, NAMED_DATE, NUMBER, Statement, read_us_date
 from parsers.values import read_number
-
-CODE = national_grid.GAS
-VERSION = "1"
 
 _OLD_DESIGN = re.compile("CURRENT BILL ITEMIZED|Your Cost is determined|Next Meter Reading")
 _HEADER = re.compile("Service To")
@@ -44,7 +42,7 @@ _LONGEST_ROW = 120
 
 def recognises(text: str) -> bool:
     is_old = "CURRENT BILL ITEMIZED" in text
-    return is_old or national_grid.recognised_code(text) == CODE
+    return is_old or national_grid.recognised_code(text) == national_grid.GAS
 
 
 def parse(document: Document) -> list[Bill]:
@@ -85,7 +83,7 @@ def _read_old(statement: Statement) -> list[Bill]:
     usages += statement.find(rf"Total therms used +({NUMBER})(?!\S)")
     due_dates = statement.find(rf"(?i:Please Pay By|Due Date)[\s:]+({_SHORT_DATE}|{NAMED_DATE})")
     bill = Bill(
-        supplier_code=CODE,
+        supplier_code=national_grid.GAS,
         account_number=national_grid.account_number(statement, header),
         meter_number=statement.word("meter_number", r"METER# ?([A-Z]{0,3}\d{4,12})(?!\S)"),
         service_address=national_grid.service_address(statement, _HEADER),
@@ -155,3 +153,6 @@ def _priced(item: LineItem, price: re.Match[str]) -> LineItem:
     parts = price.groupdict()
     quantity, rate = read_number(parts.get("quantity", "")), read_number(parts.get("rate", ""))
     return LineItem(item.description, item.amount, quantity, parts.get("unit"), rate)
+
+
+PARSER = Parser(national_grid.GAS, "national_grid_gas", "1", recognises, parse)

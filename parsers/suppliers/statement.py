@@ -9,8 +9,8 @@ from datetime import date
 from decimal import Decimal
 from typing import TypeVar
 
-from parsers.layout import squeeze
 from parsers.result import Bill, LineItem
+from parsers.suppliers.layout import squeeze
 from parsers.values import read_date, read_number
 
 T = TypeVar("T")

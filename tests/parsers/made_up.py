@@ -60,6 +60,10 @@ DESIGNS = {
 }
 
 
+def scraped(code, *pages, **metadata):
+    return {"supplierCode": code, "payload": {"textPages": pages, **metadata}}
+
+
 def edited(text, replacements):
     for old, new in replacements.items():
         assert old in text, old

@@ -1,0 +1,1 @@
+"""The user's own parsers: Python files and invoice2data templates."""
