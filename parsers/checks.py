@@ -69,20 +69,20 @@ def check_result(result: Result, document: Document) -> Result:
 def _without_unusable_values(original: Bill) -> Bill:
     bill = replace(original, problems=list(original.problems))
 
-    def withhold(field: str, reason: str) -> None:
+    def discard(field: str, reason: str) -> None:
         setattr(bill, field, [] if field == "line_items" else None)
         bill.problems.append(f"{field}: {reason}")
 
     for field in MONEY_FIELDS:
         if not _is_money(getattr(bill, field)):
-            withhold(field, f"not whole cents below {MAX_AMOUNT:,}")
+            discard(field, f"not whole cents below {MAX_AMOUNT:,}")
     for field in DATE_FIELDS:
         if (day := getattr(bill, field)) and day.year not in _YEARS:
-            withhold(field, "the year is out of range")
+            discard(field, "the year is out of range")
     if not _is_quantity(bill.usage):
-        withhold("usage", "out of range")
+        discard("usage", "out of range")
     if not all(map(_is_usable, bill.line_items)):
-        withhold("line_items", "an amount is not whole cents, or a number is out of range")
+        discard("line_items", "an amount is not whole cents, or a number is out of range")
     return bill
 
 
@@ -158,7 +158,7 @@ def _dates_out_of_order(bill: Bill) -> Iterator[str]:
 
 
 def _contradictions(bills: list[Bill], document: Document) -> Iterator[str]:
-    """Metadata describes one bill, so among several it need only agree with one."""
+    """A scraper's metadata describes one bill, so it need only agree with one of them."""
     for key, field in (_SCRAPED_DATES | _SCRAPED_NUMBERS).items():
         scraped = str(document.metadata.get(key) or "").strip()
         printed = [value for bill in bills if (value := getattr(bill, field))]
@@ -176,10 +176,10 @@ def _contradictions(bills: list[Bill], document: Document) -> Iterator[str]:
 
 
 def _is_same_number(scraped: str, printed: str) -> bool:
-    """Spacing, dashes, case and leading zeros aside. Either half of a Hess pair will do."""
+    """Ignores spacing, dashes, case and leading zeros. Half of a Hess account also matches."""
     spellings = [printed, *re.split(r"/| - ", printed)]
-    return _bare(scraped) in map(_bare, spellings)
+    return _normalised(scraped) in map(_normalised, spellings)
 
 
-def _bare(number: str) -> str:
+def _normalised(number: str) -> str:
     return re.sub(r"[\W_]", "", number).upper().lstrip("0")

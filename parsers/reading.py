@@ -29,7 +29,7 @@ def check_complete(content: bytes, file_name: str) -> None:
     try:
         _check_size(content)
         if _is_pdf(content, file_name):
-            _check_pdf_frame(content)
+            _check_pdf_is_whole(content)
         elif _is_json(content, file_name):
             _decode_json(content, _JSON_SYNTAX_ONLY)
     except Incomplete:
@@ -60,7 +60,7 @@ def read_documents(content: bytes, file_name: str) -> list[Document]:
     """At least one document, or a `ParseFailure`."""
     _check_size(content)
     if _is_pdf(content, file_name):
-        _check_pdf_frame(content)
+        _check_pdf_is_whole(content)
         from parsers.formats.pdf import read_pdf  # PDFium is loaded only where PDFs are parsed
 
         return [read_pdf(content)]
@@ -72,7 +72,7 @@ def read_documents(content: bytes, file_name: str) -> list[Document]:
 def _json_or_pdf_fault(content: bytes, file_name: str) -> type[ParseFailure] | None:
     try:
         if _is_pdf(content, file_name):
-            _check_pdf_frame(content)
+            _check_pdf_is_whole(content)
         else:
             _decode_json(content, _JSON_SYNTAX_ONLY)
     except ParseFailure as failure:
@@ -95,7 +95,7 @@ def _is_json(content: bytes, file_name: str) -> bool:
     return file_name.lower().endswith(".json") or bool(_JSON_OPENING.match(content))
 
 
-def _check_pdf_frame(content: bytes) -> None:
+def _check_pdf_is_whole(content: bytes) -> None:
     if _PDF_HEADER not in content[:_PDF_MARGIN] and not _PDF_HEADER.startswith(content):
         raise ParseFailure("the file is named .pdf but is not a PDF")
     end = content.rfind(_PDF_END)

@@ -51,29 +51,29 @@ class Registry:
     def parse_document(self, document: Document) -> Result:
         problems = list(self.problems)
         text = document.text
-        own = [parser for parser in self._own if _claims(parser, text, problems)]
+        own = [parser for parser in self._own if _recognises(parser, text, problems)]
         if parser := self._choose(document, text, own):
             result = _run(parser, document)
-        elif not document.supplier_code and (parts := self._by_built_in_supplier(document, text)):
+        elif not document.supplier_code and (parts := self._split_by_supplier(document, text)):
             result = Result.combined([_run(parser, part) for parser, part in parts])
         else:
             result = self._try_bundled(document, text)
-        if result.status == "failed":  # a broken file may be the one that was meant for it
+        if result.status == "failed":  # its parser may be one of the files that did not load
             result.problems += problems
         return result.with_problems(document.problems)
 
     def recognise(self, document: Document) -> str | None:
-        """The code of the first parser, the user's or built in, that claims the text."""
+        """The code of the first parser, the user's or built in, that recognises the text."""
         text = document.text
-        return next((p.code for p in self._own + self._built_in if _claims(p, text, [])), None)
+        return next((p.code for p in self._own + self._built_in if _recognises(p, text, [])), None)
 
-    def _choose(self, document: Document, text: str, own_claims: list[Parser]) -> Parser | None:
+    def _choose(self, document: Document, text: str, recognising: list[Parser]) -> Parser | None:
         code = document.supplier_code
         if code is None:
-            return next(iter(own_claims), None)
+            return next(iter(recognising), None)
         own = [parser for parser in self._own if parser.code == code]
         for parser in own:
-            if parser in own_claims:
+            if parser in recognising:
                 return parser
         for parser in own:
             if not parser.is_template:
@@ -83,21 +83,21 @@ class Registry:
                 # The printed bill wins over a wrong code, which the checks then report.
                 by_text = (other for other in (parser, *self._built_in) if other.recognises(text))
                 return next(by_text, parser)
-        templates = (parser for parser in own_claims if parser.is_template)
+        templates = (parser for parser in recognising if parser.is_template)
         return next(iter(own), None) or next(templates, None)
 
-    def _by_built_in_supplier(self, document: Document, text: str) -> list[tuple[Parser, Document]]:
-        """One scan can hold bills from several suppliers. A page with no name follows the last."""
-        claimants = [parser for parser in self._built_in if parser.recognises(text)]
+    def _split_by_supplier(self, document: Document, text: str) -> list[tuple[Parser, Document]]:
+        """A scan can hold several suppliers' bills. A page naming none joins the one before."""
+        candidates = [parser for parser in self._built_in if parser.recognises(text)]
         parts: list[tuple[Parser, Document]] = []
-        if len(claimants) > 1:
+        if len(candidates) > 1:
             for page in document.pages:
-                owner = next((parser for parser in claimants if parser.recognises(page)), None)
+                owner = next((parser for parser in candidates if parser.recognises(page)), None)
                 if owner and (not parts or owner is not parts[-1][0]):
                     parts.append((owner, Document()))
                 if parts:
                     parts[-1][1].pages.append(page)
-        return parts if len(parts) > 1 else [(parser, document) for parser in claimants[:1]]
+        return parts if len(parts) > 1 else [(parser, document) for parser in candidates[:1]]
 
     def _try_bundled(self, document: Document, text: str) -> Result:
         code = document.supplier_code
@@ -126,7 +126,7 @@ def _by_priority(parsers: Iterable[Parser]) -> list[Parser]:
     return sorted(parsers, key=lambda parser: (parser.is_template, -(parser.priority or 0)))
 
 
-def _claims(parser: Parser, text: str, problems: list[str]) -> bool:
+def _recognises(parser: Parser, text: str, problems: list[str]) -> bool:
     try:
         return parser.recognises(text)
     except ParseFailure as failure:
@@ -135,7 +135,7 @@ def _claims(parser: Parser, text: str, problems: list[str]) -> bool:
 
 
 def _run(parser: Parser, document: Document) -> Result:
-    # A template's code is often only made from its name, so the document's own is kept.
+    # A template's code often comes from its file name, so the document's code wins.
     code = (parser.is_template and document.supplier_code) or parser.code
     result = Result(code, "parsed", parser=parser.name, parser_version=parser.version)
     try:

@@ -55,7 +55,7 @@ class Bill(Struct, kw_only=True):
     balance_forward: Decimal | None = None  # after payments
     current_charges: Decimal | None = None
     amount_due: Decimal | None = None
-    account_balance: Decimal | None = None  # the credit that stands behind 0.00 due
+    account_balance: Decimal | None = None  # the credit, when the bill shows 0.00 due
     cost_delivery: Decimal | None = None
     cost_supply: Decimal | None = None
 
@@ -102,7 +102,7 @@ class Result(Struct):
 
 
 def numbered(noun: str, problems_of_each: list[list[str]]) -> list[str]:
-    """All problems in one list, each saying whose it is when there are several owners."""
+    """One list of problems, prefixed like `bill 2:` when they come from several."""
     if len(problems_of_each) == 1:
         return list(problems_of_each[0])
     return [

@@ -66,7 +66,7 @@ def _load_python(source: bytes, name: str, version: str) -> Parser:
     # Run from the bytes that were hashed: an import could pick up stale cached bytecode.
     module = ModuleType(f"spejl_supplier_{version}")
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    with _users_code(name, may_quote=True):
+    with _guarded(name, may_quote=True):
         exec(compile(source, name, "exec"), module.__dict__)
 
     code = read_supplier_code(getattr(module, "CODE", None))
@@ -74,11 +74,11 @@ def _load_python(source: bytes, name: str, version: str) -> Parser:
         raise ParseFailure("it must define CODE and parse(document)")
 
     def recognises(text: str) -> bool:
-        with _users_code(name):
+        with _guarded(name):
             return hasattr(module, "recognises") and bool(module.recognises(text))
 
     def parse(document: Document) -> list[Bill]:
-        with _users_code(name):
+        with _guarded(name):
             bills = msgspec.to_builtins(list(module.parse(document) or []))
         try:
             return msgspec.convert(bills, list[Bill])
@@ -90,7 +90,7 @@ def _load_python(source: bytes, name: str, version: str) -> Parser:
 
 
 @contextmanager
-def _users_code(name: str, may_quote: bool = False) -> Iterator[None]:
+def _guarded(name: str, may_quote: bool = False) -> Iterator[None]:
     """Keep its prints out of spejl's output, and turn what it raises into a one-line cause.
 
     Once it has seen a document, an exception's own message may hold page text and is left out.

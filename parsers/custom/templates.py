@@ -25,7 +25,7 @@ from parsers.parser import Parser
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem
 from parsers.values import read_date, read_number
 
-# Its warnings can quote the page, and what they report comes back as problems anyway.
+# The library's warnings can quote the page, and we report the same faults as problems.
 logging.getLogger("invoice2data").setLevel(logging.CRITICAL)
 
 _LIBRARY_NAMES = {
@@ -54,7 +54,7 @@ class _Options(msgspec.Struct):
     languages: list[str] | None = None
 
 
-class _Shape(msgspec.Struct):
+class _TemplateSchema(msgspec.Struct):
     """The parts of a user's template whose mistakes the library would report late or not at all."""
 
     keywords: list[str | int] | str | int
@@ -67,11 +67,11 @@ class _Shape(msgspec.Struct):
 
 class _Number(Decimal):
     def __bool__(self) -> bool:
-        return True  # or the library's `group: first` would pass over 0.00
+        return True  # the library's `group: first` skips false values, such as 0.00
 
 
 class _StrictTemplate(InvoiceTemplate):
-    """Marks what it cannot read as NaN, which survives the library's sums."""
+    """Gives NaN for an unreadable value, so that a sum which includes it is NaN too."""
 
     def parse_number(self, value: str) -> Any:
         number = read_number(value, self.options["decimal_separator"])
@@ -95,7 +95,7 @@ class _StrictTemplate(InvoiceTemplate):
 def load_template(source: bytes, name: str, version: str) -> Parser:
     definition = _decode(source, name)
     try:
-        shape = msgspec.convert(definition, _Shape)
+        shape = msgspec.convert(definition, _TemplateSchema)
     except msgspec.ValidationError as error:
         raise ParseFailure(str(error)) from None
     if not shape.keywords:
@@ -129,7 +129,7 @@ def bundled_templates() -> list[Parser]:
 
 def _decode(source: bytes, name: str) -> Any:
     try:
-        text = plain_text(decode_text(source))  # or it could not match a page
+        text = plain_text(decode_text(source))  # normalised as pages are, so that it matches
         return msgspec.json.decode(text) if name.lower().endswith(".json") else yaml.safe_load(text)
     except (msgspec.DecodeError, yaml.YAMLError) as error:
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
@@ -145,7 +145,7 @@ def _needs_pdf(rule: object) -> bool:
 def _check_names(fields: list[str]) -> None:
     """A template may have fields that spejl has no use for, so only a likely typo is refused."""
     known = {*_TEXT_FIELDS, *DATE_FIELDS, *MONEY_FIELDS, *_LIBRARY_NAMES.values(), "usage", "lines"}
-    for field in sorted(set(fields) - known - {"payment"}):  # the library's, for how to pay
+    for field in sorted(set(fields) - known - {"payment"}):  # invoice2data's payment method
         for meant in get_close_matches(field.lower(), known - set(fields), n=1, cutoff=0.9):
             raise ParseFailure(f"there is no field {field}; did you mean {meant}?")
 
@@ -187,7 +187,7 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
         except RequiredFieldsMissingError as error:
             missing = ", ".join(sorted(error.fields))
             raise ParseFailure(f"{name} did not find its required fields: {missing}") from None
-        except InvalidOperation:  # NaN has no place in a min or a max
+        except InvalidOperation:  # from a min or a max over NaN
             raise ParseFailure(f"{name}: a number does not fit its decimal_separator") from None
         except TemplateSyntaxError as error:
             raise ParseFailure(f"{name} is not a valid template: {error}") from None
@@ -197,7 +197,7 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
 
 
 class _Extraction:
-    """What a template found in one document, on its way to becoming a bill."""
+    """Turns the values that a template found in one document into a bill."""
 
     def __init__(self, template: _StrictTemplate, found: dict[str, Any]) -> None:
         self._template = template

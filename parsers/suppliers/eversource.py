@@ -1,4 +1,4 @@
-"""Eversource electric and gas bills. The company was NStar, whose code it keeps."""
+"""Eversource electric and gas bills. The code NST is from its former name, NStar."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from parsers.document import Document
 from parsers.parser import Parser
 from parsers.result import Bill, LineItem
 from parsers.suppliers import nstar_record
-from parsers.suppliers.layout import Pagination, cells, charge_name
+from parsers.suppliers.layout import BillSplitter, cells, charge_name
 from parsers.suppliers.statement import (
     FRACTIONAL,
     GAP,
@@ -25,7 +25,7 @@ from parsers.suppliers.statement import (
 from parsers.values import read_number
 
 _ACCOUNT = r"Account Number[ :]*(\d{4}[ -]{0,2}\d{3}[ -]{0,2}\d{4})(?!\S)"
-_PAGINATION = Pagination(
+_SPLITTER = BillSplitter(
     header=re.compile(r"Account Number(?=(?:.{0,500}\n){1,3} *Statement Date)"),
     first_page=re.compile("Current Charges for (?:Electricity|Gas)"),
     details=re.compile("Account Summary"),
@@ -82,7 +82,7 @@ def recognises(text: str) -> bool:
 def parse(document: Document) -> list[Bill]:
     if not any(map(str.strip, document.pages)):
         return nstar_record.read(document.metadata)
-    return [bill for pages in _PAGINATION.split(document.pages) for bill in _read(Statement(pages))]
+    return [bill for pages in _SPLITTER.split(document.pages) for bill in _read(Statement(pages))]
 
 
 def _read(statement: Statement) -> list[Bill]:
@@ -151,7 +151,7 @@ def _read_services(statement: Statement, bill: Bill) -> list[str]:
         bill.period_start, bill.period_end = min(filter(None, starts)), max(filter(None, ends))
 
     usages = [_usage(box) for _, box in boxes]
-    _settle_usage(statement, bill, usages)
+    _set_usage(statement, bill, usages)
 
     meters = {meter for meter, _ in _METER_ROW.findall(statement.text)}
     addresses = set(_addresses(statement))
@@ -183,7 +183,7 @@ def _usage(box: str) -> tuple[Decimal | None, str | None]:
     return sum_of(metered), None
 
 
-def _settle_usage(
+def _set_usage(
     statement: Statement, bill: Bill, usages: list[tuple[Decimal | None, str | None]]
 ) -> None:
     charged = [(item.quantity, _UNITS.get((item.unit or "").lower())) for item in bill.line_items]
@@ -221,7 +221,7 @@ def _addresses(statement: Statement) -> Iterator[str | None]:
 
 def _line_items(statement: Statement) -> list[LineItem]:
     items: list[LineItem] = []
-    tier_name = None  # of the priced row just above, which a second tier does not repeat
+    tier_name = None  # a second price tier has no name, and takes that of the row above
     for line, edge in _charge_lines(statement):
         text, printed_amount = split_amount(line)
         amount = read_number(printed_amount)
@@ -240,7 +240,7 @@ def _line_items(statement: Statement) -> list[LineItem]:
         name = tier_name if name == "" else name
         tier_name = None
         if not name or _TIMES.search(name):
-            statement.note("line_items", "a row is unreadable")
+            statement.add_problem("line_items", "a row is unreadable")
         elif product and product["unit"]:
             figures = product.group("quantity", "unit", "rate")
             items.append(statement.priced_item(name, amount, *figures))

@@ -7,7 +7,7 @@ from itertools import product
 from parsers.document import Document
 from parsers.parser import Parser
 from parsers.result import Bill, LineItem, total_of
-from parsers.suppliers.layout import Pagination, cells, charge_name
+from parsers.suppliers.layout import BillSplitter, cells, charge_name
 from parsers.suppliers.statement import (
     FRACTIONAL,
     NUMBER,
@@ -23,7 +23,7 @@ from parsers.values import read_number
 _NAME = re.compile(r"HESS CORPORATION|NRG Business Marketing|\bnrg\.com/myaccount")
 _INVOICE_NUMBER = r"Invoice ?#[ :]*(H[A-Z]?\d{8})(?!\S)"
 _ACCOUNT_NUMBER = r"(?<!Utility )Account ?#[ :]*(\d{6}/\d{6}|\d{6} - \d{5,6})(?!\S)"
-_PAGINATION = Pagination(
+_SPLITTER = BillSplitter(
     header=re.compile("Invoice Date"),
     first_page=re.compile("Page 1 of"),
     details=re.compile("Invoice Date"),
@@ -55,7 +55,7 @@ def recognises(text: str) -> bool:
 
 
 def parse(document: Document) -> list[Bill]:
-    return [bill for pages in _PAGINATION.split(document.pages) for bill in _read(Statement(pages))]
+    return [bill for pages in _SPLITTER.split(document.pages) for bill in _read(Statement(pages))]
 
 
 def _read(statement: Statement) -> list[Bill]:
@@ -78,7 +78,7 @@ def _read(statement: Statement) -> list[Bill]:
         and (charges := bill.current_charges) is not None
         and bill.amount_due not in (None, charges, max(charges, 0))
     ):
-        statement.note("amount_due", "differs from the charges, and no balance is printed")
+        statement.add_problem("amount_due", "differs from the charges, and no balance is printed")
     expected = ["account_number", "bill_number", "service_address", "due_date", "period_start"]
     expected += ["current_charges", "amount_due", "usage"]
     expected += statement.labelled(
@@ -88,7 +88,7 @@ def _read(statement: Statement) -> list[Bill]:
 
 
 def _read_rows(statement: Statement, bill: Bill) -> None:
-    """Line items, and the period and usage, which are printed only as the rows' own."""
+    """Read the line items. The period and usage come from them, since no total is printed."""
     starts: list[date | None] = []
     ends: list[date | None] = []
     deliveries: list[LineItem] = []
@@ -99,12 +99,12 @@ def _read_rows(statement: Statement, bill: Bill) -> None:
         period = _PERIOD.search(text)
         if amount is None:
             if "Commodity" in line:
-                statement.note("line_items", "a row is unreadable")
+                statement.add_problem("line_items", "a row is unreadable")
                 return
             continue
         name = _row_name(text, period)
         if not name:
-            statement.note("line_items", "a row is unreadable")
+            statement.add_problem("line_items", "a row is unreadable")
             continue
         if period and (figures := _VOLUME_AND_PRICE.match(text, period.end())):
             volume, own_unit, price = figures.groups()
@@ -160,7 +160,7 @@ def _row_date(statement: Statement, printed: str) -> date | None:
     """MM/DD/YYYY, where OCR may have changed, doubled or lost a slash."""
     if day := read_us_date(printed):
         return day
-    statement.note("period", "read from dates whose slashes are damaged")
+    statement.add_problem("period", "read from dates whose slashes are damaged")
     printed = printed.replace("O", "0")
     month, middle, year = printed[:2], printed[2:-4], printed[-4:]
     slash_widths = [(1, 1)] if len(middle) == len("/DD/") else product(range(3), repeat=2)

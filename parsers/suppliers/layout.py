@@ -41,7 +41,7 @@ _LONGEST_NAME = 80
 
 
 def cells(line: str) -> list[re.Match[str]]:
-    """The phrases of a line. Two or more spaces part them."""
+    """The phrases of a line. Two or more spaces separate them."""
     return list(_CELL.finditer(line))
 
 
@@ -74,12 +74,12 @@ def charge_name(before_figures: str, edge: int) -> str | None:
     return common[0] if common else None
 
 
-def squeeze(text: str) -> str:
+def collapse_gaps(text: str) -> str:
     """The same cells, each two spaces from the next."""
     return _WIDE_GAP.sub("  ", text)
 
 
-def tidy(page: str) -> str:
+def clean_page(page: str) -> str:
     """The page without blank lines, tabs, or the Markdown tables that some OCR writes."""
     page = page.replace("\t", "  ").replace("\u2013", "-").replace("\u00d7", "x")
     is_marked_up = any(mark in page for mark in _MARKDOWN_MARKS)
@@ -88,7 +88,7 @@ def tidy(page: str) -> str:
         if is_marked_up:
             line = _without_markdown(line)
         if len(line) > _WIDEST_LAYOUT:
-            line = squeeze(line)
+            line = collapse_gaps(line)
         if line := line.rstrip():
             lines.append(line)
     return "\n".join(lines)
@@ -102,16 +102,16 @@ def _without_markdown(line: str) -> str:
 
 
 @dataclass(frozen=True)
-class Pagination:
-    """The marks by which one design of bill is told from the next bill in the same document."""
+class BillSplitter:
+    """Splits a document into bills, by patterns that belong to one design of bill."""
 
-    header: re.Pattern[str]  # near the top of a page; finds the pages of text with no breaks
+    header: re.Pattern[str]  # near the top of a page; splits text that has no form feeds
     first_page: re.Pattern[str]
     details: re.Pattern[str]  # on some page of every bill
-    identity: tuple[re.Pattern[str], ...]  # each captures what is the same throughout a bill
+    identity: tuple[re.Pattern[str], ...]  # each captures a value that one bill repeats
 
     def split(self, pages: list[str]) -> list[list[str]]:
-        """The tidied pages of each bill."""
+        """The cleaned pages of each bill."""
         bills: list[list[str]] = []
         known: dict[int, str] = {}
         has_first_page = has_details = False
@@ -124,7 +124,7 @@ class Pagination:
                 if (match := pattern.search(page))
             }
             differs = any(known.get(index, value) != value for index, value in found.items())
-            # A difference alone may be one misread digit, so a part of the bill must recur too.
+            # A differing value may be a misread digit, so a new bill also needs a repeated section.
             if (
                 not bills
                 or (is_first and (has_first_page or differs))
@@ -139,7 +139,7 @@ class Pagination:
         return bills
 
     def _pages(self, pages: list[str]) -> Iterator[str]:
-        for page in map(tidy, pages):
+        for page in map(clean_page, pages):
             lines = page.split("\n")
             headers = []
             line_number = position = 0

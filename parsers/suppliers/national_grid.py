@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from parsers.parser import Parser
 from parsers.result import Bill, LineItem, total_of
-from parsers.suppliers.layout import Pagination, cells, charge_name, is_side_text
+from parsers.suppliers.layout import BillSplitter, cells, charge_name, is_side_text
 from parsers.suppliers.statement import (
     GAP,
     MONEY,
@@ -28,7 +28,7 @@ ELECTRIC, GAS = "NGE", "NGA"
 _ACCOUNT = r"(?<!\S)(\d{5}-\d{5})(?!\S)"
 _DAMAGED_ACCOUNT = re.compile(r"\d{5}\S[^\s-]{5}|[^\s-]{5}\S\d{5}")
 _PERIOD = re.compile(rf"({NAMED_DATE}) +to +({NAMED_DATE})")
-_PAGINATION = Pagination(
+_SPLITTER = BillSplitter(
     header=re.compile("SERVICE FOR"),
     first_page=re.compile(r"ACCOUNT BALANCE|PAGE +1 of"),
     details=re.compile("Total Delivery Services"),
@@ -86,7 +86,7 @@ def _code_by_fuel(text: str) -> str | None:
 
 
 def read_bills(pages: list[str]) -> list[Bill]:
-    return [bill for own_pages in _PAGINATION.split(pages) for bill in _read(Statement(own_pages))]
+    return [bill for own_pages in _SPLITTER.split(pages) for bill in _read(Statement(own_pages))]
 
 
 def _read(statement: Statement) -> list[Bill]:
@@ -157,7 +157,7 @@ def _read_account_row(statement: Statement, bill: Bill) -> None:
 def account_number(statement: Statement, header: str) -> str | None:
     copies = re.findall(_ACCOUNT, header) or statement.find(rf"Acct No: *{_ACCOUNT}")
     if not copies and _DAMAGED_ACCOUNT.search(header):
-        statement.note("account_number", "unreadable")
+        statement.add_problem("account_number", "unreadable")
     return statement.agreed("account_number", copies)
 
 
@@ -205,7 +205,7 @@ def service_address(statement: Statement, label: re.Pattern[str]) -> str | None:
         else:
             addresses.append(join_address(lines_to_town(below_name)[-2:]))
     if is_printed and not any(addresses):
-        statement.note("service_address", "unreadable")
+        statement.add_problem("service_address", "unreadable")
     return statement.agreed("service_address", addresses)
 
 
@@ -230,9 +230,9 @@ def _line_items(statement: Statement) -> list[LineItem]:
             readable = [row for row in rows if row]
             adds_up = total_of(readable) == read_number(amount)
             if None in rows:
-                statement.note("line_items", "a row is unreadable")
+                statement.add_problem("line_items", "a row is unreadable")
             elif amount and not adds_up:
-                statement.note("line_items", f"do not add up to Total {mark['name']}")
+                statement.add_problem("line_items", f"do not add up to Total {mark['name']}")
             if open_section or adds_up:
                 items += readable
             rows, open_section = [], None

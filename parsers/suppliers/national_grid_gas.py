@@ -8,13 +8,13 @@ from parsers.document import Document
 from parsers.parser import Parser
 from parsers.result import Bill, LineItem, total_of
 from parsers.suppliers import national_grid
-from parsers.suppliers.layout import Pagination, cells
+from parsers.suppliers.layout import BillSplitter, cells
 from parsers.suppliers.statement import MONEY, NAMED_DATE, NUMBER, Statement, read_us_date
 from parsers.values import read_number
 
 _OLD_DESIGN = re.compile("CURRENT BILL ITEMIZED|Your Cost is determined|Next Meter Reading")
 _HEADER = re.compile("Service To")
-_PAGINATION = Pagination(
+_SPLITTER = BillSplitter(
     header=_HEADER,
     first_page=re.compile("CURRENT BILL ITEMIZED"),
     details=re.compile("TOTAL CURRENT CHARGES"),
@@ -49,8 +49,8 @@ def parse(document: Document) -> list[Bill]:
     bills = []
     for is_old, pages in _runs_of_one_design(document.pages):
         if is_old:
-            for own_pages in _PAGINATION.split(pages):
-                bills += _read_old(Statement([_close_up(page) for page in own_pages]))
+            for own_pages in _SPLITTER.split(pages):
+                bills += _read_old(Statement([_join_split_numbers(page) for page in own_pages]))
         else:
             bills += national_grid.read_bills(pages)
     return bills
@@ -66,7 +66,7 @@ def _runs_of_one_design(pages: list[str]) -> Iterator[tuple[bool, list[str]]]:
         yield is_old, [page for _, page in run]
 
 
-def _close_up(page: str) -> str:
+def _join_split_numbers(page: str) -> str:
     """Blank the underlines, and turn `$1, 112. 07` into `$1,112.07`."""
 
     def closed(match: re.Match[str]) -> str:
@@ -134,11 +134,11 @@ def _line_items(statement: Statement) -> list[LineItem]:
         row, words = " ".join(words), []
         if row == "GAS DELIVERY CHARGE":
             if amount != total_of(items):
-                statement.note("line_items", "do not add up to the gas delivery charge")
+                statement.add_problem("line_items", "do not add up to the gas delivery charge")
         elif match := _match_row(row):
             items.append(_priced(LineItem(match["name"].strip(), amount), match))
         else:
-            statement.note("line_items", "a row is unreadable")
+            statement.add_problem("line_items", "a row is unreadable")
     return items
 
 

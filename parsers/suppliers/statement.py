@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from parsers.result import Bill, LineItem
-from parsers.suppliers.layout import squeeze
+from parsers.suppliers.layout import collapse_gaps
 from parsers.values import read_date, read_number
 
 T = TypeVar("T")
@@ -36,11 +36,11 @@ _LONGEST_AMOUNT = 60
 class Statement:
     def __init__(self, pages: list[str]) -> None:
         self.pages = pages  # with their columns in place
-        self.text = squeeze("\n".join(pages))
+        self.text = collapse_gaps("\n".join(pages))
         self.lines = self.text.split("\n")
         self.problems: list[str] = []
 
-    def note(self, field: str, problem: str) -> None:
+    def add_problem(self, field: str, problem: str) -> None:
         """Record the first problem met with a field."""
         if not any(noted.startswith(f"{field}:") for noted in self.problems):
             self.problems.append(f"{field}: {problem}")
@@ -49,7 +49,7 @@ class Statement:
         """The value on which all readable copies agree. Headers and stubs repeat most fields."""
         values = {copy for copy in copies if copy is not None}
         if len(values) > 1:
-            self.note(field, "printed more than once, with different values")
+            self.add_problem(field, "printed more than once, with different values")
             return None
         return next(iter(values), None)
 
@@ -79,17 +79,17 @@ class Statement:
     def priced_item(
         self, name: str, amount: Decimal, quantity: str, unit: str | None, rate: str
     ) -> LineItem:
-        """Rate times quantity is only near the amount, but a lost decimal point still shows."""
+        """Rate times quantity only approximates the amount, so only a power of ten is flagged."""
         item = LineItem(name, amount, read_number(quantity), unit, read_number(rate))
         if amount and item.quantity and item.rate:
             ratio = item.quantity * item.rate / amount
             if ratio > 50 and any(abs(ratio / 10**places - 1) < 0.02 for places in range(2, 7)):
-                self.note("line_items", "a quantity or a rate has lost its decimal point")
+                self.add_problem("line_items", "a quantity or a rate has lost its decimal point")
                 return LineItem(name, amount)
         return item
 
     def labelled(self, **labels: str) -> list[str]:
-        """Those of the fields whose label is printed."""
+        """The names of the fields whose label is in the text."""
         return [field for field, label in labels.items() if re.search(label, self.text)]
 
     def finish(self, bill: Bill, expected: Iterable[str]) -> list[Bill]:
@@ -99,9 +99,9 @@ class Statement:
             return []
         for field in expected:
             if getattr(bill, field) is None:
-                self.note(field, "missing or unreadable")
+                self.add_problem(field, "missing or unreadable")
         if bill.current_charges != 0 and not bill.line_items:
-            self.note("line_items", "missing or unreadable")
+            self.add_problem("line_items", "missing or unreadable")
         if bill.usage is None:
             bill.usage_unit = None
         bill.currency = "USD"
