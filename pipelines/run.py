@@ -199,11 +199,15 @@ class _Runner:
 
     def _keep(self, rows: Iterable[Row], context: Context) -> int:
         """Returns how many of the rows the table had already."""
+        if isinstance(rows, list):
+            self._row_count += len(rows)
+        else:
+            rows = self._counted(rows)
         if not self._job.table:
-            deque(self._counted(rows), maxlen=0)
+            deque(rows, maxlen=0)
             return 0
         name, url = context.locator.name, context.shown_url
-        return self._table.extend(self._counted(rows), context.task, name, url)
+        return self._table.extend(rows, context.task, name, url)
 
     def _checking_stop(self, entries: Iterable[Any]) -> Iterator[Any]:
         for entry in entries:

@@ -62,7 +62,8 @@ class Run:
 
     def check_stop(self) -> None:
         """A step that works for long calls this now and then, which counts as progress too."""
-        self.host.progress(0)
+        if self.job.has_own_code:
+            self.host.progress(0)
         if self.host.stop.is_set():
             raise Stopped
 

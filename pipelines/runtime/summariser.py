@@ -1,7 +1,10 @@
 """Makes the summary of a run from its rows, or from a stored table."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
+from operator import attrgetter
+from typing import Any
 from zlib import crc32
 
 from pipelines.records import Row, Value
@@ -23,10 +26,11 @@ class Summariser:
         summary.found = summary.found or any(row.found for row in rows)
         real = [row for row in rows if row.found or self._has_item(row)]
         summary.rows += max(len(real) - repeated, 0)
-        for (axes, _), run in groupby(real, lambda row: (row.axes, tuple(row.values))):
+        # Built-in steps give all the rows of an item the same names.
+        for _, run in groupby(real, _shape if task.has_own_steps else attrgetter("axes")):
             alike = list(run)
             values = [row.values.values() for row in alike]
-            item = axes[0].name if axes else ""
+            item = alike[0].axes[0].name if alike[0].axes else ""
             self._count(page, summary, item, self._columns.of_row(alike[0]), values)
 
     def of_table(self, rows: Iterable[Mapping[str, Value]]) -> Summary:
@@ -76,7 +80,7 @@ class Summariser:
         for name, values in zip(names, zip(*rows, strict=True), strict=True):
             column = columns.setdefault(name, ColumnSummary())
             column.rows += len(values)
-            column.filled += len([1 for value in values if not is_blank(value, blanks)])
+            column.filled += _count_filled(values, blanks)
         if self._job.paged_groups:
             named = ({"url": page.url, **dict(zip(names, row, strict=True))} for row in rows)
             summary.row_hashes += map(self._hash, named)
@@ -91,3 +95,14 @@ class Summariser:
 
 def is_blank(value: object, blanks: frozenset[str]) -> bool:
     return value is None or (type(value) is str and (value in blanks or value.isspace()))
+
+
+def _count_filled(values: Sequence[Any], blanks: frozenset[str]) -> int:
+    with suppress(TypeError):  # A column that is all text, and full, needs no loop in Python.
+        if blanks.isdisjoint(values) and not any(map(str.isspace, values)):
+            return len(values)
+    return sum(not is_blank(value, blanks) for value in values)
+
+
+def _shape(row: Row) -> object:
+    return row.axes, *row.values

@@ -10,6 +10,7 @@ from html.entities import html5
 from lxml import etree
 
 from pipelines.errors import RunFailed
+from pipelines.selectors.html import MAX_ATTRIBUTES
 
 _ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<![^>\[]*(?:\[.*?\])?\s*>)*+<([\w:.-]+)", re.DOTALL)
 _KNOWN_ROOTS = ("rss", "feed", "rdf:rdf", "urlset", "sitemapindex")
@@ -39,6 +40,8 @@ def parse_xml(text: str) -> etree._Element:
     for element in root.iter(etree.Element):
         namespace, brace, name = str(element.tag).rpartition("}")
         element.tag = (namespace + brace if element.prefix else "") + name.lower()
+        if len(element.attrib) > MAX_ATTRIBUTES:
+            raise RunFailed(f"an element has more than {MAX_ATTRIBUTES} attributes")
         for attribute in element.attrib:
             if not attribute.islower() and not attribute.startswith("{"):
                 element.set(attribute.lower(), element.attrib.pop(attribute))

@@ -21,7 +21,6 @@ from pipelines.steps.base import Loader
 LONGEST_REFRESH = 10
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _SETS_COOKIES = "sets_cookies"
-_MAY_REFRESH = re.compile(rb"""=\s*["']?(?:refresh|Refresh|REFRESH)""")
 _REFRESH = re.compile(r"""\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?["']?(.+)""", re.I | re.S)
 
 Notes = Mapping[str, str]
@@ -31,11 +30,11 @@ Notes = Mapping[str, str]
 class PageLoader(Loader):
     def run(self, locator: Locator, context: Context) -> Page:
         run = context.run
-        if not is_web(locator.url):
-            allowed_path(locator, run.job.base)
         live = run.job.groups[locator.group].live
         cached, notes = _recall(context)
         if cached and live and live.covers(cached.fetched_at, run.time):
+            if not is_web(locator.url):
+                allowed_path(locator, run.job.base)
             _miss_cookies(locator, context, notes)
             return cached
 
@@ -86,7 +85,7 @@ def _miss_cookies(locator: Locator, context: Context, notes: Notes) -> None:
 
 def _refresh_target(page: Page, context: Context) -> str | None:
     """Where a `<meta http-equiv=refresh>` sends a browser that runs scripts."""
-    if not (_MAY_REFRESH.search(page.content) and page.is_html):
+    if not (b"refresh" in page.content.lower() and page.is_html):
         return None
     base = context.run.job.base
     for meta in page.html.iterfind(".//meta[@http-equiv]"):

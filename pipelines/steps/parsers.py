@@ -58,8 +58,9 @@ class DataDefParser(Parser):
         rows = []
         for series in self._series_of(context.task):
             for row in series.rows(queries, context):
-                run.check_stop()
                 rows.append(row)
+                if not len(rows) % 50:
+                    run.check_stop()
                 if len(rows) > limit:
                     raise RunFailed(_too_many_rows(run.job))
         return rows

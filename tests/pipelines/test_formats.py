@@ -78,8 +78,9 @@ def test_an_external_entity_is_not_read(folder):
         (gzip.compress(bytes(21 * 2**20)), "larger than 20,971,520 bytes"),
         ("<title " + " ".join(f"a{n}=1" for n in range(40_000)) + ">", "256 attributes"),
         ("".join(f"<body a{n}=1>" for n in range(20_000)), "10,000 names"),
+        ("<rss " + " ".join(f"A{n}='1'" for n in range(40_000)) + "/>", "256 attributes"),
     ],
-    ids=["cut short", "cut gzip", "large gzip", "attributes", "names"],
+    ids=["cut short", "cut gzip", "large gzip", "attributes", "names", "xml attributes"],
 )
 def test_a_page_that_is_broken_or_past_a_limit_fails(folder, page, cause):
     folder.write("feed.rss", page)
