@@ -3,9 +3,11 @@ from decimal import Decimal
 
 import pytest
 
+from daemon.inbox.ledger import Arrival, open_documents
 from daemon.inbox.results import as_row
 from daemon.inbox.tables import BILL_LINES, BILL_VERSIONS
 from parsers.result import Bill, LineItem
+from store.bills import queries
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import (
     SCRIPTED_PARSER,
@@ -148,3 +150,23 @@ def test_reparse_keeps_the_bills_of_a_document_that_now_fails_unless_told(spejl)
     assert spejl.count("bills") == 1
     spejl("reparse", "--withdraw")
     assert spejl.count("bills") == 0
+
+
+def test_the_queries_for_status_work_before_and_after_the_tables_exist(spejl, store):
+    def answers():
+        found = (
+            queries.newest_failed(store),
+            *(queries.oldest_pending(store, s) for s in (None, "X")),
+        )
+        names = [document and document["file_name"] for document in found]
+        return queries.document_counts(store), queries.count_bills_under_review(store), names
+
+    assert answers() == ({}, 0, [None, None, None])
+    arrive(
+        spejl, b"{]", b"[}", scripted(number="1", account="a"), scripted(number="2", account="a")
+    )
+    with open_documents(store) as documents:
+        documents.arrive(Arrival("first", "now", 1, b"1"))
+        documents.defer(documents.arrive(Arrival("second", "now", 1, b"2")), "X", None)
+    counts = {"failed": 2, "parsed": 2, "pending": 2}
+    assert answers() == (counts, 1, ["1.json", "first", "second"])
