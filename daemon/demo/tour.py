@@ -20,11 +20,11 @@ from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
 from daemon.demo.register import Register
 from daemon.errors import Failure
-from daemon.inbox.tables import DOCUMENTS
 from daemon.logs import log as daemon_log
 from daemon.service import Service
-from store import feed, log, lookup
+from store import feed, log
 from store.addresses.story import story
+from store.bills import queries
 from store.database import Store
 from store.query import query
 
@@ -87,7 +87,7 @@ def _drop_bills(config: Config, store: Store) -> None:
     config.inbox.path.mkdir(exist_ok=True)
     for bill in bills:
         (config.inbox.path / bill.name).write_bytes(bill.read_bytes())
-    _await(lambda: lookup.counts(store, DOCUMENTS, "status") == {"parsed": len(bills)}, "bills")
+    _await(lambda: queries.document_counts(store) == {"parsed": len(bills)}, "bills")
     click.echo(f"  {len(bills)} bills were dropped in the inbox, and parsed")
 
 

@@ -51,6 +51,5 @@ def sync(source: Source, store: Store, options: SyncOptions, progress: Progress)
                 health.record(store, source.name, describe(error))
             raise
         health.record(store, source.name)
-        if outcome.events:
-            link_bills(store)
+        link_bills(store)
         return outcome

@@ -9,10 +9,11 @@ import msgspec
 from daemon.config import Config
 from daemon.durations import roughly
 from daemon.inbox import listing
-from daemon.inbox.tables import DOCUMENTS, OWNER
+from daemon.inbox.tables import OWNER
 from daemon.status.job import JobStatus
-from store import feed, health, holds, log, lookup
+from store import feed, health, holds, log
 from store.addresses.build import count_dangling
+from store.bills import queries
 from store.database import Store, format_version
 from store.health import Health
 
@@ -101,10 +102,12 @@ def _inbox(config: Config, store: Store | None, last: Health | None, now: dateti
     if dropped and now - min(dropped) > LONGEST_WAIT:
         job.mark_stale(f"a file has waited {roughly(now - min(dropped))}; is the daemon running?")
     if store:
-        job.counts = lookup.counts(store, DOCUMENTS, "status")
-        for document in lookup.rows(store, DOCUMENTS, "-arrival", 1, status="failed"):
+        job.counts = queries.document_counts(store)
+        if in_review := queries.count_bills_under_review(store):
+            job.counts["bills to review"] = in_review
+        if document := queries.newest_failed(store):
             job.error = job.error or f"{document['file_name']}: {'; '.join(document['problems'])}"
-        for document in lookup.rows(store, DOCUMENTS, "arrival", 1, status="pending"):
+        if document := queries.oldest_pending(store):
             waited = now - datetime.fromisoformat(document["last_dropped_at"])
             if waited > LONGEST_WAIT:
                 job.mark_stale(f"{document['file_name']} has been pending for {roughly(waited)}")
@@ -121,8 +124,6 @@ def _workers(store: Store | None, supplier: str, outcomes: dict[str, Health]) ->
         job.counts = {"workers": last.count or 0}
         if job.state == "ok" and not last.count:
             job.state = "absent"
-            if lookup.rows(
-                store, DOCUMENTS, "arrival", 1, status="pending", supplier_code=supplier
-            ):
+            if queries.oldest_pending(store, supplier):
                 job.state, job.error = "failing", "documents are pending, and there is no worker"
     return job

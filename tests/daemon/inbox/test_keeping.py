@@ -237,7 +237,7 @@ def unlinked(spejl, dawa):
     assert spejl.count("addresses") and spejl.count("bills", "address_id IS NULL")
 
 
-@pytest.mark.parametrize("command", ["rebuild", "run --once", "run"])
+@pytest.mark.parametrize("command", ["sync", "rebuild", "run --once", "run"])
 def test_linking_catches_up_after_a_crash(spejl, unlinked, command):
     if "run" in command:  # with no source, only the inbox can do it
         spejl.configure()
