@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from store import log
-from store.batch import open_batch
+from store.batch import Batch, open_batch
 from store.database import Store
 from store.errors import AlreadyRunning
-from store.stream_writer import StreamWriter
 from store.tables import Table, typed
 from store.times import stamp
 
@@ -48,8 +47,10 @@ def owner_of(job: str) -> str:
 def start(store: Store, job: str, at: datetime) -> tuple[str, bytes]:
     """Returns the run's id, and the database's salt for secrets in URLs. Hold the job's lock."""
     close_killed(store)
-    with _writing(store) as (_, cursor):
+    with _open_runs(store) as (batch, cursor):
+        batch.stream(RUNS)
         cursor.running[job] = {"id": secrets.token_hex(8), "started_at": stamp(at)}
+        batch.publish(msgspec.to_builtins(cursor))
     return cursor.running[job]["id"], bytes.fromhex(cursor.salt)
 
 
@@ -58,10 +59,14 @@ def finishing(store: Store, job: str, error: str | None, **outcome: Any) -> Iter
     """Log the job's run, in one transaction with what the block writes."""
     row = {"pipeline": job, "finished_at": stamp(), "rows": 0, "pages": 0, "error": error}
     row |= {"status": "failed" if error else "ok", **outcome}
-    with _writing(store) as (runs, cursor):
+    with _open_runs(store) as (batch, cursor):
         if started := cursor.running.pop(job, None):
-            runs.append("insert", started | row)
-        yield
+            batch.stream(RUNS).append("insert", started | row)
+        # Preparing may wait for a thread that wants the write lock, so it must come before that.
+        batch.prepare()
+        with store.write():
+            yield
+            batch.publish(msgspec.to_builtins(cursor))
 
 
 def fail(store: Store, job: str, error: str | None, **outcome: Any) -> None:
@@ -81,9 +86,6 @@ def _cursor(store: Store) -> _Cursor:
 
 
 @contextmanager
-def _writing(store: Store) -> Iterator[tuple[StreamWriter, _Cursor]]:
+def _open_runs(store: Store) -> Iterator[tuple[Batch, _Cursor]]:
     with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as batch:
-        cursor = _cursor(store)
-        with store.write():
-            yield batch.stream(RUNS), cursor
-            batch.publish(msgspec.to_builtins(cursor))
+        yield batch, _cursor(store)
