@@ -4,10 +4,11 @@ import re
 
 FORMULA_START = re.compile(r"\s*[=+\-@]")
 _DASH_OR_AMOUNT = re.compile(
-    r"\s*(-|[+-][.,]?\d([\d.,]| \d{3}\b)*([eE][+-]?\d+)? ?(%|kr\.?|DKK)?)\s*", re.ASCII
+    r"\s*(-|[+-][.,]?\d([\d.,]| \d{3}\b)*([eE][+-]?\d+)? ?(%|kr\.?|DKK)?|\+\d[\d ]{8,})\s*",
+    re.ASCII,
 )
 
 
 def guard_formula(text: str) -> str:
-    """A formula gets an apostrophe in front. A lone `-`, and amounts such as `-5 kr.`, do not."""
+    """A formula gets an apostrophe in front. A lone `-`, `-5 kr.` and a phone number do not."""
     return f"'{text}" if FORMULA_START.match(text) and not _DASH_OR_AMOUNT.fullmatch(text) else text

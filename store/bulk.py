@@ -2,20 +2,28 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from operator import iadd
 from typing import Any
 
 from store.database import Store
-from store.tables import as_json, fits_integer
+from store.tables import BLOB_TAG, as_json, fits_integer
 
 _ROWS_PER_STATEMENT = 100
 _MOST_VALUES = 32_766
 
 
+def _stored_object(value: dict[str, Any]) -> str | bytes:
+    if len(value) == 1 and BLOB_TAG in value:
+        with suppress(TypeError, ValueError):
+            return bytes.fromhex(value[BLOB_TAG])
+    return as_json(value)
+
+
 # Geometries and other nested values are stored as JSON text, in whatever column they come.
-sqlite3.register_adapter(dict, as_json)
+sqlite3.register_adapter(dict, _stored_object)
 sqlite3.register_adapter(list, as_json)
 # sqlite3 searches at length for a way to adapt each None. This answers at once, with None.
 sqlite3.register_adapter(type(None), dict[None, None]().get)

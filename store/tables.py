@@ -14,6 +14,7 @@ Key = str | int
 Names = tuple[str, ...]
 ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
 
+BLOB_TAG = "$blob"
 MOST_COLUMNS = 2000  # SQLite's limit
 _WHOLE_NUMBER = re.compile(r"-?\d{1,40}")
 
@@ -24,6 +25,11 @@ def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:
 
 def as_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def logged_blob(content: bytes) -> dict[str, str]:
+    """JSON has no bytes, so the log has this in their place, and the table gets a BLOB."""
+    return {BLOB_TAG: content.hex()}
 
 
 def quote(name: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from pipelines.runtime.summariser import is_blank
 from pipelines.runtime.table import Table as Rows
 from store.batch import Batch
-from store.tables import ColumnType, Table
+from store.tables import ColumnType, Table, logged_blob
 
 
 def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bool) -> int:
@@ -48,4 +48,5 @@ def _declaration(batch: Batch, name: str, rows: Rows) -> Table:
 def _stamped(rows: Rows, table: Table, run_id: str) -> Iterator[dict[str, Any]]:
     text_keys: Sequence[str] = [name for name in table.key if table.columns[name] == "TEXT"]
     for row in rows:
-        yield row | {name: str(row[name]) for name in text_keys} | {"run_id": run_id}
+        blobs = {name: logged_blob(value) for name, value in row.items() if type(value) is bytes}
+        yield row | blobs | {name: str(row[name]) for name in text_keys} | {"run_id": run_id}

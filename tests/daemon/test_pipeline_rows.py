@@ -212,6 +212,21 @@ def test_sql_results_are_exempt(shop):
     assert shop.spejl.count("shop") == 1
 
 
+def test_a_blob_is_stored_as_a_blob(shop, spejl):
+    loader = {"class": "SqlLoader", "previous": "start", "next": "appender"}
+    for content in "ff00", "ff00", "01":
+        steps = {"sqlDefault": {"loader": loader | {"sql": f"SELECT 1 AS id, x'{content}' AS raw"}}}
+        shop.file.write_text(
+            json.dumps({"key": "id", "taskGroups": {"g": {"t": {"steps": steps}}}})
+        )
+        assert shop.run() is None
+        assert spejl.sql("SELECT raw FROM shop") == [(bytes.fromhex(content),)]
+    assert spejl.count("events", "stream = 'shop'") == 2
+    spejl("rebuild")
+    spejl("verify")
+    assert spejl.sql("SELECT raw FROM shop") == [(b"\x01",)]
+
+
 def test_pages_that_a_query_no_longer_names_are_exempt(shop):
     shop.pages |= {"/1": listing("a"), "/2": listing("bcdefg")}
     for paths in [1, 2], [1]:

@@ -131,6 +131,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(folder):
     export(folder, encoder={"delimiter": ";"})
     formulas = ["=1+1", "@SUM(A1)", "+45 12", "-1+A1", "-5 kr.+A1", " =A1", "\t=A1"]
     numbers = ["-", "-5", "+1,234.50", "-1.234,5", "-3%", "-1e-9", "-.5", "-5 kr.", "-1 234 DKK"]
+    numbers += ["+45 20 30 40 50"]
     assert folder.lines(query=giving(*formulas, *numbers)) == [f"'{f}" for f in formulas] + numbers
 
 
