@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/spejl demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 faults: .venv/installed-dev
 	$(BIN)/pytest --long --capture=no tests/daemon/faults

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from bench.country import Country, made_up_id, made_up_time
-from store.sorter import Sorter
+from store.extracts.sorter import Sorter
 from store.tables import Row
 
 ENTITIES = "adresse", "adgangsadresse"

@@ -15,15 +15,16 @@ import msgspec
 
 from bench.dar_files import DELTA_ROWS, DELTAS, write_files
 from bench.measure import file_reply, fresh, latencies, run, say, served
-from daemon import config
+from daemon.common import config
 from daemon.demo.loopback import Reply, Request
-from daemon.status.report import report
-from store import feed
-from store.addresses.match import Matcher
-from store.addresses.near import near
-from store.addresses.search import search
-from store.addresses.story import story
-from store.database import Store
+from daemon.status import report
+from store.addresses.lookup.match import Matcher
+from store.addresses.lookup.near import near
+from store.addresses.lookup.search import search
+from store.addresses.table.history import history
+from store.log import feed
+from store.open import open_store
+from store.projection.derived import Store
 from tests.support.respelling import WAYS, respelled
 
 SAMPLE = 2000
@@ -44,7 +45,7 @@ def _longest_wait_to_write(database: Path, is_done: Callable[[], bool]) -> float
     """What a bill that is dropped during the load would have to wait."""
     longest = 0.0
     while time.sleep(2) or not is_done():
-        with Store(database, writable=True) as store:
+        with open_store(database, writable=True) as store:
             started = time.perf_counter()
             with store.write():
                 longest = max(longest, time.perf_counter() - started)
@@ -81,7 +82,7 @@ def rebuild(data: Path, scale: float) -> None:
 def queries(data: Path, scale: float) -> None:
     folder, chance = data / "national", random.Random(3)
     settings = config.load(folder / "spejl.toml")
-    with Store(settings.database) as store:
+    with open_store(settings.database) as store:
         table, count = store.db.table("addresses"), store.value("SELECT max(rowid) FROM addresses")
         sample = [
             row
@@ -93,7 +94,7 @@ def queries(data: Path, scale: float) -> None:
         say(
             "A row's history", latencies(lambda id_: feed.history(store, "dar_adresse", [id_]), ids)
         )
-        say("An address's history, from its inputs", latencies(partial(story, store), ids[:50]))
+        say("An address's history, from its inputs", latencies(partial(history, store), ids[:50]))
         say("Status", latencies(lambda _: report(settings, datetime.now(UTC)), range(100)))
 
         typed = [a["label"][: chance.randint(1, len(a["label"]))] for a in sample]

@@ -25,12 +25,12 @@ from typing import Any
 
 import parsel
 
-from daemon import config
-from daemon.jobs import runner
+from daemon.common import config
+from daemon.pipeline_jobs import runner
 from pipelines.loading.load import load_job
 from pipelines.run import run_job
 from pipelines.runtime.context import Host
-from store.database import Store
+from store.open import open_store
 
 PRODUCTS, ACCOUNTS, YEARS = 20, 34, 5
 RUNS = (100, 500, 1500)
@@ -231,7 +231,7 @@ def cost_by_history(folder: Path, *, is_changing: bool) -> list[float]:
     (folder / "prices.yml").write_text(json.dumps(job))
     (folder / "spejl.toml").touch()
     settings, times = config.load(folder / "spejl.toml"), []
-    with Store(settings.database, writable=True) as store:
+    with open_store(settings.database, writable=True) as store:
         run = partial(runner.run, load_job(folder / "prices.yml", folder), settings, store)
         for number in range(RUNS[-1]):
             rows = (f"<li><b>{n}</b><i>{number * is_changing}</i>" for n in range(200))

@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import Struct
 
 from parsers.errors import ParseFailure
-from parsers.limits import MAX_CHARACTERS, MAX_PAGES, refuse_above
 
 # Characters that look like a plain space or minus, or like nothing at all.
 _LOOK_ALIKES = {
@@ -86,3 +85,15 @@ def plain_text(text: str) -> str:
     """One spelling for line ends, accents, spaces and the minus sign."""
     text = "\n".join(unicodedata.normalize("NFC", text).splitlines())
     return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], _DASH_AS_MINUS.sub("-", text))
+
+
+MAX_BYTES = 25_000_000
+MAX_DOCUMENTS = 2_000
+MAX_PAGES = 500
+MAX_CHARACTERS = 2_000_000
+MAX_NESTING = 32
+
+
+def refuse_above(limit: int, count: int, things: str) -> None:
+    if count > limit:
+        raise ParseFailure(f"over the limit of {limit:,} {things}")

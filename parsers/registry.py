@@ -9,8 +9,8 @@ from parsers.checks import check_result
 from parsers.custom.folder import load_folder
 from parsers.document import Document, read_supplier_code
 from parsers.errors import ParseFailure
+from parsers.formats.detect import read_documents
 from parsers.parser import Parser
-from parsers.reading import read_documents
 from parsers.result import Result
 from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
 

@@ -1,9 +1,9 @@
 """A stream's declaration: the name, key and columns of the table that it feeds."""
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -15,8 +15,19 @@ Names = tuple[str, ...]
 ColumnType = Literal["TEXT", "INTEGER", "REAL", ""]  # "" stores each value as it comes
 
 BLOB_TAG = "$blob"
+INSERT, UPDATE, DELETE = range(3)
+OPERATIONS = {"insert": INSERT, "update": UPDATE, "delete": DELETE}
+
+Entry = tuple[int, Key, int, int, str]
+"""An entry's id, key, layout, operation and fields."""
+
 MOST_COLUMNS = 2000  # SQLite's limit
 _WHOLE_NUMBER = re.compile(r"-?\d{1,40}")
+
+
+class Rows(NamedTuple):
+    columns: Sequence[str]
+    values: Iterable[Sequence[Any]]
 
 
 def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:

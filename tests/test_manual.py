@@ -1,13 +1,14 @@
 """The manual's commands, SQL, settings and links, tried on the demo's database."""
 
+import pkgutil
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
-from daemon import config
 from daemon.cli import COMMANDS
+from daemon.common import config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,3 +74,19 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_every_name_that_the_manual_shows_can_be_imported():
+    manual = "".join(path.read_text() for path in (*PAGES, *(ROOT / "docs").rglob("*.py")))
+    names = set(re.findall(r"`((?:parsers|pipelines)(?:\.\w+)+)`", manual))
+    for module, members in re.findall(
+        r"^from ((?:parsers|pipelines)\S*) import (.*)", manual, re.M
+    ):
+        names.update(f"{module}.{member}" for member in members.split(", "))
+    module = None
+    for cell, base in re.findall(r"^\| ?(`pipelines[\w.]+`|) ?\| (\w+) \| `\w+\(", manual, re.M):
+        module = cell.strip("`") or module
+        names.add(f"{module}.{base}")
+    names.update(f"pipelines.records.{name}" for name in ("Locator", "Page", "Row"))
+    assert {"pipelines.steps.base.RowStep", "pipelines.plugins.base.Converter"} <= names
+    assert all(map(pkgutil.resolve_name, names))

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from math import inf
 
+from daemon.common.dawa_names import entity_name, older_name
 from daemon.demo import dawa_formats as formats
 from daemon.demo.dawa_formats import Crash, Refusal
 from daemon.demo.loopback import Reply, Request
 from daemon.demo.register import Json, Register
-from daemon.sources.dawa.names import entity_name, older_name
 
 _EVENT_COLUMNS = ("txid", "sekvensnummer", "tidspunkt", "operation")
 

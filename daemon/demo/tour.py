@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -12,21 +13,22 @@ from pathlib import Path
 
 import click
 
-from daemon import output
-from daemon.changes import as_changes
-from daemon.config import Config
-from daemon.demo import town, workspace
+from daemon.common import config, output
+from daemon.common.config import Config
+from daemon.common.errors import Failure
+from daemon.common.logs import log as daemon_log
+from daemon.common.output import as_changes
+from daemon.demo import town
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
 from daemon.demo.register import Register
-from daemon.errors import Failure
-from daemon.logs import log as daemon_log
 from daemon.service import Service
-from store import feed, log
-from store.addresses.story import story
+from store import log
+from store.addresses.table.history import history
 from store.bills import queries
-from store.database import Store
-from store.query import query
+from store.log import feed
+from store.open import open_store, query
+from store.projection.derived import Store
 
 PATIENCE = 60  # seconds
 
@@ -43,10 +45,10 @@ def tour(folder: Path) -> None:
     daemon_log.setLevel(logging.WARNING)
     register = town.founded()
     with Loopback(DawaServer(register)) as server:
-        config = workspace.prepare(folder, server.url)
+        config = prepare(folder, server.url)
         _set_up_bakery(config)
         _heading("Starting the daemon against a loopback server. All data is made up.")
-        with Service(config) as service, Store(config.database) as store:
+        with Service(config) as service, open_store(config.database) as store:
             service.start()
             _await_register(store, register, "First load")
             loaded = log.head(store)
@@ -57,10 +59,10 @@ def tour(folder: Path) -> None:
             _raise_price(config, store)
     house = town.address(0, 13)["id"]
     _heading("One address's history")
-    with Store(config.database) as store:
-        output.table(as_changes(story(store, house)))
+    with open_store(config.database) as store:
+        output.table(as_changes(history(store, house)))
     _heading("A scraped price")
-    with Store(config.database) as store:
+    with open_store(config.database) as store:
         output.table(as_changes(feed.history(store, "bakery", ["Rye"])))
     _show(config, "The bills", _BILLS)
     _show(config, "The log", _EVENT_COUNTS)
@@ -136,3 +138,30 @@ def _suggest(folder: Path, *commands: list[str]) -> None:
     click.echo(f"  export SPEJL_CONFIG={shlex.quote(str(folder / 'spejl.toml'))}")
     for command in commands:
         click.echo(f"  {shlex.join([program, *command])}")
+
+
+_CONFIG = """\
+# Written by `spejl demo`. All data here is made up, and the server ran only during the demo.
+
+[dawa]
+url = "{url}/replikering"
+schedule = "200ms"
+"""
+_LOOPBACK = re.compile(r"http://127\.0\.0\.1:\d+")
+
+
+def prepare(folder: Path, url: str) -> config.Config:
+    file = folder / config.DEFAULT_FILE
+    if file.exists() and _LOOPBACK.sub("{url}", file.read_text("utf-8", "replace")) == _CONFIG:
+        _remove_database(config.load(file).database)
+    elif folder.exists() and any(folder.iterdir()):
+        raise Failure(f"{folder} holds files that are not a demo's; name an empty or new folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(_CONFIG.format(url=url), encoding="utf-8")
+    return config.load(file)
+
+
+def _remove_database(path: Path) -> None:
+    with open_store(path, writable=True) as store, store.locks.hold("spejl run"):
+        for suffix in "", "-wal", "-shm":
+            Path(f"{path}{suffix}").unlink(missing_ok=True)

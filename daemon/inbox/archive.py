@@ -9,10 +9,10 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from daemon.config import Config
+from daemon.common.config import Config
 from daemon.inbox.listing import LEAVING, Signature
 from daemon.inbox.readiness import Ready
-from parsers.limits import MAX_BYTES
+from parsers.document import MAX_BYTES
 from store.tables import Row
 
 REASON = "reason.txt"

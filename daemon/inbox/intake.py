@@ -4,18 +4,17 @@ from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from daemon.config import Config
+from daemon.common.config import Config
+from daemon.common.logs import log
 from daemon.inbox import listing
 from daemon.inbox.archive import REASON, Archive, folder_id
-from daemon.inbox.ledger import Documents, open_documents
 from daemon.inbox.readiness import Readiness, Ready
-from daemon.inbox.tables import OWNER
 from daemon.inbox.unfinished import Unfinished, hand_over
 from daemon.inbox.watcher import Hint
-from daemon.logs import log
-from store import contents
-from store.bills import queries
-from store.database import Store
+from store.bills import contents, queries
+from store.bills.documents import Documents, open_documents
+from store.bills.tables import OWNER
+from store.projection.derived import Store
 from store.tables import Row
 
 ROUND_FILES = 200

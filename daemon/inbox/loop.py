@@ -7,23 +7,23 @@ from contextlib import closing, suppress
 from functools import partial
 from math import inf
 
-from daemon.config import Config
-from daemon.errors import EXPECTED, describe
+from daemon.common.config import Config
+from daemon.common.errors import EXPECTED, describe
+from daemon.common.logs import log
 from daemon.inbox import results
 from daemon.inbox.archive import Archive
 from daemon.inbox.intake import Intake
-from daemon.inbox.ledger import open_documents
-from daemon.inbox.links import link_bills
-from daemon.inbox.tables import OWNER
 from daemon.inbox.watcher import Watcher
-from daemon.logs import log
-from daemon.parsing.base import Condition, Parsing
-from daemon.parsing.choice import open_parsing
-from daemon.parsing.dispatch import Dispatcher
-from store import health
+from daemon.parse_pool.base import Condition, Parsing
+from daemon.parse_pool.dispatch import Dispatcher, open_parsing
 from store.bills import queries
-from store.database import Store
+from store.bills.documents import open_documents
+from store.bills.links import link_bills
+from store.bills.tables import OWNER
 from store.errors import Stopped
+from store.open import open_store
+from store.projection.derived import Store
+from store.state import health
 from store.tables import Row
 
 GATHER_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
@@ -100,7 +100,7 @@ class Inbox:
             self._report(describe(error))
 
     def _work(self, store: Store, parsing: Parsing, until_empty: bool) -> None:
-        dispatcher = Dispatcher(parsing, partial(results.job_for, store), self._wake.set)
+        dispatcher = Dispatcher(parsing, partial(results.request_for, store), self._wake.set)
         intake = Intake(store, self._config, self._watcher.hints if self._watcher else {})
         self._recover(store, dispatcher)
         next_scan = poll_until = -inf
@@ -155,7 +155,7 @@ class Inbox:
         intake.scan()
 
     def _open(self) -> Store:
-        return Store(self._config.database, writable=True, create=False, stop=self._stop)
+        return open_store(self._config.database, writable=True, create=False, stop=self._stop)
 
     def _report_workers(self, store: Store, conditions: dict[str, Condition]) -> None:
         for supplier, now in conditions.items():

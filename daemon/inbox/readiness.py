@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from daemon.inbox.ledger import Arrival
 from daemon.inbox.listing import LEAVING, Signature
 from daemon.inbox.watcher import Hint
+from parsers.document import MAX_BYTES
 from parsers.errors import Incomplete
-from parsers.limits import MAX_BYTES
-from parsers.reading import check_complete, has_end_marker
+from parsers.formats.detect import check_complete, has_end_marker
+from store.bills.documents import Arrival
 from store.times import stamp
 
 # A file that appears may be about to be written, and news of a write can lag by half a second.

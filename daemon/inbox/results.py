@@ -4,23 +4,23 @@ from decimal import Decimal
 
 import msgspec
 
+from daemon.common.logs import log
 from daemon.inbox.archive import Archive
-from daemon.inbox.ledger import Documents, open_documents
-from daemon.inbox.tables import OWNER
 from daemon.inbox.unfinished import hand_over
-from daemon.logs import log
-from daemon.parsing.base import Job, Outcome
+from daemon.parse_pool.base import Outcome, ParseRequest
 from parsers.result import MONEY_FIELDS, Bill, Result
-from store import contents
-from store.database import Store
+from store.bills import contents
+from store.bills.documents import Documents, open_documents
+from store.bills.tables import OWNER
+from store.projection.derived import Store
 from store.tables import Row
 
 _OF_DOCUMENT = "supplier_code", "status", "problems", "parser", "parser_version"
 
 
-def job_for(store: Store, document: str) -> Job | None:
+def request_for(store: Store, document: str) -> ParseRequest | None:
     stored = contents.with_name(store, document)
-    return Job(*stored) if stored else None
+    return ParseRequest(*stored) if stored else None
 
 
 def record(

@@ -5,11 +5,10 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from daemon.inbox.archive import Archive
-from daemon.inbox.ledger import Documents
-from parsers.reading import continues, has_end_marker
-from store import contents
-from store.bills import queries
-from store.database import Store
+from parsers.formats.detect import continues, has_end_marker
+from store.bills import contents, queries
+from store.bills.documents import Documents
+from store.projection.derived import Store
 from store.tables import Row
 from store.times import stamp
 

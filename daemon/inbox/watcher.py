@@ -8,9 +8,9 @@ from typing import Literal
 from watchdog import events
 from watchdog.observers import Observer
 
-from daemon.errors import describe
+from daemon.common.errors import describe
+from daemon.common.logs import log
 from daemon.inbox.listing import LEAVING, is_left_alone
-from daemon.logs import log
 
 Hint = Literal["renamed", "appeared"]
 

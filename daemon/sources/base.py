@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from daemon.config import SourceSettings
-from daemon.errors import Failure
-from daemon.logs import counted
-from store.database import Store
+from daemon.common.config import SourceSettings
+from daemon.common.errors import Failure
+from daemon.common.logs import counted
 from store.errors import TooMuchLost
-from store.pieces import Progress
+from store.extracts.chunks import Progress
+from store.projection.derived import Store
 
 
 class SourceError(Failure):

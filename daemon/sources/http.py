@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import TypeVar
@@ -14,10 +15,12 @@ from urllib.parse import urlsplit, urlunsplit
 import requests
 import urllib3
 
-from daemon.config import SourceSettings
-from daemon.logs import log
+from daemon.common.config import SourceSettings
+from daemon.common.logs import log
 from daemon.sources.base import SourceError
-from daemon.sources.transport import open_session
+from pipelines import errors
+from pipelines.http.retry import RetryPolicy, retry_after
+from pipelines.http.transport import Session
 from store.errors import Stopped
 
 Result = TypeVar("Result")
@@ -31,10 +34,10 @@ SLOWEST_BYTES_PER_SECOND = 1000
 
 
 class HttpError(SourceError):
-    def __init__(self, where: str, status: int, retry_after: str = "", body: bytes = b"") -> None:
+    def __init__(self, where: str, status: int, retry_after: float = 0, body: bytes = b"") -> None:
         super().__init__(where, status, retry_after)
         self.status = status
-        self.retry_after = float(retry_after) if retry_after.isdecimal() else 0
+        self.retry_after = retry_after
         self.body = body
         """Its beginning, which may quote the request and so the key."""
         self.detail = ""
@@ -52,7 +55,7 @@ class Http:
     def __init__(self, settings: SourceSettings, stop: threading.Event) -> None:
         self._base = urlsplit(settings.url)
         self._timeout = settings.timeout.total_seconds()
-        self._retries = settings.retries
+        self._policy = RetryPolicy(settings.retries, FIRST_PAUSE, LONGEST_PAUSE, _is_transient)
         self._stop = stop
         self.clock_lead = timedelta()
         """How far our clock was ahead of the server's, at its last reply."""
@@ -67,24 +70,13 @@ class Http:
         """Hand the body to `read`, which starts afresh on each retry."""
         url = self._base._replace(path=f"{self._base.path.rstrip('/')}/{path}")
         where = f"{url.netloc.rpartition('@')[2]}{url.path}" + (f" ({about})" if about else "")
-        attempt = 0
-        while True:
-            try:
-                return self._attempt(urlunsplit(url), parameters, read, where)
-            except (HttpError, NetworkError) as error:
-                if attempt == self._retries or not self._may_pass(error):
-                    raise
-                asked = error.retry_after if isinstance(error, HttpError) else 0
-                pause = min(max(FIRST_PAUSE * 2**attempt, asked), LONGEST_PAUSE)
-                log.warning("%s; trying again in %g s", error, pause)
-            if self._stop.wait(pause):
-                raise Stopped
-            attempt += 1
+        attempt = partial(self._attempt, urlunsplit(url), parameters, read, where)
+        return self._policy.run(attempt, self._pause)
 
-    def _may_pass(self, error: SourceError) -> bool:
-        if not isinstance(error, HttpError):
-            return True
-        return error.status >= 500 or error.status == 429
+    def _pause(self, seconds: float, error: Exception) -> None:
+        log.warning("%s; trying again in %g s", error, seconds)
+        if self._stop.wait(seconds):
+            raise Stopped
 
     def _attempt(
         self,
@@ -95,22 +87,30 @@ class Http:
     ) -> Result:
         headers = {"User-Agent": f"spejl/{version('spejl')}", "Accept-Encoding": "gzip"}
         try:
-            with (
-                open_session() as session,
-                session.get(
-                    url, params=parameters, headers=headers, timeout=self._timeout, stream=True
-                ) as response,
-            ):
+            with Session() as session, ExitStack() as opened:
+                # A socket's time-out would miss headers that trickle in.
+                with session.deadline(self._timeout, self._stop):
+                    response = opened.enter_context(
+                        session.get(
+                            url,
+                            params=parameters,
+                            headers=headers,
+                            timeout=self._timeout,
+                            stream=True,
+                        )
+                    )
                 with suppress(ValueError, TypeError):
                     theirs = parsedate_to_datetime(response.headers.get("Date", ""))
                     self.clock_lead = datetime.now(UTC) - theirs
                 if response.status_code != HTTPStatus.OK:
-                    delay = response.headers.get("Retry-After", "")
+                    delay = retry_after(response.headers)
                     raise HttpError(
                         where, response.status_code, delay, self._start(response, where)
                     )
                 return read(self._chunks(response, where))
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        except errors.Stopped:
+            raise Stopped from None
+        except (requests.RequestException, urllib3.exceptions.HTTPError, TimeoutError) as error:
             cause = self._cause(error)
         except MalformedReply as error:
             raise SourceError(f"{where}: {error}") from None
@@ -143,13 +143,18 @@ class Http:
             yield chunk
 
     def _cause(self, error: BaseException) -> str:
-        if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
+        if isinstance(error, TimeoutError | requests.Timeout | urllib3.exceptions.TimeoutError):
             return f"timed out after {self._timeout:g} s"
         if isinstance(error, urllib3.exceptions.ProtocolError):
             return "the connection dropped in the middle of the reply"
         while error.__context__:
             error = error.__context__
         return getattr(error, "strerror", None) or f"the request failed ({type(error).__name__})"
+
+
+def _is_transient(error: Exception) -> bool:
+    is_busy = isinstance(error, HttpError) and (error.status >= 500 or error.status == 429)
+    return is_busy or isinstance(error, NetworkError)
 
 
 class MalformedReply(SourceError):

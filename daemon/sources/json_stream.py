@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from daemon.sources.http import MalformedReply
-from store.extract import Handful
+from store.extracts.chunks import RowChunk
 from store.tables import Names
 
 Item = TypeVar("Item")
@@ -46,8 +46,8 @@ def read_array(chunks: Iterable[bytes], kind: type[Item]) -> Iterator[Item]:
     return chain.from_iterable(_pieces(chunks, decoder.decode))
 
 
-def read_rows(chunks: Iterable[bytes]) -> Iterator[Handful]:
-    """Like `read_array`. Each handful has all the names so far, with null where a row lacks one."""
+def read_rows(chunks: Iterable[bytes]) -> Iterator[RowChunk]:
+    """Like `read_array`. Each chunk has all the names so far, with null where a row lacks one."""
     names: Names = ()
     as_dicts = msgspec.json.Decoder(list[dict[str, Any]]).decode
     as_structs: Decode | None = None
@@ -64,7 +64,7 @@ def read_rows(chunks: Iterable[bytes]) -> Iterator[Handful]:
         as_structs = _struct_decoder(names)
         return [tuple(map(row.get, names)) for row in rows]
 
-    return (Handful(names, values) for values in _pieces(chunks, decode) if values)
+    return (RowChunk(names, values) for values in _pieces(chunks, decode) if values)
 
 
 def _struct_decoder(names: Names) -> Decode | None:

@@ -4,7 +4,6 @@ What a reading yields is spooled to a file that has no name. So the child never 
 parent, and neither holds more than an item in memory.
 """
 
-import gc
 import os
 import pickle
 import struct
@@ -15,11 +14,11 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import cycle
 from typing import IO, Any, TypeVar
 
-from daemon import logs
-from daemon.child_process import ChildProcess, Crashed, parent
-from daemon.errors import Failure
-from store.database import Store
-from store.pieces import Progress
+from daemon.common import logs
+from daemon.common.child_process import ChildProcess, Crashed, parent
+from daemon.common.errors import Failure
+from store.extracts.chunks import Progress
+from store.projection.derived import Store
 
 Item = TypeVar("Item")
 Reading = Callable[[Progress], Iterator[Item]]
@@ -106,7 +105,6 @@ def _spool(reading: Reading[Any], spool: IO[bytes]) -> None:
 def _serve() -> None:
     connection = parent()
     logs.set_up()
-    gc.set_threshold(50_000)
     readings = pickle.loads(connection.recv_bytes())
     try:
         for reading, file in readings:

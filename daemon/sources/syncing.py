@@ -4,16 +4,16 @@ import threading
 from contextlib import ExitStack, suppress
 from errno import ENOSPC
 
-from daemon.config import Config
-from daemon.errors import EXPECTED, ConfigError, Failure, describe
-from daemon.inbox.links import link_bills
+from daemon.common.config import Config
+from daemon.common.errors import EXPECTED, ConfigError, Failure, describe
 from daemon.sources.base import BadVersion, Outcome, Source, SyncOptions
 from daemon.sources.datafordeler.source import DatafordelerSource
 from daemon.sources.dawa.source import DawaSource
-from store import health
-from store.database import Store
+from store.bills.links import link_bills
 from store.errors import AlreadyRunning
-from store.pieces import Progress
+from store.extracts.chunks import Progress
+from store.projection.derived import Store
+from store.state import health
 
 
 def configured(config: Config, stop: threading.Event) -> list[Source]:

@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
-from parsers.document import Document
+from parsers.document import MAX_CHARACTERS, MAX_PAGES, Document, refuse_above
 from parsers.errors import ParseFailure
 from parsers.formats.glyphs import Glyph, page_text
-from parsers.limits import MAX_CHARACTERS, MAX_PAGES, refuse_above
 
 logging.getLogger("pypdfium2").setLevel(logging.ERROR)  # it warns of every XFA form
 

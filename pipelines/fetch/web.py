@@ -19,9 +19,8 @@ from w3lib.url import safe_url_string
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed, Stopped
 from pipelines.fetch.urls import is_web
-from pipelines.http.addresses import is_public
 from pipelines.http.retry import RetryPolicy, retry_after
-from pipelines.http.transport import Session
+from pipelines.http.transport import Session, is_public
 
 MAX_REDIRECTS = 10
 MAX_WAIT = 300

@@ -12,8 +12,7 @@ from pipelines.steps.locator_creator import LocatorCreator
 from pipelines.steps.page_loader import PageLoader
 from pipelines.steps.parsers import CssParser, XPathParser
 from pipelines.steps.row_steps import DataAppender, DataConverter, DataFilter, Scripter
-from pipelines.steps.seeders import LocatorSeeder, SqlSeeder
-from pipelines.steps.sql_loader import SqlLoader
+from pipelines.steps.seeders import LocatorSeeder, SqlLoader, SqlSeeder
 
 _SCOOPI_PACKAGE = "org.codetab.scoopi."
 _SCOOPI: dict[str, type[Component]] = {

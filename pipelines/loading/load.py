@@ -10,8 +10,7 @@ from pipelines.definitions.settings import gather_settings, read_settings
 from pipelines.definitions.source import Section
 from pipelines.errors import DefinitionError
 from pipelines.fetch.secrets import hide_secrets_in_text
-from pipelines.loading.blueprints import ChainReader
-from pipelines.loading.chains import StepLists
+from pipelines.loading.chains import ChainReader, StepLists
 from pipelines.loading.files import TopLevel, read_document
 from pipelines.loading.task_groups import GroupReader
 from pipelines.loading.user_modules import UserModules

@@ -9,8 +9,7 @@ from pipelines.definitions.settings import Settings
 from pipelines.definitions.source import Section
 from pipelines.errors import suggest
 from pipelines.fetch.urls import check_url
-from pipelines.loading.blueprints import ChainReader
-from pipelines.loading.chains import Links, StepLists
+from pipelines.loading.chains import ChainReader, Links, StepLists
 from pipelines.records import Locator
 from pipelines.runtime.job import Lifetime, Task, TaskGroup
 

@@ -1,4 +1,4 @@
-"""The steps that give a task group its first locators."""
+"""The steps that begin a task: with its first locators, or with the rows of a query."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -6,9 +6,9 @@ from typing import Literal
 from pipelines.definitions.schema import Options, Text
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import check_url, is_web
-from pipelines.records import Locator, Reach
+from pipelines.records import Locator, Reach, Row
 from pipelines.runtime.context import Context
-from pipelines.steps.base import Seeder
+from pipelines.steps.base import RowSource, Seeder
 
 
 class LocatorSeeder(Seeder):
@@ -49,3 +49,14 @@ class SqlSeeder(Seeder):
                 )
             name = record.get("name")
             yield Locator(group if name is None else str(name), group, url, reach, may_be_gone=True)
+
+
+class SqlLoaderOptions(Options):
+    sql: Text
+
+
+class SqlLoader(RowSource):
+    options: SqlLoaderOptions
+
+    def run(self, nothing: None, context: Context) -> Iterator[Row]:
+        return (Row(dict(record)) for record in context.run.query(self.options.sql))

@@ -1,4 +1,4 @@
-"""The columns of `addresses`, and the parts of a row that SQL cannot make."""
+"""A row of `addresses`: its columns, the parts that SQL cannot make, and its order in a street."""
 
 import math
 import re
@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from store.errors import StoreError
+from store.sqlite.connection import Database
 from store.tables import Table
 
 if TYPE_CHECKING:
@@ -94,3 +96,24 @@ def _to_degrees() -> "Transformer":
     from pyproj import Transformer  # slow to import, and most commands never need it
 
     return Transformer.from_crs("EPSG:25832", "EPSG:4258", always_xy=True)
+
+
+_DOORS = {"tv": 1, "mf": 2, "th": 3}
+_DIGITS = re.compile(r"[0-9]{0,9}")
+
+
+def natural(text: str | None) -> tuple[int, str]:
+    digits = _DIGITS.match(text or "")
+    return int(digits[0]) if digits and digits[0] else 0, text or ""
+
+
+def in_street_order(address: Address) -> tuple[Any, ...]:
+    floor = address.floor or ""
+    level = -max(natural(floor[1:])[0], 1) if floor.startswith("k") else natural(floor)[0]
+    door = _DOORS.get(address.door or "", 0), natural(address.door)
+    return natural(address.number), bool(floor), level, door, address.status, address.id
+
+
+def require_addresses(store: Database) -> None:
+    if not store.exists("addresses"):
+        raise StoreError("there are no addresses yet; `spejl sync` loads the register")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from store.database import Store
+from store.sqlite.connection import Database
 from store.tables import Row, as_json, fold
 
 # The first bill with a number is SUPPLIER/NUMBER, and a further one SUPPLIER/NUMBER~ACCOUNT/PERIOD.
@@ -39,7 +39,7 @@ _ACCOUNT = _comparable_sql(f"coalesce({', '.join(_ACCOUNT_COLUMNS)})")
 _INDEXES = {"bills": f"{_ACCOUNT}, supplier_code", "documents": "file_name, arrival"}
 
 
-def add_indexes(store: Store) -> None:
+def add_indexes(store: Database) -> None:
     """A rebuilt table has none of them, so call this before each piece of work."""
     present = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND name GLOB ?"
     for table, columns in _INDEXES.items():
@@ -51,47 +51,47 @@ def add_indexes(store: Store) -> None:
                 store.execute(f"CREATE INDEX {name}_{version} ON {table} ({columns})")
 
 
-def document(store: Store, id_: str) -> Row | None:
+def document(store: Database, id_: str) -> Row | None:
     return next(iter(_documents(store, "id = ?", [id_])), None)
 
 
-def documents(store: Store, status: str | None = None, supplier: str | None = None) -> list[Row]:
+def documents(store: Database, status: str | None = None, supplier: str | None = None) -> list[Row]:
     """In order of arrival."""
     where = "(?1 IS NULL OR status = ?1) AND (?2 IS NULL OR supplier_code = ?2) ORDER BY arrival"
     return _documents(store, where, [status, supplier])
 
 
-def newest_documents(store: Store, limit: int, status: str | None = None) -> list[Row]:
+def newest_documents(store: Database, limit: int, status: str | None = None) -> list[Row]:
     where = "?1 IS NULL OR status = ?1 ORDER BY arrival DESC LIMIT ?2"
     return _documents(store, where, [status, limit])
 
 
-def documents_named(store: Store, name: str, limit: int = -1) -> list[Row]:
+def documents_named(store: Database, name: str, limit: int = -1) -> list[Row]:
     """The newest first."""
     return _documents(store, "file_name = ? ORDER BY arrival DESC LIMIT ?", [name, limit])
 
 
-def oldest_pending(store: Store, supplier: str | None = None) -> Row | None:
+def oldest_pending(store: Database, supplier: str | None = None) -> Row | None:
     where = "status = 'pending' AND (?1 IS NULL OR supplier_code = ?1) ORDER BY arrival LIMIT 1"
     return next(iter(_documents(store, where, [supplier])), None)
 
 
-def newest_failed(store: Store) -> Row | None:
+def newest_failed(store: Database) -> Row | None:
     return next(iter(newest_documents(store, 1, "failed")), None)
 
 
-def document_counts(store: Store) -> dict[str, int]:
+def document_counts(store: Database) -> dict[str, int]:
     """By status."""
     query = "SELECT status, count(*) FROM documents GROUP BY 1"
     return dict(store.execute(query)) if store.exists("documents") else {}
 
 
-def count_bills_under_review(store: Store) -> int:
+def count_bills_under_review(store: Database) -> int:
     query = "SELECT count(*) FROM bills WHERE status = 'review'"
     return store.value(query) if store.exists("bills") else 0
 
 
-def earlier_namesakes(store: Store, document: Row, limit: int) -> list[str]:
+def earlier_namesakes(store: Database, document: Row, limit: int) -> list[str]:
     """The ids of the documents that came before this one, under its name, and are no larger."""
     found = store.execute(
         "SELECT id FROM documents WHERE file_name IN (?, ?) AND arrival < ? AND size <= ?"
@@ -101,7 +101,7 @@ def earlier_namesakes(store: Store, document: Row, limit: int) -> list[str]:
     return [id_ for (id_,) in found]
 
 
-def newest_failed_content(store: Store, name: str) -> bytes | None:
+def newest_failed_content(store: Database, name: str) -> bytes | None:
     content: bytes | None = store.value(
         "SELECT content FROM document_contents WHERE id = (SELECT id FROM documents"
         " WHERE file_name = ? AND status = 'failed' ORDER BY arrival DESC LIMIT 1)",
@@ -110,7 +110,7 @@ def newest_failed_content(store: Store, name: str) -> bytes | None:
     return content
 
 
-def begins_with(store: Store, content: bytes, document: str) -> bool:
+def begins_with(store: Database, content: bytes, document: str) -> bool:
     """Whether `content` begins with a document's bytes. Most are ruled out by their first page."""
     if not (rowid := store.value("SELECT rowid FROM document_contents WHERE id = ?", [document])):
         return False
@@ -122,7 +122,7 @@ def begins_with(store: Store, content: bytes, document: str) -> bool:
         )
 
 
-def accounts_by_bill(store: Store, id_: str) -> list[tuple[str, str | None]]:
+def accounts_by_bill(store: Database, id_: str) -> list[tuple[str, str | None]]:
     """The id and account of this bill, and of the further bills with its number."""
     return store.execute(
         "SELECT id, account_number FROM bills WHERE id = ?1"
@@ -148,7 +148,7 @@ class Charge(NamedTuple):
 
 
 def charges(
-    store: Store, supplier: str | None, account: str, period_ends: Collection[str | None]
+    store: Database, supplier: str | None, account: str, period_ends: Collection[str | None]
 ) -> list[tuple[Charge, str | None]]:
     """An account's bills for these periods, or for all if one is None, with their last problems.
 
@@ -165,11 +165,11 @@ def charges(
     return [(Charge._make(row[:-1]), row[-1]) for row in found]
 
 
-def has_bills(store: Store) -> bool:
+def has_bills(store: Database) -> bool:
     return store.exists("bill_versions") and bool(store.value("SELECT 1 FROM bill_versions"))
 
 
-def unlinked_versions(store: Store) -> list[tuple[str, str, str]]:
+def unlinked_versions(store: Database) -> list[tuple[str, str, str]]:
     """The service address, bill id and document id of each version with no `address_id`."""
     return store.execute(
         "SELECT service_address, id, document_id FROM bill_versions"
@@ -177,15 +177,7 @@ def unlinked_versions(store: Store) -> list[tuple[str, str, str]]:
     ).fetchall()
 
 
-def last_batch_with_events(store: Store, source: str) -> int:
-    query = (
-        "SELECT id FROM log_batches WHERE source = ? AND last_position >= first_position"
-        " ORDER BY id DESC LIMIT 1"
-    )
-    return store.value(query, [source]) or 0
-
-
-def _documents(store: Store, where: str, parameters: Sequence[Any]) -> list[Row]:
+def _documents(store: Database, where: str, parameters: Sequence[Any]) -> list[Row]:
     if not store.exists("documents"):
         return []
     found = store.execute(f"SELECT * FROM documents WHERE {where}", parameters)

@@ -8,10 +8,10 @@ from pyproj import Geod
 
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
-from store.addresses.match import Matcher
-from store.addresses.near import near
-from store.addresses.search import search
-from store.database import Store
+from store.addresses.lookup.match import Matcher
+from store.addresses.lookup.near import near
+from store.addresses.lookup.search import search
+from store.open import open_store
 from tests.support.command import Spejl
 from tests.support.dawa_samples import recorded_register
 from tests.support.respelling import WAYS, respelled
@@ -24,7 +24,7 @@ def real(tmp_path_factory, shared_data):
         spejl.configure(dawa={"url": f"{server.url}/replikering"})
         spejl("sync", "--to", 9)
         spejl("sync")
-    with Store(spejl.database) as store:
+    with open_store(spejl.database) as store:
         yield store, spejl.rows("addresses")
 
 

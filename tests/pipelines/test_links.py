@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from pipelines.http.addresses import is_public
+from pipelines.http.transport import is_public
 
 PUBLIC = "127.0.0.2"
 

@@ -3,19 +3,20 @@ from dataclasses import replace
 
 import pytest
 
-from store import feed, past
-from store.batch import open_batch
-from store.database import Store
 from store.errors import AlreadyRunning, StoreError
+from store.log import feed
+from store.maintenance.as_of import rows_as_of
+from store.maintenance.verify import verify
+from store.open import open_store
 from store.tables import Table
-from store.verify import verify
+from store.write.batch import open_batch
 from tests.support.things import THINGS, load, things
 
 NOTES = replace(THINGS, name="notes")
 
 
 def test_positions_follow_publication_when_a_small_batch_overtakes_a_load(spejl, store):
-    with open_batch(store, "maker") as batch, Store(store.path, writable=True) as other:
+    with open_batch(store, "maker") as batch, open_store(store.path, writable=True) as other:
         batch.stream(THINGS).replace(things(200))
         assert spejl.count("log_entries") == 200
         assert spejl.snapshot() == {"events": [], "log_batches": []}
@@ -30,11 +31,11 @@ def test_positions_follow_publication_when_a_small_batch_overtakes_a_load(spejl,
 def test_unpublished_changes_show_nowhere(spejl, store):
     load(store, things(100))
     before = spejl.snapshot()
-    with open_batch(store, "maker") as batch, Store(store.path) as reader:
+    with open_batch(store, "maker") as batch, open_store(store.path) as reader:
         batch.stream(THINGS).replace(things(150, "changed"))
         assert spejl.snapshot() == before
         assert len(feed.history(reader, "things", [1])) == 1
-        with past.as_of(reader, "things", 100) as rows:
+        with rows_as_of(reader, "things", 100) as rows:
             assert {name for _, name in rows.values} == {"thing"}
         assert list(verify(reader)) == []
     assert spejl.count("log_entries") == 100

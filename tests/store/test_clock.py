@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store.clock import last_at
+from store.log.clock import last_at
 
 NOW = "2030"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from store import database
-from store.database import Store
 from store.errors import Stopped, StoreError
-from store.schema import APPLICATION_ID, FORMAT_VERSION
-from store.verify import verify
+from store.maintenance.verify import verify
+from store.migrations import APPLICATION_ID, FORMAT_VERSION
+from store.open import open_store
+from store.sqlite import connection
 from tests.support.things import load, things
 
 LOG_TABLES = ["entries", "batches", "layouts", "streams", "declarations", "positions"]
@@ -66,20 +66,20 @@ def test_a_file_that_is_not_ours_is_refused_untouched(tmp_path, writable, script
             connection.executescript(script)
     before = path.read_bytes()
     with pytest.raises(StoreError, match=message):
-        Store(path, writable=writable)
+        open_store(path, writable=writable)
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
 
 
 def test_reading_makes_no_file(tmp_path):
     with pytest.raises(StoreError, match="no database"):
-        Store(tmp_path / "spejl.db")
+        open_store(tmp_path / "spejl.db")
     assert not list(tmp_path.iterdir())
 
 
 def test_many_may_create_the_same_file_at_once(tmp_path):
     def create(name):
-        with Store(tmp_path / "what? #1.db", writable=True) as store:
+        with open_store(tmp_path / "what? #1.db", writable=True) as store:
             opened.append(name)
             assert store.value("SELECT count(*) FROM _sqlite_migrations") == FORMAT_VERSION
 
@@ -93,7 +93,7 @@ def test_many_may_create_the_same_file_at_once(tmp_path):
 
 
 def test_a_held_write_lock_is_named(store, monkeypatch):
-    monkeypatch.setattr(database, "WRITE_LOCK_PATIENCE", 0.01)
+    monkeypatch.setattr(connection, "WRITE_LOCK_PATIENCE", 0.01)
     store.execute("PRAGMA busy_timeout = 20")
     with closing(sqlite3.connect(store.path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -106,7 +106,7 @@ def test_a_checkpoint_never_overlaps_a_write(store):
     wal = Path(f"{store.path}-wal")
     load(store, things(3))
     before = store.path.read_bytes()
-    with Store(store.path, writable=True) as other:
+    with open_store(store.path, writable=True) as other:
         with store.write():
             other.checkpoint()
             assert store.path.read_bytes() == before

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from store.errors import StoreError
-from store.extract import Extract, Handful, handfuls
-from store.pieces import no_progress
+from store.extracts.chunks import RowChunk, no_progress, row_chunks
+from store.extracts.extract import Extract
 from tests.support.things import THINGS, things
 
 values = st.text(max_size=300) | st.integers(0, 9)
@@ -35,7 +35,7 @@ def test_rows_of_any_shape_come_in_key_order_and_are_settled_in_the_order_added(
         Extract(THINGS, Path(folder), no_progress) as extract,
     ):
         for file in files:
-            extract.add(handfuls(file))
+            extract.add(row_chunks(file))
         pieces = list(extract.pieces(lambda same_key: [*same_key][-1]))
     assert len({piece.names for piece in pieces}) <= 1
     assert read(pieces) == [newest[key] for key in sorted(newest)]
@@ -43,19 +43,21 @@ def test_rows_of_any_shape_come_in_key_order_and_are_settled_in_the_order_added(
 
 def test_only_rows_in_doubt_or_with_a_twin_are_settled(tmp_path):
     with Extract(THINGS, tmp_path, no_progress) as extract:
-        extract.add([Handful(("id",), [(1,), (2,), (2,)]), Handful(("id",), [(3,)], in_doubt=True)])
+        extract.add(
+            [RowChunk(("id",), [(1,), (2,), (2,)]), RowChunk(("id",), [(3,)], needs_resolving=True)]
+        )
         assert read(extract.pieces(lambda same_key: None)) == [{"id": 1}]
 
 
 def test_a_reading_that_fails_leaves_neither_rows_nor_names(tmp_path):
     def cut_short():
-        yield from handfuls(row | {"odd": 1} for row in things(1000, "lost"))
+        yield from row_chunks(row | {"odd": 1} for row in things(1000, "lost"))
         raise ConnectionError
 
     with Extract(THINGS, tmp_path, no_progress) as extract:
         with pytest.raises(ConnectionError):
             extract.add(cut_short())
-        extract.add(handfuls(things(3)))
+        extract.add(row_chunks(things(3)))
         (piece,) = extract.pieces()
     assert (piece.names, read([piece])) == (("id", "name"), things(3))
 
@@ -65,20 +67,20 @@ def test_more_columns_than_sqlite_has_are_refused(tmp_path):
         Extract(THINGS, tmp_path, no_progress) as extract,
         pytest.raises(StoreError, match="2,000"),
     ):
-        extract.add(handfuls([{"id": 1, **dict.fromkeys(map(str, range(2000)))}]))
+        extract.add(row_chunks([{"id": 1, **dict.fromkeys(map(str, range(2000)))}]))
 
 
 def test_names_that_differ_in_case_are_one_unless_a_row_has_both(tmp_path):
     with Extract(THINGS, tmp_path, no_progress) as extract:
-        extract.add([Handful(("id", "name", "Name"), [(1, "a", None), (2, None, "b")])])
+        extract.add([RowChunk(("id", "name", "Name"), [(1, "a", None), (2, None, "b")])])
         assert read(extract.pieces()) == [{"id": 1, "name": "a"}, {"id": 2, "name": "b"}]
         with pytest.raises(StoreError, match="two values for name"):
-            extract.add(handfuls([{"id": 3, "NAME": "a", "Name": "b"}]))
+            extract.add(row_chunks([{"id": 3, "NAME": "a", "Name": "b"}]))
 
 
 def test_memory_does_not_grow_with_the_repeats_of_a_row(tmp_path):
     with Extract(THINGS, tmp_path, no_progress) as extract:
-        extract.add(handfuls(things(1) * 30_000))
+        extract.add(row_chunks(things(1) * 30_000))
         tracemalloc.start()
         assert read(extract.pieces()) == things(1)
         peak = tracemalloc.get_traced_memory()[1]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from store.schema import FORMAT_VERSION
+from store.migrations import FORMAT_VERSION
 
 FORMATS = Path(__file__).with_name("formats")
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from store import feed, log, past
-from store.batch import open_batch
-from store.database import Store
-from store.rebuild import rebuild
-from store.tables import Table
-from store.verify import verify
+from store import log
+from store.log import feed
+from store.maintenance.as_of import rows_as_of
+from store.maintenance.rebuild import rebuild
+from store.maintenance.verify import verify
+from store.open import open_store
+from store.tables import OPERATIONS, Table
+from store.write.batch import open_batch
 
 TABLES = {
     "single": Table("single", ("a",), {"a": "TEXT"}),
@@ -69,14 +71,14 @@ def apply(writer, name, state, kind, payload):
         state.pop(key_of(name, payload), None)
     else:
         state[key_of(name, payload)] = payload
-    if kind in log.OPERATIONS:
+    if kind in OPERATIONS:
         writer.append(kind, payload)
     else:
         (writer.put if kind == "put" else writer.delete)(payload)
 
 
 def stood(store, name, when):
-    with past.as_of(store, name, when) as found:
+    with rows_as_of(store, name, when) as found:
         return comparable(name, [dict(zip(found.columns, v, strict=True)) for v in found.values])
 
 
@@ -85,7 +87,7 @@ def stood(store, name, when):
 def test_any_sequence_of_changes(script):
     with (
         tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder) / "spejl.db", writable=True) as store,
+        open_store(Path(folder) / "spejl.db", writable=True) as store,
     ):
         model, moments = {}, []
         for name, steps, ending in script:

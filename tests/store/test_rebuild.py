@@ -3,10 +3,10 @@ from itertools import count
 
 import pytest
 
-from store.database import Store
 from store.errors import StoreError
-from store.rebuild import rebuild
-from store.verify import verify
+from store.maintenance.rebuild import rebuild
+from store.maintenance.verify import verify
+from store.open import open_store
 from tests.support.things import THINGS, load, things
 
 
@@ -51,7 +51,7 @@ def test_readers_see_the_old_table_and_writes_made_meanwhile_are_kept(spejl, sto
     seen = set()
 
     def meanwhile(table, stage, rows):
-        with Store(store.path, writable=True) as other:
+        with open_store(store.path, writable=True) as other:
             load(other, [row | extra for row in things(150, "newer")])
         seen.add(spejl.count("things"))
 
@@ -69,7 +69,7 @@ def test_a_users_triggers_fire_once_for_what_is_written_during_a_rebuild(spejl, 
     counts = count(201)
 
     def meanwhile(*_):
-        with Store(store.path, writable=True) as other:
+        with open_store(store.path, writable=True) as other:
             load(other, things(next(counts)))
 
     rebuild(store, meanwhile)

@@ -1,7 +1,7 @@
 """A small made-up stream for the store's tests."""
 
-from store.batch import open_batch
 from store.tables import Table
+from store.write.batch import open_batch
 
 THINGS = Table("things", ("id",), {"id": "INTEGER", "name": "TEXT"})
 

@@ -10,12 +10,12 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
-from daemon.logs import log
+from daemon.common.logs import log
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.service import File, FileService
 from daemon.sources.http import CHUNK_BYTES, Chunks, HttpError, MalformedReply, NetworkError
 from daemon.sources.json_stream import read_rows
-from store.extract import Handful
+from store.extracts.chunks import RowChunk
 
 # Sorting a file's rows and logging them takes at least this many times its zipped size.
 WORKING_SPACE = 3
@@ -102,7 +102,7 @@ class Downloads:
             partial_file.unlink(missing_ok=True)
 
 
-def rows_in(path: Path) -> Iterator[Handful]:
+def rows_in(path: Path) -> Iterator[RowChunk]:
     """The zip's CRC is checked as the last row is read."""
     try:
         with zipfile.ZipFile(path) as archive, archive.open(_member(archive)) as data:

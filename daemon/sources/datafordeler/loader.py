@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from daemon.sources.datafordeler.downloads import Downloads
+from daemon.sources.datafordeler.entity_files import EntityFiles
 from daemon.sources.datafordeler.model import ID, Entity, Register
 from daemon.sources.datafordeler.periods import pending_row, resolve, took_effect
 from daemon.sources.datafordeler.plan import Step
-from daemon.sources.datafordeler.reading import EntityFiles
 from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
-from store.batch import Batch
-from store.database import Store
-from store.extract import Piece
-from store.pieces import Progress
+from store.extracts.chunks import Progress, SortedChunk
+from store.projection.derived import Store
 from store.tables import Row
+from store.write.batch import Batch
 
 
 class Objects:
@@ -73,9 +72,9 @@ class Loader:
     def _replace(self, objects: Objects, inputs: list[EntityFiles], version: int) -> None:
         pending: list[Row] = []
 
-        def current(items: Iterable[Piece | list[Row]]) -> Iterator[Piece]:
+        def current(items: Iterable[SortedChunk | list[Row]]) -> Iterator[SortedChunk]:
             for item in items:
-                if isinstance(item, Piece):
+                if isinstance(item, SortedChunk):
                     yield item
                 else:
                     pending.extend(item)

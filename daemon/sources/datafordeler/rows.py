@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from daemon.sources.datafordeler.model import ID, PERIOD, Entity
 from daemon.sources.http import MalformedReply
-from store.extract import Handful
+from store.extracts.chunks import RowChunk
 
 Column = Sequence[Any]
 Columns = dict[str, Column]
@@ -62,17 +62,17 @@ def not_compared(columns: Iterable[str]) -> frozenset[str]:
 
 
 class Normaliser:
-    """For one entity. It works on a handful's columns, which spares a Python loop over each row."""
+    """For one entity. It works on a chunk's columns, which spares a Python loop over each row."""
 
     def __init__(self, entity: Entity, columns: Iterable[str]) -> None:
         """`columns` are the table's so far, whose spelling a field takes on."""
         self._entity = entity
         self._spelling = {_folded(name): name for name in columns}
 
-    def file(self, handfuls: Iterable[Handful], *, total: bool) -> Iterator[Columns]:
+    def file(self, row_chunks: Iterable[RowChunk], *, total: bool) -> Iterator[Columns]:
         unseen = set(self._entity.required if total else _IDENTITY)
         columns = None
-        for columns in map(self._normalised, handfuls):
+        for columns in map(self._normalised, row_chunks):
             unseen = {name for name in unseen if set(map(type, columns[name])) == {NoneType}}
             yield columns
         if total and not columns:
@@ -80,10 +80,10 @@ class Normaliser:
         if columns and unseen:
             raise MalformedReply(f"no row has the required field {', '.join(sorted(unseen))}")
 
-    def _normalised(self, handful: Handful) -> Columns:
-        known, blank = self._entity.table.columns, (None,) * len(handful.values)
+    def _normalised(self, chunk: RowChunk) -> Columns:
+        known, blank = self._entity.table.columns, (None,) * len(chunk.values)
         columns: Columns = dict.fromkeys(known, blank)
-        for theirs, values in zip(handful.names, zip(*handful.values, strict=True), strict=True):
+        for theirs, values in zip(chunk.names, zip(*chunk.values, strict=True), strict=True):
             name = self._spelling.setdefault(_folded(theirs), theirs)
             is_kept = self._entity.keeps_unknown_fields and _folded(name) not in _ROW_IDS
             if not (name in known or is_kept):

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from daemon.config import DatafordelerSettings
-from daemon.errors import ConfigError
-from daemon.logs import log
+from daemon.common.config import DatafordelerSettings
+from daemon.common.errors import ConfigError
+from daemon.common.logs import log
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.model import Register
 from daemon.sources.http import FIRST_PAUSE, Chunks, Http, HttpError, Result

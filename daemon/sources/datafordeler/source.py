@@ -9,20 +9,22 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from daemon.config import DatafordelerSettings
-from daemon.logs import log as daemon_log
+from daemon.common.config import DatafordelerSettings
+from daemon.common.logs import log as daemon_log
 from daemon.sources.base import BadVersion, Held, Outcome, SourceError, SyncOptions, check_target
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
 from daemon.sources.datafordeler.loader import Loader, Objects
 from daemon.sources.datafordeler.model import DAGI, DAR, ID, REGISTERS
 from daemon.sources.datafordeler.plan import Catalogue, Position, Step
 from daemon.sources.datafordeler.service import File, FileService
-from store import holds, log, lookup
-from store.batch import open_batch
-from store.database import Store
+from store import log
 from store.errors import TooMuchLost
-from store.pieces import Progress
+from store.extracts.chunks import Progress
+from store.projection.derived import Store
+from store.projection.projector import keys_up_to
+from store.state import holds
 from store.times import stamp
+from store.write.batch import open_batch
 
 NAME = "datafordeler"
 CLOCK_TOLERANCE = timedelta(minutes=1)
@@ -76,7 +78,7 @@ class DatafordelerSource:
 def let_time_pass(store: Store) -> int:
     """Bring into force the rows whose time has come. It needs no network."""
     now = datetime.now(UTC)
-    due = {r: lookup.keys_up_to(store, r.pending, "due", stamp(now)) for r in REGISTERS}
+    due = {r: keys_up_to(store, r.pending, "due", stamp(now)) for r in REGISTERS}
     if not any(due.values()):
         return 0
     with open_batch(store, NAME) as batch:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from operator import itemgetter
 from pathlib import Path
 
+from daemon.common.dawa_names import counted_as
 from daemon.sources.dawa.api import Api, Event, HistoryInDoubt, HistoryLost
-from daemon.sources.dawa.names import counted_as
 from daemon.sources.http import HttpError, MalformedReply
-from store.journal import NewEntry
-from store.pieces import Progress
-from store.sorter import Sorter
-from store.stream_writer import StreamWriter
+from store.extracts.chunks import Progress
+from store.extracts.sorter import Sorter
+from store.log.writer import NewEntry
+from store.write.stream_writer import StreamWriter
 
 _REPORT_EVERY = 10_000
 _SEQUENCE = 5  # its place in an entry

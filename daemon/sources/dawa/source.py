@@ -6,27 +6,27 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import msgspec
 
-from daemon.config import DawaSettings
-from daemon.errors import ConfigError
-from daemon.logs import log
+from daemon.common.config import DawaSettings
+from daemon.common.dawa_names import entity_name
+from daemon.common.errors import ConfigError
+from daemon.common.logs import log
 from daemon.sources.base import Gone, Held, Outcome, SourceError, SyncOptions, check_target
-from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost
+from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost, SequenceApi, TxidApi
 from daemon.sources.dawa.events import EventSpool
-from daemon.sources.dawa.extracts import api_for, read_extract
-from daemon.sources.dawa.names import entity_name
-from daemon.sources.dawa.sequence_api import SequenceApi
 from daemon.sources.http import Http, HttpError
 from daemon.sources.read_ahead import read_ahead
-from store import holds
-from store.batch import Batch, open_batch
-from store.database import Store
 from store.errors import TooMuchLost
-from store.pieces import Progress
-from store.stream_writer import StreamWriter
+from store.extracts.chunks import Progress, SortedChunk
+from store.extracts.extract import Extract
+from store.projection.derived import Store
+from store.state import holds
 from store.tables import Table
+from store.write.batch import Batch, open_batch
+from store.write.stream_writer import StreamWriter
 
 _WAY_OUT = "If the server is right, `spejl sync --reconcile --force` starts from its extracts"
 
@@ -176,3 +176,15 @@ def _closure_explained() -> Iterator[None]:
             f"{error}, which is final: DAWA's public service closed on 2026-10-01. "
             "Use the Datafordeleren source, [datafordeler], instead"
         ) from None
+
+
+def api_for(unit: str, http: Http) -> Api:
+    return (SequenceApi if unit == SequenceApi.unit else TxidApi)(http)
+
+
+def read_extract(
+    settings: DawaSettings, unit: str, version: int, folder: Path, table: Table, progress: Progress
+) -> Iterator[SortedChunk]:
+    with Extract(table, folder, progress) as extract:
+        api_for(unit, Http(settings, threading.Event())).extract(table.name, version, extract.add)
+        yield from extract.pieces()

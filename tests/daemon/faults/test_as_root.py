@@ -17,6 +17,9 @@ from tests.support.command import Spejl, wait_for
 ROOT = Path(__file__).parents[3]
 SCRAPER, READER, STRANGER = 64001, 64002, 64003
 
+# Only root can make other accounts, and a file system of its own.
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
 
 def reachable(folder, copies, *ignored):
     """The folder or, if it lies where other accounts cannot go, a copy of it."""

@@ -90,16 +90,22 @@ def pytest_generate_tests(metafunc):
 def test_nothing_is_lost_or_doubled(spejl, dawa, datafordeler, register, seed):
     chance, world = random.Random(seed), World(spejl, register, datafordeler.respond)
     datafordeler.configure({"dawa": {"url": f"{dawa.url}/replikering"}})
-    for _ in range(KILLS_PER_DATABASE):
+    interrupted = 0
+    for kill in range(KILLS_PER_DATABASE):
         world.step()
         rebuilding = spejl.count("addresses") and chance.random() < 0.3
         process = spejl.start("rebuild" if rebuilding else "run")
         process.stderr.readline()  # it has begun
-        time.sleep(chance.uniform(0, 0.6 if rebuilding else 2.5))
+        if kill == 0:  # whatever the machine's speed, one kill lands in the middle of a batch
+            wait_for(lambda: spejl.count("spejl_drafts", "owner = 'datafordeler'"))
+        else:
+            time.sleep(chance.uniform(0, 0.6 if rebuilding else 2.5))
         children = children_of(process)
         process.kill()
         assert "Traceback" not in process.communicate()[1]
         wait_for(lambda children=children: not any(map(is_running, children)))
+        interrupted += spejl.count("spejl_drafts") > 0
         world.assert_whole()
+    assert interrupted
     spejl("run", "--once")
     world.assert_complete()

@@ -11,12 +11,12 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daemon.inbox.ledger import Arrival, open_documents
 from daemon.inbox.results import as_row
 from parsers.result import Bill, LineItem
 from store import log
-from store.database import Store
-from store.rebuild import rebuild
+from store.bills.documents import Arrival, open_documents
+from store.maintenance.rebuild import rebuild
+from store.open import open_store
 
 MARKS = "account_number", "period_end"
 
@@ -55,7 +55,7 @@ def play(history, check):
     held, clock = {}, count()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder, "a.db"), writable=True) as store,
+        open_store(Path(folder, "a.db"), writable=True) as store,
     ):
         store.execute("PRAGMA synchronous = OFF")
         for steps, then_rebuild in history:

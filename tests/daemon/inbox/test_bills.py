@@ -3,11 +3,11 @@ from decimal import Decimal
 
 import pytest
 
-from daemon.inbox.ledger import Arrival, open_documents
 from daemon.inbox.results import as_row
-from daemon.inbox.tables import BILL_LINES, BILL_VERSIONS
 from parsers.result import Bill, LineItem
 from store.bills import queries
+from store.bills.documents import Arrival, open_documents
+from store.bills.tables import BILL_LINES, BILL_VERSIONS
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import (
     SCRIPTED_PARSER,

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from daemon import config
+from daemon.common import config
 from daemon.inbox import readiness
 from daemon.inbox.archive import Archive
-from daemon.inbox.ledger import open_documents
 from daemon.inbox.readiness import Readiness
-from parsers.limits import MAX_BYTES
+from parsers.document import MAX_BYTES
+from store.bills.documents import open_documents
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import drop, files_in, hess, hess_text, scripted
 from tests.support.command import is_running, wait_for

@@ -10,10 +10,10 @@ from contextlib import closing
 import pytest
 
 from daemon.demo import town
-from daemon.inbox.links import link_bills
-from parsers.limits import MAX_BYTES, MAX_PAGES
-from store.addresses.match import Matcher
-from store.database import Store
+from parsers.document import MAX_BYTES, MAX_PAGES
+from store.addresses.lookup.match import Matcher
+from store.bills.links import link_bills
+from store.open import open_store
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import arrive, drop, files_in, hess, hess_text, scripted
 from tests.support.command import wait_for
@@ -248,7 +248,7 @@ def test_linking_catches_up_after_a_crash(spejl, unlinked, command):
 def test_linking_does_nothing_until_the_register_changes(spejl, unlinked, register, monkeypatch):
     arrive(spejl, scripted(number="2", address="Nyvej 2, 9998 Skinkøbing"))
     batches = spejl.count("log_batches")
-    with Store(spejl.database, writable=True) as store:
+    with open_store(spejl.database, writable=True) as store:
         monkeypatch.setattr(Matcher, "sure_id", lambda *_: pytest.fail("it matched again"))
         link_bills(store)
     assert spejl.count("log_batches") == batches

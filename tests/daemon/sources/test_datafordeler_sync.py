@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from daemon import config
-from daemon.status import report
+from daemon import status
+from daemon.common import config
 from tests.support.command import wait_for
 from tests.support.datafordeler import DAR_ENTITIES, edit, made_up_rows, row
 from tests.support.faults import fake_clock
@@ -205,7 +205,7 @@ def test_a_service_that_has_stopped_publishing_is_stale(spejl, files):
     spejl("sync")
     later = datetime.now(UTC) + timedelta(days=5)
     spejl.sql("UPDATE spejl_health SET attempted_at = ?", later.isoformat())
-    assert report.report(config.load(spejl.folder / "spejl.toml"), later).jobs[0].state == "stale"
+    assert status.report(config.load(spejl.folder / "spejl.toml"), later).jobs[0].state == "stale"
 
 
 def test_what_a_clock_that_ran_ahead_did_is_undone(spejl, files):

@@ -62,8 +62,8 @@ def test_a_row_that_never_ends_is_refused(monkeypatch):
 def test_rows_keep_their_values_whichever_names_they_have(rows):
     body = json.dumps(rows).encode()
     with patch.object(json_stream, "PIECE_BYTES", 1):
-        handfuls = list(json_stream.read_rows(body[i : i + 5] for i in range(0, len(body), 5)))
-    found = [zip(names, each, strict=True) for names, values, _ in handfuls for each in values]
+        row_chunks = list(json_stream.read_rows(body[i : i + 5] for i in range(0, len(body), 5)))
+    found = [zip(names, each, strict=True) for names, values, _ in row_chunks for each in values]
     assert [{name: value for name, value in row if value is not None} for row in found] == rows
 
 

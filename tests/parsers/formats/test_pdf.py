@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parsers.errors import Incomplete
+from parsers.formats.detect import check_complete, has_end_marker, read_documents
 from parsers.formats.glyphs import Glyph, page_text
-from parsers.reading import check_complete, has_end_marker, read_documents
 from tests.parsers.made_up import DESIGNS, HESS, as_pdf, parse
 from tests.parsers.pdf_files import pdf, picture, stream
 

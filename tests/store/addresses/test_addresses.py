@@ -5,16 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from store import log, past
-from store.addresses.origins import DATAFORDELER, DAWA
+from store import log
 from store.addresses.rows import finish
-from store.addresses.story import story
-from store.batch import open_batch
-from store.database import Store
+from store.addresses.table.history import history
+from store.addresses.table.origins import DATAFORDELER, DAWA
 from store.errors import StoreError
-from store.rebuild import rebuild
+from store.maintenance.as_of import rows_as_of
+from store.maintenance.rebuild import rebuild
+from store.maintenance.verify import verify
+from store.open import open_store
 from store.tables import Table
-from store.verify import verify
+from store.write.batch import open_batch
 
 IDS = ["1", "2"]
 CHOICES = {
@@ -69,7 +70,7 @@ def publish(store, origin, changes):
 def test_upkeep_history_and_as_of_agree_with_a_fresh_join(first, later):
     with (
         tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder) / "spejl.db", writable=True) as store,
+        open_store(Path(folder) / "spejl.db", writable=True) as store,
     ):
         states = {}
         for origin, changes in first + later:
@@ -77,12 +78,12 @@ def test_upkeep_history_and_as_of_agree_with_a_fresh_join(first, later):
             assert list(verify(store)) == []
             states[log.head(store)] = {row["id"]: row for row in store.db["addresses"].rows}
         for position, state in states.items():
-            with past.as_of(store, "addresses", position) as rows:
+            with rows_as_of(store, "addresses", position) as rows:
                 assert [list(row) for row in rows.values] == [
                     list(state[id_].values()) for id_ in sorted(state)
                 ]
             for id_ in IDS:
-                told = [event for event in story(store, id_) if event.position <= position]
+                told = [event for event in history(store, id_) if event.position <= position]
                 alive = told and told[-1].operation != "delete"
                 assert (told[-1].data if alive else None) == state.get(id_)
 

@@ -1,0 +1,186 @@
+"""Documents and their bills: `parse`, `reparse`, `forget` and `worker`."""
+
+import asyncio
+import threading
+from collections import Counter
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from daemon.cli.common import current_config, existing_store
+from daemon.common import output
+from daemon.common.config import BrokerSettings, ParserSettings
+from daemon.common.errors import ConfigError, Failure
+from daemon.common.logs import counted
+from daemon.common.logs import log as daemon_log
+from daemon.common.timing import Duration
+from daemon.inbox import results
+from daemon.inbox.archive import Archive
+from daemon.parse_pool.base import Deferred, ParseRequest, Parts
+from daemon.parse_pool.dispatch import Dispatcher, open_parsing
+from daemon.parse_pool.pool import LocalPool
+from parsers.document import MAX_BYTES, read_supplier_code
+from parsers.errors import ParseFailure
+from parsers.result import Result
+from store import log
+from store.bills import contents, queries
+from store.bills.documents import open_documents
+from store.projection.derived import Store
+from store.tables import Row
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--supplier", metavar="CODE", help="Use this supplier's parser.")
+@click.option("--text", is_flag=True, help="Print the text that parsers and templates see instead.")
+def parse(file: Path, supplier: str | None, text: bool) -> None:
+    """Print one document's result as JSON, and store nothing. Exits with 1 if it fails."""
+    name = click.format_filename(file.name)
+    with file.open("rb") as opened:
+        job = ParseRequest(name, opened.read(MAX_BYTES + 1), supplier, only_read=text)
+    with closing(LocalPool(current_config().parsers)) as pool:
+        if text:
+            _print_text(name, pool.split(job).result())
+            return
+        result = pool.submit(job).result()
+    if isinstance(result, Deferred):
+        result = Result.failure(result.problem or "")
+    output.json_document(result)
+    if result.status == "failed":
+        raise Failure(f"{name}: {'; '.join(result.problems)}")
+
+
+def _print_text(name: str, parts: Parts | Deferred) -> None:
+    """A form feed starts each later page, so the output can be saved and parsed as text."""
+    if isinstance(parts, Deferred):
+        raise Failure(f"{name}: {parts.problem}")
+    pages = []
+    for part in parts:
+        if isinstance(part, Result):
+            raise Failure(f"{name}: {'; '.join(part.problems)}")
+        pages += part.document().pages
+        for problem in part.problems:
+            click.echo(f"spejl: {name}: {problem}", err=True)
+    print("\n\f".join(pages))
+
+
+@click.command()
+@click.option(
+    "--status",
+    type=click.Choice(["pending", "parsed", "review", "failed"], case_sensitive=False),
+    help="Only documents with this status.",
+)
+@click.option("--supplier", metavar="CODE", help="Only this supplier's documents.")
+@click.option("--withdraw", is_flag=True, help="Let a document that now fails lose its bills.")
+def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
+    """Run today's parsers over stored documents, and log only what changed."""
+    config, wake = current_config(), threading.Event()
+    statuses: dict[str, str] = {}
+    with_bills: dict[str, str] = {}
+    kept = 0
+    faults: list[OSError] = []
+    with existing_store(config) as store, closing(open_parsing(config, wake.set)) as parsing:
+        head = log.head(store)
+        dispatcher = Dispatcher(parsing, partial(results.request_for, store), wake.set)
+        for document in queries.documents(store, status, supplier and supplier.upper()):
+            dispatcher.add(document["id"])
+            if document["bill_ids"] and not withdraw:
+                with_bills[document["id"]] = document["file_name"]
+        while dispatcher.busy:
+            dispatcher.send()
+            wake.wait(0.2)
+            wake.clear()
+            outcomes = []
+            for id_, outcome in dispatcher.collect():
+                # A time-out, or a slip in a parser's file, is no reason to lose good bills.
+                if id_ in with_bills and isinstance(outcome, Result) and not outcome.bills:
+                    daemon_log.warning("%s: %s", with_bills[id_], "; ".join(outcome.problems))
+                    kept += 1
+                else:
+                    outcomes.append((id_, outcome))
+            for document in results.record(store, Archive(config), outcomes, faults):
+                statuses[document["id"]] = document["status"]
+        counts = ", ".join(f"{n:,} {name}" for name, n in Counter(statuses.values()).items())
+        events = counted(log.head(store) - head, "event")
+        click.echo(f"{counts or 'No documents'}; {events} logged.")
+    if faults:
+        raise faults[0]
+    if kept:
+        raise Failure(f"{kept:,} documents now fail and kept their bills; --withdraw removes those")
+    if len(dispatcher):
+        raise Failure(f"{len(dispatcher):,} documents have no worker, and were left as they were")
+
+
+@click.command()
+@click.argument("document")
+def forget(document: str) -> None:
+    """Erase a document's bytes and files, and withdraw its bills.
+
+    DOCUMENT is its id or its file name.
+    """
+    config = current_config()
+    with existing_store(config) as store:
+        with open_documents(store) as documents:
+            row = documents.get(document) or _by_name(store, document)
+            # Files go first: after a crash the document is still there to be forgotten again.
+            files = Archive(config).erase(row, contents.get(store, row["id"]))
+            documents.remove(row["id"])
+        scrubbed = contents.scrub(store)
+    click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")
+    for file in files:
+        click.echo(f"Deleted {click.format_filename(file)}.")
+    for bill in row["bill_ids"]:
+        click.echo(f"Withdrew its version of the bill {bill}.")
+    click.echo(
+        "The log cannot be changed. It still has the file's name, size, hash and times, its "
+        "problems, and its bills' fields and lines, but no page text. Backups are as they were."
+    )
+    if not scrubbed:
+        click.echo(
+            "A reader is in the way, so the WAL still has a copy. Once that reader has closed, "
+            "the daemon or the next command that writes erases the rest."
+        )
+
+
+def _by_name(store: Store, name: str) -> Row:
+    found = queries.documents_named(store, name)
+    if not found:
+        raise Failure(f"no document has the id or file name {name}")
+    if len(found) > 1:
+        ids = ", ".join(row["id"] for row in found[:10])
+        raise Failure(f"{len(found)} documents are named {name}; give one of their ids: {ids}")
+    return found[0]
+
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"auto_envvar_prefix": "SPEJL_WORKER"})
+@click.option("--url", required=True, help="The broker, such as nats://127.0.0.1:4222.")
+@click.option("--supplier", required=True, multiple=True, metavar="CODE", help="May be repeated.")
+@click.option("--parsers", type=Path, default="suppliers", metavar="DIR", help="Your own parsers.")
+@click.option("--timeout", default="30s", help="For one document.", show_default=True)
+@click.option("--secret-file", type=_FILE, help="The password of the URL's user, or a token.")
+@click.option("--credentials-file", type=_FILE, help="A NATS .creds file.")
+@click.option("--ca-file", type=_FILE, help="The authority that signed the broker's certificate.")
+@click.option("--cert-file", type=_FILE, help="A client certificate.")
+@click.option("--key-file", type=_FILE, help="Its key.")
+def worker(supplier: tuple[str, ...], parsers: Path, timeout: str, **broker: Any) -> None:
+    """Parse a supplier's documents for a daemon elsewhere. It needs no database or configuration.
+
+    Each option can also be an environment variable, such as SPEJL_WORKER_URL.
+    """
+    from daemon.parse_pool.nats.worker import Worker
+
+    try:
+        codes = list(dict.fromkeys(filter(None, map(read_supplier_code, supplier))))
+        parsing = ParserSettings(
+            path=parsers.absolute(), timeout=Duration.parse(timeout), processes=1
+        )
+        settings = BrokerSettings(**broker)
+    except (ValueError, ParseFailure) as error:
+        raise ConfigError(str(error)) from None
+    asyncio.run(Worker(settings, parsing, codes).run())

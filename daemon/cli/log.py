@@ -1,0 +1,115 @@
+"""Reading the tables and the log: `query`, `events`, `history` and `as-of`."""
+
+from datetime import UTC, datetime, tzinfo
+from functools import partial
+from typing import Any
+
+import click
+import msgspec
+
+from daemon.cli.common import current_config
+from daemon.common import output
+from daemon.common.errors import Failure
+from daemon.common.output import as_changes
+from store import log
+from store.bills.bills import bill_history
+from store.bills.tables import BILLS
+from store.log import feed
+from store.maintenance.as_of import rows_as_of
+from store.open import open_store
+from store.open import query as run_query
+
+
+@click.command()
+@click.argument("sql")
+@click.option("--json", "as_json", is_flag=True, help="A JSON array of objects.")
+@click.option("--csv", "as_csv", is_flag=True, help="CSV with a header row.")
+def query(sql: str, as_json: bool, as_csv: bool) -> None:
+    """Run one read-only SQL statement."""
+    if as_json and as_csv:
+        raise click.UsageError("choose --json or --csv")
+    with run_query(current_config().database, sql) as rows:
+        (output.json_array if as_json else output.csv_file if as_csv else output.table)(rows)
+
+
+@click.command()
+@click.option(
+    "--after",
+    type=feed.Cursor.parse,
+    default="0",
+    metavar="CURSOR",
+    help="Resume after the event with this cursor, or this position.",
+)
+@click.option("--stream", metavar="NAME", help="Only the events of this table.")
+@click.option("--follow", is_flag=True, help="Wait for more, until Ctrl-C.")
+def events(after: feed.Cursor, stream: str | None, follow: bool) -> None:
+    """Print the log as JSON Lines, in order of position."""
+    for page in feed.read(
+        partial(open_store, current_config().database), after, stream, follow=follow
+    ):
+        output.json_lines(page)
+
+
+@click.command()
+@click.argument("stream")
+@click.argument("key", nargs=-1, required=True)
+@click.option("--changes", is_flag=True, help="A table of what changed, for reading.")
+def history(stream: str, key: tuple[str, ...], changes: bool) -> None:
+    """Print every event of one row as JSON Lines, also after it was deleted.
+
+    Give a composite key as one argument per column, or as a JSON array.
+    """
+    with open_store(current_config().database) as store:
+        if derived := store.derived.get(stream.lower()):
+            events = derived.history(store, " ".join(key))
+        elif stream.lower() == BILLS.name:
+            events = bill_history(store, " ".join(key))
+        else:
+            composite = len(log.find_stream(store, stream).table.key) > 1
+            events = feed.history(store, stream, _key_parts(key) if composite else key)
+    if not events:
+        raise Failure(f"{stream} has never had a row with the key {' '.join(key)}")
+    if changes:
+        output.table(as_changes(events))
+    else:
+        output.json_lines(events)
+
+
+def _key_parts(words: tuple[str, ...]) -> tuple[Any, ...]:
+    if len(words) > 1 or not words[0].startswith("["):
+        return words
+    try:
+        return msgspec.json.decode(words[0], type=tuple[str | int | None, ...])
+    except msgspec.DecodeError as error:
+        raise click.BadParameter(str(error), param_hint="KEY") from None
+
+
+@click.command("as-of")
+@click.argument("stream")
+@click.argument("when")
+@click.option("--json", "as_json", is_flag=True, help="A JSON array of objects.")
+@click.option("--csv", "as_csv", is_flag=True, help="CSV with a header row.")
+def as_of(stream: str, when: str, as_json: bool, as_csv: bool) -> None:
+    """Print a table as it stood at WHEN, as JSON Lines.
+
+    WHEN is a log position, or a time such as 2026-12-24T18:00. A time with no offset is in the
+    configured time zone, and a date alone is the start of that day.
+    """
+    config = current_config()
+    moment = int(when) if when.isdecimal() and len(when) < 19 else _time(when, config.timezone)
+    with open_store(config.database) as store, rows_as_of(store, stream, moment) as rows:
+        if as_csv:
+            output.csv_file(rows)
+        elif as_json:
+            output.json_array(rows)
+        else:
+            output.json_lines(output.objects(rows))
+
+
+def _time(text: str, zone: tzinfo) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, OverflowError):
+        message = f"{text!r} is neither a position nor a time such as 2026-12-24T18:00"
+        raise click.BadParameter(message, param_hint="WHEN") from None

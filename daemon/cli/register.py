@@ -1,0 +1,53 @@
+"""The address register's sources: `sync` and `latest`."""
+
+import click
+
+from daemon.cli.common import current_config
+from daemon.common import logs
+from daemon.common.errors import EXPECTED, ConfigError, describe
+from daemon.sources import syncing
+from daemon.sources.base import SyncOptions
+from store.open import open_store
+
+
+@click.command()
+@click.option("--to", type=click.IntRange(1, 2**31 - 1), metavar="VERSION", help="Stop there.")
+@click.option("--reconcile", is_flag=True, help="Compare with a fresh extract and log the repairs.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Accept a file or an extract that is held because it would lose too much. With "
+    "--reconcile, also accept a server whose history does not fit what is stored.",
+)
+@click.option("--source", "only", metavar="NAME", help="Only this source.")
+def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None:
+    """Bring the address register up to the source's newest version."""
+    config = current_config()
+    chosen = syncing.chosen(config, only)
+    if to and len(chosen) > 1:
+        raise ConfigError("each source has its own versions, so --to needs --source")
+    failed = False
+    with open_store(config.database, writable=True) as store:
+        for source in chosen:
+            try:
+                with logs.progress() as progress:
+                    outcome = syncing.sync(
+                        source, store, SyncOptions(to, reconcile, force), progress
+                    )
+                click.echo(f"{source.name}: {outcome}")
+            except EXPECTED as error:
+                if len(chosen) == 1:
+                    raise
+                click.echo(f"spejl: {source.name}: {describe(error)}", err=True)
+                failed = True
+    raise SystemExit(int(failed))
+
+
+@click.command()
+@click.option("--source", "only", metavar="NAME", help="Only this source.")
+def latest(only: str | None) -> None:
+    """Print the source's newest version, and change nothing."""
+    chosen = syncing.chosen(current_config(), only)
+    for source in chosen:
+        version = source.latest()
+        click.echo(f"{source.name} {version}" if len(chosen) > 1 else version)

@@ -1,0 +1,174 @@
+"""The configuration file. Every key has a default, and an unknown key is an error."""
+
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from daemon.common.errors import ConfigError
+from daemon.common.timing import Duration, Schedule
+
+DEFAULT_FILE = Path("spejl.toml")
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+    pass
+
+
+class SourceSettings(Section, frozen=True, kw_only=True):
+    url: str
+    schedule: Schedule
+    timeout: Duration = Duration(seconds=60)
+    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 4
+
+    def __post_init__(self) -> None:
+        _check_url(self.url, "http", "https")
+
+
+class DawaSettings(SourceSettings, frozen=True, kw_only=True):
+    entities: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = (
+        "adresse",
+        "adgangsadresse",
+        "vejstykke",
+        "postnummer",
+    )
+    schedule: Schedule = Schedule("5m")
+
+
+class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
+    url: str = "https://api.datafordeler.dk/FileDownloads"
+    api_key_file: Path | None = None
+    schedule: Schedule = Schedule("1h")
+    reconcile: Schedule = Schedule("30d")
+    model: Annotated[str, msgspec.Meta(pattern=r"\A[vV]?[0-9]+\Z")] | int | None = None
+
+
+class InboxSettings(Section, frozen=True, kw_only=True):
+    path: Path = Path("inbox")
+    archive: Path = Path("archive")
+    failed: Path = Path("failed")
+    settle: Duration = Duration(seconds=10)
+    rescan: Duration = Duration(seconds=5)
+    watch: bool = True
+
+
+class ParserSettings(Section, frozen=True, kw_only=True):
+    path: Path = Path("suppliers")
+    timeout: Duration = Duration(seconds=30)
+    processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 2
+
+
+class BrokerSettings(Section, frozen=True, kw_only=True):
+    url: str = "nats://127.0.0.1:4222"
+    secret_file: Path | None = None
+    credentials_file: Path | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        _check_url(self.url, "nats", "tls")
+
+
+class WorkerSettings(BrokerSettings, frozen=True, kw_only=True):
+    suppliers: tuple[Annotated[str, msgspec.Meta(pattern=r"\A[\w-]{1,40}\Z")], ...] = ()
+    timeout: Duration = Duration(seconds=60)
+    in_flight: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
+
+
+class PipelineSettings(Section, frozen=True, kw_only=True):
+    path: Path = Path("pipelines")
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    database: Path = Path("spejl.db")
+    timezone: ZoneInfo = ZoneInfo("Europe/Copenhagen")
+    datafordeler: DatafordelerSettings | None = None
+    dawa: DawaSettings | None = None
+    inbox: InboxSettings = InboxSettings()
+    parsers: ParserSettings = ParserSettings()
+    workers: WorkerSettings | None = None
+    pipelines: PipelineSettings = PipelineSettings()
+
+
+class Config(Settings, frozen=True, kw_only=True):
+    """The settings, with absolute paths, and the file that they came from."""
+
+    file: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def sources(self) -> dict[str, SourceSettings]:
+        sections = {"datafordeler": self.datafordeler, "dawa": self.dawa}
+        return {name: settings for name, settings in sections.items() if settings}
+
+
+def load(file: Path | None) -> Config:
+    """With no file named and no spejl.toml here, the defaults apply."""
+    path = (file or DEFAULT_FILE).absolute()
+    try:
+        text = path.read_text(encoding="utf-8-sig") if file or path.exists() else ""
+        settings = msgspec.convert(tomllib.loads(text), Settings, dec_hook=_decode)
+        config = Config(file=path, **_anchored(settings, path.parent))
+        _check_inbox(config)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8; save it in that encoding") from None
+    except (ValueError, msgspec.ValidationError, RuntimeError) as error:  # a path raises these too
+        raise ConfigError(f"{path}: {_in_toml_words(str(error))}") from None
+    return config
+
+
+def _check_url(url: str, *schemes: str) -> None:
+    # Python's own messages quote parts of the URL, which may be a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return
+    raise ValueError(f"url must start with {':// or '.join(schemes)}:// and name a host")
+
+
+def _check_inbox(config: Config) -> None:
+    """Every file in the inbox gets moved, so nothing else may live there."""
+    inbox = config.inbox
+    kept = config.file, config.database, inbox.archive, inbox.failed, config.parsers.path
+    for path in *kept, config.pipelines.path:
+        if path.resolve().is_relative_to(inbox.path.resolve()):
+            raise ConfigError(f"{config.file}: {path} must not be inside the inbox")
+    if inbox.archive.resolve() == inbox.failed.resolve():
+        raise ConfigError(f"{config.file}: archive and failed must be two folders")
+
+
+def _anchored(section: Section, folder: Path) -> dict[str, Any]:
+    values = msgspec.structs.asdict(section)
+    for name, value in values.items():
+        if isinstance(value, Path):
+            values[name] = folder / value
+        elif isinstance(value, Section):
+            values[name] = type(value)(**_anchored(value, folder))
+    return values
+
+
+def _decode(kind: type, value: Any) -> Any:
+    if not isinstance(value, str):
+        example = ', such as "5m"' if kind in (Duration, Schedule) else ""
+        raise TypeError(f"Expected text in quotes{example}")
+    if kind is Duration:
+        return Duration.parse(value)
+    try:
+        return Path(value).expanduser() if kind is Path else kind(value)
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(f'{value!r} is not a time zone, such as "Europe/Copenhagen"') from None
+
+
+def _in_toml_words(message: str) -> str:
+    message = message.replace("Object contains unknown field", "unknown key")
+    return message.replace("Object missing required field", "missing key").replace("`$.", "`")

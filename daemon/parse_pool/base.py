@@ -1,0 +1,64 @@
+"""The interface between the inbox and whatever does the parsing."""
+
+from concurrent.futures import Future
+from typing import Protocol
+
+import msgspec
+
+from parsers.document import Document
+from parsers.formats.detect import read_documents
+from parsers.result import Result
+
+
+class ParseRequest(msgspec.Struct, frozen=True):
+    file_name: str
+    content: bytes
+    supplier: str | None = None
+    """Overrides the codes in the file."""
+    remote: tuple[str, ...] = ()
+    """Suppliers whose documents are only read, and handed back to be forwarded."""
+    only_read: bool = False
+    """Hand every document back, and run no parser."""
+
+
+class Forward(msgspec.Struct, frozen=True):
+    supplier: str
+    request: bytes
+    """The scraped document, as JSON."""
+    problems: list[str] = []
+    """What could not be read, which a worker cannot know."""
+
+    def document(self) -> Document:
+        return read_documents(self.request, "request.json")[0]
+
+
+class Condition(msgspec.Struct, frozen=True):
+    workers: int
+    error: str | None
+
+
+class Deferred(msgspec.Struct, frozen=True):
+    """Not parsed this time."""
+
+    lane: str | None
+    """The supplier whose workers it must wait for, or None for the local processes."""
+    problem: str | None = None
+    """What went wrong. Only with a problem does it use up an attempt."""
+
+
+Outcome = Result | Deferred
+Parts = list[Result | Forward]
+"""One for each document in a file."""
+
+
+class Parsing(Protocol):
+    def room(self, lane: str | None) -> int:
+        """How many jobs the lane may have in flight now."""
+
+    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]: ...
+
+    def conditions(self) -> dict[str, Condition]:
+        """How each remote supplier's lane is doing."""
+
+    def close(self) -> None:
+        """End all work at once. Jobs in flight may never finish."""

@@ -1,0 +1,192 @@
+"""Checks and runs a job. One with Python of its own gets a child process, which can be killed.
+
+The parent sends a task, and later perhaps a request to stop. The child answers with pickled pairs
+of a kind and a value, the last of which is "result" or "error".
+"""
+
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from math import inf
+from multiprocessing.connection import Connection
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from daemon.common import logs
+from daemon.common.child_process import ChildProcess, Crashed, parent
+from daemon.common.errors import EXPECTED, Failure, describe
+from daemon.pipeline_jobs import runner, tables
+from daemon.pipeline_jobs.folder import Entry, JobFile
+from daemon.pipeline_jobs.tables import Outcome, owner_of
+from pipelines.errors import DefinitionError
+from pipelines.runtime.job import Job
+from store.open import open_store
+from store.projection.derived import Store
+from store.state import health
+
+LOAD_SECONDS = 30
+STOP_SECONDS = 3
+_POLL_SECONDS = 0.1
+
+Show = Callable[[list[str]], object]
+
+
+class _Killed(Failure):
+    pass
+
+
+def check(file: JobFile, job: Job, stop: threading.Event) -> frozenset[Path]:
+    """Finishes checking a job that `file.load` gave. Returns the files that the job writes."""
+    if not job.has_own_code:
+        return job.files
+    files: frozenset[Path] = _in_child("check", file, job, stop)
+    return files
+
+
+def checked(entry: Entry, stop: threading.Event) -> Entry:
+    """The entry of a discovered job, once its own Python has been checked too."""
+    try:
+        return replace(entry, outputs=check(entry.file, entry.job, stop)) if entry.job else entry
+    except DefinitionError as error:
+        return replace(entry, job=None, problems=error.problems)
+    except EXPECTED as error:
+        return replace(entry, job=None, problems=[f"{entry.file.path}:1: {describe(error)}"])
+
+
+def dry_run(file: JobFile, job: Job, show: Show) -> Outcome:
+    if not job.has_own_code:
+        return _dry_run(file, job, show, lambda _: None)
+    outcome: Outcome = _in_child("dry run", file, job, threading.Event(), show)
+    return outcome
+
+
+def run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> Outcome:
+    """A run that was killed, or whose Python could not be loaded, is recorded from here."""
+    if not job.has_own_code:
+        return _run(file, job, store, stop, lambda _: None)
+    started = datetime.now(UTC)
+    try:
+        outcome: Outcome = _in_child("run", file, job, stop)
+    except (_Killed, DefinitionError) as failure:
+        error = str(failure).replace("\n", "; ")
+        tables.close_killed(store, job.name, error)
+        if not stop.is_set():
+            health.record(store, owner_of(job.name), error, started)
+        return Outcome(0, 0, error)
+    return outcome
+
+
+def _dry_run(file: JobFile, job: Job, show: Show, progress: runner.Progress) -> Outcome:
+    result = runner.dry_run(job, file.config, progress)
+    progress(inf)
+    lines = result.lines()
+    while some := list(islice(lines, 1000)):
+        show(some)
+    return Outcome(result.row_count, result.pages, "; ".join(result.errors) or None)
+
+
+def _run(
+    file: JobFile, job: Job, store: Store, stop: threading.Event, progress: runner.Progress
+) -> Outcome:
+    with store.locks.hold(owner_of(job.name), wait=file.in_daemon):
+        result, error = runner.run(job, file.config, store, stop, progress)
+    return Outcome(result.row_count, result.pages, error)
+
+
+def _in_child(task: str, file: JobFile, job: Job, stop: threading.Event, show: Show = len) -> Any:
+    """Raises DefinitionError if loading fails, and Failure if the task does."""
+    limit, is_loaded, stop_by = job.settings.stall_timeout_ms / 1000, False, inf
+    with closing(ChildProcess(__name__)) as child:
+        try:
+            child.send(pickle.dumps((task, file)))
+            deadline = monotonic() + LOAD_SECONDS
+            while True:
+                if stop.is_set() and stop_by == inf:
+                    child.send(b"stop")
+                    stop_by = monotonic() + STOP_SECONDS * is_loaded
+                if monotonic() > stop_by:
+                    raise _Killed("the run was stopped before it was complete")
+                try:
+                    kind, value = pickle.loads(child.receive(_POLL_SECONDS))
+                except TimeoutError:
+                    if monotonic() > deadline:
+                        raise
+                    continue
+                if kind == "progress":
+                    is_loaded, deadline = True, monotonic() + limit + value
+                elif kind == "lines":
+                    show(value)
+                else:
+                    break
+        except TimeoutError:
+            cause = f"made no progress for {limit:g} s (run.stallTimeout)"
+            cause = cause if is_loaded else f"took more than {LOAD_SECONDS} s to load"
+        except Crashed as crash:
+            cause = f"ended its process with {crash}"
+        else:
+            # It gets a moment to exit by itself, which flushes the files that a step left open.
+            with suppress(TimeoutError, Crashed):
+                child.receive(STOP_SECONDS)
+            if kind == "error":
+                raise value
+            return value
+    if is_loaded:
+        raise _Killed(f"the job's Python {cause}")
+    raise DefinitionError(f"{file.path}:1: the job's Python {cause}")
+
+
+class _Child:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._stop = threading.Event()
+        self._last_report = -inf, inf
+
+    def serve(self) -> None:
+        task, file = pickle.loads(self._connection.recv_bytes())
+        threading.Thread(target=self._await_stop, daemon=True).start()
+        try:
+            self._send("result", self._perform(task, file))
+        except DefinitionError as error:
+            self._send("error", error)
+        except EXPECTED as error:
+            self._send("error", Failure(describe(error)))
+
+    def _perform(self, task: str, file: JobFile) -> object:
+        job, _ = file.load(with_own_code=True)
+        if task == "check":
+            return job.files
+        self._progress(inf)
+        if task == "dry run":
+            return _dry_run(file, job, lambda lines: self._send("lines", lines), self._progress)
+        with open_store(file.config.database, writable=True, create=False) as store:
+            return _run(file, job, store, self._stop, self._progress)
+
+    def _progress(self, extra_seconds: float) -> None:
+        """It is called for each row, so the parent is told only now and then."""
+        at, last_extra = self._last_report
+        if extra_seconds != last_extra or monotonic() - at > _POLL_SECONDS:
+            self._last_report = monotonic(), extra_seconds
+            self._send("progress", extra_seconds + _POLL_SECONDS)
+
+    def _await_stop(self) -> None:
+        self._connection.poll(None)
+        self._stop.set()
+
+    def _send(self, kind: str, value: object) -> None:
+        self._connection.send_bytes(pickle.dumps((kind, value)))
+
+
+if __name__ == "__main__":
+    logs.set_up()
+    sys.stdout = sys.stderr
+    with suppress(EOFError, ConnectionError):
+        connection = parent()
+        os.dup(connection.fileno())  # The parent then sees the pipe close only when Python is done.
+        _Child(connection).serve()

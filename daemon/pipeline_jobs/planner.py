@@ -1,0 +1,125 @@
+"""Keeping the schedule in step with the pipelines folder."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from daemon.common import scheduler
+from daemon.common.config import Config
+from daemon.common.errors import Failure
+from daemon.common.fingerprint import Fingerprint, fingerprint
+from daemon.common.logs import counted, log
+from daemon.common.timing import Schedule
+from daemon.pipeline_jobs import isolation
+from daemon.pipeline_jobs.folder import Entry, JobFile, discover, with_conflicts
+from daemon.pipeline_jobs.tables import close_killed, owner_of
+from pipelines.runtime.job import Job
+from store.projection.derived import Store
+from store.state import health
+
+_CHECKS_AT_ONCE = 8
+
+Attempt = Callable[[str, Callable[[Store], object]], bool]
+
+
+class PipelinePlanner:
+    def __init__(self, config: Config, stop: threading.Event, attempt: Attempt) -> None:
+        self._config = config
+        self._stop = stop
+        self._attempt = attempt
+        self._seen: Fingerprint | None = None
+        self._problems: set[str] = set()
+        self._entries: dict[Path, Entry] = {}
+        self._checks: dict[Path, Future[Entry]] = {}
+        self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "pipeline-check")
+
+    def run_once(self) -> list[bool]:
+        """Whether each job, scheduled or not, was sound and succeeded."""
+        checked = partial(isolation.checked, stop=self._stop)
+        entries = with_conflicts(list(self._checkers.map(checked, discover(self._config))))
+        self._attempt("pipelines", partial(self._report, entries))
+        return [
+            entry.job is not None
+            and self._attempt(entry.owner, partial(self._run, entry.file, entry.job))
+            for entry in entries
+        ]
+
+    def replan(self, store: Store) -> list[scheduler.ScheduledTask] | None:
+        """The jobs to schedule, or None if nothing has changed."""
+        close_killed(store)
+        base = self._config.folder
+        properties = base / "scoopi.properties", base / "conf" / "scoopi.properties"
+        if (now := fingerprint(self._config.pipelines.path, *properties)) != self._seen:
+            self._discover()
+        elif not any(check.done() for check in self._checks.values()):
+            return None
+        self._seen = None  # If the rest fails, the next call starts over.
+        for path in [path for path, check in self._checks.items() if check.done()]:
+            self._entries[path] = self._checks.pop(path).result()
+        entries = with_conflicts(list(self._entries.values()))
+        outcomes = health.read(store)
+        self._report(entries, store)
+        self._seen = now
+        return [
+            scheduler.ScheduledTask(
+                entry.owner,
+                entry.schedule,
+                self._config.timezone,
+                partial(self._attempt, entry.owner, partial(self._run, entry.file, entry.job)),
+                partial(self._first, entry, entry.schedule, outcomes.get(entry.owner)),
+            )
+            for entry in entries
+            if entry.job and entry.schedule
+        ]
+
+    def _discover(self) -> None:
+        """Python is checked in the background, and until then its job is planned as it was."""
+        for check in self._checks.values():
+            check.cancel()
+        before, self._entries, self._checks = self._entries, {}, {}
+        for entry in discover(self._config):
+            path = entry.file.path
+            if not (entry.job and entry.job.has_own_code):
+                self._entries[path] = entry
+                continue
+            self._checks[path] = self._checkers.submit(isolation.checked, entry, self._stop)
+            if path in before:
+                self._entries[path] = before[path]
+
+    def _report(self, entries: list[Entry], store: Store) -> None:
+        """Logs new problems, and records them for `status`, which cannot check Python itself."""
+        if self._stop.is_set():
+            return
+        problems = {f"{e.owner}: {problem}" for e in entries for problem in e.problems}
+        for problem in sorted(problems - self._problems):
+            log.error("%s", problem)
+        self._problems = problems
+        recorded = health.read(store)
+        for entry in entries:
+            if entry.problems or ((last := recorded.get(entry.check_name)) and last.error):
+                health.record(store, entry.check_name, "; ".join(entry.problems) or None)
+
+    def _first(self, entry: Entry, schedule: Schedule, last: health.Health | None) -> datetime:
+        now, zone = datetime.now(UTC), self._config.timezone
+        return min(due(entry, schedule, last, self._config), schedule.after(now, zone))
+
+    def _run(self, file: JobFile, job: Job, store: Store) -> None:
+        # The run watches for a stop itself, so that its end can still be logged.
+        store.stop = threading.Event()
+        rows, _, error = isolation.run(file, job, store, self._stop)
+        if error and not self._stop.is_set():
+            raise Failure(error)
+        if not error:
+            log.info("%s: %s", owner_of(job.name), counted(rows, "row"))
+
+
+def due(entry: Entry, schedule: Schedule, last: health.Health | None, config: Config) -> datetime:
+    """A time in the past is a run that was missed. A new job with an interval starts at once."""
+    if last:
+        return schedule.after(last.attempted_at, config.timezone)
+    if schedule.is_interval:
+        return entry.written_at
+    return schedule.after(entry.written_at, config.timezone)

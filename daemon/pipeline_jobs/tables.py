@@ -1,0 +1,133 @@
+"""The table `pipeline_runs`, which has a row for each run that has ended, and a job's own table."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from pipelines.runtime.summariser import is_blank
+from pipelines.runtime.table import Table as Rows
+from store import log
+from store.errors import AlreadyRunning
+from store.projection.derived import Store
+from store.tables import ColumnType, Table, logged_blob, typed
+from store.times import stamp
+from store.write.batch import Batch, open_batch
+
+_KILLED = "the run was killed before it was complete"
+RUNS_OWNER = "pipelines"
+RUNS = Table(
+    "pipeline_runs",
+    ("id",),
+    typed("TEXT", "id pipeline started_at finished_at status error")
+    | typed("INTEGER", "rows pages"),
+)
+
+
+class Outcome(NamedTuple):
+    rows: int
+    pages: int
+    error: str | None
+
+
+class _Cursor(msgspec.Struct):
+    salt: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    running: dict[str, dict[str, str]] = {}
+    """The `id` and `started_at` of each job's unfinished run."""
+
+
+def owner_of(job: str) -> str:
+    return f"pipeline:{job}"
+
+
+def start(store: Store, job: str, at: datetime) -> tuple[str, bytes]:
+    """Returns the run's id, and the database's salt for secrets in URLs. Hold the job's lock."""
+    close_killed(store)
+    with _open_runs(store) as (batch, cursor):
+        batch.stream(RUNS)
+        cursor.running[job] = {"id": secrets.token_hex(8), "started_at": stamp(at)}
+        batch.publish(msgspec.to_builtins(cursor))
+    return cursor.running[job]["id"], bytes.fromhex(cursor.salt)
+
+
+@contextmanager
+def finishing(store: Store, job: str, error: str | None, **outcome: Any) -> Iterator[None]:
+    """Log the job's run, in one transaction with what the block writes."""
+    row = {"pipeline": job, "finished_at": stamp(), "rows": 0, "pages": 0, "error": error}
+    row |= {"status": "failed" if error else "ok", **outcome}
+    with _open_runs(store) as (batch, cursor):
+        if started := cursor.running.pop(job, None):
+            batch.stream(RUNS).append("insert", started | row)
+        # Preparing may wait for a thread that wants the write lock, so it must come before that.
+        batch.prepare()
+        with store.write():
+            yield
+            batch.publish(msgspec.to_builtins(cursor))
+
+
+def fail(store: Store, job: str, error: str | None, **outcome: Any) -> None:
+    with finishing(store, job, error, **outcome):
+        pass
+
+
+def close_killed(store: Store, job: str | None = None, cause: str = _KILLED) -> None:
+    """Log as failed the unfinished run of this job, or of any, unless another holds its lock."""
+    for name in [job] if job else _cursor(store).running:
+        with suppress(AlreadyRunning), store.locks.hold(owner_of(name)):
+            fail(store, name, cause)
+
+
+def _cursor(store: Store) -> _Cursor:
+    return msgspec.convert(log.cursor(store, RUNS_OWNER) or {}, _Cursor)
+
+
+@contextmanager
+def _open_runs(store: Store) -> Iterator[tuple[Batch, _Cursor]]:
+    with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as batch:
+        yield batch, _cursor(store)
+
+
+def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bool) -> int:
+    """Log the rows that changed, and count those that were taken.
+
+    Only a complete run can tell that a row or a value is gone.
+    """
+    if not (complete or len(rows)):
+        return 0
+    writer = batch.stream(_declaration(batch, name, rows))
+    stamped = _stamped(rows, writer.stream.table, run_id)
+    ignoring = {"run_id", *rows.uncompared_columns}
+    if complete:
+        writer.replace(stamped, ignoring=ignoring)
+        return len(rows)
+    writer.check_key()
+    taken = 0
+    for row in stamped:
+        stored = writer.get(row) or {}
+        blank = (column for column in stored if is_blank(row.get(column), rows.blanks))
+        if all(is_blank(stored[column], rows.blanks) for column in blank):
+            writer.put(row, ignoring=ignoring)
+            taken += 1
+    return taken
+
+
+def _declaration(batch: Batch, name: str, rows: Rows) -> Table:
+    before = batch.declared(name)
+    if before and not len(rows):
+        return before
+    # Other columns have no type, so that each value stays what the page or the query gave.
+    columns: dict[str, ColumnType] = dict.fromkeys((*rows.columns, "run_id"), "")
+    for column in rows.key:
+        is_whole_numbers = len(rows) and all(type(row[column]) is int for row in rows)
+        columns[column] = "INTEGER" if is_whole_numbers else "TEXT"
+    return Table(name, rows.key, columns)
+
+
+def _stamped(rows: Rows, table: Table, run_id: str) -> Iterator[dict[str, Any]]:
+    text_keys: Sequence[str] = [name for name in table.key if table.columns[name] == "TEXT"]
+    for row in rows:
+        blobs = {name: logged_blob(value) for name, value in row.items() if type(value) is bytes}
+        yield row | blobs | {name: str(row[name]) for name in text_keys} | {"run_id": run_id}

@@ -1,0 +1,184 @@
+"""The daemon: the sources and pipelines on their schedules, and the inbox in its own thread."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC
+from functools import partial
+from typing import Self
+
+from daemon.common.config import Config
+from daemon.common.errors import EXPECTED, ConfigError, describe
+from daemon.common.logs import log, progress_lines
+from daemon.common.scheduler import ScheduledTask, Scheduler
+from daemon.common.timing import Schedule
+from daemon.inbox.loop import Inbox
+from daemon.pipeline_jobs.planner import PipelinePlanner
+from daemon.sources import syncing
+from daemon.sources.base import Gone, Source, SyncOptions
+from daemon.sources.datafordeler.source import let_time_pass
+from daemon.status import DAEMON_LOCK
+from store.errors import AlreadyRunning, Stopped
+from store.log import drafts
+from store.open import open_store
+from store.projection.derived import Store
+
+STOP_SECONDS = 5
+TICK = Schedule("3s")
+
+
+class Service:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._stopping = threading.Event()
+        self._scheduler = Scheduler()
+        self._inbox = Inbox(config)
+        self._planner = PipelinePlanner(config, self._stopping, self._attempt)
+        self._housekeeping = Housekeeping()
+        self._resources = ExitStack()
+        self._last_errors: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources:
+            store = resources.enter_context(open_store(self._config.database, writable=True))
+            resources.enter_context(store.locks.hold("spejl run"))
+            # `status` probes this one, and so can never be mistaken for a second daemon.
+            resources.enter_context(store.locks.hold(DAEMON_LOCK, wait=True))
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.release()
+
+    def run_once(self) -> bool:
+        """True if every job succeeded."""
+        outcomes: list[object] = [self._attempt("housekeeping", self._housekeeping.run)]
+        outcomes += [job.run() for job in self._source_jobs()]
+        outcomes.append(self._inbox.run_once())
+        if of_pipelines := self._planner.run_once():
+            outcomes += [*of_pipelines, self._inbox.run_once()]  # they may have dropped documents
+        return all(outcomes)
+
+    def start(self) -> None:
+        self._inbox.start()
+        self._scheduler.start()
+        self._plan()
+        log.info("running on %s", self._config.database)
+
+    def reload(self, config: Config) -> None:
+        """Work under way goes on with the settings that it began with."""
+        if config.database != self._config.database:
+            raise ConfigError("a change of database takes a restart")
+        before, self._config = self._config, config
+        if Inbox.settings_of(config) != Inbox.settings_of(before):
+            self._inbox.stop(STOP_SECONDS)
+            self._inbox = Inbox(config)
+            self._inbox.start()
+        self._planner = PipelinePlanner(config, self._stopping, self._attempt)
+        self._plan()
+
+    def dead_part(self) -> str | None:
+        return self._inbox.dead_part() if self._scheduler.is_alive() else "the scheduler"
+
+    def activity(self) -> str:
+        busy = [name for name in self._scheduler.running if name in self._config.sources]
+        current = {*self._config.sources, *self._scheduler.planned}
+        failing = [f"{name} is failing" for name in dict(self._last_errors) if name in current]
+        return "; ".join([*(f"syncing {name}" for name in busy), *failing]) or "running"
+
+    def stop(self) -> bool:
+        """False if some work had not ended in time."""
+        deadline = time.monotonic() + STOP_SECONDS
+        self._stopping.set()
+        inbox_ended = self._inbox.stop(STOP_SECONDS)
+        return self._scheduler.stop(deadline - time.monotonic()) and inbox_ended
+
+    def release(self) -> None:
+        self._resources.close()
+
+    def _plan(self) -> None:
+        self._scheduler.plan("sources", self._source_jobs())
+        chores = {"housekeeping": self._housekeeping.run, "pipelines": self._plan_pipelines}
+        if self._config.datafordeler:
+            chores["future rows"] = _follow_clock
+        self._scheduler.plan(
+            "chores",
+            [
+                ScheduledTask(name, TICK, UTC, partial(self._attempt, name, run))
+                for name, run in chores.items()
+            ],
+        )
+
+    def _plan_pipelines(self, store: Store) -> None:
+        if (jobs := self._planner.replan(store)) is not None:
+            self._scheduler.plan("pipelines", jobs)
+
+    def _source_jobs(self) -> list[ScheduledTask]:
+        return [
+            ScheduledTask(
+                source.name,
+                source.settings.schedule,
+                self._config.timezone,
+                partial(self._attempt, source.name, partial(self._sync, source)),
+                definition=source.settings,
+            )
+            for source in syncing.configured(self._config, self._stopping)
+        ]
+
+    def _attempt(self, name: str, work: Callable[[Store], object]) -> bool:
+        """Do the work so that, whatever goes wrong in it, the daemon goes on."""
+        database = self._config.database
+        try:
+            with open_store(database, writable=True, create=False, stop=self._stopping) as store:
+                work(store)
+        except Stopped:
+            return False
+        except Exception as error:
+            if self._last_errors.get(name) != describe(error):
+                log.error("%s: %s", name, describe(error), exc_info=not isinstance(error, EXPECTED))
+            self._last_errors[name] = describe(error)
+            if isinstance(error, Gone):
+                self._scheduler.drop("sources", name)
+            return False
+        if self._last_errors.pop(name, None):
+            log.info("%s: working again", name)
+        return True
+
+    def _sync(self, source: Source, store: Store) -> None:
+        # Giving way to a chore or a command would put the sync off for a whole interval.
+        with store.locks.hold(source.name, wait=True):
+            outcome = syncing.sync(source, store, SyncOptions(), progress_lines())
+        if outcome.events:
+            log.info("%s: %s", source.name, outcome)
+
+
+def _follow_clock(store: Store) -> None:
+    # A sync that is running has the lock, and the next tick will do.
+    with suppress(AlreadyRunning):
+        let_time_pass(store)
+
+
+# Readers come and go. One that is still in the way after this many rounds is worth a word.
+_ROUNDS_OF_PATIENCE = 3
+
+
+class Housekeeping:
+    def __init__(self) -> None:
+        self._stuck_at: int | None = None
+        self._rounds = 0
+
+    def run(self, store: Store) -> None:
+        drafts.clear_abandoned(store)
+        stuck_at = store.checkpoint()
+        if stuck_at is not None and stuck_at == self._stuck_at:
+            self._rounds += 1
+            if self._rounds == _ROUNDS_OF_PATIENCE:
+                log.warning(
+                    "a reader holds a transaction open, so the WAL file grows until it ends"
+                )
+            return
+        if self._rounds >= _ROUNDS_OF_PATIENCE:
+            log.info("the reader's transaction has ended")
+        self._stuck_at, self._rounds = stuck_at, 0

@@ -1,1 +1,0 @@
-"""What `status` tells: where each job stands, and whether that is cause for alarm."""

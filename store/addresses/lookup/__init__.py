@@ -1,0 +1,1 @@
+"""Finding addresses by text or by place."""

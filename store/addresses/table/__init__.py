@@ -1,0 +1,1 @@
+"""Making `addresses` and its indexes from a source's tables, and keeping them true."""

@@ -1,0 +1,160 @@
+"""The indexes behind search, match and near: of streets and entrances, not of every address."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from store.addresses.spelling import ABBREVIATIONS, literal_key, name_key, tokens
+from store.addresses.table.origins import Origin
+from store.sqlite.connection import Database
+from store.tables import quote
+
+STREETS, WORDS, ENTRANCES = "address_streets", "address_streets_fts", "address_entrances"
+DEFINITIONS = {
+    STREETS: "CREATE TABLE {} (id INTEGER PRIMARY KEY, street TEXT, postcode TEXT, city TEXT,"
+    " localities TEXT, short_name TEXT, key TEXT, short_key TEXT)",
+    WORDS: "CREATE VIRTUAL TABLE {} USING fts5(label, street_words, place_words, prefix='1 2 3')",
+    ENTRANCES: "CREATE VIRTUAL TABLE {} USING rtree"
+    "(id, min_lat, max_lat, min_lon, max_lon, +access_id)",
+}
+STREET_INDEXES = {
+    "by_key": "(key, postcode)",
+    "by_short_key": "(short_key) WHERE short_key IS NOT NULL",
+    "by_postcode": "(postcode, key, short_key)",
+    "by_city": "(city)",
+}
+LOCALITY_SEPARATOR = ", "
+
+Place = tuple[str | None, str | None]
+"""A street's name and a postcode."""
+Entrance = tuple[str, float, float]
+"""An access id, latitude and longitude."""
+
+
+class Street(NamedTuple):
+    street: str
+    postcode: str | None
+    city: str | None
+    localities: str | None
+    short_name: str | None
+    key: str
+    short_key: str | None
+
+    def words(self) -> tuple[str, str, str]:
+        """Its row in the full-text index."""
+        place = f"{self.localities or ''} {self.postcode or ''} {self.city or ''}".strip()
+        street = f"{self.street} {self.short_name or ''}"
+        return f"{self.street}, {place}", _searchable(street), _searchable(place)
+
+
+def _searchable(text: str) -> str:
+    words = tokens(text)
+    return " ".join([*words, *(full for word in words for full in ABBREVIATIONS.get(word, ()))])
+
+
+class Indexer:
+    """`name_of` gives the SQL name of each table, so that it can work on shadows too."""
+
+    def __init__(
+        self, store: Database, origin: Origin, name_of: Callable[[str], str] = quote
+    ) -> None:
+        self._store = store
+        self._addresses, self._streets, self._words, self._entrances = map(
+            name_of, ("addresses", STREETS, WORDS, ENTRANCES)
+        )
+        self._short_name = origin.short_name_query(store, name_of)
+
+    def places(self) -> list[Place]:
+        query = f"SELECT DISTINCT street, postcode FROM {self._addresses} ORDER BY 1, 2"
+        return self._store.execute(query).fetchall()
+
+    def survey(self, place: Place) -> tuple[Street | None, set[Entrance]]:
+        """What the indexes should hold for one street in one postcode."""
+        rows = self._store.execute(
+            "SELECT access_id, lat, lon, city, locality, municipality_code, road_code"
+            f" FROM {self._addresses} WHERE street IS ? AND postcode IS ?",
+            place,
+        ).fetchall()
+        entrances = {row[:3] for row in rows if row[1] is not None}
+        name, postcode = place
+        if not (rows and name):
+            return None, entrances
+        city = min((row[3] for row in rows if row[3]), default=None)
+        localities = LOCALITY_SEPARATOR.join(sorted({row[4] for row in rows if row[4]})) or None
+        short = min(self._short_names(rows) - {name}, default=None)
+        key, other_key = name_key(name), name_key(short) if short else literal_key(name)
+        short_key = other_key if other_key != key else None
+        return Street(name, postcode, city, localities, short, key, short_key), entrances
+
+    def add(self, street: Street | None, entrances: Iterable[Entrance] = ()) -> None:
+        if street:
+            insert = f"INSERT INTO {self._streets} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+            id_ = self._store.execute(insert, street).lastrowid
+            self._store.execute(
+                f"INSERT INTO {self._words} (rowid, label, street_words, place_words)"
+                " VALUES (?, ?, ?, ?)",
+                [id_, *street.words()],
+            )
+        self._store.connection.executemany(
+            f"INSERT INTO {self._entrances} VALUES (NULL, ?2, ?2, ?3, ?3, ?1)", entrances
+        )
+
+    def refresh_street(self, place: Place) -> None:
+        if not place[0]:
+            return
+        stored = self._store.execute(
+            f"SELECT * FROM {self._streets} WHERE key = ? AND street = ? AND postcode IS ?",
+            [name_key(place[0]), *place],
+        ).fetchone()
+        street, _ = self.survey(place)
+        if stored and stored[1:] == street:
+            return
+        if stored:
+            self._store.execute(f"DELETE FROM {self._streets} WHERE id = ?", stored[:1])
+            self._store.execute(f"DELETE FROM {self._words} WHERE rowid = ?", stored[:1])
+        self.add(street)
+
+    def refresh_entrance(self, entrance: Entrance) -> None:
+        """Have an entry at this spot exactly if an address of the entrance is there."""
+        wanted = self._store.value(
+            f"SELECT 1 FROM {self._addresses} WHERE access_id = ? AND lat = ? AND lon = ?", entrance
+        )
+        stored = self._store.value(
+            f"SELECT id FROM {self._entrances} WHERE access_id = ?1"
+            " AND min_lat <= ?2 AND max_lat >= ?2 AND min_lon <= ?3 AND max_lon >= ?3",
+            entrance,
+        )
+        if stored and not wanted:
+            self._store.execute(f"DELETE FROM {self._entrances} WHERE id = ?", [stored])
+        elif wanted and not stored:
+            self.add(None, [entrance])
+
+    def faults(self) -> Iterator[str]:
+        """Where the indexes differ from `addresses`."""
+        expected = set(filter(None, (self.survey(place)[0] for place in self.places())))
+        stored = self._store.execute(
+            f"SELECT s.*, w.* FROM {self._streets} AS s LEFT JOIN {self._words} AS w"
+            " ON w.rowid = id"
+        )
+        sound = {s for row in stored if (s := Street(*row[1:8])).words() == row[8:]}
+        for street in expected ^ sound:
+            yield f"{STREETS} {street.street} {street.postcode}: the entry is wrong or missing"
+        unindexed = self._store.execute(
+            f"SELECT access_id FROM {self._addresses} WHERE lat IS NOT NULL EXCEPT"
+            f" SELECT e.access_id FROM {self._entrances} AS e WHERE {self._address_at('e')}"
+            f" UNION SELECT access_id FROM {self._entrances} AS e WHERE NOT {self._address_at('e')}"
+        )
+        for (access_id,) in unindexed:
+            yield f"{ENTRANCES} {access_id}: the entry is wrong or missing"
+
+    def _address_at(self, entry: str) -> str:
+        return (
+            f"EXISTS (SELECT 1 FROM {self._addresses} AS a WHERE a.access_id = {entry}.access_id"
+            " AND lat BETWEEN min_lat AND max_lat AND lon BETWEEN min_lon AND max_lon)"
+        )
+
+    def _short_names(self, rows: list[Any]) -> set[str]:
+        if self._short_name is None:
+            return set()
+        one_per_road = {row[5:]: row[0] for row in sorted(rows, key=lambda row: row[0])}
+        found = (self._store.value(self._short_name, [id_]) for id_ in one_per_road.values())
+        return set(filter(None, found))

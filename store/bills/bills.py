@@ -1,0 +1,166 @@
+"""One row in `bills` for each bill, however many documents carry it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from store.addresses.lookup.match import Matcher
+from store.bills import queries
+from store.bills.identity import Numbered, Unnumbered, Versions, number_id, one_per_bill
+from store.bills.queries import Charge
+from store.bills.repeats import PROBLEM, repeats
+from store.bills.tables import BILL_LINES, BILL_VERSIONS, BILLS, DOCUMENTS
+from store.log import feed
+from store.projection.derived import Store
+from store.sqlite.connection import Database
+from store.tables import Row, same_row
+from store.write.batch import Batch
+
+_Account = tuple[str | None, str]
+
+
+class Bills:
+    """A batch changes versions, and `write` then works out `bills` and `bill_lines` from them."""
+
+    def __init__(self, store: Store, batch: Batch) -> None:
+        self.repeated: dict[str, str] = {}
+        """After `write`: the problem of each bill that is newly found to repeat another."""
+        self._store = store
+        self._matcher = Matcher(store)
+        self._documents = batch.stream(DOCUMENTS)
+        self._bills = batch.stream(BILLS)
+        self._lines = batch.stream(BILL_LINES)
+        self._versions = Versions(batch)
+        self._numbered = Numbered(store, self._versions)
+        self._unnumbered = Unnumbered(batch, self._versions)
+
+    def replace(self, document: Row, bills: list[Row], superseded: Iterable[Row] = ()) -> list[str]:
+        """Make these the document's bills, and return their ids.
+
+        They replace its own and those of the superseded documents, and inherit their ids and links.
+        """
+        before: dict[str, Row] = {}
+        for each in *superseded, document:
+            before |= self._take_out(each["id"])
+        # A link outlasts its address's renaming or retirement, also under `reparse`.
+        links = {v["service_address"]: v["address_id"] for v in before.values() if v["address_id"]}
+        origin = {"id": None, "document_id": document["id"], "arrival": document["arrival"]}
+        versions = [origin | bill for bill in bills]
+        for version in versions:
+            text = version["service_address"]
+            version["address_id"] = links.get(text) or self._matcher.sure_id(text) if text else None
+        self._place(versions, before)
+        versions = [version for version in versions if version["id"]]
+        for bill_id in dict.fromkeys([*before, *(version["id"] for version in versions)]):
+            self._numbered.join(bill_id)
+        for bill_id, old in before.items():
+            if not self._versions.of(bill_id):
+                self._unnumbered.release(old)
+        ids = dict.fromkeys(version["id"] for version in versions)
+        return [id_ for id_ in ids if document["id"] in self._versions.of(id_)]
+
+    def arrive_again(self, document: Row) -> None:
+        """Rank a document's versions by its new arrival."""
+        for version in self._take_out(document["id"]).values():
+            self._versions.put(version | {"arrival": document["arrival"]})
+
+    def link(self, bill_id: str, document: str, text: str, address_id: str) -> None:
+        """The version may have changed or gone since its address was matched."""
+        version = self._versions.of(bill_id).get(document)
+        if version and version["service_address"] == text and not version["address_id"]:
+            self._versions.put(version | {"address_id": address_id})
+
+    def write(self) -> None:
+        changed = {id_: self._versions.best(id_) for id_ in self._versions.write()}
+        problems = self._repeats(changed)
+        for bill_id in changed | problems:
+            self._write_bill(bill_id, problems.get(bill_id))
+
+    def _take_out(self, document: str) -> dict[str, Row]:
+        """Remove a document's versions, and return them by their bills' ids."""
+        for bill_id in self._bill_ids(document):
+            self._numbered.separate(bill_id)  # this can change the document's ids
+        popped = {id_: self._versions.pop(id_, document) for id_ in self._bill_ids(document)}
+        return {id_: version for id_, version in popped.items() if version}
+
+    def _bill_ids(self, document: str) -> list[str]:
+        row = self._documents.get({"id": document})
+        return row["bill_ids"] if row else []
+
+    def _place(self, versions: list[Row], before: dict[str, Row]) -> None:
+        numbered = one_per_bill([version for version in versions if number_id(version)])
+        # Those that keep their ids go first, or a new bill could take one.
+        for version in [v for v in numbered if not (before and self._numbered.put_back(v, before))]:
+            self._numbered.place(version, before)
+        others = {n: version for n, version in enumerate(versions, 1) if not number_id(version)}
+        # A later bill can show two earlier ones to be one, so all are seen before any gets its id.
+        for version in others.values() if len(others) > 1 else ():
+            self._unnumbered.identify(version)
+        for n, version in others.items():
+            version["id"] = self._unnumbered.identify(version) or f"{version['document_id']}/{n}"
+            self._versions.put(version)
+
+    def _repeats(self, changed: dict[str, Row | None]) -> dict[str, str | None]:
+        """The problem, or None, of each bill that must be written for its account's changes."""
+        new: dict[_Account, list[Charge]] = defaultdict(list)
+        periods: dict[_Account, set[str | None]] = defaultdict(set)
+        for bill_id, best in changed.items():
+            for bill in filter(None, (self._versions.published(bill_id), best)):
+                if account := queries.account_of(bill):
+                    key = bill["supplier_code"], account
+                    periods[key].add(None if queries.FURTHER in bill_id else bill["period_end"])
+                    if bill is best:
+                        new[key].append(Charge._make(map(bill.get, Charge._fields)))
+        problems: dict[str, str | None] = {}
+        for key, period_ends in periods.items():
+            stored = queries.charges(self._store, *key, period_ends)
+            charges = new[key] + [charge for charge, _ in stored if charge.id not in changed]
+            had = {c.id: problem for c, problem in stored if (problem or "").startswith(PROBLEM)}
+            found = repeats(charges) if len(charges) > 1 else {}
+            for charge in charges:
+                if charge.id in changed or found.get(charge.id) != had.get(charge.id):
+                    problems[charge.id] = found.get(charge.id)
+            self.repeated |= {id_: problem for id_, problem in found.items() if id_ not in had}
+        return problems
+
+    def _write_bill(self, bill_id: str, problem: str | None) -> None:
+        bill, lines = None, []
+        if best := self._versions.best(bill_id):
+            bill = {name: best.get(name) for name in BILLS.columns}
+            if problem:
+                bill |= {"status": "review", "problems": [*best["problems"], problem]}
+            owner = {name: bill[name] for name in ("document_id", "supplier_code", "status")}
+            lines = [
+                {"bill_id": bill_id, "line": number, **owner, **line}
+                for number, line in enumerate(best["lines"], 1)
+            ]
+        if self._versions.published(bill_id):
+            self._update(bill_id, bill, lines)
+        elif bill:  # most bills are new, and have no rows to compare with
+            self._bills.append("insert", bill)
+            for line in lines:
+                self._lines.append("insert", line)
+
+    def _update(self, bill_id: str, bill: Row | None, lines: list[Row]) -> None:
+        if bill:
+            self._bills.put(bill)
+        else:
+            self._bills.delete({"id": bill_id})
+        for line in self._lines.group(bill_id):
+            if line["line"] > len(lines):
+                self._lines.delete(line)
+        for line in lines:
+            self._lines.put(line)
+
+
+def bill_history(store: Database, bill_id: str) -> list[feed.Event]:
+    events = feed.history(store, BILLS.name, [bill_id])
+    shown = {(event.batch, event.data["document_id"]) for event in events}
+    last: dict[str, Row] = {}
+    for event in feed.group_history(store, BILL_VERSIONS.name, bill_id):
+        document = event.data["document_id"]
+        is_dropped_again = same_row(event.data, last.pop(document, {}), ignoring={"arrival"})
+        if event.operation != "delete":
+            last[document] = event.data
+            if not is_dropped_again and (event.batch, document) not in shown:
+                events.append(event)
+    return sorted(events, key=lambda event: event.position)

@@ -1,0 +1,136 @@
+"""What happens to a document, as events: arrival, result, and being superseded or forgotten."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+from store import log
+from store.bills import contents, queries
+from store.bills.bills import Bills
+from store.bills.tables import DOCUMENTS, OWNER, TABLES
+from store.log import feed
+from store.projection.derived import Store
+from store.tables import Row
+from store.times import stamp
+from store.write.batch import Batch, open_batch
+
+
+@dataclass(frozen=True)
+class Arrival:
+    file_name: str
+    dropped_at: str
+    size: int
+    content: bytes | None
+    """None if the file is too large to read."""
+    refusal: str | None = None
+    """Why it is not worth parsing."""
+
+    @cached_property
+    def id(self) -> str:
+        # Unfinished files are told apart by name, since any two may be empty so far.
+        label = f"{self.file_name}\0{self.size}\0" if self.refusal else ""
+        return hashlib.sha256(label.encode() + (self.content or b"")).hexdigest()[:24]
+
+
+@contextmanager
+def open_documents(store: Store) -> Iterator["Documents"]:
+    """One transaction, which holds the documents' bytes too."""
+    with store.locks.hold(OWNER, wait=True):
+        _make_tables(store)
+        with open_batch(store, OWNER) as batch, store.write():
+            documents = Documents(store, batch)
+            yield documents
+            documents.bills.write()
+            batch.publish(documents.cursor)
+
+
+def _make_tables(store: Store) -> None:
+    """The rules query the live tables, so those that are missing are made first."""
+    if not all(store.exists(table.name) for table in TABLES):
+        with open_batch(store, OWNER) as batch:
+            for table in TABLES:
+                batch.stream(table)
+            batch.publish()
+    queries.add_indexes(store)
+
+
+class Documents:
+    def __init__(self, store: Store, batch: Batch) -> None:
+        self._store = store
+        self._documents = batch.stream(DOCUMENTS)
+        self.bills = Bills(store, batch)
+        self.cursor = batch.cursor
+        """How far the register is linked. It is published with the batch."""
+        # Each arrival logs an event, so these numbers rise, whatever the clock does.
+        self._arrivals = count(log.head(store) + 1)
+
+    def get(self, document: str) -> Row | None:
+        return self._documents.get({"id": document})
+
+    def was_removed(self, document: str) -> bool:
+        return not self.get(document) and bool(
+            feed.history(self._store, DOCUMENTS.name, [document])
+        )
+
+    def arrive(self, arrival: Arrival) -> Row:
+        """Bytes that are known arrive anew, so that their bills outrank those dropped since."""
+        drop = {"last_file_name": arrival.file_name, "last_dropped_at": arrival.dropped_at}
+        row = self.get(arrival.id) or _new(arrival)
+        if drop.items() <= row.items():  # it was logged, but the file could not be moved yet
+            return row
+        row |= drop | {"drops": row["drops"] + 1, "arrival": next(self._arrivals)}
+        if arrival.refusal:
+            row |= {"status": "failed", "problems": [arrival.refusal]}
+        elif row["status"] == "failed":
+            row |= _pending() | {"file_name": arrival.file_name}
+        if arrival.content is not None:
+            contents.put(self._store, arrival.id, arrival.content)
+        self._documents.put(row)
+        if row["bill_ids"]:
+            self.bills.arrive_again(row)
+        return row
+
+    def retry(self, row: Row) -> Row:
+        """Give a failed document another try, without counting that as an arrival."""
+        return self._put(row | _pending())
+
+    def record(self, row: Row, bills: list[Row], superseded: Sequence[Row] = ()) -> Row:
+        """Log a document's row as parsing has left it, and its bills as rows of `bill_versions`."""
+        row = self._put(row | {"bill_ids": self.bills.replace(row, bills, superseded)})
+        for former in superseded:
+            self.remove(former["id"])
+        return row
+
+    def defer(self, row: Row, supplier: str | None, problem: str | None) -> Row:
+        """It was not parsed this time. Only with a problem does that use up an attempt."""
+        if row["status"] != "pending":
+            return row
+        attempt = {"problems": [problem], "attempts": row["attempts"] + 1} if problem else {}
+        return self._put(row | attempt | {"supplier_code": supplier or row["supplier_code"]})
+
+    def remove(self, document: str) -> None:
+        """Erase its bytes, and withdraw it and its bills."""
+        if row := self.get(document):
+            self.bills.replace(row, [])
+            self._documents.delete(row)
+        contents.erase(self._store, document)
+
+    def _put(self, row: Row) -> Row:
+        self._documents.put(row)
+        return row
+
+
+def _new(arrival: Arrival) -> Row:
+    return (
+        dict.fromkeys(DOCUMENTS.columns)
+        | {"id": arrival.id, "file_name": arrival.file_name, "size": arrival.size}
+        | {"received_at": stamp(), "bill_ids": [], "drops": 0}
+        | _pending()
+    )
+
+
+def _pending() -> Row:
+    return {"status": "pending", "problems": [], "attempts": 0}

@@ -1,0 +1,40 @@
+"""Linking bills to addresses that came after them, as a follower of the register's batches.
+
+The inbox's cursor holds the last batch that it has linked, and is published with the links. So
+whoever calls `link_bills` next does what a crash left undone.
+"""
+
+from functools import cache
+
+from store import log
+from store.addresses.lookup.match import Matcher
+from store.addresses.table.indexes import STREETS
+from store.addresses.table.origins import ORIGINS
+from store.bills import queries
+from store.bills.documents import open_documents
+from store.bills.tables import OWNER
+from store.projection.derived import Store
+
+
+def link_bills(store: Store, *, recheck: bool = False) -> None:
+    """With nothing new in the register it only reads the cursor, unless told to `recheck`."""
+    if not (store.exists(STREETS) and store.exists("addresses") and queries.has_bills(store)):
+        return
+    # Read before the addresses are, so that a batch published meanwhile is still owed.
+    newest = max(log.last_batch_with_events(store, origin.source) for origin in ORIGINS)
+    if newest <= _linked(log.cursor(store, OWNER)) and not recheck:
+        return
+    sure_id = cache(Matcher(store).sure_id)
+    links = []
+    for text, bill_id, document in queries.unlinked_versions(store):
+        store.check_stop()
+        if address_id := sure_id(text):
+            links.append((bill_id, document, text, address_id))
+    with open_documents(store) as documents:
+        for link in links:
+            documents.bills.link(*link)
+        documents.cursor = {"linked": max(newest, _linked(documents.cursor))}
+
+
+def _linked(cursor: dict[str, int] | None) -> int:
+    return cursor["linked"] if cursor else 0

@@ -1,0 +1,1 @@
+"""Whole tables in bounded memory: chunks, sorting and comparing. It needs no database."""

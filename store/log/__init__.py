@@ -1,0 +1,213 @@
+"""What the published log says: its streams, its sources' cursors, and its rows at any position."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from store.errors import StoreError
+from store.extracts.chunks import pieces
+from store.sqlite.connection import Database
+from store.tables import DELETE, Entry, Key, Names, Table, as_json, fold
+
+DRAFT_SHIFT = 32
+LAST_ID = (1 << 63) - 1
+
+
+@dataclass(frozen=True)
+class Stream:
+    id: int
+    owner: str
+    table: Table
+
+
+def entry_ids(draft: int) -> tuple[int, int]:
+    """The lowest and highest id that a draft's entries can have."""
+    return draft << DRAFT_SHIFT, ((draft + 1) << DRAFT_SHIFT) - 1
+
+
+def head(store: Database) -> int:
+    """The position of the newest event."""
+    return int(store.value("SELECT max(last_position) FROM log_batches") or 0)
+
+
+def last_batch(store: Database) -> int:
+    return int(store.value("SELECT max(id) FROM log_batches") or 0)
+
+
+def cursor(store: Database, source: str) -> Any:
+    text = store.value(
+        "SELECT cursor FROM log_batches WHERE source = ? AND cursor IS NOT NULL"
+        " ORDER BY id DESC LIMIT 1",
+        [source],
+    )
+    return text and msgspec.json.decode(text)
+
+
+def streams(store: Database, batch: int = LAST_ID) -> dict[str, Stream]:
+    """Every stream as it was declared after `batch`, by its folded name."""
+    declarations = store.execute(
+        "SELECT s.id, s.owner, s.name, d.key, d.columns, max(d.batch)"
+        " FROM log_declarations AS d JOIN log_streams AS s ON s.id = d.stream"
+        " WHERE d.batch <= ? GROUP BY s.id",
+        [batch],
+    )
+    decode = msgspec.json.decode
+    return {
+        fold(name): Stream(id_, owner, Table(name, tuple(decode(key)), decode(columns)))
+        for id_, owner, name, key, columns, _ in declarations
+    }
+
+
+def find_stream(store: Database, name: str) -> Stream:
+    known = streams(store)
+    if fold(name) not in known:
+        raise StoreError(f"the log has no stream {name}; it has: {', '.join(known) or 'none'}")
+    return known[fold(name)]
+
+
+def last_entry_id(store: Database, owner: str, position: int = LAST_ID) -> int:
+    """The id up to which an owner's entries were published at `position`.
+
+    An owner has one draft at a time and discards a dead one before the next, so its entries
+    rise by id as they do by position.
+    """
+    return int(
+        store.value(
+            "SELECT (draft << ?3) + min(last_position, ?2) - first_position FROM log_batches"
+            " WHERE source = ?1 AND first_position <= ?2 ORDER BY id DESC LIMIT 1",
+            [owner, position, DRAFT_SHIFT],
+        )
+        or 0
+    )
+
+
+def replay(store: Database, stream: int, last_id: int) -> Iterator[list[Entry]]:
+    """The newest entry of each living row, in key order.
+
+    No query stays open between pieces, so the caller may write and the WAL can be reset.
+    """
+    # With max(), SQLite takes the other columns from the row that has the maximum.
+    query = f"""
+        SELECT max(id), key, layout, operation, fields
+        FROM log_entries INDEXED BY log_entries_by_key
+        WHERE stream = ? AND key > ? AND id <= ?
+        GROUP BY key HAVING operation != {DELETE} ORDER BY key
+    """
+    after: Key | float = float("-inf")
+    while True:
+        store.check_stop()
+        with closing(store.execute(query, [stream, after, last_id])) as entries:
+            piece: list[Entry] = next(pieces(entries), [])
+        if not piece:
+            return
+        after = piece[-1][1]
+        yield piece
+
+
+def newest_entry(store: Database, stream: int, key: Key, last_id: int) -> Entry | None:
+    entry: Entry | None = store.execute(
+        "SELECT id, key, layout, operation, fields FROM log_entries"
+        " WHERE stream = ? AND key = ? AND id <= ? ORDER BY id DESC LIMIT 1",
+        [stream, key, last_id],
+    ).fetchone()
+    return entry
+
+
+def keys_between(store: Database, stream: int, lowest: str, highest: str) -> list[str]:
+    query = "SELECT DISTINCT key FROM log_entries WHERE stream = ? AND key BETWEEN ? AND ?"
+    return [key for (key,) in store.execute(query, [stream, lowest, highest])]
+
+
+def positions_in(store: Database, stream: str, after: int, until: int) -> "array[int] | None":
+    """The positions of a stream's events in a range. None if it is quicker to scan the range."""
+    entries = "log_entries AS e WHERE stream IN (SELECT id FROM log_streams WHERE name = ?1)"
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {entries} LIMIT ?2)"
+    if store.value(count, [stream, until - after]) == until - after:
+        return None
+    query = f"""
+        SELECT first_position + (e.id - (draft << ?4)) AS position
+        FROM (SELECT id FROM {entries}) AS e CROSS JOIN log_batches ON draft = e.id >> ?4
+        WHERE position > ?2 AND position <= ?3 ORDER BY position
+    """
+    return array(
+        "q", chain.from_iterable(store.execute(query, [stream, after, until, DRAFT_SHIFT]))
+    )
+
+
+def entry_at(store: Database, position: int) -> Entry:
+    entry: Entry = store.execute(
+        "SELECT id, key, layout, operation, fields FROM log_entries WHERE id = ("
+        " SELECT (draft << ?2) + ?1 - first_position FROM log_batches WHERE last_position >= ?1"
+        " ORDER BY last_position, id LIMIT 1)",
+        [position, DRAFT_SHIFT],
+    ).fetchone()
+    return entry
+
+
+def drafts_after(store: Database, batch: int) -> list[int]:
+    query = "SELECT draft FROM log_batches WHERE id > ? ORDER BY id"
+    return [draft for (draft,) in store.execute(query, [batch])]
+
+
+def draft_entries(store: Database, draft: int, streams: Iterable[int]) -> Iterator[tuple[Any, ...]]:
+    """Each entry after its stream's id. In key order, a table's pages are passed over once."""
+    return store.execute(
+        "SELECT stream, id, key, layout, operation, fields FROM log_entries"
+        f" WHERE id BETWEEN ? AND ? AND +stream IN ({', '.join(map(str, streams))})"
+        " ORDER BY +stream, +key, id",
+        entry_ids(draft),
+    )
+
+
+def keys_mentioning(store: Database, stream: int, text: str) -> list[tuple[Key]]:
+    query = "SELECT key FROM log_entries WHERE stream = ? AND instr(fields, ?)"
+    return store.execute(query, [stream, text]).fetchall()
+
+
+def first_with(store: Database, streams: Iterable[int]) -> tuple[int, int]:
+    """The batch that declared the last of these streams, and its last position."""
+    first_declared = "SELECT min(batch) FROM log_declarations WHERE stream = ?"
+    batch = max(store.value(first_declared, [stream]) for stream in streams)
+    return batch, store.value("SELECT last_position FROM log_batches WHERE id = ?", [batch])
+
+
+def last_batch_with_events(store: Database, source: str) -> int:
+    query = (
+        "SELECT id FROM log_batches WHERE source = ? AND last_position >= first_position"
+        " ORDER BY id DESC LIMIT 1"
+    )
+    return store.value(query, [source]) or 0
+
+
+class Layouts:
+    """A cache of log_layouts. Drop it when a transaction that added to it is rolled back."""
+
+    def __init__(self, store: Database) -> None:
+        self._store = store
+        self._names: dict[int, Names] = {}
+
+    def id_of(self, names: Names) -> int:
+        if len(set(map(fold, names))) < len(names):
+            raise StoreError(f"two of these names differ only in letter case: {', '.join(names)}")
+        text = as_json(names)
+        find = "SELECT id FROM log_layouts WHERE names = ?"
+        if layout := self._store.value(find, [text]):
+            return int(layout)
+        with self._store.write():
+            add = f"INSERT INTO log_layouts (names) SELECT ?1 WHERE NOT EXISTS ({find}1)"
+            self._store.execute(add, [text])
+            return int(self._store.value(find, [text]))
+
+    def names(self, layout: int) -> Names:
+        if layout not in self._names:
+            text = self._store.value("SELECT names FROM log_layouts WHERE id = ?", [layout])
+            self._names[layout] = msgspec.json.decode(text, type=Names)
+        return self._names[layout]
+
+    def row(self, layout: int, fields: str) -> dict[str, Any]:
+        return dict(zip(self.names(layout), msgspec.json.decode(fields), strict=True))

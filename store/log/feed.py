@@ -1,0 +1,143 @@
+"""The log as events: all of them in order, or those of one row."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from store import log
+from store.errors import StoreError
+from store.sqlite.connection import Database
+from store.tables import Table, as_json, fold, key_range
+
+PAGE = 1000
+POLL_SECONDS = 0.2
+
+
+class Event(msgspec.Struct):
+    """A row of the `events` view, with its JSON decoded."""
+
+    position: int
+    batch: int
+    source: str
+    recorded_at: str
+    stream: str
+    key: Any
+    operation: str
+    data: Any
+    version: int | None
+    sequence: int | None
+    occurred_at: str | None
+    cursor: str
+    """Its position and time. Unlike the position, it is not given again after a restore."""
+
+
+class Cursor(NamedTuple):
+    position: int
+    recorded_at: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        if not (found := re.fullmatch(r"\+?([0-9]{1,30})(?:@(\S+Z))?", text.strip())):
+            raise ValueError(f"{text!r} is neither a position nor an event's cursor")
+        return cls(int(found[1]), found[2])
+
+    def __str__(self) -> str:
+        return f"{self.position}@{self.recorded_at}" if self.recorded_at else str(self.position)
+
+
+def cursor_at(store: Database, position: int) -> Cursor:
+    query = "SELECT recorded_at FROM events WHERE position = ?"
+    return Cursor(position, store.value(query, [position]))
+
+
+def events(store: Database, after: int = 0, stream: str | None = None) -> Iterator[list[Event]]:
+    """Pages of events. No transaction is open while the caller has one, however slow it is."""
+    return _pages(store, after, log.head(store), stream)
+
+
+def read(
+    open_file: Callable[[], Database], after: Cursor, stream: str | None, *, follow: bool
+) -> Iterator[list[Event]]:
+    """Like `events`, but it refuses to go on in another history than the one it has read."""
+    while True:
+        # It is opened anew each time, so that a file that has been replaced is noticed.
+        with open_file() as store:
+            _check(store, after)
+            if stream and not follow:
+                log.find_stream(store, stream)
+            head = cursor_at(store, log.head(store))
+            yield from _pages(store, after.position, head.position, stream)
+        if not follow:
+            return
+        after = head
+        time.sleep(POLL_SECONDS)
+
+
+def _check(store: Database, cursor: Cursor) -> None:
+    if cursor.position > (head := log.head(store)):
+        cause = f"the log ends at position {head}"
+    elif cursor.recorded_at and cursor != cursor_at(store, cursor.position):
+        cause = f"the log has another event at position {cursor.position}"
+    else:
+        return
+    raise StoreError(
+        f"{cause}; {cursor} is not from this database. If it was restored from a backup, "
+        "start again from `spejl as-of`"
+    )
+
+
+def _pages(store: Database, after: int, until: int, stream: str | None) -> Iterator[list[Event]]:
+    positions = log.positions_in(store, stream, after, until) if stream else None
+    if positions is not None:
+        for start in range(0, len(positions), PAGE):
+            wanted = as_json(positions[start : start + PAGE].tolist())
+            yield select(store, "position IN (SELECT value FROM json_each(?))", [wanted])
+        return
+    for start in range(after, until, PAGE):
+        # The + keeps SQLite off the stream's index, which is in key order.
+        where = "position > ?1 AND position <= ?2 AND (?3 IS NULL OR +stream = ?3)"
+        yield select(store, where, [start, min(start + PAGE, until), stream])
+
+
+def history(store: Database, stream: str, key: Sequence[Any]) -> list[Event]:
+    """Every event of one row, also after its deletion. `key` has a value per key column."""
+    table = log.find_stream(store, stream).table
+    if len(key) != len(table.key):
+        raise StoreError(f"the key of {table.name} is {', '.join(table.key)}")
+    logged_key = table.key_of(dict(zip(table.key, key, strict=True)))
+    return select(store, "stream = ? AND key = ?", [stream, logged_key])
+
+
+def group_history(store: Database, stream: str, first: str) -> list[Event]:
+    """Every event of the rows whose composite key starts with `first`."""
+    return select(store, "stream = ? AND key BETWEEN ? AND ?", [stream, *key_range(first)])
+
+
+def select(store: Database, where: str, parameters: Sequence[Any]) -> list[Event]:
+    query = f"SELECT *, position || '@' || recorded_at FROM events WHERE {where} ORDER BY position"
+    found = [Event(*row) for row in store.execute(query, parameters)]
+    for event in found:
+        event.data = msgspec.json.decode(event.data)
+    _decode_composite_keys(store, [e for e in found if str(e.key).startswith("[")])
+    return found
+
+
+def _decode_composite_keys(store: Database, candidates: list[Event]) -> None:
+    """A plain key can look like an array too, so ask the declaration."""
+    declared: dict[int, dict[str, log.Stream]] = {}
+
+    def table_after(batch: int, name: str) -> Table | None:
+        if batch not in declared:
+            declared[batch] = log.streams(store, batch)
+        stream = declared[batch].get(fold(name))
+        return stream.table if stream else None
+
+    for event in candidates:
+        # A batch that changes a table's key deletes the old rows under the old key.
+        before = table_after(event.batch - 1, event.stream) if event.operation == "delete" else None
+        table = before or table_after(event.batch, event.stream)
+        if table and len(table.key) > 1:
+            event.key = table.key_parts(event.key)

@@ -1,0 +1,163 @@
+"""A batch's entries on their way into the log: held in memory, then written as a draft."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
+from operator import add
+from typing import Any
+
+from store import log
+from store.extracts import chunks
+from store.extracts.chunks import SortedChunk
+from store.extracts.diff import Change
+from store.log import Stream, drafts
+from store.sqlite import bulk
+from store.sqlite.connection import Database
+from store.tables import INSERT, Key, as_json
+from store.times import stamp
+
+NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
+_COLUMNS = "stream", "key", "layout", "operation", "version", "sequence", "occurred_at", "fields"
+
+# Events come in no order of key, so each write of them rewrites pages all over the key index.
+# Long runs in key order, and few commits, rewrite a page seldom.
+_PIECES_IN_RUN = 6
+_RUNS_IN_TRANSACTION = 4
+WORTH_SORTING = 20_000  # fewer are better left to fill the log's own pages in order
+
+
+class DraftWriter:
+    def __init__(self, store: Database, source: str) -> None:
+        self._store = store
+        self._source = source
+        self._draft: int | None = None
+        self._written = 0
+        self._held: list[NewEntry] = []
+        self._held_bytes = 0
+        self._held_by_key: dict[tuple[int, Key], NewEntry] = {}
+
+    def __len__(self) -> int:
+        return self._written + len(self._held)
+
+    @property
+    def id(self) -> int:
+        if self._draft is None:
+            self._draft = drafts.begin(self._store, self._source)
+        return self._draft
+
+    def add(self, entry: NewEntry) -> None:
+        self._held.append(entry)
+        self._held_by_key[entry[0], entry[1]] = entry
+        self._held_bytes += len(entry[-1]) + chunks.ROW_OVERHEAD
+        if self._held_bytes >= chunks.PIECE_BYTES:
+            self.flush()
+
+    def add_all(self, entries: Iterable[NewEntry]) -> None:
+        self.flush()
+        size = _PIECES_IN_RUN * chunks.PIECE_BYTES
+        runs = chunks.pieces(entries, size)
+        with self._store.larger_cache(size):
+            for first in runs:
+                with self._store.write():
+                    for run in chain([first], islice(runs, _RUNS_IN_TRANSACTION - 1)):
+                        self._write_run(run)
+
+    def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> None:
+        """Write changes piece by piece."""
+        self.flush()
+        shared = {"stream": stream, "version": version}
+        columns = "operation", "key", "layout", "fields"
+        for piece in chunks.pieces(changes):
+            self._write(shared, columns, self._next_ids(len(piece)), piece)
+
+    def insert(self, stream: int, version: int | None, layout: int, piece: SortedChunk) -> None:
+        self.flush()
+        shared = {"stream": stream, "version": version, "layout": layout, "operation": INSERT}
+        rows = zip(piece.keys, piece.fields, strict=True)
+        self._write(shared, ("key", "fields"), self._next_ids(len(piece.keys)), rows)
+
+    def newest(self, stream: int, key: Key) -> tuple[int, int, str] | None:
+        """The layout, operation and fields of a key's newest entry, this batch's included."""
+        if held := self._held_by_key.get((stream, key)):
+            return held[2], held[3], held[-1]
+        entry = log.newest_entry(self._store, stream, key, log.LAST_ID)
+        return entry[2:] if entry else None
+
+    def keys_between(self, stream: int, lowest: str, highest: str) -> list[str]:
+        """Call it inside a transaction, where writing what is held costs little."""
+        self.flush()
+        return log.keys_between(self._store, stream, lowest, highest)
+
+    def flush(self) -> int:
+        """Write what is held. Returns an id that bounds all of the source's entries so far."""
+        if self._held:
+            self._write({}, _COLUMNS, self._next_ids(len(self._held)), self._held)
+            self._held, self._held_by_key, self._held_bytes = [], {}, 0
+        if self._draft is None:
+            return log.last_entry_id(self._store, self._source)
+        return log.entry_ids(self._draft)[0] + self._written - 1
+
+    def publish(self, declared: Iterable[Stream], cursor: Any) -> None:
+        """Give the entries their positions. Call it inside the transaction that projects them."""
+        self.flush()
+        self._reserve_positions(len(self))
+        head = log.head(self._store)
+        batch = self._store.execute(
+            "INSERT INTO log_batches"
+            " (draft, source, recorded_at, first_position, last_position, cursor)"
+            " VALUES (?, ?, ?, ?, ?, nullif(?, 'null'))",
+            [self.id, self._source, stamp(), head + 1, head + len(self), as_json(cursor)],
+        ).lastrowid
+        self._store.connection.executemany(
+            "INSERT INTO log_declarations (stream, batch, key, columns) VALUES (?, ?, ?, ?)",
+            [(s.id, batch, as_json(s.table.key), as_json(s.table.columns)) for s in declared],
+        )
+
+    def _write_run(self, run: list[NewEntry]) -> None:
+        self._store.check_stop()
+        ids: Sequence[int] = self._next_ids(len(run))
+        if len(run) >= WORTH_SORTING:
+            keys = [str(entry[1]) for entry in run]
+            order = sorted(range(len(run)), key=keys.__getitem__)
+            ids, run[:] = [ids[n] for n in order], [run[n] for n in order]
+        self._write({}, _COLUMNS, ids, run)
+        run.clear()  # or it would stay in memory while the next is gathered
+
+    def _next_ids(self, count: int) -> range:
+        first = log.entry_ids(self.id)[0] + self._written
+        return range(first, first + count)
+
+    def _write(
+        self,
+        shared: Mapping[str, int | None],
+        columns: Sequence[str],
+        ids: Sequence[int],
+        rows: Iterable[tuple[Any, ...]],
+    ) -> None:
+        """What all the entries share is said once, which spares binding it for each."""
+        constants = "".join(", NULL" if v is None else f", {v:d}" for v in shared.values())
+        # OR FAIL spares each statement a journal; an error rolls all back anyway.
+        head = (
+            f"INSERT OR FAIL INTO log_entries ({', '.join(['id', *columns, *shared])})"
+            f" SELECT *{constants} FROM ("
+        )
+        with self._store.write():
+            bulk.insert(self._store, head, map(add, zip(ids), rows), ")")
+            self._reserve_positions(self._written + len(ids))
+        self._written += len(ids)
+
+    def _reserve_positions(self, count: int) -> None:
+        # Done with each piece, so that little is left for the write that publishes.
+        reserved = self._store.value("SELECT max(position) FROM log_positions") or 0
+        if (lacking := log.head(self._store) + count - reserved) > 0:
+            # A null id becomes the next number, and log_entries has at least that many rows.
+            query = "INSERT INTO log_positions SELECT NULL FROM log_entries LIMIT ?"
+            self._store.execute(query, [lacking])
+
+
+def stream_id(store: Database, owner: str, name: str) -> int:
+    """Entries refer to this id. It gives no right to the name until a batch declares it."""
+    find = "SELECT id FROM log_streams WHERE name = ? AND owner = ?"
+    if not store.value(find, [name, owner]):
+        with store.write():
+            store.execute("INSERT INTO log_streams (name, owner) VALUES (?, ?)", [name, owner])
+    return int(store.value(find, [name, owner]))

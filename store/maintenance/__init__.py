@@ -1,0 +1,1 @@
+"""Work on the whole file: rebuild, verify, as-of and backup."""

@@ -1,0 +1,33 @@
+"""A checked copy of one state of the file."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from store.errors import StoreError
+from store.sqlite.connection import Database
+
+
+def write_backup(store: Database, target: Path) -> None:
+    """Copy one state of the database. `target` appears only once it is whole and on disk."""
+    if os.path.lexists(target):
+        raise StoreError(f"{target} exists already, and a backup never replaces a file")
+    if not target.parent.is_dir():
+        raise StoreError(f"there is no folder {target.parent}")
+    partial = target.with_name(f".{target.name}.partial")
+    partial.unlink(missing_ok=True)
+    partial.touch(mode=0o640)
+    try:
+        with closing(sqlite3.connect(partial)) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")
+            store.connection.backup(copy)
+            # One file that can be read anywhere. A writer turns the WAL on again.
+            copy.execute("PRAGMA journal_mode = DELETE")
+            if (fault := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise StoreError(f"{store.path} is damaged, so no backup was made: {fault}")
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.rename(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,46 @@
+"""The one way to open the file: migrated, and with its derived tables plugged in."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from store.addresses.derived import Addresses
+from store.errors import StoreError
+from store.migrations import FORMAT_VERSION, format_version, migrate, stand_ins
+from store.projection.derived import Store, reserved_prefixes
+from store.tables import Rows
+
+DERIVED = (Addresses(),)
+RESERVED_PREFIXES = reserved_prefixes(DERIVED)
+
+
+def open_store(
+    path: Path, *, writable: bool = False, create: bool = True, stop: threading.Event | None = None
+) -> Store:
+    version = format_version(path)
+    if not version and not (writable and create):
+        raise StoreError(f"there is no database at {path}; `spejl run` or `spejl sync` makes it")
+    store = Store(path, writable, stop, DERIVED)
+    if writable:
+        with store.locks.hold("open", wait=True):
+            if version < FORMAT_VERSION:
+                migrate(store)
+            store.set_up_writing()
+    elif version < FORMAT_VERSION:  # reading never changes a file, so it migrates none
+        store.connection.executescript(stand_ins(version))
+    return store
+
+
+@contextmanager
+def query(path: Path, sql: str, stop: threading.Event | None = None) -> Iterator[Rows]:
+    """A user's own SQL, on a connection that can change nothing."""
+    with open_store(path, stop=stop) as store:
+        # ATTACH and VACUUM INTO write to other files, even from a read-only connection.
+        store.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        store.execute("PRAGMA query_only = ON")
+        # It also lets Ctrl-C through, which Python handles only while it runs code of its own.
+        store.connection.set_progress_handler(store.stop.is_set, 100_000)
+        cursor = store.execute(sql)
+        yield Rows([column[0] for column in cursor.description or ()], cursor)

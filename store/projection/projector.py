@@ -1,0 +1,108 @@
+"""The one way in which log entries become table rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from store import log
+from store.errors import StoreError
+from store.extracts.chunks import SortedChunk, pieces
+from store.log import Layouts, Stream
+from store.sqlite import bulk
+from store.sqlite.connection import Database
+from store.tables import DELETE, Entry, Key, Table, fold, quote, quote_all
+
+_DECODED_AT_ONCE = 500
+
+
+class Projector:
+    def __init__(self, store: Database) -> None:
+        self._store = store
+        self._layouts = Layouts(store)
+
+    def apply(self, table: Table, target: str, entries: Iterable[Entry]) -> None:
+        """Write entries, at most one for each key, to the SQL table `target`."""
+        composite = len(table.key) > 1
+        deleted: list[Key] = []
+        by_layout: dict[int, list[str]] = defaultdict(list)
+        for _, key, layout, operation, fields in entries:
+            # A key with a null part never conflicts, so an upsert would add a second row.
+            if operation == DELETE or (composite and "null" in str(key)):
+                deleted.append(key)
+            if operation != DELETE:
+                by_layout[layout].append(fields)
+        if deleted:
+            match = " AND ".join(f"{quote(name)} IS ?" for name in table.key)
+            self._store.connection.executemany(
+                f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted)
+            )
+        for layout, texts in by_layout.items():
+            head = f"INSERT INTO {target} ({quote_all(self._layouts.names(layout))})"
+            bulk.insert(self._store, head, _decoded(texts), _on_conflict(table))
+
+    def insert(self, target: str, piece: SortedChunk) -> None:
+        """A shorter way than `apply`, for rows whose keys the table does not have."""
+        head = f"INSERT OR FAIL INTO {target} ({quote_all(piece.names)})"
+        bulk.insert(self._store, head, _decoded(piece.fields))
+
+    def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
+        """Bring the live tables of `streams` up to date with a draft's entries."""
+        for piece in pieces(log.draft_entries(self._store, draft, streams)):
+            self._store.check_stop()
+            newest: dict[int, dict[Key, Entry]] = defaultdict(dict)
+            for entry in piece:
+                newest[entry[0]][entry[2]] = entry[1:]
+            for stream, by_key in newest.items():
+                table = streams[stream].table
+                self.apply(table, quote(table.name), by_key.values())
+
+    def add_columns(self, table: Table) -> None:
+        present = set(map(fold, live_columns(self._store, table.name)))
+        for name, kind in table.columns.items():
+            if fold(name) not in present:
+                self._store.execute(f"ALTER TABLE {quote(table.name)} ADD {quote(name)} {kind}")
+
+
+def live_columns(store: Database, table: str) -> dict[str, str]:
+    return dict(store.execute("SELECT name, type FROM pragma_table_xinfo(?, 'main')", [table]))
+
+
+def live_keys(store: Database, table: Table) -> Iterator[Key]:
+    """The keys that the table has, as the log spells them."""
+    for values in store.execute(f"SELECT {quote_all(table.key)} FROM {quote(table.name)}"):
+        with suppress(StoreError):  # a row that a user has put there
+            yield table.key_of(dict(zip(table.key, values, strict=True)))
+
+
+def live_rows(store: Database, table: str) -> Iterator[dict[str, Any]]:
+    """Nothing if the table does not exist. Read it to the end before writing."""
+    if store.exists(table):
+        cursor = store.execute(f"SELECT * FROM {quote(table)}")
+        names = [column[0] for column in cursor.description]
+        yield from (dict(zip(names, values, strict=True)) for values in cursor)
+
+
+def keys_up_to(store: Database, table: Table, column: str, limit: Any) -> list[dict[str, Any]]:
+    """The keys of the rows where `column` is at most `limit`."""
+    if not store.exists(table.name):
+        return []
+    query = f"SELECT {quote_all(table.key)} FROM {quote(table.name)} WHERE {quote(column)} <= ?"
+    return [dict(zip(table.key, key, strict=True)) for key in store.execute(query, [limit])]
+
+
+def _decoded(fields: Sequence[str]) -> Iterator[list[Any]]:
+    starts = range(0, len(fields), _DECODED_AT_ONCE)
+    arrays = (f"[{','.join(fields[start : start + _DECODED_AT_ONCE])}]" for start in starts)
+    return chain.from_iterable(map(msgspec.json.decode, arrays))
+
+
+def _on_conflict(table: Table) -> str:
+    # Every column is set, so one that the entry lacks becomes null.
+    others = [quote(name) for name in table.columns if name not in table.key]
+    assignments = ", ".join(f"{name} = excluded.{name}" for name in others)
+    action = f"UPDATE SET {assignments}" if others else "NOTHING"
+    return f"ON CONFLICT ({quote_all(table.key)}) DO {action}"

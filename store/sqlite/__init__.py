@@ -1,0 +1,1 @@
+"""SQLite itself: a connection and its transactions, locks, and bulk inserts."""

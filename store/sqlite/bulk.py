@@ -1,0 +1,51 @@
+"""Inserting many rows at a time, about twice as fast as `executemany` does."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import reduce
+from itertools import islice
+from math import nan
+from operator import iadd
+from typing import Any
+
+from store.sqlite.connection import Database
+from store.tables import BLOB_TAG, as_json, fits_integer
+
+_ROWS_PER_STATEMENT = 100
+_MOST_VALUES = 32_766
+
+
+def insert(store: Database, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
+    """Run `head VALUES (...), (...) tail` over rows that are equally wide."""
+    rows = iter(rows)
+    if not (some := list(islice(rows, 1))):
+        return
+    one = f"({','.join('?' * len(some[0]))})"
+    size = max(1, min(_ROWS_PER_STATEMENT, _MOST_VALUES // len(some[0])))
+    many = f"{head} VALUES {','.join([one] * size)} {tail}"
+    some += islice(rows, size - 1)
+    while len(some) == size:
+        _execute(store, many, reduce(iadd, some, []))
+        some = list(islice(rows, size))
+    for row in some:
+        _execute(store, f"{head} VALUES {one} {tail}", row)
+
+
+def _execute(store: Database, sql: str, values: Sequence[Any]) -> None:
+    try:
+        # SQLite stores NaN as null, and sqlite3 binds it several times as fast as None.
+        store.execute(sql, [nan if value is None else value for value in values])
+    except (OverflowError, sqlite3.ProgrammingError):
+        store.execute(sql, list(map(_bindable, values)))
+
+
+def _bindable(value: Any) -> Any:
+    """Nested values are stored as JSON, and an odd number must not stop its source's feed."""
+    kind = type(value)
+    if kind is dict and value.keys() == {BLOB_TAG}:
+        with suppress(TypeError, ValueError):
+            return bytes.fromhex(value[BLOB_TAG])
+    if kind is dict or kind is list or (kind is int and not fits_integer(value)):
+        return as_json(value)
+    return nan if value is None else value

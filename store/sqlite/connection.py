@@ -1,0 +1,196 @@
+"""One connection to the file: opening it safely, and its transactions."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from store.errors import AlreadyRunning, Stopped, StoreError
+from store.sqlite.locks import Locks
+
+if TYPE_CHECKING:
+    import sqlite_utils
+
+OLDEST_SQLITE = (3, 38)
+WRITE_LOCK_PATIENCE = 120  # seconds
+_QUIET_WAIT = 3
+_BUSY_SECONDS = 2
+_POLL_SECONDS = 0.005
+# SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. So every
+# write transaction, with the automatic checkpoint that ends it, and every other checkpoint takes
+# this lock.
+_WRITE_LOCK = ".write"
+_CACHE_KIB = 16 << 10
+
+_log = logging.getLogger("spejl")
+
+_WRITER_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "journal_size_limit = 16777216",
+    "secure_delete = ON",  # so that a forgotten document leaves nothing in free pages
+    f"cache_size = -{_CACHE_KIB}",
+    "threads = 1",  # a second thread helps to sort
+    # Renaming a table then leaves users' views and foreign keys as they wrote them.
+    "legacy_alter_table = ON",
+)
+
+
+class Database:
+    """Each thread opens its own. Setting `stop` ends long work at its next piece."""
+
+    def __init__(self, path: Path, writable: bool, stop: threading.Event | None) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(f"SQLite 3.38 or later is needed, not {sqlite3.sqlite_version}")
+        self.path = path.resolve()
+        self.stop = stop or threading.Event()
+        self.locks = Locks(_beside(self.path, "locks"))
+        self._writable = writable
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            _created_marker(self.path).unlink(missing_ok=True)
+            self.path.touch(mode=0o640)
+        self.connection = _connect(self.path, "rw" if writable else "ro")
+        self._inode = self.path.stat().st_ino
+
+    def set_up_writing(self) -> None:
+        """Call it once the file has its tables."""
+        for pragma in _WRITER_PRAGMAS:
+            self.execute(f"PRAGMA {pragma}").close()
+        if not _created_marker(self.path).exists():
+            _created_marker(self.path).touch()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._writable and self.connection.total_changes:
+            with suppress(sqlite3.Error, OSError):
+                self.checkpoint()
+        self.connection.close()
+        # The last writer removes the -wal and -shm files, and someone who may only read the
+        # folder cannot open the database without them. A reader makes them, and leaves them.
+        if self._writable and not _beside(self.path, "wal").exists():
+            with suppress(sqlite3.Error), closing(_connect(self.path, "ro")) as reader:
+                reader.execute("PRAGMA schema_version")
+
+    @cached_property
+    def db(self) -> "sqlite_utils.Database":
+        import sqlite_utils  # slow to import, and reading never needs it
+
+        return sqlite_utils.Database(
+            self.connection, recursive_triggers=False, execute_plugins=False
+        )
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(sql, parameters).fetchone()
+        return row[0] if row else None
+
+    def exists(self, name: str) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type != 'trigger'"
+        return self.value(query, [name]) is not None
+
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopped
+
+    @contextmanager
+    def write(self) -> Iterator[None]:
+        """A write transaction. Inside another, it joins that one."""
+        if self.connection.in_transaction:
+            yield
+            return
+        with self._begin_writing(), self.connection:
+            yield
+
+    @contextmanager
+    def read(self) -> Iterator[None]:
+        """One state of the file for several queries."""
+        self.execute("BEGIN")
+        with self.connection:
+            yield
+
+    @contextmanager
+    def larger_cache(self, size: int) -> Iterator[None]:
+        self.execute(f"PRAGMA cache_size = -{max(size >> 10, _CACHE_KIB)}")
+        try:
+            yield
+        finally:
+            self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+
+    def checkpoint(self, *, wait: bool = False) -> int | None:
+        """Fold the WAL into the file and empty it, since it may hold bytes that were erased.
+
+        Returns the frame at which a reader stopped that, if one did. Unless told to wait, it
+        leaves the work to a writer that is under way.
+        """
+        with suppress(AlreadyRunning), self.locks.hold(_WRITE_LOCK, wait=wait):
+            self.value(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 * wait}")
+            try:
+                busy, _, folded = self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            finally:
+                self.value(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+            return int(folded) if busy else None
+        return None
+
+    def _begin_writing(self) -> ExitStack:
+        """Returns the lock, to be released after the commit."""
+        if not self.path.exists() or self.path.stat().st_ino != self._inode:
+            raise StoreError(f"{self.path} was deleted or replaced while it was open")
+        # It waits in short spells, so that a stop is noticed between them.
+        started, told = time.monotonic(), False
+        while (waited := time.monotonic() - started) < WRITE_LOCK_PATIENCE:
+            if waited > _QUIET_WAIT and not told:
+                _log.warning("waiting for another writer, which holds the database's write lock")
+                told = True
+            self.check_stop()
+            try:
+                with ExitStack() as lock:
+                    lock.enter_context(self.locks.hold(_WRITE_LOCK))
+                    self.execute("BEGIN IMMEDIATE")
+                    return lock.pop_all()
+            except AlreadyRunning:
+                time.sleep(_POLL_SECONDS)
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+        raise StoreError(
+            f"another program has held the write lock on {self.path} for {WRITE_LOCK_PATIENCE} s"
+        )
+
+
+def peek(path: Path, sql: str) -> tuple[Any, ...]:
+    """One row from a file that may not be ours, and that is left as it is."""
+    # The marker is made after the first commit, so it is looked for before the size.
+    if _created_marker(path).exists() and not path.stat().st_size:
+        raise StoreError(f"{path} is damaged: it has been emptied. Restore a backup, or delete it")
+    # On closing, a writer would fold a leftover WAL into the file; a reader would leave a new one.
+    mode = "ro" if _beside(path, "wal").exists() else "rw"
+    try:
+        with closing(_connect(path, mode)) as connection:
+            return tuple(connection.execute(sql).fetchone())
+    except sqlite3.Error as error:
+        raise StoreError(f"cannot open {path}: {error}") from None
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return Path(f"{path.resolve()}-{suffix}")
+
+
+def _created_marker(path: Path) -> Path:
+    """To SQLite a file cut to nothing is a new database. This tells the two apart."""
+    return _beside(path, "locks") / ".created"
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS)

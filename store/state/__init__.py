@@ -1,0 +1,1 @@
+"""Disposable state, outside the log."""

@@ -1,0 +1,1 @@
+"""The only way to write: batches of changes to streams."""

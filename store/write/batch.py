@@ -1,0 +1,187 @@
+"""The only way to write: changes are gathered in a batch, which readers see whole or not at all.
+
+with open_batch(store, "dawa") as batch:
+    batch.stream(table).replace(rows)
+    batch.publish(cursor)
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from store import log
+from store.errors import StoreError, TooMuchLost
+from store.extracts.chunks import Progress, no_progress
+from store.log import Stream, drafts
+from store.log.writer import DraftWriter, NewEntry, stream_id
+from store.projection.derived import Derived, Store, Streams, reserved_prefixes
+from store.projection.projector import Projector
+from store.projection.staging import StagingTables
+from store.tables import Table, as_json, fold
+from store.write.losses import excessive
+from store.write.stream_writer import StreamWriter
+
+_LOSSES_TOLD = 6
+
+
+@contextmanager
+def open_batch(store: Store, source: str, progress: Progress = no_progress) -> Iterator["Batch"]:
+    """What has not been published when the block ends is discarded."""
+    with drafts.sole_writer(store, source):
+        yield Batch(store, source, progress)
+
+
+class Batch:
+    def __init__(self, store: Store, source: str, progress: Progress) -> None:
+        self._store = store
+        self._source = source
+        self._progress = progress
+        self._draft = DraftWriter(store, source)
+        self._declared = log.streams(store)
+        self._writers: dict[str, StreamWriter] = {}
+        self._fresh: list[Stream] | None = None
+        self._staged_derived: dict[Derived, StagingTables] = {}
+        self._staging: StagingTables | None = None
+        self.cursor = log.cursor(store, source)
+
+    def stream(self, table: Table) -> StreamWriter:
+        """Declare a table, or bring its declaration up to date, and write to it."""
+        name = fold(table.name)
+        if name not in self._writers:
+            self._check_name(self._declared, table.name)
+            if before := self._declared.get(name):
+                stream = replace(before, table=_redeclared(before.table, table))
+            else:
+                stream = Stream(
+                    stream_id(self._store, self._source, table.name), self._source, table
+                )
+            self._writers[name] = StreamWriter(
+                self._store, self._draft, stream, before, lambda: self._staged, self._progress
+            )
+        return self._writers[name]
+
+    def append_all(self, entries: Iterable[NewEntry]) -> None:
+        """Log the entries that this batch's writers have made, in this order."""
+        self._draft.add_all(entries)
+
+    def declared(self, name: str) -> Table | None:
+        """The table as it was declared before this batch."""
+        stream = self._declared.get(fold(name))
+        return stream.table if stream else None
+
+    def prepare(self) -> None:
+        """Do the long part of `publish` now, for a caller that publishes in its own transaction."""
+        if self._fresh is None:
+            for writer in self._writers.values():
+                writer.check_key()
+            streams = self._streams()
+            self._fresh = [s for s in streams.values() if self._needs_new_table(s.table)]
+            self._stage(self._fresh, self._declared | streams)
+
+    def publish(self, cursor: Any = None, guarded: Collection[str] = ()) -> int:
+        """Make events, tables and the source's cursor visible at once. Returns the event count.
+
+        Raises TooMuchLost instead, if that would happen to one of the `guarded` tables.
+        """
+        self.prepare()
+        streams, fresh = self._streams(), self._fresh or []
+        redeclared = [s for name, s in streams.items() if s != self._declared.get(name)]
+        has_moved = cursor is not None and as_json(cursor) != as_json(self.cursor)
+        has_staged = bool(fresh or self._staged_derived)
+        if not (len(self._draft) or redeclared or has_staged or has_moved):
+            return 0
+        with self._store.write():
+            declared_now = log.streams(self._store)
+            for stream in redeclared:
+                self._check_name(declared_now, stream.table.name)
+            self._draft.publish(redeclared, cursor)
+            # Another source may have begun to feed a derived table while this batch was drafted.
+            fed = self._fed(everything := declared_now | streams)
+            if has_staged:
+                self._staged.swap()
+                for derived in self._staged_derived.keys() & fed:
+                    self._staged_derived[derived].swap()
+            else:
+                drafts.end(self._store, self._draft.id)
+            tallies = {name: writer.tally for name, writer in self._writers.items()}
+            with ExitStack() as updates:
+                for derived in fed:
+                    updating = derived.updating(self._store, everything)
+                    tallies[derived.table.name] = updates.enter_context(updating)
+                self._project({s.id: s for s in streams.values() if s not in fresh})
+            lost = [
+                loss
+                for name in filter(guarded.__contains__, tallies)
+                for loss in excessive(self._store, name, tallies[name])
+            ]
+            if lost:
+                raise TooMuchLost(", ".join(lost[:_LOSSES_TOLD]))
+        return len(self._draft)
+
+    @property
+    def _staged(self) -> StagingTables:
+        """Made when needed, since it takes a draft, and a batch with no news writes nothing."""
+        self._staging = self._staging or StagingTables(self._store, self._draft.id)
+        return self._staging
+
+    def _check_name(self, declared: Streams, name: str) -> None:
+        """A stream has one owner, and never takes the name of anything else in the file."""
+        stream, derived = declared.get(fold(name)), self._store.derived
+        if stream and stream.owner != self._source:
+            raise StoreError(f"the table {name} belongs to {stream.owner}")
+        if fold(name).startswith(reserved_prefixes(derived.values())) or fold(name) in derived:
+            raise StoreError(f"the name {name} is reserved")
+        if not stream and self._store.exists(name):
+            raise StoreError(
+                f"{name} is already in the database, and {self._source} did not make it"
+            )
+
+    def _streams(self) -> dict[str, Stream]:
+        return {name: writer.stream for name, writer in self._writers.items()}
+
+    def _needs_new_table(self, table: Table) -> bool:
+        before = self._declared.get(fold(table.name))
+        return not (before and table.only_adds_to(before.table) and self._store.exists(table.name))
+
+    def _fed(self, streams: Streams) -> list[Derived]:
+        """The derived tables that this batch's source feeds."""
+        ours = {name for name, stream in streams.items() if stream.owner == self._source}
+        return [each for each in self._store.derived.values() if each.inputs(streams) & ours]
+
+    def _stage(self, fresh: list[Stream], streams: Streams) -> None:
+        """Build, out of sight, the tables that cannot be changed in place."""
+        exists, names = self._store.exists, {fold(stream.table.name) for stream in fresh}
+        outdated = [
+            derived
+            for derived in self._fed(streams)
+            if derived.inputs(streams) != derived.inputs(self._declared)
+            or derived.inputs(streams) & names
+            or not all(map(exists, (derived.table.name, *derived.indexes)))
+        ]
+        # An input that was dropped is needed even if this batch does not write to it.
+        names.update(n for derived in outdated for n in derived.inputs(streams) if not exists(n))
+        for name in names:
+            if not (name in self._writers and self._writers[name].table_is_built):
+                self._staged.replay(streams[name], self._draft.flush(), self._progress)
+        for derived in outdated:
+            if not derived.inputs(self._declared):
+                for name in filter(exists, (derived.table.name, *derived.indexes)):
+                    raise StoreError(
+                        f"{name} is already in the database, and spejl did not make it"
+                    )
+            outputs = self._staged_derived[derived] = StagingTables(self._store, self._draft.id)
+            derived.build(self._store, streams, self._staged, outputs, self._progress)
+
+    def _project(self, streams: dict[int, Stream]) -> None:
+        projector = Projector(self._store)
+        for stream in streams.values():
+            projector.add_columns(stream.table)
+        if streams:
+            projector.apply_draft(self._draft.id, streams)
+
+
+def _redeclared(before: Table, table: Table) -> Table:
+    widened = before.widened(table.columns)
+    spelling = {fold(name): name for name in widened.columns}
+    return replace(widened, key=tuple(spelling[fold(name)] for name in table.key))

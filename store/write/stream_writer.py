@@ -1,0 +1,201 @@
+"""The changes that a batch can make to one stream."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any
+
+from store import log
+from store.errors import StoreError
+from store.extracts.chunks import Progress, SortedChunk, row_chunks
+from store.extracts.diff import Encoded, Tally, differences
+from store.extracts.extract import Extract, identical
+from store.log import Layouts, Stream
+from store.log.writer import DraftWriter, NewEntry
+from store.projection.derived import Store
+from store.projection.projector import live_keys
+from store.projection.staging import StagingTables
+from store.tables import DELETE, OPERATIONS, Entry, Key, Names, Row, as_json, key_range, same_row
+
+
+class StreamWriter:
+    def __init__(
+        self,
+        store: Store,
+        draft: DraftWriter,
+        stream: Stream,
+        before: Stream | None,
+        staging: Callable[[], StagingTables],
+        progress: Progress,
+    ) -> None:
+        self.stream = stream
+        self.rekeyed = before is not None and before.table.identity != stream.table.identity
+        """The table's key has changed, and only `replace` can move its rows over."""
+        self.table_is_built = False
+        """Its first load made the table too, and nothing has been logged since."""
+        self.tally = Tally()
+        """What comparisons have found so far. A source's own events are not counted."""
+        self._is_blank = before is None
+        self._table_is_current = before is not None and not self.rekeyed
+        self._store = store
+        self._draft = draft
+        self._staging = staging
+        self._progress = progress
+        self._layouts = Layouts(store)
+        self._layout_ids: dict[Names, int] = {}
+
+    def entry(
+        self,
+        operation: str,
+        row: Row,
+        version: int | None = None,
+        sequence: int | None = None,
+        occurred_at: str | None = None,
+    ) -> NewEntry:
+        """A source's own event as the log stores it, for `Batch.append_all`."""
+        self.check_key()
+        self._is_blank = self.table_is_built = self._table_is_current = False
+        layout, key = self._layout_of(tuple(row)), self.stream.table.key_of(row)
+        code, fields = OPERATIONS[operation], as_json(tuple(row.values()))
+        return self.stream.id, key, layout, code, version, sequence, occurred_at, fields
+
+    def append(
+        self, operation: str, row: Row, version: int | None = None, occurred_at: str | None = None
+    ) -> None:
+        """Log an event, whether or not it changes anything."""
+        self._draft.add(self.entry(operation, row, version, None, occurred_at))
+
+    def get(self, key: Row) -> dict[str, Any] | None:
+        """The row with these key attributes, this batch's changes included."""
+        entry = self._draft.newest(self.stream.id, self.stream.table.key_of(key))
+        if entry is None or entry[1] == DELETE:
+            return None
+        return self._layouts.row(entry[0], entry[2])
+
+    def group(self, first: str) -> list[dict[str, Any]]:
+        """The rows whose composite key starts with `first`, this batch's changes included."""
+        table = self.stream.table
+        keys = self._draft.keys_between(self.stream.id, *key_range(first))
+        rows = (self.get(dict(zip(table.key, table.key_parts(k), strict=True))) for k in keys)
+        return [row for row in rows if row]
+
+    def put(
+        self,
+        row: Row,
+        version: int | None = None,
+        occurred_at: str | None = None,
+        *,
+        ignoring: Set[str] = frozenset(),
+    ) -> None:
+        """Log the row if it is new, or differs in other columns than those to be ignored."""
+        stored = self.get(row)
+        if stored is None:
+            self.tally.inserted += 1
+            self.append("insert", row, version, occurred_at)
+        elif not same_row(stored, row, ignoring):
+            self.tally.note_blanks(stored, row, ignoring)
+            self.append("update", row, version, occurred_at)
+
+    def delete(self, key: Row, version: int | None = None) -> None:
+        if stored := self.get(key):
+            self.tally.deleted += 1
+            self.append("delete", stored, version)
+
+    def replace(
+        self, rows: Iterable[Row], version: int | None = None, *, ignoring: Set[str] = frozenset()
+    ) -> Tally:
+        """Make `rows` the whole table, and log only the differences."""
+        table = self.stream.table
+        with Extract(table, self._store.path.parent, self._report) as extract:
+            extract.add(row_chunks(rows))
+            pieces = extract.pieces(identical(table, ignoring))
+            # A scraped table's history soon dwarfs it, so only the keys in play are looked up.
+            is_live = self._table_is_current and self._store.exists(table.name)
+            keys = sorted({*extract.keys(), *live_keys(self._store, table)}) if is_live else None
+            return self.replace_sorted(pieces, version, ignoring=ignoring, keys=keys)
+
+    def replace_sorted(
+        self,
+        pieces: Iterable[SortedChunk],
+        version: int | None,
+        *,
+        ignoring: Set[str] = frozenset(),
+        keys: Iterable[Key] | None = None,
+    ) -> Tally:
+        """Like `replace`, for an extract that the caller has made.
+
+        `keys` are all that the old and the new table have, in order, if the caller knows them.
+        """
+        self.tally = tally = Tally(from_extract=True)
+        if self._is_blank:
+            self._load(pieces, version)
+        else:
+            self._log_differences(self._logged(keys), pieces, version, ignoring)
+        self.table_is_built = self._is_blank and tally.inserted > 0
+        self._is_blank = self.rekeyed = self._table_is_current = False
+        stage = "wrote" if self.table_is_built else "read"
+        self._progress(self.stream.table.name, stage, tally.rows_after)
+        return tally
+
+    def check_key(self) -> None:
+        if self.rekeyed:
+            raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
+
+    def _load(self, pieces: Iterable[SortedChunk], version: int | None) -> None:
+        """With nothing to compare with, each piece goes to the log and the table at once."""
+        for piece in pieces:
+            layout, staging = self._layout_of(piece.names), self._staging()
+            with self._store.write():
+                self._draft.insert(self.stream.id, version, layout, piece)
+                staging.add(self.stream.table, piece)
+            self.tally.inserted += len(piece.keys)
+            self._report(self.stream.table.name, "writing", self.tally.inserted)
+
+    def _logged(self, keys: Iterable[Key] | None) -> Iterator[Entry]:
+        stream, last_id = self.stream.id, self._draft.flush()
+        if keys is None:
+            return chain.from_iterable(log.replay(self._store, stream, last_id))
+        newest = (log.newest_entry(self._store, stream, key, last_id) for key in keys)
+        return (entry for entry in newest if entry and entry[3] != DELETE)
+
+    def _log_differences(
+        self,
+        old: Iterator[Entry],
+        pieces: Iterable[SortedChunk],
+        version: int | None,
+        ignoring: Set[str],
+    ) -> None:
+        def same(one: Encoded, other: Encoded) -> bool:
+            if one == other:
+                return True
+            before, after = self._layouts.row(*one[1:]), self._layouts.row(*other[1:])
+            if same_row(before, after, ignoring):
+                return True
+            tally.note_blanks(before, after, ignoring)
+            return False
+
+        new, tally = self._encoded(pieces), self.tally
+        changes = differences(old, () if self.rekeyed else new, same, tally)
+        if self.rekeyed:  # no row keeps its key, so every old one is deleted and every new inserted
+            changes = chain(changes, differences((), new, same, tally))
+        self._draft.extend(self.stream.id, version, changes)
+
+    def _encoded(self, pieces: Iterable[SortedChunk]) -> Iterator[Encoded]:
+        count = 0
+        for names, keys, fields in pieces:
+            yield from zip(keys, repeat(self._layout_of(names)), fields, strict=False)
+            self._report(self.stream.table.name, "comparing", count := count + len(keys))
+
+    def _report(self, table: str, stage: str, rows: int) -> None:
+        self._store.check_stop()
+        self._progress(table, stage, rows)
+
+    def _layout_of(self, names: Names) -> int:
+        """A new attribute becomes a column."""
+        if names not in self._layout_ids:
+            table = self.stream.table
+            if not set(table.key) & set(names):
+                raise StoreError(f"a row of {table.name} lacks its key, {', '.join(table.key)}")
+            self.stream = replace(self.stream, table=table.widened(dict.fromkeys(names, "")))
+            self._layout_ids[names] = self._layouts.id_of(names)
+        return self._layout_ids[names]
