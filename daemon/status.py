@@ -122,6 +122,11 @@ def _source(
     if held := [hold.cause for hold in holds.read(store, name).values()] if store else []:
         job.state = "failing"
         job.error = "; ".join(dict.fromkeys(filter(None, [job.error, *held])))
+    if moved_in := cursor.get("incomplete"):
+        lacking = f"rows that moved into the area in generation {moved_in} lack parts"
+        job.error = "; ".join(
+            filter(None, [job.error, f"{lacking}, so a reconcile is owed at the next total"])
+        )
     if gaps := cursor.get("gaps"):
         owed = (
             f"a delta of generation {gaps[0]} never came, so a reconcile is owed at the next total"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from store.addresses.derived import Addresses
 from store.errors import StoreError
-from store.migrations import FORMAT_VERSION, format_version, migrate, stand_ins
+from store.migrations import FORMAT_VERSION, add_stand_ins, format_version, migrate
 from store.projection.derived import Store, reserved_prefixes
 from store.tables import Rows
 
@@ -25,11 +25,12 @@ def open_store(
     store = Store(path, writable, stop, DERIVED)
     if writable:
         with store.locks.hold("open", wait=True):
-            if version < FORMAT_VERSION:
+            if store.value("PRAGMA user_version") < FORMAT_VERSION:
                 migrate(store)
-            store.set_up_writing()
+            else:
+                store.set_up_writing()
     elif version < FORMAT_VERSION:  # reading never changes a file, so it migrates none
-        store.connection.executescript(stand_ins(version))
+        add_stand_ins(store, version)
     return store
 
 

@@ -16,7 +16,7 @@ from store.bills.bills import bill_history
 from store.bills.tables import BILLS
 from store.log import feed
 from store.maintenance.as_of import rows_as_of
-from store.open import open_store
+from store.open import DERIVED, open_store
 from store.open import query as run_query
 
 
@@ -44,6 +44,9 @@ def query(sql: str, as_json: bool, as_csv: bool) -> None:
 @click.option("--follow", is_flag=True, help="Wait for more, until Ctrl-C.")
 def events(after: feed.Cursor, stream: str | None, follow: bool) -> None:
     """Print the log as JSON Lines, in order of position."""
+    if stream and not follow and stream.lower() not in (each.table.name for each in DERIVED):
+        with open_store(current_config().database) as store:
+            log.find_stream(store, stream)
     for page in feed.read(
         partial(open_store, current_config().database), after, stream, follow=follow
     ):

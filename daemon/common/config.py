@@ -44,6 +44,7 @@ class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
     api_key_file: Path | None = None
     schedule: Schedule = Schedule("1h")
     reconcile: Schedule = Schedule("30d")
+    municipalities: tuple[str | int, ...] = ()
     model: Annotated[str, msgspec.Meta(pattern=r"\A[vV]?[0-9]+\Z")] | int | None = None
 
 

@@ -1,25 +1,27 @@
 """`addresses` and its indexes, as the store's core sees them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 
-from store.addresses.rows import ADDRESSES, Address
-from store.addresses.table.build import build, derive
+from store.addresses.rows import ADDRESSES, BARE, Address
+from store.addresses.table import former
+from store.addresses.table.build import bare_entrances, build, derive
 from store.addresses.table.history import history
 from store.addresses.table.indexes import DEFINITIONS, Indexer
 from store.addresses.table.origins import Origin, active_origin
 from store.addresses.table.update import updating
 from store.extracts.chunks import Progress
-from store.extracts.diff import Tally
 from store.log.feed import Event
-from store.projection.derived import Streams
+from store.projection.derived import Streams, Update
 from store.projection.staging import StagingTables
 from store.sqlite.connection import Database
+from store.tables import quote
 
 
 class Addresses:
     table = ADDRESSES
-    indexes = tuple(DEFINITIONS)
+    is_stored = True
+    indexes: Mapping[str, str] = DEFINITIONS
 
     def inputs(self, streams: Streams) -> frozenset[str]:
         origin = active_origin(streams)
@@ -33,10 +35,10 @@ class Addresses:
         outputs: StagingTables,
         progress: Progress,
     ) -> None:
-        build(store, _origin(streams), inputs, outputs, progress)
+        build(store, _origin(streams), streams, inputs, outputs, progress)
 
-    def updating(self, store: Database, streams: Streams) -> AbstractContextManager[Tally]:
-        return updating(store, _origin(streams))
+    def updating(self, store: Database, update: Update) -> AbstractContextManager[None]:
+        return updating(store, _origin(update.streams), update)
 
     def rows(
         self, store: Database, streams: Streams, name_of: Callable[[str], str]
@@ -44,7 +46,12 @@ class Addresses:
         return derive(store, _origin(streams), name_of)
 
     def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
-        return Indexer(store, _origin(streams)).faults()
+        origin = _origin(streams)
+        expected = {row for page in bare_entrances(store, origin, streams, quote) for row in page}
+        for row in expected ^ set(store.execute(f"SELECT * FROM {BARE}")):
+            yield f"{BARE} {row[0]}: the entry is wrong or missing"
+        yield from Indexer(store, origin).faults()
+        yield from former.faults(store, origin, streams)
 
     def history(self, store: Database, key: str) -> list[Event]:
         return history(store, key.lower())

@@ -41,6 +41,8 @@ ADDRESSES = Table(
     ("id",),
     {name: "REAL" if name in ("x", "y", "lat", "lon") else "TEXT" for name in Address._fields},
 )
+BARE = "address_bare_entrances"
+"""The entrances that have no address, each as a row of `addresses` with its own id."""
 DANGLING = " OR ".join(
     f"{name} IS NULL" for name in ("street", "city", "municipality_code", "road_code", "x")
 )

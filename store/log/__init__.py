@@ -12,8 +12,10 @@ import msgspec
 from store.errors import StoreError
 from store.extracts.chunks import pieces
 from store.sqlite.connection import Database
-from store.tables import DELETE, Entry, Key, Names, Table, as_json, fold
+from store.tables import DELETE, Entry, Key, Names, Row, Table, as_json, fold
 
+DERIVED = "derived"
+"""The owner of derived tables' streams, whose entries go into the batch that caused them."""
 DRAFT_SHIFT = 32
 LAST_ID = (1 << 63) - 1
 
@@ -35,8 +37,14 @@ def head(store: Database) -> int:
     return int(store.value("SELECT max(last_position) FROM log_batches") or 0)
 
 
-def last_batch(store: Database) -> int:
-    return int(store.value("SELECT max(id) FROM log_batches") or 0)
+def last_batch(store: Database, source: str | None = None) -> int:
+    where = "WHERE source = ?1" if source else "WHERE ?1 IS NULL"
+    return int(store.value(f"SELECT max(id) FROM log_batches {where}", [source]) or 0)
+
+
+def end_of(store: Database, batch: int) -> int:
+    """Its last position."""
+    return int(store.value("SELECT last_position FROM log_batches WHERE id = ?", [batch]) or 0)
 
 
 def cursor(store: Database, source: str) -> Any:
@@ -48,13 +56,13 @@ def cursor(store: Database, source: str) -> Any:
     return text and msgspec.json.decode(text)
 
 
-def streams(store: Database, batch: int = LAST_ID) -> dict[str, Stream]:
+def streams(store: Database, batch: int = LAST_ID, *, derived: bool = False) -> dict[str, Stream]:
     """Every stream as it was declared after `batch`, by its folded name."""
     declarations = store.execute(
         "SELECT s.id, s.owner, s.name, d.key, d.columns, max(d.batch)"
         " FROM log_declarations AS d JOIN log_streams AS s ON s.id = d.stream"
-        " WHERE d.batch <= ? GROUP BY s.id",
-        [batch],
+        " WHERE d.batch <= ? AND (? OR s.owner != ?) GROUP BY s.id",
+        [batch, derived, DERIVED],
     )
     decode = msgspec.json.decode
     return {
@@ -64,7 +72,7 @@ def streams(store: Database, batch: int = LAST_ID) -> dict[str, Stream]:
 
 
 def find_stream(store: Database, name: str) -> Stream:
-    known = streams(store)
+    known = streams(store, derived=True)
     if fold(name) not in known:
         raise StoreError(f"the log has no stream {name}; it has: {', '.join(known) or 'none'}")
     return known[fold(name)]
@@ -164,16 +172,27 @@ def draft_entries(store: Database, draft: int, streams: Iterable[int]) -> Iterat
     )
 
 
-def keys_mentioning(store: Database, stream: int, text: str) -> list[tuple[Key]]:
-    query = "SELECT key FROM log_entries WHERE stream = ? AND instr(fields, ?)"
-    return store.execute(query, [stream, text]).fetchall()
+def rewritten(store: Database, stream: int, last_id: int) -> Iterator[tuple[Key, list[Row]]]:
+    """Each key that has had more than one entry up to `last_id`, with the rows of them all."""
+    entries = "FROM log_entries INDEXED BY log_entries_by_key WHERE stream = ?1 AND id <= ?2"
+    keys = store.execute(
+        f"SELECT key {entries} GROUP BY key HAVING count(*) > 1", [stream, last_id]
+    )
+    layouts, of_key = Layouts(store), f"SELECT layout, fields {entries} AND key = ?3"
+    for (key,) in keys.fetchall():
+        yield key, [layouts.row(*entry) for entry in store.execute(of_key, [stream, last_id, key])]
 
 
-def first_with(store: Database, streams: Iterable[int]) -> tuple[int, int]:
-    """The batch that declared the last of these streams, and its last position."""
+def newest_version(store: Database, draft: int) -> int | None:
+    query = "SELECT max(version) FROM log_entries WHERE id BETWEEN ? AND ?"
+    version: int | None = store.value(query, entry_ids(draft))
+    return version
+
+
+def first_with(store: Database, streams: Iterable[int]) -> int:
+    """The batch that declared the last of these streams."""
     first_declared = "SELECT min(batch) FROM log_declarations WHERE stream = ?"
-    batch = max(store.value(first_declared, [stream]) for stream in streams)
-    return batch, store.value("SELECT last_position FROM log_batches WHERE id = ?", [batch])
+    return int(max(store.value(first_declared, [stream]) for stream in streams))
 
 
 def last_batch_with_events(store: Database, source: str) -> int:

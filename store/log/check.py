@@ -12,6 +12,7 @@ _CLASHES = {
     "log_streams": "id = NEW.id OR (name = NEW.name AND owner = NEW.owner)",
     "log_layouts": "id = NEW.id OR names = NEW.names",
     "log_batches": "id = NEW.id OR draft = NEW.draft",
+    "log_previous": "id = NEW.id",
     "log_declarations": "id = NEW.id OR (stream = NEW.stream AND batch = NEW.batch)",
 }
 
@@ -24,7 +25,7 @@ def _guard(table: str, statement: str, when: str = "1") -> tuple[str, str]:
     return name, f"CREATE TRIGGER {name} {event} BEGIN SELECT {refusal}; END"
 
 
-GUARDS = dict(
+_GUARDS = dict(
     [
         *(_guard(table, "UPDATE") for table in (*_CLASHES, "log_positions", "log_entries")),
         *(_guard(table, "DELETE") for table in (*_CLASHES, "log_positions")),
@@ -39,9 +40,14 @@ GUARDS = dict(
 )
 
 
+def guards(store: Database) -> dict[str, str]:
+    """The triggers that this file should have. An older format has fewer tables."""
+    return {n: sql for n, sql in _GUARDS.items() if store.exists(n.partition("_refuse_")[0])}
+
+
 def faults(store: Database) -> Iterator[str]:
     triggers = dict(store.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"))
-    for name in GUARDS.keys() - triggers.keys():
+    for name in guards(store).keys() - triggers.keys():
         yield f"log: the trigger {name} is gone"
     batches = store.execute(
         """

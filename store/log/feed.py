@@ -10,7 +10,7 @@ import msgspec
 from store import log
 from store.errors import StoreError
 from store.sqlite.connection import Database
-from store.tables import Table, as_json, fold, key_range
+from store.tables import Key, Row, Table, as_json, fold, key_range
 
 PAGE = 1000
 POLL_SECONDS = 0.2
@@ -66,8 +66,6 @@ def read(
         # It is opened anew each time, so that a file that has been replaced is noticed.
         with open_file() as store:
             _check(store, after)
-            if stream and not follow:
-                log.find_stream(store, stream)
             head = cursor_at(store, log.head(store))
             yield from _pages(store, after.position, head.position, stream)
         if not follow:
@@ -89,17 +87,45 @@ def _check(store: Database, cursor: Cursor) -> None:
     )
 
 
+def with_previous(
+    store: Database, stream: str, after: int
+) -> Iterator[tuple[Key, Row | None, Row | None]]:
+    """A derived stream's changes after a position: each one's key, old row and new row."""
+    layouts, head = log.Layouts(store), log.head(store)
+    for where, parameters in _ranges(store, after, head, stream):
+        changes = store.execute(
+            "SELECT v.key, v.operation, e.layout, e.fields, p.fields"
+            f" FROM (SELECT position, batch, key, operation FROM events WHERE {where}) AS v"
+            " CROSS JOIN log_batches AS b ON b.id = v.batch"
+            " CROSS JOIN log_entries AS e"
+            f" ON e.id = (b.draft << {log.DRAFT_SHIFT}) + v.position - b.first_position"
+            " LEFT JOIN log_previous AS p ON p.id = e.id ORDER BY v.position",
+            parameters,
+        )
+        for key, operation, layout, fields, previous in changes.fetchall():
+            row = layouts.row(layout, fields)
+            old = None if operation == "insert" else row | msgspec.json.decode(previous or "{}")
+            yield key, old, None if operation == "delete" else row
+
+
 def _pages(store: Database, after: int, until: int, stream: str | None) -> Iterator[list[Event]]:
+    return (select(store, *page) for page in _ranges(store, after, until, stream))
+
+
+def _ranges(
+    store: Database, after: int, until: int, stream: str | None
+) -> Iterator[tuple[str, list[Any]]]:
+    """Conditions on `events`, with their parameters, that each give a page."""
     positions = log.positions_in(store, stream, after, until) if stream else None
     if positions is not None:
         for start in range(0, len(positions), PAGE):
             wanted = as_json(positions[start : start + PAGE].tolist())
-            yield select(store, "position IN (SELECT value FROM json_each(?))", [wanted])
+            yield "position IN (SELECT value FROM json_each(?))", [wanted]
         return
     for start in range(after, until, PAGE):
         # The + keeps SQLite off the stream's index, which is in key order.
         where = "position > ?1 AND position <= ?2 AND (?3 IS NULL OR +stream = ?3)"
-        yield select(store, where, [start, min(start + PAGE, until), stream])
+        yield where, [start, min(start + PAGE, until), stream]
 
 
 def history(store: Database, stream: str, key: Sequence[Any]) -> list[Event]:
@@ -131,7 +157,7 @@ def _decode_composite_keys(store: Database, candidates: list[Event]) -> None:
 
     def table_after(batch: int, name: str) -> Table | None:
         if batch not in declared:
-            declared[batch] = log.streams(store, batch)
+            declared[batch] = log.streams(store, batch, derived=True)
         stream = declared[batch].get(fold(name))
         return stream.table if stream else None
 

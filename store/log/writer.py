@@ -12,7 +12,7 @@ from store.extracts.diff import Change
 from store.log import Stream, drafts
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import INSERT, Key, as_json
+from store.tables import INSERT, Key, Row, as_json
 from store.times import stamp
 
 NewEntry = tuple[int, Key, int, int, int | None, int | None, str | None, str]
@@ -33,6 +33,7 @@ class DraftWriter:
         self._written = 0
         self._held: list[NewEntry] = []
         self._held_bytes = 0
+        self._previous: list[tuple[int, str]] = []
         self._held_by_key: dict[tuple[int, Key], NewEntry] = {}
 
     def __len__(self) -> int:
@@ -44,7 +45,10 @@ class DraftWriter:
             self._draft = drafts.begin(self._store, self._source)
         return self._draft
 
-    def add(self, entry: NewEntry) -> None:
+    def add(self, entry: NewEntry, previous: Row | None = None) -> None:
+        """`previous` are the values that an update of a derived table replaces."""
+        if previous:
+            self._previous.append((log.entry_ids(self.id)[0] + len(self), as_json(previous)))
         self._held.append(entry)
         self._held_by_key[entry[0], entry[1]] = entry
         self._held_bytes += len(entry[-1]) + chunks.ROW_OVERHEAD
@@ -91,13 +95,17 @@ class DraftWriter:
         """Write what is held. Returns an id that bounds all of the source's entries so far."""
         if self._held:
             self._write({}, _COLUMNS, self._next_ids(len(self._held)), self._held)
-            self._held, self._held_by_key, self._held_bytes = [], {}, 0
+            bulk.insert(self._store, "INSERT INTO log_previous", self._previous)
+            self._held, self._held_by_key, self._held_bytes, self._previous = [], {}, 0, []
         if self._draft is None:
             return log.last_entry_id(self._store, self._source)
         return log.entry_ids(self._draft)[0] + self._written - 1
 
-    def publish(self, declared: Iterable[Stream], cursor: Any) -> None:
-        """Give the entries their positions. Call it inside the transaction that projects them."""
+    def publish(self, declared: Iterable[Stream], cursor: Any) -> int:
+        """Give the entries their positions, in the transaction that projects them.
+
+        Returns the batch's id.
+        """
         self.flush()
         self._reserve_positions(len(self))
         head = log.head(self._store)
@@ -107,9 +115,15 @@ class DraftWriter:
             " VALUES (?, ?, ?, ?, ?, nullif(?, 'null'))",
             [self.id, self._source, stamp(), head + 1, head + len(self), as_json(cursor)],
         ).lastrowid
-        self._store.connection.executemany(
+        assert batch is not None
+        for stream in declared:
+            self.declare(stream, batch)
+        return batch
+
+    def declare(self, stream: Stream, batch: int) -> None:
+        self._store.execute(
             "INSERT INTO log_declarations (stream, batch, key, columns) VALUES (?, ?, ?, ?)",
-            [(s.id, batch, as_json(s.table.key), as_json(s.table.columns)) for s in declared],
+            [stream.id, batch, as_json(stream.table.key), as_json(stream.table.columns)],
         )
 
     def _write_run(self, run: list[NewEntry]) -> None:

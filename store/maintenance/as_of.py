@@ -1,27 +1,25 @@
-"""A table as it stood at an earlier position, replayed into a temporary table."""
+"""A table as it stood at an earlier position, by replaying the log or undoing its end."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 
 from store import log
-from store.log import Stream, clock
-from store.projection.derived import Derived, Store, Streams
+from store.log import Stream, clock, feed
+from store.projection.derived import Derived, Store, Streams, feed_start
 from store.projection.projector import Projector
 from store.sqlite import bulk
-from store.tables import Rows, fold, quote, quote_all
+from store.tables import Rows, Table, fold, quote, quote_all
 
 
 @contextmanager
 def replayed(store: Store, stream: Stream, position: int) -> Iterator[str]:
     """Yields the temporary table's SQL name. It works on a read-only connection."""
-    target = f"temp.{quote(f'spejl_replay_{stream.table.name}')}"
-    store.execute(stream.table.create_sql(target))
-    projector = Projector(store)
-    for piece in log.replay(store, stream.id, log.last_entry_id(store, stream.owner, position)):
-        projector.apply(stream.table, target, piece)
-    yield target
-    store.execute(f"DROP TABLE {target}")
+    with store.temporary(f"replay_{stream.table.name}", stream.table.create_sql("{}")) as target:
+        projector = Projector(store)
+        for piece in log.replay(store, stream.id, log.last_entry_id(store, stream.owner, position)):
+            projector.apply(stream.table, target, piece)
+        yield target
 
 
 @contextmanager
@@ -29,12 +27,26 @@ def computed(
     store: Store, derived: Derived, streams: Streams, name_of: Callable[[str], str]
 ) -> Iterator[str]:
     """Like `replayed`, for a derived table, from the inputs that `name_of` names."""
-    target = f"temp.{quote(f'spejl_replay_{derived.table.name}')}"
-    store.execute(derived.table.create_sql(target))
-    for page in derived.rows(store, streams, name_of) if derived.inputs(streams) else ():
-        bulk.insert(store, f"INSERT INTO {target}", page)
-    yield target
-    store.execute(f"DROP TABLE {target}")
+    with store.temporary(f"replay_{derived.table.name}", derived.table.create_sql("{}")) as target:
+        for page in derived.rows(store, streams, name_of) if derived.inputs(streams) else ():
+            bulk.insert(store, f"INSERT INTO {target}", page)
+        yield target
+
+
+@contextmanager
+def undone(store: Store, table: Table, position: int) -> Iterator[str]:
+    """A derived table's rows that have changed since a position, as they were then.
+
+    The temporary table's last column, `existed`, is false for those that have come since.
+    """
+    definition = table.widened({"existed": "INTEGER"}).create_sql("{}")
+    with store.temporary(f"undone_{table.name}", definition) as target:
+        rows = (
+            [*(old or new or {}).values(), old is not None]
+            for _, old, new in feed.with_previous(store, table.name, position)
+        )
+        bulk.insert(store, f"INSERT OR IGNORE INTO {target}", rows)
+        yield target
 
 
 @contextmanager
@@ -43,14 +55,32 @@ def rows_as_of(store: Store, name: str, when: int | datetime) -> Iterator[Rows]:
     with store.read(), ExitStack() as temporary:
         batch, position = clock.locate(store, when)
         streams = log.streams(store, batch)
-        if derived := store.derived.get(fold(name)):
+        if not (derived := store.derived.get(fold(name))):
+            stream = streams.get(fold(name)) or log.find_stream(store, name)
+            table = stream.table
+            query = f"SELECT * FROM {temporary.enter_context(replayed(store, stream, position))}"
+        elif _can_undo(store, derived, position):
+            table, key = derived.table, quote_all(derived.table.key)
+            old, columns = (
+                temporary.enter_context(undone(store, table, position)),
+                quote_all(table.columns),
+            )
+            query = (
+                f"SELECT {columns} FROM {quote(table.name)} WHERE ({key}) NOT IN"
+                f" (SELECT {key} FROM {old}) UNION ALL SELECT {columns} FROM {old} WHERE existed"
+            )
+        else:
             inputs = {
                 needed: temporary.enter_context(replayed(store, streams[needed], position))
                 for needed in derived.inputs(streams)
             }
             table, target = derived.table, computed(store, derived, streams, inputs.__getitem__)
-        else:
-            stream = streams.get(fold(name)) or log.find_stream(store, name)
-            table, target = stream.table, replayed(store, stream, position)
-        query = f"SELECT * FROM {temporary.enter_context(target)} ORDER BY {quote_all(table.key)}"
-        yield Rows(list(table.columns), temporary.enter_context(closing(store.execute(query))))
+            query = f"SELECT * FROM {temporary.enter_context(target)}"
+        rows = store.execute(f"{query} ORDER BY {quote_all(table.key)}")
+        yield Rows(list(table.columns), temporary.enter_context(closing(rows)))
+
+
+def _can_undo(store: Store, derived: Derived, position: int) -> bool:
+    name, inputs = derived.table.name, derived.inputs(log.streams(store))
+    is_live = bool(inputs) and store.exists(name)
+    return is_live and position >= log.end_of(store, feed_start(store, name, inputs))

@@ -1,11 +1,12 @@
 """Making every table anew from the log, while readers and writers carry on."""
 
+import logging
 from contextlib import ExitStack
 
 from store import log
 from store.extracts.chunks import Progress, no_progress
 from store.log import drafts
-from store.projection.derived import Store
+from store.projection.derived import Store, Update
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
 
@@ -18,6 +19,22 @@ def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
         with drafts.sole_writer(store, OWNER):
             if (rows := _attempt(store, progress)) is not None:
                 return rows
+
+
+def refresh_derived(store: Store) -> None:
+    """After a migration: make the indexes anew, and mend the rows that are computed otherwise."""
+    streams = log.streams(store)
+    for derived in store.derived.values():
+        inputs = derived.inputs(streams)
+        # What a user has dropped comes back with the source's next batch, or with a rebuild.
+        if inputs and derived.is_stored and all(map(store.exists, (derived.table.name, *inputs))):
+            logging.getLogger("spejl").info("bringing %s up to date", derived.table.name)
+            with drafts.sole_writer(store, OWNER):
+                staged = StagingTables(store, drafts.begin(store, OWNER))
+                derived.build(store, streams, staged, staged, no_progress)
+                update = Update(streams, [], staged=staged.withhold(derived.table.name))
+                with store.write(), staged.swapping(), derived.updating(store, update):
+                    pass
 
 
 def _attempt(store: Store, progress: Progress) -> dict[str, int] | None:
@@ -37,8 +54,9 @@ def _attempt(store: Store, progress: Progress) -> dict[str, int] | None:
             return None
         # Users' triggers have fired already for the batches that were published meanwhile.
         catching_up.enter_context(staged.swapping())
+        update = Update(streams, log.drafts_after(store, batch))
         for derived in fed:
-            catching_up.enter_context(derived.updating(store, streams))
-        for draft in log.drafts_after(store, batch):
+            catching_up.enter_context(derived.updating(store, update))
+        for draft in update.drafts:
             Projector(store).apply_draft(draft, {stream.id: stream for stream in streams.values()})
     return rows

@@ -30,11 +30,12 @@ def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
                     broken.add(name)
                     yield fault
                 progress(name, "checked", store.value(f"SELECT count(*) FROM {expected}"))
-    for derived in store.derived.values():
+    # In a file that awaits its migration, they are still computed as they were.
+    for derived in store.derived.values() if store.is_migrated else ():
         with store.read():
             streams = log.streams(store)
             # From inputs that are wrong, nothing can be learnt about what is derived from them.
-            if (inputs := derived.inputs(streams)) and not broken & inputs:
+            if derived.is_stored and (inputs := derived.inputs(streams)) and not broken & inputs:
                 with computed(store, derived, streams, quote) as expected:
                     faults = list(_table_faults(store, derived.table, expected))
                 missing = (name for name in derived.indexes if not store.exists(name))

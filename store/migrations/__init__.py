@@ -5,8 +5,10 @@ import shlex
 from pathlib import Path
 
 from store.errors import StoreError
-from store.log.check import GUARDS
-from store.sqlite.connection import Database, peek
+from store.log.check import guards
+from store.maintenance.rebuild import refresh_derived
+from store.projection.derived import Store
+from store.sqlite.connection import peek
 
 APPLICATION_ID = int.from_bytes(b"spjl")
 FORMAT_VERSION = 2
@@ -38,24 +40,31 @@ def format_version(path: Path) -> int:
     return int(version)
 
 
-def migrate(store: Database) -> None:
+def migrate(store: Store) -> None:
     from sqlite_utils import Migrations  # slow to import, and seldom needed
 
     steps = Migrations("spejl")
 
     @steps()
     def initial(_: object) -> None:
-        store.db.executescript(";".join([_script(1), *GUARDS.values()]))
+        store.db.executescript(_script(1))
         store.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        store.execute("PRAGMA user_version = 1")
 
     @steps()
     def format_2(_: object) -> None:
         store.db.executescript(_script(2))
-        store.execute("PRAGMA user_version = 2")
 
     store.execute("PRAGMA page_size = 8192")
     with store.write():
         steps.apply(store.db)
+        for trigger in guards(store).values():
+            store.execute(trigger.replace("TRIGGER", "TRIGGER IF NOT EXISTS", 1))
+    store.set_up_writing()
+    # The version comes last, so that a migration that is killed here is taken up again.
+    refresh_derived(store)
+    with store.write():
+        store.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def _script(version: int) -> str:
@@ -63,8 +72,14 @@ def _script(version: int) -> str:
     return Path(__file__).with_name(f"format{version}.sql").read_text(encoding="utf-8")
 
 
-def stand_ins(version: int) -> str:
-    """SQL for empty, temporary copies of the tables that a file of an older format lacks."""
+def add_stand_ins(store: Store, version: int) -> None:
+    """Give a reader empty, temporary copies of the tables that an older format lacks."""
+    store.is_migrated = False
     later = "".join(map(_script, range(version + 1, FORMAT_VERSION + 1)))
-    tables = re.findall(r"^CREATE (TABLE .*?;)$", later, re.DOTALL | re.MULTILINE)
-    return "".join(f"CREATE TEMP {table}" for table in tables)
+    for name, rest in re.findall(r"^CREATE TABLE (\w+)(.*?;)$", later, re.DOTALL | re.MULTILINE):
+        if not store.exists(name):
+            store.execute(f"CREATE TEMP TABLE {name}{rest}")
+    for derived in store.derived.values():
+        for name, definition in derived.indexes.items():
+            if not store.exists(name):
+                store.execute(definition.format(f"temp.{name}"))

@@ -9,3 +9,10 @@ CREATE TABLE spejl_holds (
     cause TEXT NOT NULL,
     PRIMARY KEY (source, kind)
 ) STRICT;
+
+-- For an update of a derived table, the values that it replaced. A first load has no events, so
+-- earlier states are found by undoing the later ones.
+CREATE TABLE log_previous (
+    id INTEGER PRIMARY KEY, -- of the entry
+    fields TEXT NOT NULL -- a JSON object of the columns that changed
+) STRICT;

@@ -1,26 +1,41 @@
 """How tables that are computed from other tables plug into a store that knows none of them."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from store import log
 from store.extracts.chunks import Progress
-from store.extracts.diff import Tally
 from store.log import Stream
 from store.log.feed import Event
 from store.projection.staging import StagingTables
 from store.sqlite.connection import Database
-from store.tables import Table
+from store.tables import Row, Table
 
 Streams = Mapping[str, Stream]
+Record = Callable[[Row | None, Row | None], None]
+"""Told of each change to a derived table: the row before it, and after."""
+
+
+class Update(NamedTuple):
+    """A transaction's work on the inputs of a derived table."""
+
+    streams: Streams
+    drafts: Sequence[int]
+    """Those that are about to be projected."""
+    record: Record = lambda old, new: None
+    staged: str | None = None
+    """The SQL name of a copy that was built anew. Rows that differ from it are out of date."""
 
 
 class Derived(Protocol):
     table: Table
-    indexes: tuple[str, ...]
-    """Its other tables. No stream's name may begin with one of these."""
+    is_stored: bool
+    """If not, the file has only its events, and its rows are computed when they are read."""
+    indexes: Mapping[str, str]
+    """The SQL that creates its other tables, by name, with `{}` standing for that name."""
 
     def inputs(self, streams: Streams) -> frozenset[str]:
         """The streams that feed it, which have one owner. None do until all are declared."""
@@ -35,8 +50,8 @@ class Derived(Protocol):
     ) -> None:
         """Stage it whole in `outputs`, for a first load or a rebuild."""
 
-    def updating(self, store: Database, streams: Streams) -> AbstractContextManager[Tally]:
-        """Bring it up to date with what the block does to its inputs, in the same transaction."""
+    def updating(self, store: Database, update: Update) -> AbstractContextManager[None]:
+        """Bring it up to date with what the block does to its inputs."""
 
     def rows(
         self, store: Database, streams: Streams, name_of: Callable[[str], str]
@@ -46,6 +61,19 @@ class Derived(Protocol):
     def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]: ...
 
     def history(self, store: Database, key: str) -> list[Event]: ...
+
+
+def feed_start(store: Database, name: str, inputs: Collection[str]) -> int:
+    """The batch after which every change to a derived table is an event."""
+    streams = log.streams(store, derived=True)
+    if name in streams:
+        return log.first_with(store, [streams[name].id])
+    # A file from before there was a feed. Its stream is declared by the source's next batch.
+    return log.last_batch(store, streams[next(iter(inputs))].owner)
+
+
+def tables_of(derived: Derived) -> list[str]:
+    return [*([derived.table.name] if derived.is_stored else []), *derived.indexes]
 
 
 def reserved_prefixes(derived: Iterable[Derived]) -> tuple[str, ...]:
@@ -59,4 +87,5 @@ class Store(Database):
         self, path: Path, writable: bool, stop: threading.Event | None, derived: Sequence[Derived]
     ) -> None:
         super().__init__(path, writable, stop)
+        self.is_migrated = True
         self.derived = {each.table.name: each for each in derived}

@@ -14,7 +14,7 @@ from store.extracts.chunks import SortedChunk, pieces
 from store.log import Layouts, Stream
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import DELETE, Entry, Key, Table, fold, quote, quote_all
+from store.tables import DELETE, Entry, Key, Row, Table, fold, quote, quote_all
 
 _DECODED_AT_ONCE = 500
 
@@ -78,12 +78,29 @@ def live_keys(store: Database, table: Table) -> Iterator[Key]:
             yield table.key_of(dict(zip(table.key, values, strict=True)))
 
 
-def live_rows(store: Database, table: str) -> Iterator[dict[str, Any]]:
+def live_rows(store: Database, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
     """Nothing if the table does not exist. Read it to the end before writing."""
     if store.exists(table):
-        cursor = store.execute(f"SELECT * FROM {quote(table)}")
+        cursor = store.execute(f"SELECT {quote_all(columns) or '*'} FROM {quote(table)}")
         names = [column[0] for column in cursor.description]
         yield from (dict(zip(names, values, strict=True)) for values in cursor)
+
+
+def pending_changes(
+    store: Database, stream: Stream, drafts: Iterable[int], columns: Sequence[str]
+) -> Iterator[tuple[Row | None, Row | None]]:
+    """For each entry that will change these columns, their values now and as it has them."""
+    table, layouts = stream.table, Layouts(store)
+    match = " AND ".join(f"{quote(name)} IS ?" for name in table.key)
+    query = f"SELECT {quote_all(columns)} FROM {quote(table.name)} WHERE {match}"
+    for draft in drafts:
+        for _, _, key, layout, operation, fields in log.draft_entries(store, draft, [stream.id]):
+            stored = store.execute(query, table.key_parts(key)).fetchone()
+            old = stored and dict(zip(columns, stored, strict=True))
+            row = layouts.row(layout, fields)
+            new = None if operation == DELETE else {name: row.get(name) for name in columns}
+            if old != new:
+                yield old, new
 
 
 def keys_up_to(store: Database, table: Table, column: str, limit: Any) -> list[dict[str, Any]]:

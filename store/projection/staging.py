@@ -19,7 +19,6 @@ class StagingTables:
         self.tables: dict[str, Table | None] = {}
 
     def create(self, table: Table) -> str:
-        self._refuse_to_lose_columns(table)
         target = self._hidden("new", table.name)
         with self._store.write():
             self._store.execute(f"DROP TABLE IF EXISTS {target}")
@@ -30,6 +29,7 @@ class StagingTables:
     def replay(self, stream: Stream, last_id: int, progress: Progress) -> int:
         """Build a stream's table from its entries up to `last_id`, and count the rows."""
         table, projector, rows = stream.table, Projector(self._store), 0
+        self._refuse_to_lose_columns(table)
         target = self.create(table)
         for piece in log.replay(self._store, stream.id, last_id):
             with self._store.write():
@@ -52,11 +52,11 @@ class StagingTables:
         self.tables[name] = None
 
     def name_of(self, table: str) -> str:
-        """The SQL name of the table's shadow if it has one, else of the table."""
+        """The SQL name of the staged table if there is one, else of the live one."""
         return self._hidden("new", table) if table in self.tables else quote(table)
 
     def index(self, table: str, name: str, definition: str) -> None:
-        """Give a table, or its shadow, an index of spejl's own unless it has it."""
+        """Give a table, staged or live, an index of spejl's own unless it has it."""
         present = self._store.value(
             "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND name GLOB ?",
             [table, f"spejl_{table}_{name}_[0-9]*"],
@@ -69,7 +69,7 @@ class StagingTables:
 
     @contextmanager
     def swapping(self) -> Iterator[None]:
-        """Put every shadow in its table's place. Use it inside a write transaction.
+        """Put every staged table in its place. Use it inside a write transaction.
 
         Users' triggers and indexes come back after the block, so they see none of its changes.
         """
@@ -88,6 +88,11 @@ class StagingTables:
     def swap(self) -> None:
         with self.swapping():
             pass
+
+    def withhold(self, name: str) -> str:
+        """Leave a table out of the swap, and return its SQL name. It goes with the draft."""
+        del self.tables[name]
+        return self._hidden("new", name)
 
     def _retire(self, name: str) -> list[str]:
         """Move a table aside, to be dropped later. Returns its user's indexes and triggers."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from store.errors import AlreadyRunning, Stopped, StoreError
 from store.sqlite.locks import Locks
+from store.tables import quote
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -99,6 +100,15 @@ class Database:
         query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type != 'trigger'"
         return self.value(query, [name]) is not None
 
+    @contextmanager
+    def temporary(self, name: str, definition: str) -> Iterator[str]:
+        """A table that only this connection sees. `{}` in the definition stands for its name."""
+        table = f"temp.{quote(f'spejl_{name}')}"
+        self.execute(f"DROP TABLE IF EXISTS {table}")
+        self.execute(definition.replace("{}", table, 1))
+        yield table
+        self.execute(f"DROP TABLE {table}")
+
     def check_stop(self) -> None:
         if self.stop.is_set():
             raise Stopped
@@ -114,7 +124,10 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[None]:
-        """One state of the file for several queries."""
+        """One state of the file for several queries. Inside a transaction, it joins that one."""
+        if self.connection.in_transaction:
+            yield
+            return
         self.execute("BEGIN")
         with self.connection:
             yield

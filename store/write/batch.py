@@ -15,10 +15,19 @@ from store.errors import StoreError, TooMuchLost
 from store.extracts.chunks import Progress, no_progress
 from store.log import Stream, drafts
 from store.log.writer import DraftWriter, NewEntry, stream_id
-from store.projection.derived import Derived, Store, Streams, reserved_prefixes
+from store.projection.derived import (
+    Derived,
+    Store,
+    Streams,
+    Update,
+    feed_start,
+    reserved_prefixes,
+    tables_of,
+)
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
 from store.tables import Table, as_json, fold
+from store.write.derived_writer import DerivedWriter
 from store.write.losses import excessive
 from store.write.stream_writer import StreamWriter
 
@@ -41,6 +50,7 @@ class Batch:
         self._declared = log.streams(store)
         self._writers: dict[str, StreamWriter] = {}
         self._fresh: list[Stream] | None = None
+        self._staged_names: set[str] = set()
         self._staged_derived: dict[Derived, StagingTables] = {}
         self._staging: StagingTables | None = None
         self.cursor = log.cursor(store, source)
@@ -80,36 +90,30 @@ class Batch:
             self._stage(self._fresh, self._declared | streams)
 
     def publish(self, cursor: Any = None, guarded: Collection[str] = ()) -> int:
-        """Make events, tables and the source's cursor visible at once. Returns the event count.
+        """Make events, tables and the source's cursor visible at once.
 
-        Raises TooMuchLost instead, if that would happen to one of the `guarded` tables.
+        Returns the number of events, without those of derived tables. Raises TooMuchLost instead,
+        if that would happen to one of the `guarded` tables.
         """
         self.prepare()
         streams, fresh = self._streams(), self._fresh or []
         redeclared = [s for name, s in streams.items() if s != self._declared.get(name)]
         has_moved = cursor is not None and as_json(cursor) != as_json(self.cursor)
-        has_staged = bool(fresh or self._staged_derived)
+        has_staged = bool(self._staged_names or self._staged_derived)
         if not (len(self._draft) or redeclared or has_staged or has_moved):
             return 0
         with self._store.write():
             declared_now = log.streams(self._store)
             for stream in redeclared:
                 self._check_name(declared_now, stream.table.name)
-            self._draft.publish(redeclared, cursor)
-            # Another source may have begun to feed a derived table while this batch was drafted.
-            fed = self._fed(everything := declared_now | streams)
             if has_staged:
                 self._staged.swap()
-                for derived in self._staged_derived.keys() & fed:
-                    self._staged_derived[derived].swap()
             else:
                 drafts.end(self._store, self._draft.id)
-            tallies = {name: writer.tally for name, writer in self._writers.items()}
-            with ExitStack() as updates:
-                for derived in fed:
-                    updating = derived.updating(self._store, everything)
-                    tallies[derived.table.name] = updates.enter_context(updating)
-                self._project({s.id: s for s in streams.values() if s not in fresh})
+            in_place = {s.id: s for s in streams.values() if s not in fresh}
+            logged = len(self._draft)
+            derived = self._project(in_place, declared_now | streams)
+            tallies = {name: writer.tally for name, writer in (self._writers | derived).items()}
             lost = [
                 loss
                 for name in filter(guarded.__contains__, tallies)
@@ -117,7 +121,8 @@ class Batch:
             ]
             if lost:
                 raise TooMuchLost(", ".join(lost[:_LOSSES_TOLD]))
-        return len(self._draft)
+            self._publish(redeclared, derived.values(), declared_now, cursor)
+        return logged
 
     @property
     def _staged(self) -> StagingTables:
@@ -142,7 +147,7 @@ class Batch:
 
     def _needs_new_table(self, table: Table) -> bool:
         before = self._declared.get(fold(table.name))
-        return not (before and table.only_adds_to(before.table) and self._store.exists(table.name))
+        return not (before and table.only_adds_to(before.table))
 
     def _fed(self, streams: Streams) -> list[Derived]:
         """The derived tables that this batch's source feeds."""
@@ -150,35 +155,71 @@ class Batch:
         return [each for each in self._store.derived.values() if each.inputs(streams) & ours]
 
     def _stage(self, fresh: list[Stream], streams: Streams) -> None:
-        """Build, out of sight, the tables that cannot be changed in place."""
+        """Build, out of sight, the tables that cannot be changed in place or have been dropped."""
         exists, names = self._store.exists, {fold(stream.table.name) for stream in fresh}
-        outdated = [
-            derived
-            for derived in self._fed(streams)
-            if derived.inputs(streams) != derived.inputs(self._declared)
-            or derived.inputs(streams) & names
-            or not all(map(exists, (derived.table.name, *derived.indexes)))
-        ]
-        # An input that was dropped is needed even if this batch does not write to it.
-        names.update(n for derived in outdated for n in derived.inputs(streams) if not exists(n))
         for name in names:
-            if not (name in self._writers and self._writers[name].table_is_built):
+            if not self._writers[name].table_is_built:
                 self._staged.replay(streams[name], self._draft.flush(), self._progress)
-        for derived in outdated:
-            if not derived.inputs(self._declared):
-                for name in filter(exists, (derived.table.name, *derived.indexes)):
-                    raise StoreError(
-                        f"{name} is already in the database, and spejl did not make it"
-                    )
-            outputs = self._staged_derived[derived] = StagingTables(self._store, self._draft.id)
-            derived.build(self._store, streams, self._staged, outputs, self._progress)
+        fed = self._fed(streams)
+        needed = {*self._writers, *(name for derived in fed for name in derived.inputs(streams))}
+        # As they were published, so that this batch's changes reach what is derived from them.
+        for name in (dropped := {name for name in needed - names if not exists(name)}):
+            published = log.last_entry_id(self._store, self._source)
+            self._staged.replay(streams[name], published, self._progress)
+        self._staged_names = names | dropped
+        for derived in fed:
+            inputs, before = derived.inputs(streams), derived.inputs(self._declared)
+            present = list(filter(exists, tables_of(derived)))
+            if present and not before:
+                raise StoreError(
+                    f"{present[0]} is already in the database, and spejl did not make it"
+                )
+            if inputs != before or inputs & self._staged_names or present != tables_of(derived):
+                outputs = self._staged_derived[derived] = StagingTables(self._store, self._draft.id)
+                derived.build(self._store, streams, self._staged, outputs, self._progress)
 
-    def _project(self, streams: dict[int, Stream]) -> None:
-        projector = Projector(self._store)
-        for stream in streams.values():
+    def _project(self, in_place: dict[int, Stream], streams: Streams) -> dict[str, DerivedWriter]:
+        """Apply the draft to the live tables, and to what is derived from them."""
+        store, projector, writers = self._store, Projector(self._store), {}
+        for stream in in_place.values():
             projector.add_columns(stream.table)
-        if streams:
-            projector.apply_draft(self._draft.id, streams)
+        self._draft.flush()
+        with ExitStack() as updates:
+            # Another source may have begun to feed a derived table while this batch was drafted.
+            for derived in self._fed(streams):
+                name, outputs, staged = derived.table.name, self._staged_derived.get(derived), None
+                if outputs:
+                    # A table that readers have seen is changed row by row, for its followers.
+                    staged = outputs.withhold(name) if store.exists(name) else None
+                    outputs.swap()
+                writers[name] = DerivedWriter(store, self._draft, derived.table)
+                projected = derived.inputs(streams) - {
+                    fold(s.table.name) for s in self._fresh or ()
+                }
+                update = Update(
+                    streams, [self._draft.id] if projected else [], writers[name].record, staged
+                )
+                updates.enter_context(derived.updating(store, update))
+            if in_place:
+                projector.apply_draft(self._draft.id, in_place)
+        return writers
+
+    def _publish(
+        self,
+        redeclared: list[Stream],
+        derived: Iterable[DerivedWriter],
+        before: Streams,
+        cursor: Any,
+    ) -> None:
+        store, known = self._store, log.streams(self._store, derived=True)
+        starts = {}
+        for writer in derived:
+            if (name := writer.stream.table.name) not in known:
+                inputs = store.derived[name].inputs(before)
+                starts[writer] = feed_start(store, name, inputs) if inputs else None
+        batch = self._draft.publish(redeclared, cursor)
+        for writer, start in starts.items():
+            self._draft.declare(writer.stream, start or batch)
 
 
 def _redeclared(before: Table, table: Table) -> Table:

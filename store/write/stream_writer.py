@@ -79,6 +79,10 @@ class StreamWriter:
         rows = (self.get(dict(zip(table.key, table.key_parts(k), strict=True))) for k in keys)
         return [row for row in rows if row]
 
+    def rows(self) -> list[Row]:
+        """All of them, this batch's changes included."""
+        return [self._layouts.row(entry[2], entry[4]) for entry in self._logged(None)]
+
     def put(
         self,
         row: Row,

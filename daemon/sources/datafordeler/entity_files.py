@@ -8,14 +8,14 @@ from itertools import compress, repeat
 from pathlib import Path
 
 from daemon.sources.datafordeler.downloads import Unusable, rows_in
-from daemon.sources.datafordeler.model import ID, Entity
+from daemon.sources.datafordeler.model import ID, PERIOD, Entity
 from daemon.sources.datafordeler.periods import holds_for_good, is_over, pending_row, resolve
 from daemon.sources.datafordeler.rows import Columns, EmptyTotal, Normaliser
 from daemon.sources.datafordeler.service import File
 from daemon.sources.http import MalformedReply
 from store.extracts.chunks import Progress, RowChunk, SortedChunk
 from store.extracts.extract import Extract
-from store.tables import Key, Row
+from store.tables import Row
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class EntityFiles:
 
         def settle(of_object: Iterator[Row]) -> Row | None:
             rows = list(of_object)
-            timeline = resolve(rows, self.now)
+            timeline = resolve(rows, self.now, self.entity.kept)
             if later := pending_row(self.entity.name, rows[0][ID], timeline):
                 pending.append(later)
             return timeline.current
@@ -43,9 +43,9 @@ class EntityFiles:
             yield from extract.pieces(settle)
         yield pending
 
-    def as_delta(self, progress: Progress) -> Iterator[tuple[Key, list[Row]]]:
+    def as_delta(self, progress: Progress) -> Iterator[tuple[str, list[Row]]]:
         with self._extract(progress) as extract:
-            yield from extract.by_key()
+            yield from ((str(id_), rows) for id_, rows in extract.by_key())
 
     @contextmanager
     def _extract(self, progress: Progress) -> Iterator[Extract]:
@@ -70,9 +70,14 @@ class EntityFiles:
         for_good = list(map(holds_for_good, closed, start, end, repeat(self.now)))
         yield RowChunk(names, list(compress(rows, for_good)))
         # In a delta, a row that is over is the news that it is.
-        others = [
-            rows[n]
-            for n, is_plain in enumerate(for_good)
-            if not (is_plain or (total and is_over(closed[n], end[n], self.now)))
-        ]
+        others, ended = [], []
+        for n in (n for n, is_plain in enumerate(for_good) if not is_plain):
+            if not (total and is_over(closed[n], end[n], self.now)):
+                others.append(rows[n])
+            elif closed[n] is None and self.entity.kept:
+                ended.append(rows[n])
+        if ended:  # little is kept of these, and the rest need not be sorted
+            needed, blank = {ID, *PERIOD, *self.entity.kept}, (None,) * len(ended)
+            of_ended = zip(names, zip(*ended, strict=True), strict=True)
+            others += zip(*(c if name in needed else blank for name, c in of_ended), strict=True)
         yield RowChunk(names, others, needs_resolving=True)

@@ -1,8 +1,11 @@
 """Applying files to the tables, so that each shows the rows that hold now."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+import msgspec
+
+from daemon.sources.datafordeler.area import Area, points_of
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.entity_files import EntityFiles
 from daemon.sources.datafordeler.model import ID, Entity, Register
@@ -12,77 +15,138 @@ from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
 from store.extracts.chunks import Progress, SortedChunk
 from store.projection.derived import Store
-from store.tables import Row
+from store.projection.projector import live_rows
+from store.tables import Row, as_json
 from store.write.batch import Batch
+
+_DECIDING = {
+    "Husnummer": (ID, "kommuneinddeling", "vejmidte", "adgangspunkt", "vejpunkt"),
+    "NavngivenVejKommunedel": (ID, "kommune", "navngivenVej"),
+}
 
 
 class Objects:
     """One register's objects in a batch: each is its current row, plus any pending periods."""
 
-    def __init__(self, batch: Batch, register: Register, now: datetime) -> None:
+    def __init__(
+        self,
+        store: Store,
+        batch: Batch,
+        register: Register,
+        now: datetime,
+        area: Area | None = None,
+    ) -> None:
         self.register = register
         self.now = now
         self.writers = {entity.name: batch.stream(entity.table) for entity in register.entities}
-        self.ignored = not_compared(
+        self.is_incomplete = False
+        """Something has entered the area, and rows that go with it were not in the delta."""
+        self._store = store
+        self._area = area
+        self._new_points: set[str] = set()
+        self._ignored = not_compared(
             c for w in self.writers.values() for c in w.stream.table.columns
         )
-        self.pending = batch.stream(register.pending)
+        self._pending = batch.stream(register.pending)
 
-    def merge(self, entity: str, id_: str, rows: Iterable[Row], version: int) -> None:
-        """A delta may touch any period, so what holds now is worked out anew from them all."""
-        writer, key = self.writers[entity], {"entity": entity, ID: id_}
-        stored, pending = writer.get(key), self.pending.get(key)
-        known = [*([stored] if stored else []), *(pending["periods"] if pending else [])]
-        timeline = resolve([*known, *rows], self.now)
-        if timeline.current:
-            writer.put(
-                timeline.current, version, took_effect(timeline.current), ignoring=self.ignored
-            )
-        elif stored:
-            writer.delete(key, version)
-        if later := pending_row(entity, id_, timeline):
-            self.pending.put(later, version)
-        elif pending:
-            self.pending.delete(key, version)
+    def merge(
+        self, entity: Entity, changes: Iterable[tuple[str, Sequence[Row]]], version: int
+    ) -> None:
+        """Apply each object's new rows. Call it for every entity, in the register's order."""
+        changed = set()
+        for id_, rows in changes:
+            self._store.check_stop()
+            self._merge(entity, id_, rows, version)
+            if self._area:
+                changed.add(id_)
+        if self._area:
+            self._review(self._area, entity, changed, version)
 
-
-class Loader:
-    def __init__(self, downloads: Downloads, store: Store, progress: Progress) -> None:
-        self._downloads = downloads
-        self._store = store
-        self._progress = progress
-
-    def apply(self, objects: Objects, step: Step) -> None:
-        inputs = [self._files(objects, entity, step) for entity in objects.register.entities]
-        apply = self._replace if step.total else self._merge
-        apply(objects, inputs, step.position.generation)
-
-    def _files(self, objects: Objects, entity: Entity, step: Step) -> EntityFiles:
-        columns = tuple(objects.writers[entity.name].stream.table.columns)
-        files = [g.files[entity.name] for g in step.generations if entity.name in g.files]
-        paths = {file: self._downloads.path(file) for file in files}
-        return EntityFiles(entity, columns, paths, objects.now, self._store.path.parent)
-
-    def _merge(self, objects: Objects, inputs: list[EntityFiles], version: int) -> None:
-        for files in inputs:
-            for id_, rows in files.as_delta(self._progress):
-                self._store.check_stop()
-                objects.merge(files.entity.name, str(id_), rows, version)
-
-    def _replace(self, objects: Objects, inputs: list[EntityFiles], version: int) -> None:
+    def replace(self, totals: Iterable[Iterable[SortedChunk | list[Row]]], version: int) -> None:
         pending: list[Row] = []
 
-        def current(items: Iterable[SortedChunk | list[Row]]) -> Iterator[SortedChunk]:
+        def current(entity: str, items: Iterable[SortedChunk | list[Row]]) -> Iterator[SortedChunk]:
             for item in items:
-                if isinstance(item, SortedChunk):
-                    yield item
-                else:
-                    pending.extend(item)
+                if not isinstance(item, SortedChunk):
+                    pending.extend(row for row in item if self._awaits(row))
+                elif (chunk := self._within_area(entity, item)).keys:
+                    yield chunk
 
-        readings = [files.as_total for files in inputs]
-        # Reading these files takes longer than writing their rows.
-        with read_ahead(readings, self._store, self._progress, processes=2) as totals:
-            for files, items in zip(inputs, totals, strict=True):
-                writer = objects.writers[files.entity.name]
-                writer.replace_sorted(current(items), version, ignoring=objects.ignored)
-        objects.pending.replace(pending, version)
+        for (name, writer), items in zip(self.writers.items(), totals, strict=True):
+            writer.replace_sorted(current(name, items), version, ignoring=self._ignored)
+        self._pending.replace(pending, version)
+
+    def _merge(self, entity: Entity, id_: str, rows: Sequence[Row], version: int) -> None:
+        """A delta may touch any period, so what holds now is worked out anew from them all."""
+        writer, key = self.writers[entity.name], {"entity": entity.name, ID: id_}
+        stored, pending = writer.get(key), self._pending.get(key)
+        known = [*([stored] if stored else []), *(pending["periods"] if pending else [])]
+        timeline = resolve([*known, *rows], self.now, entity.kept, stored)
+        current = timeline.current
+        if current and self._area:
+            current = self._area.kept(entity.name, current)
+            if current and entity.name == "Husnummer":
+                # A new entrance comes as one row. One that has more may have moved here.
+                self.is_incomplete |= not stored and (len(rows) > 1 or bool(known))
+                self._new_points |= points_of(current) - points_of(stored or {})
+        if current:
+            writer.put(current, version, took_effect(current), ignoring=self._ignored)
+        elif stored:
+            writer.delete(key, version)
+        if (later := pending_row(entity.name, id_, timeline)) and self._awaits(later):
+            self._pending.put(later, version)
+        elif pending:
+            self._pending.delete(key, version)
+
+    def _review(self, area: Area, entity: Entity, changed: set[str], version: int) -> None:
+        """Show the area the stored rows too, and remove those that have left it."""
+        table, writer = entity.table, self.writers[entity.name]
+        columns = _DECIDING.get(entity.name) or (
+            ID,
+            *{"husnummer", "navngivenVej"} & {*table.columns},
+        )
+        present = {id_ for id_ in changed if writer.get({ID: id_})}
+        for row in list(live_rows(self._store, table.name, columns)):
+            if row[ID] not in changed and not area.kept(entity.name, row):
+                writer.delete(row, version)
+            elif row[ID] not in changed:
+                present.add(row[ID])
+        if entity.name == "Adressepunkt":
+            self.is_incomplete |= not self._new_points <= present
+        for key in list(live_rows(self._store, self.register.pending.name, ("entity", ID))):
+            if key["entity"] == entity.name and (pending := self._pending.get(key)):
+                self._awaits(pending)
+
+    def _awaits(self, pending: Row) -> bool:
+        if not self._area:
+            return True
+        is_here = self.writers[pending["entity"]].get(pending) is not None
+        return self._area.awaits(pending["entity"], pending["periods"]) or is_here
+
+    def _within_area(self, entity: str, chunk: SortedChunk) -> SortedChunk:
+        if not self._area:
+            return chunk
+        rows = (dict(zip(chunk.names, msgspec.json.decode(f), strict=True)) for f in chunk.fields)
+        kept = [row for row in (self._area.kept(entity, row) for row in rows) if row]
+        return SortedChunk(
+            chunk.names, [row[ID] for row in kept], [as_json([*row.values()]) for row in kept]
+        )
+
+
+def apply(
+    step: Step, objects: Objects, downloads: Downloads, store: Store, progress: Progress
+) -> None:
+    def files_of(entity: Entity) -> EntityFiles:
+        columns = tuple(objects.writers[entity.name].stream.table.columns)
+        files = [g.files[entity.name] for g in step.generations if entity.name in g.files]
+        paths = {file: downloads.path(file) for file in files}
+        return EntityFiles(entity, columns, paths, objects.now, store.path.parent)
+
+    inputs, version = list(map(files_of, objects.register.entities)), step.position.generation
+    if not step.total:
+        for files in inputs:
+            objects.merge(files.entity, files.as_delta(progress), version)
+        return
+    # Reading these files takes longer than writing their rows.
+    with read_ahead([files.as_total for files in inputs], store, progress, processes=2) as totals:
+        objects.replace(totals, version)

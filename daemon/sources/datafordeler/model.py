@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from store.addresses.periods import EARLIER, KEPT
 from store.tables import Table
 
 ID = "id_lokalId"
@@ -22,6 +23,11 @@ class Entity:
     """Fields that some row of a total must have. Any single row may lack them."""
     keeps_unknown_fields: bool
 
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The fields of which earlier values are kept."""
+        return KEPT.get(self.table.name, ())
+
 
 @dataclass(frozen=True, eq=False)
 class Register:
@@ -38,7 +44,8 @@ class Register:
 
 
 def _table(name: str, fields: str) -> Table:
-    return Table(name.lower(), (ID,), dict.fromkeys((ID, *fields.split(), *PERIOD), "TEXT"))
+    columns = ID, *fields.split(), *PERIOD, *([EARLIER] if name.lower() in KEPT else [])
+    return Table(name.lower(), (ID,), dict.fromkeys(columns, "TEXT"))
 
 
 def _dar(name: str, required: str, others: str = "") -> Entity:
@@ -52,11 +59,7 @@ def _dar(name: str, required: str, others: str = "") -> Entity:
 DAR = Register(
     "DAR",
     (
-        _dar(
-            "Adresse",
-            "status husnummer",
-            "etagebetegnelse dørbetegnelse adressebetegnelse dørpunkt bygning",
-        ),
+        # Each comes after those that decide whether its rows are in an area.
         _dar(
             "Husnummer",
             "husnummertekst navngivenVej postnummer adgangspunkt",
@@ -64,6 +67,11 @@ DAR = Register(
             "husnummerretning sogneinddeling afstemningsområde menighedsrådsafstemningsområde "
             "jordstykke placeretPåForeløbigtJordstykke geoDanmarkBygning adgangTilBygning "
             "adgangTilTekniskAnlæg",
+        ),
+        _dar(
+            "Adresse",
+            "status husnummer",
+            "etagebetegnelse dørbetegnelse adressebetegnelse dørpunkt bygning",
         ),
         _dar("Adressepunkt", "position", " ".join(f"oprindelse_{part}" for part in _PROVENANCE)),
         _dar(

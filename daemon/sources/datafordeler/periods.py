@@ -2,10 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import NamedTuple
 
 from daemon.sources.datafordeler.model import ID
 from daemon.sources.datafordeler.rows import instant
+from store.addresses.periods import (
+    ALWAYS,
+    EARLIER,
+    NEVER,
+    Period,
+    encoded,
+    periods_of,
+    sortable,
+    without,
+)
 from store.tables import Row
 from store.times import stamp
 
@@ -33,25 +44,51 @@ def holds_for_good(
     return not (registered_until or end) and (start is None or instant(start) <= now)
 
 
-def resolve(rows: Sequence[Row], now: datetime) -> Timeline:
-    """Rows come oldest file first. Within one file their order means nothing."""
+def resolve(
+    rows: Sequence[Row], now: datetime, kept: Sequence[str] = (), stored: Row | None = None
+) -> Timeline:
+    """Rows come oldest file first. Within one file their order means nothing.
+
+    The current row gets the earlier values of the `kept` fields, also those that `stored` has.
+    """
+    registered = _registered(rows)
+    alive = [row for row in registered if not is_over(None, row["virkningTil"], now)]
+    current = next((row for row in reversed(alive) if _start(row, "virkningFra") <= now), None)
+    bounds = (instant(row[b]) for row in alive for b in ("virkningFra", "virkningTil") if row[b])
+    due = min((bound for bound in bounds if bound > now), default=None)
+    others = [row | {EARLIER: None} if kept else row for row in alive if row is not current]
+    if current and kept:
+        known = periods_of(stored, kept) if stored else []
+        for row in rows if known else ():
+            if row["registreringTil"] is not None:
+                known = without(known, *_span(row))
+        for row in registered:
+            known = [
+                *without(known, *_span(row)),
+                Period(*_span(row), {n: row.get(n) for n in kept}),
+            ]
+        current = current | {EARLIER: encoded(sorted(known, key=itemgetter(0)), current)}
+    return Timeline(current, others, due)
+
+
+def _registered(rows: Sequence[Row]) -> list[Row]:
+    """The rows that the register still stands by, the most recently registered last."""
     by_start: dict[str | None, dict[str | None, Row]] = {}
     for row in rows:
         registrations = by_start.setdefault(row["virkningFra"], {})
         known = registrations.get(row["registreringFra"])
         if known is None or known["registreringTil"] is None:  # a closed row never reopens
             registrations[row["registreringFra"]] = row
-    alive = []
-    for registrations in by_start.values():
-        still_open = [row for row in registrations.values() if row["registreringTil"] is None]
-        newest = max(still_open, key=_recency, default=None)
-        if newest and not is_over(None, newest["virkningTil"], now):
-            alive.append(newest)
-    alive.sort(key=_recency)
-    current = next((row for row in reversed(alive) if _start(row, "virkningFra") <= now), None)
-    bounds = (instant(row[b]) for row in alive for b in ("virkningFra", "virkningTil") if row[b])
-    due = min((bound for bound in bounds if bound > now), default=None)
-    return Timeline(current, [row for row in alive if row is not current], due)
+    still_open = (
+        [r for r in rs.values() if r["registreringTil"] is None] for rs in by_start.values()
+    )
+    return sorted(
+        (max(of_start, key=_recency) for of_start in still_open if of_start), key=_recency
+    )
+
+
+def _span(row: Row) -> tuple[str, str]:
+    return sortable(row["virkningFra"], ALWAYS), sortable(row["virkningTil"], NEVER)
 
 
 def pending_row(entity: str, id_: str, timeline: Timeline) -> Row | None:
@@ -65,8 +102,8 @@ def took_effect(row: Row) -> str | None:
     return row[max("registreringFra", "virkningFra", key=lambda name: _start(row, name))] or None
 
 
-def _recency(row: Row) -> tuple[datetime, datetime]:
-    return _start(row, "registreringFra"), _start(row, "virkningFra")
+def _recency(row: Row) -> tuple[str, str]:
+    return sortable(row["registreringFra"], ALWAYS), sortable(row["virkningFra"], ALWAYS)
 
 
 def _start(row: Row, name: str) -> datetime:

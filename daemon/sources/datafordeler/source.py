@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from daemon.common.config import DatafordelerSettings
 from daemon.common.logs import log as daemon_log
 from daemon.sources.base import BadVersion, Held, Outcome, SourceError, SyncOptions, check_target
+from daemon.sources.datafordeler.area import Area
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
-from daemon.sources.datafordeler.loader import Loader, Objects
+from daemon.sources.datafordeler.loader import Objects, apply
 from daemon.sources.datafordeler.model import DAGI, DAR, ID, REGISTERS
 from daemon.sources.datafordeler.plan import Catalogue, Position, Step
 from daemon.sources.datafordeler.service import File, FileService
@@ -21,7 +22,7 @@ from store import log
 from store.errors import TooMuchLost
 from store.extracts.chunks import Progress
 from store.projection.derived import Store
-from store.projection.projector import keys_up_to
+from store.projection.projector import keys_up_to, live_rows
 from store.state import holds
 from store.times import stamp
 from store.write.batch import open_batch
@@ -42,6 +43,10 @@ class Cursor(msgspec.Struct, frozen=True):
     dagi: Position | None = None
     gaps: tuple[int, ...] = ()
     """Generations of which a delta never came, and that no total has made up for yet."""
+    municipalities: tuple[str, ...] = ()
+    """The codes of those that are kept, or none for the whole country."""
+    incomplete: int | None = None
+    """The generation in which something moved into those, with rows that only a total has."""
 
 
 class DatafordelerSource:
@@ -62,7 +67,7 @@ class DatafordelerSource:
     def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
         events = let_time_pass(store)
         service = FileService(self.settings, self._stop)
-        run = _Run(service, _pinned(self.settings), store, options, progress)
+        run = _Run(service, self.settings, store, options, progress)
         events += run.catch_up(options.reconcile or self._reconcile_is_due(_cursor(store)))
         return Outcome(f"generation {_cursor(store).version}", events)
 
@@ -83,12 +88,22 @@ def let_time_pass(store: Store) -> int:
         return 0
     with open_batch(store, NAME) as batch:
         cursor = _cursor(store)
+        objects = Objects(store, batch, DAGI, now)
         for register, position in (DAGI, cursor.dagi), (DAR, cursor.dar):
-            objects = Objects(batch, register, now)
-            for key in due[register]:
-                objects.merge(key["entity"], key[ID], [], position.generation if position else 0)
+            if register is DAR:
+                objects = Objects(store, batch, DAR, now, _area(cursor.municipalities, objects))
+            for entity in register.entities:
+                changes = [(key[ID], ()) for key in due[register] if key["entity"] == entity.name]
+                objects.merge(entity, changes, position.generation if position else 0)
         moved = replace(cursor, clock=max(now, cursor.clock or now))
+        moved = replace(moved, incomplete=cursor.version) if objects.is_incomplete else moved
         return batch.publish(msgspec.to_builtins(moved))
+
+
+def _area(municipalities: Sequence[str | int], dagi: Objects) -> Area | None:
+    return (
+        Area(municipalities, dagi.writers[DAGI.entities[0].name].rows()) if municipalities else None
+    )
 
 
 def _cursor(store: Store) -> Cursor:
@@ -105,18 +120,18 @@ class _Run:
     def __init__(
         self,
         service: FileService,
-        pinned: str | None,
+        settings: DatafordelerSettings,
         store: Store,
         options: SyncOptions,
         progress: Progress,
     ) -> None:
         self._service = service
-        self._pinned = pinned
+        self._pinned = _pinned(settings)
+        self._municipalities = settings.municipalities
         self._store = store
         self._options = options
         self._progress = progress
         self._downloads = Downloads(Path(f"{store.path}-downloads"), service)
-        self._loader = Loader(self._downloads, store, progress)
         self._dar_files = service.listing(DAR)
         self._dagi_files: list[File] | None = None
         try:
@@ -140,8 +155,9 @@ class _Run:
         while True:
             cursor = _cursor(self._store)
             dagi = list(self._dagi_steps(cursor.dagi, reconcile_dagi))
-            # A first load takes DAGI along, so that `addresses` is built once.
-            dar = None if dagi and cursor.dar else self._dar_step(cursor, reconcile)
+            # A first load of everything takes DAGI along, and is published as one batch.
+            is_dagi_first = dagi and (cursor.dar or self._municipalities)
+            dar = None if is_dagi_first else self._dar_step(cursor, reconcile)
             if not (dar or dagi):
                 break
             try:
@@ -166,6 +182,7 @@ class _Run:
 
     def _dar_step(self, cursor: Cursor, reconcile: bool) -> Step | None:
         catalogue, options = self._dar(), self._options
+        is_resized = self._is_resized(cursor)
         now = None if options.to or options.reconcile else datetime.now(UTC)
         try:
             step = catalogue.next_step(cursor.dar, options.to, now)
@@ -176,10 +193,22 @@ class _Run:
         if step or not cursor.dar or self._refusal or (self._obstacle and not lacks_total):
             return step
         step = catalogue.reconciliation(cursor.dar, cursor.gaps)
-        if step is None and reconcile and options.reconcile and not lacks_total:
+        if step is None and not lacks_total and (is_resized or (reconcile and options.reconcile)):
             raise SourceError(f"no listed total and deltas lead to generation {cursor.version}")
-        fills_gap = step and step.gaps_after(()) != cursor.gaps
-        return step if reconcile or fills_gap else None
+        if not (step and step.total):
+            return None
+        fills_gap = step.gaps_after(()) != cursor.gaps
+        completes = cursor.incomplete and step.total.position.generation >= cursor.incomplete
+        return step if reconcile or is_resized or fills_gap or completes else None
+
+    def _is_resized(self, cursor: Cursor) -> bool:
+        """Whether the configuration asks for other municipalities than the file has."""
+        if not self._municipalities:
+            return bool(cursor.municipalities)
+        known = list(
+            live_rows(self._store, DAGI.entities[0].table.name, (ID, "kommunekode", "navn"))
+        )
+        return Area(self._municipalities, known).codes != cursor.municipalities
 
     def _dagi_steps(self, position: Position | None, reconcile: bool) -> Iterator[Step]:
         """DAGI gives only municipality codes, so nothing about it holds DAR back."""
@@ -197,23 +226,31 @@ class _Run:
             yield step
 
     def _apply(self, cursor: Cursor, dar: Step | None, dagi: list[Step]) -> int:
-        steps = {DAGI: dagi, DAR: [dar] if dar else []}
         kind = DAGI.name if not dar else "total" if dar.total else "delta"
         judged = _identity(_suspects(dar, dagi))
         held = holds.read(self._store, NAME).get(kind)
         if held and held.input == judged and not (self._options.force or self._options.reconcile):
             raise Held(held.cause)
-        files = [file for each in steps.values() for step in each for file in step.files]
-        self._downloads.fetch(files, first_load=cursor.dar is None)
+        files = [file for step in filter(None, (*dagi, dar)) for file in step.files]
+        self._downloads.fetch(files, first_load=not (cursor.dar or self._municipalities))
         now = datetime.now(UTC)
         try:
             with open_batch(self._store, NAME, self._progress) as batch:
-                for register in REGISTERS:
-                    objects = Objects(batch, register, now)
-                    for step in steps[register]:
-                        self._loader.apply(objects, step)
-                moved = msgspec.to_builtins(_moved(cursor, dar, dagi, now))
-                events = batch.publish(moved, self._guarded(cursor, dar))
+                objects = Objects(self._store, batch, DAGI, now)
+                for step in dagi:
+                    apply(step, objects, self._downloads, self._store, self._progress)
+                moved = _moved(cursor, dar, dagi, now)
+                if dar:
+                    # Another area can only come from a total.
+                    area = _area(
+                        self._municipalities if dar.total else cursor.municipalities, objects
+                    )
+                    objects = Objects(self._store, batch, DAR, now, area)
+                    apply(dar, objects, self._downloads, self._store, self._progress)
+                    moved = replace(moved, municipalities=area.codes if area else ())
+                    if dar.total or objects.is_incomplete:
+                        moved = replace(moved, incomplete=None if dar.total else moved.version)
+                events = batch.publish(msgspec.to_builtins(moved), self._guarded(cursor, moved))
         except TooMuchLost as loss:
             number = (dar or dagi[-1]).generations[0].position.generation
             what = f"the DAR {kind}" if dar else "DAGI's file"
@@ -228,11 +265,12 @@ class _Run:
             self._refusal = None
         return events
 
-    def _guarded(self, cursor: Cursor, dar: Step | None) -> list[str]:
-        if self._options.force:
+    def _guarded(self, cursor: Cursor, moved: Cursor) -> list[str]:
+        # The configuration asks for a move from DAWA, or for another area.
+        if self._options.force or not cursor.dar or moved.municipalities != cursor.municipalities:
             return []
         # A model version that the configuration asks for may lack some of the other's fields.
-        if dar and cursor.dar and self._pinned not in (None, cursor.dar.model):
+        if self._pinned and cursor.dar and moved.dar and moved.dar.model != cursor.dar.model:
             return ["addresses"]
         return [*(e.table.name for register in REGISTERS for e in register.entities), "addresses"]
 

@@ -21,6 +21,7 @@ _QUERY = """
         SELECT access_id FROM address_entrances
         WHERE max_lat >= ?1 - ?3 AND min_lat <= ?1 + ?3
             AND max_lon >= ?2 - ?4 AND min_lon <= ?2 + ?4
+            AND access_id NOT IN (SELECT id FROM address_bare_entrances)
         ORDER BY (min_lat - ?1) * (min_lat - ?1) + ?5 * (min_lon - ?2) * (min_lon - ?2) LIMIT ?6
     )
 """

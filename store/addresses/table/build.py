@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
-from store.addresses.rows import ADDRESSES, DANGLING, PAGE, Address, finish
-from store.addresses.table.indexes import DEFINITIONS, STREET_INDEXES, STREETS, Indexer
+from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finish
+from store.addresses.table import former
+from store.addresses.table.history import note_references
+from store.addresses.table.indexes import DEFINITIONS, FORMER, STREET_INDEXES, STREETS, Indexer
 from store.addresses.table.origins import Input, Origin
 from store.extracts.chunks import Progress
+from store.projection.derived import Streams
 from store.projection.staging import StagingTables
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import fold, quote, quote_all
-
-DERIVED = ADDRESSES.name, *DEFINITIONS
+from store.tables import as_json, fold, quote, quote_all
 
 _STREETS_PER_PIECE = 1000
 _INDEXES = {
@@ -26,11 +27,16 @@ _INDEXES = {
 def build(
     store: Database,
     origin: Origin,
+    streams: Streams,
     inputs: StagingTables,
     outputs: StagingTables,
     progress: Progress,
 ) -> None:
-    """Build a shadow of `addresses`, from the inputs' shadows where they have one."""
+    """Stage `addresses` and its indexes, from the staged inputs where there are any."""
+
+    def name_of(name: str) -> str:
+        return (inputs if name in origin.inputs else outputs).name_of(name)
+
     for name, needs in origin.inputs.items():
         for column in needs.indexes:
             inputs.index(name, f"by_{column}", f"({column}) WHERE {column} IS NOT NULL")
@@ -43,24 +49,44 @@ def build(
     progress(ADDRESSES.name, "indexing", rows)
     for name, definition in _INDEXES.items():
         outputs.index(ADDRESSES.name, name, definition)
-    _build_indexes(store, origin, inputs, outputs)
+    for name, definition in DEFINITIONS.items():
+        outputs.create_from_sql(name, definition)
+    for name, definition in _INDEXES.items():
+        outputs.index(BARE, name, definition)
+    for page in bare_entrances(store, origin, streams, name_of):
+        with store.write():
+            bulk.insert(store, f"INSERT INTO {name_of(BARE)}", page)
+    _index_streets(store, Indexer(store, origin, name_of))
+    for name, definition in STREET_INDEXES.items():
+        outputs.index(STREETS, name, definition)
+    note_references(store, streams, origin.inputs, name_of)
+    for name, definition in former.INDEXES.items():
+        outputs.index(FORMER, name, definition)
+    former.add(store, former.all_names(store, origin, streams, name_of), name_of)
     progress(ADDRESSES.name, "wrote", rows)
 
 
-def _build_indexes(
-    store: Database, origin: Origin, inputs: StagingTables, outputs: StagingTables
-) -> None:
-    for name, definition in DEFINITIONS.items():
-        outputs.create_from_sql(name, definition)
-    indexer = Indexer(store, origin, lambda n: (outputs if n in DERIVED else inputs).name_of(n))
+def bare_entrances(
+    store: Database, origin: Origin, streams: Streams, name_of: Callable[[str], str]
+) -> Iterator[list[Address]]:
+    key = origin.inputs[origin.entrances].found_by[0]
+    ids = store.execute(
+        f"SELECT {key} FROM {name_of(origin.entrances)} AS h"
+        f" WHERE NOT EXISTS (SELECT 1 FROM {name_of('addresses')} WHERE access_id = h.{key})"
+    ).fetchall()
+    where = "{id} IN (SELECT value ->> 0 FROM json_each(?))"
+    query = origin.select(where, origin.for_entrances(streams, name_of))
+    for start in range(0, len(ids), PAGE):
+        yield list(finish(store.execute(query, [as_json(ids[start : start + PAGE])]).fetchall()))
+
+
+def _index_streets(store: Database, indexer: Indexer) -> None:
     places = indexer.places()
     for start in range(0, len(places), _STREETS_PER_PIECE):
         surveys = list(map(indexer.survey, places[start : start + _STREETS_PER_PIECE]))
         with store.write():
             for street, entrances in surveys:
                 indexer.add(street, entrances)
-    for name, definition in STREET_INDEXES.items():
-        outputs.index(STREETS, name, definition)
 
 
 def count_dangling(store: Database) -> int | None:

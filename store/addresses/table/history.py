@@ -1,48 +1,111 @@
 """One address's history, computed from the events of the rows that it has depended on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from store import log
-from store.addresses.rows import ADDRESSES, finish
-from store.addresses.table.origins import ORIGINS, Origin, active_origin
+from store.addresses.rows import ADDRESSES, Address, finish, label
+from store.addresses.table.indexes import MOVED
+from store.addresses.table.origins import DATAFORDELER, ORIGINS, Input, Origin, active_origin
+from store.addresses.table.versions import LIVE, Versions
 from store.errors import StoreError
 from store.log import Stream, feed
 from store.log.feed import Event
+from store.projection.derived import Streams
 from store.projection.projector import Projector
+from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import quote
+from store.tables import Row, quote
+
+Step = tuple[Origin | None, list[Event]]
 
 
-def history(store: Database, address_id: str) -> list[Event]:
-    """An event for each source transaction that changed the address, as its last input event."""
+def history(store: Database, address_id: str, name_of: Callable[[str], str] = quote) -> list[Event]:
+    """An event for each source transaction that changed the address, with that one's times."""
     with store.read():
-        streams = log.streams(store)
+        declared = cache(partial(log.streams, store))
+        streams = declared(log.LAST_ID)
         origins = [origin for origin in ORIGINS if origin.inputs.keys() <= streams.keys()]
         if active_origin(streams) is None:
             raise StoreError("there is no addresses table, since no register has been loaded")
         inputs = {name: streams[name] for origin in origins for name in origin.inputs}
-        for name, stream in inputs.items():
-            store.execute(stream.table.create_sql(_scratch(name)))
-        related = [e for origin in origins for e in _related(store, origin, streams, address_id)]
+        related = [
+            e for origin in origins for e in _related(store, origin, streams, address_id, name_of)
+        ]
         # One origin can take over from another in a batch that has nothing about this address.
         related += [e for origin in origins for e in _handover(store, origin, streams)]
         related.sort(key=lambda event: event.position)
-        told = list(_changes(store, inputs, related, address_id))
-        for name in inputs:
-            store.execute(f"DROP TABLE {_scratch(name)}")
-    return told
+        with ExitStack() as scratch:
+            for name, stream in inputs.items():
+                scratch.enter_context(
+                    store.temporary(f"history_{name}", stream.table.create_sql("{}"))
+                )
+            told = list(_changes(store, inputs, _steps(declared, related), address_id))
+        # A batch's last step is the one that the feed has.
+        last_steps = {event.batch: event for event in told}
+        for logged in feed.select(store, "stream = ? AND key = ?", [ADDRESSES.name, address_id]):
+            if step := last_steps.get(logged.batch):
+                step.position, step.cursor = logged.position, logged.cursor
+        own = [event for event in related if event.stream == DATAFORDELER.root]
+        return told or (own and list(_before_first_load(store, own[-1], name_of)))
+
+
+def note_references(
+    store: Database,
+    streams: Streams,
+    inputs: Mapping[str, Input],
+    name_of: Callable[[str], str] = quote,
+) -> None:
+    """The log is indexed by key alone, so keep what else its rewritten rows were found by."""
+    for name, needs in inputs.items():
+        if needs.found_by != streams[name].table.key:
+            rewritten = log.rewritten(store, streams[name].id, log.LAST_ID)
+            found = [
+                (name, row.get(needs.found_by[0]), key) for key, rows in rewritten for row in rows
+            ]
+            with store.write():
+                bulk.insert(store, f"INSERT OR IGNORE INTO {name_of(MOVED)}", found)
+
+
+def _before_first_load(
+    store: Database, cause: Event, name_of: Callable[[str], str]
+) -> Iterator[Event]:
+    """An address that was retired before we saw it has only the register's periods to show."""
+    versions, before = Versions(store, name_of).of_address(cause.key), None
+    if not any(version.status in LIVE for version in versions):  # its periods were not kept
+        versions = [v for v in versions[:1] for v in (v._replace(status="3", start=None), v)]
+    for version in versions:
+        words = version[2:9]
+        status = "current" if version.status == "3" else "provisional"
+        row = Address(*version[:2], status, label(*words), *words, *[None] * 6)._asdict()
+        after = row if version.status in LIVE else None
+        if after != before:
+            yield replace(_event(cause, cause.key, before, after), occurred_at=version.start)
+        before = after
+
+
+def _event(cause: Event, address_id: str, before: Row | None, after: Row | None) -> Event:
+    operation = "insert" if before is None else "update" if after else "delete"
+    return replace(
+        cause, stream=ADDRESSES.name, key=address_id, operation=operation, data=after or before
+    )
 
 
 def _scratch(name: str) -> str:
-    return f"temp.{quote(f'spejl_story_{name}')}"
+    return f"temp.{quote(f'spejl_history_{name}')}"
 
 
 def _related(
-    store: Database, origin: Origin, streams: dict[str, Stream], address_id: str
+    store: Database,
+    origin: Origin,
+    streams: Streams,
+    address_id: str,
+    name_of: Callable[[str], str],
 ) -> list[Event]:
     found: dict[str, list[Event]] = {}
     for name, needs in origin.inputs.items():
@@ -52,24 +115,29 @@ def _related(
             references = {tuple(e.data.get(c) for c in columns) for e in found[referrer]}
         keys = {reference for reference in references if None not in reference}
         if needs.found_by != streams[name].table.key:
-            keys = {k for (v,) in keys for k in log.keys_mentioning(store, streams[name].id, v)}
+            query = (
+                f"SELECT {streams[name].table.key[0]} FROM {name_of(name)}"
+                f" WHERE {needs.found_by[0]} = ?1 UNION SELECT key FROM {name_of(MOVED)}"
+                f" WHERE stream = '{name}' AND reference = ?1"
+            )
+            keys = {key for reference in keys for key in store.execute(query, reference)}
         found[name] = [event for key in keys for event in feed.history(store, name, key)]
     return [event for events in found.values() for event in events]
 
 
 def _handover(store: Database, origin: Origin, streams: dict[str, Stream]) -> list[Event]:
     """A marker at the end of the batch that declared the last of the origin's tables."""
-    batch, position = log.first_with(store, (streams[name].id for name in origin.inputs))
-    last = feed.select(store, "position = ?", [position])
-    return [msgspec.structs.replace(event, batch=batch, stream=ADDRESSES.name) for event in last]
+    batch = log.first_with(store, (streams[name].id for name in origin.inputs))
+    last = feed.select(store, "position = ?", [log.end_of(store, batch)])
+    return [replace(event, batch=batch, stream=ADDRESSES.name) for event in last]
 
 
 def _changes(
-    store: Database, inputs: dict[str, Stream], related: list[Event], address_id: str
+    store: Database, inputs: dict[str, Stream], steps: Iterable[Step], address_id: str
 ) -> Iterator[Event]:
     projector = Projector(store)
     before = None
-    for origin, step in _steps(store, related):
+    for origin, step in steps:
         for event in step:
             if stream := inputs.get(event.stream):
                 entry = log.entry_at(store, event.position)
@@ -79,23 +147,16 @@ def _changes(
         joined = store.execute(origin.select("{id} = ?", _scratch), [address_id]).fetchall()
         after = next((address._asdict() for address in finish(joined)), None)
         if after != before:
-            operation = "insert" if before is None else "update" if after else "delete"
             cause = next((e for e in reversed(step) if e.stream in inputs), step[-1])
-            yield msgspec.structs.replace(
-                cause,
-                stream=ADDRESSES.name,
-                key=address_id,
-                operation=operation,
-                data=after or before,
-            )
+            yield _event(cause, address_id, before, after)
         before = after
 
 
-def _steps(store: Database, related: list[Event]) -> Iterator[tuple[Origin | None, list[Event]]]:
+def _steps(declared: Callable[[int], Streams], related: list[Event]) -> Iterator[Step]:
     """The events in groups that each leave a whole state, with the origin that fed it."""
     for batch, events in groupby(related, key=lambda event: event.batch):
-        origin = active_origin(log.streams(store, batch))
-        if origin is not active_origin(log.streams(store, batch - 1)):
+        origin = active_origin(declared(batch))
+        if origin is not active_origin(declared(batch - 1)):
             yield origin, list(events)
             continue
         # One batch can hold many of DAWA's transactions, whose events have sequence numbers.

@@ -3,18 +3,25 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from store.addresses.rows import ADDRESSES, BARE, Address
 from store.addresses.spelling import ABBREVIATIONS, literal_key, name_key, tokens
 from store.addresses.table.origins import Origin
 from store.sqlite.connection import Database
 from store.tables import quote
 
 STREETS, WORDS, ENTRANCES = "address_streets", "address_streets_fts", "address_entrances"
+FORMER, MOVED = "address_former", "address_references"
 DEFINITIONS = {
     STREETS: "CREATE TABLE {} (id INTEGER PRIMARY KEY, street TEXT, postcode TEXT, city TEXT,"
     " localities TEXT, short_name TEXT, key TEXT, short_key TEXT)",
     WORDS: "CREATE VIRTUAL TABLE {} USING fts5(label, street_words, place_words, prefix='1 2 3')",
     ENTRANCES: "CREATE VIRTUAL TABLE {} USING rtree"
     "(id, min_lat, max_lat, min_lon, max_lon, +access_id)",
+    BARE: ADDRESSES.create_sql("{}"),
+    FORMER: "CREATE TABLE {} (id TEXT, access_id TEXT, street TEXT, number TEXT, floor TEXT,"
+    " door TEXT, locality TEXT, postcode TEXT, city TEXT, key TEXT)",
+    MOVED: "CREATE TABLE {} (stream TEXT, reference TEXT, key TEXT,"
+    " PRIMARY KEY (stream, reference, key)) WITHOUT ROWID",
 }
 STREET_INDEXES = {
     "by_key": "(key, postcode)",
@@ -46,25 +53,32 @@ class Street(NamedTuple):
         return f"{self.street}, {place}", _searchable(street), _searchable(place)
 
 
+def everywhere(name_of: Callable[[str], str] = quote) -> str:
+    """SQL for the addresses together with the entrances that have none."""
+    columns = ", ".join(Address._fields)
+    tables = (f"SELECT {columns} FROM {name_of(name)}" for name in (ADDRESSES.name, BARE))
+    return f"({' UNION ALL '.join(tables)})"
+
+
 def _searchable(text: str) -> str:
     words = tokens(text)
     return " ".join([*words, *(full for word in words for full in ABBREVIATIONS.get(word, ()))])
 
 
 class Indexer:
-    """`name_of` gives the SQL name of each table, so that it can work on shadows too."""
+    """`name_of` gives the SQL name of each table, so that it can work on staged ones."""
 
     def __init__(
         self, store: Database, origin: Origin, name_of: Callable[[str], str] = quote
     ) -> None:
         self._store = store
-        self._addresses, self._streets, self._words, self._entrances = map(
-            name_of, ("addresses", STREETS, WORDS, ENTRANCES)
-        )
+        self._streets, self._words, self._entrances = map(name_of, (STREETS, WORDS, ENTRANCES))
+        self._tables = name_of(ADDRESSES.name), name_of(BARE)
+        self._addresses = everywhere(name_of)
         self._short_name = origin.short_name_query(store, name_of)
 
     def places(self) -> list[Place]:
-        query = f"SELECT DISTINCT street, postcode FROM {self._addresses} ORDER BY 1, 2"
+        query = " UNION ".join(f"SELECT DISTINCT street, postcode FROM {t}" for t in self._tables)
         return self._store.execute(query).fetchall()
 
     def survey(self, place: Place) -> tuple[Street | None, set[Entrance]]:
@@ -147,10 +161,12 @@ class Indexer:
             yield f"{ENTRANCES} {access_id}: the entry is wrong or missing"
 
     def _address_at(self, entry: str) -> str:
-        return (
-            f"EXISTS (SELECT 1 FROM {self._addresses} AS a WHERE a.access_id = {entry}.access_id"
+        each = (
+            f"EXISTS (SELECT 1 FROM {table} AS a WHERE a.access_id = {entry}.access_id"
             " AND lat BETWEEN min_lat AND max_lat AND lon BETWEEN min_lon AND max_lon)"
+            for table in self._tables
         )
+        return f"({' OR '.join(each)})"
 
     def _short_names(self, rows: list[Any]) -> set[str]:
         if self._short_name is None:

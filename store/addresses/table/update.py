@@ -1,131 +1,153 @@
-"""Keeping `addresses` true in the transaction that changes its inputs."""
+"""Keeping `addresses` and its indexes true in the transaction that changes its inputs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from store.addresses.rows import PAGE, Address, finish
-from store.addresses.table.indexes import Indexer
-from store.addresses.table.origins import Origin
-from store.extracts.diff import Tally
+from store.addresses.periods import EARLIER
+from store.addresses.rows import BARE, PAGE, Address, finish
+from store.addresses.table import former
+from store.addresses.table.history import note_references
+from store.addresses.table.indexes import Indexer, everywhere
+from store.addresses.table.origins import DATAFORDELER, Origin, affected
+from store.projection.derived import Record, Update
+from store.projection.projector import pending_changes
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import quote, quote_all
+from store.tables import Row, quote
 
 _COLUMNS = ", ".join(Address._fields)
-_OTHERS = Address._fields[1:]
-_NEW = ", ".join(f"excluded.{name}" for name in _OTHERS)
-_IF_CHANGED = (
-    f"ON CONFLICT (id) DO UPDATE SET ({', '.join(_OTHERS)}) = ({_NEW})"
-    f" WHERE ({', '.join(_OTHERS)}) IS NOT ({_NEW})"
+_OVERWRITE = "ON CONFLICT (id) DO UPDATE SET " + ", ".join(
+    f"{name} = excluded.{name}" for name in Address._fields[1:]
 )
-_OF_STREET = "street, postcode, city, locality, municipality_code, road_code"
-_INDEXED = (
-    f"SELECT {_OF_STREET}, access_id, lat, lon, by_road"
-    " FROM spejl_stale CROSS JOIN addresses USING (id)"
-)
+_IDS = "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID"
+_OF_STREET = "street", "postcode", "city", "locality", "municipality_code", "road_code"
+_SPOT = "access_id", "lat", "lon"
 
 
 @contextmanager
-def updating(store: Database, origin: Origin) -> Iterator[Tally]:
+def updating(store: Database, origin: Origin, update: Update) -> Iterator[None]:
     """Afterwards, rewrite the addresses that the block's changes affect, and no others."""
-    tally = Tally()
-    watched = {name: (needs.found_by, needs.reads) for name, needs in origin.inputs.items()}
-    if origin.short_name_query(store, quote):
-        roads, short_name = origin.short_name
-        watched[roads] = watched[roads][0], (*watched[roads][1], short_name)
-    with watching(store, watched) as changes:
-        yield tally
-        store.execute("CREATE TEMP TABLE spejl_stale (id TEXT PRIMARY KEY, by_road) WITHOUT ROWID")
-        for name, changed in changes():
-            columns = "ab"[: len(origin.inputs[name].found_by)]
+    with (
+        store.temporary("stale_addresses", _IDS) as addresses,
+        store.temporary("stale_entrances", _IDS) as entrances,
+    ):
+        work = _Update(store, origin, update, addresses, entrances)
+        work.find_stale()
+        yield
+        work.refresh()
+
+
+class _Update:
+    def __init__(
+        self, store: Database, origin: Origin, update: Update, addresses: str, entrances: str
+    ) -> None:
+        self._store = store
+        self._origin = origin
+        self._update = update
+        self._addresses = addresses
+        self._entrances = entrances
+        self._changed_inputs: list[str] = []
+        self._with_new_periods: dict[str, list[tuple[Any, ...]]] = {}
+        self._former_names: list[former.Name] = []
+        self._streets: set[tuple[Any, Any]] = set()
+        self._old_spots: list[tuple[Any, ...]] = []
+        self._new_spots: list[tuple[Any, ...]] = []
+
+    def find_stale(self) -> None:
+        store, origin = self._store, self._origin
+        for name, needs in origin.inputs.items():
+            ids = list(affected(store, needs, self._changed_rows(name)))
+            self._mark(self._addresses if name == origin.root else self._entrances, ids)
+            if name == origin.short_name[0]:  # it is in the index, although no address shows it
+                query = f"SELECT street, postcode FROM {everywhere()} WHERE access_id = ? LIMIT 1"
+                self._streets.update(place for id_ in ids for place in store.execute(query, [id_]))
+        store.execute(
+            f"INSERT OR IGNORE INTO {self._addresses} SELECT id FROM addresses"
+            f" WHERE access_id IN {self._entrances}"
+        )
+        if staged := self._update.staged:
+            live, new = (", ".join(f"{t}.{name}" for name in Address._fields) for t in "ab")
             store.execute(
-                f"WITH changed ({', '.join(columns)}) AS (SELECT * FROM {changed})"
-                f" INSERT INTO spejl_stale SELECT *, ? FROM ({origin.inputs[name].affects})"
-                " WHERE true ON CONFLICT DO UPDATE SET by_road = by_road OR excluded.by_road",
-                [name == origin.short_name[0]],
+                f"INSERT OR IGNORE INTO {self._addresses} SELECT a.id FROM addresses AS a"
+                f" LEFT JOIN {staged} AS b USING (id) WHERE ({live}) IS NOT ({new}) UNION ALL"
+                f" SELECT id FROM {staged} WHERE id NOT IN (SELECT id FROM addresses)"
             )
-    store.execute(f"CREATE TEMP TABLE spejl_before AS {_INDEXED}")
-    _refresh(store, origin, tally)
-    _reindex(store, origin)
-    store.execute("DROP TABLE spejl_before")
-    store.execute("DROP TABLE spejl_stale")
 
+    def refresh(self) -> None:
+        store, origin, streams = self._store, self._origin, self._update.streams
+        self._rewrite("addresses", self._addresses, "1", quote, self._address_changed)
+        is_bare = "NOT EXISTS (SELECT 1 FROM addresses WHERE access_id = {id})"
+        self._rewrite(BARE, self._entrances, is_bare, origin.for_entrances(streams), self._reindex)
+        indexer = Indexer(store, origin)
+        for place in self._streets:
+            indexer.refresh_street(place)
+        # Old spots first: a spot that moved by a hair has the same box in the index.
+        for spot in dict.fromkeys((*self._old_spots, *self._new_spots)):
+            indexer.refresh_entrance(spot)
+        note_references(store, streams, {n: origin.inputs[n] for n in self._changed_inputs})
+        former.add(store, self._former_names)
+        former.add(store, former.from_periods(store, self._with_new_periods))
+        if self._update.staged:  # another source may have renamed some since it was built
+            former.add(store, former.from_feed(store))
 
-def _refresh(store: Database, origin: Origin, tally: Tally) -> None:
-    page = f"SELECT id FROM spejl_stale WHERE id > ? ORDER BY id LIMIT {PAGE}"
-    after = ""
-    while stale := [id_ for (id_,) in store.execute(page, [after])]:
-        store.check_stop()
-        stored = store.execute(f"SELECT {_COLUMNS} FROM addresses WHERE id IN ({page})", [after])
-        old = {row[0]: Address._make(row) for row in stored}
-        joined = store.execute(origin.select(f"{{id}} IN ({page})"), [after]).fetchall()
-        changed = []
-        for address in finish(joined):
-            if (before := old.pop(address.id, None)) != address:
-                changed.append(address)
-                if before:
-                    tally.note_blanks(before._asdict(), address._asdict())
-                tally.inserted += before is None
-        tally.deleted += len(old)
-        store.connection.executemany("DELETE FROM addresses WHERE id = ?", zip(old))
-        bulk.insert(store, f"INSERT INTO addresses ({_COLUMNS})", changed, _IF_CHANGED)
-        after = stale[-1]
-
-
-def _reindex(store: Database, origin: Origin) -> None:
-    indexer = Indexer(store, origin)
-    store.execute(f"CREATE TEMP TABLE spejl_after AS {_INDEXED}")
-    before, after = (f"SELECT {_OF_STREET} FROM spejl_{side}" for side in ("before", "after"))
-    # A road's short name is in the index, although no address shows it.
-    places = store.execute(
-        f"SELECT street, postcode FROM ({before} EXCEPT {after})"
-        f" UNION SELECT street, postcode FROM ({after} EXCEPT {before})"
-        " UNION SELECT street, postcode FROM spejl_after WHERE by_road"
-    )
-    for place in places:
-        indexer.refresh_street(place)
-    # Old spots first: a spot that moved by a hair has the same box in the index.
-    spots = "SELECT access_id, lat, lon FROM {} WHERE lat IS NOT NULL".format
-    for one, other in ("spejl_before", "spejl_after"), ("spejl_after", "spejl_before"):
-        for entrance in store.execute(f"{spots(one)} EXCEPT {spots(other)}"):
-            indexer.refresh_entrance(entrance)
-    store.execute("DROP TABLE spejl_after")
-
-
-Changes = Callable[[], list[tuple[str, str]]]
-
-
-@contextmanager
-def watching(
-    store: Database, tables: Mapping[str, tuple[Sequence[str], Sequence[str]]]
-) -> Iterator[Changes]:
-    """For each table, give the columns to note and further columns whose change counts.
-
-    The function yielded lists each changed table with a temporary table, which holds the noted
-    columns from before and after each change. Use it inside a transaction, whose rollback tidies.
-    """
-    notes = {name: quote(f"spejl_changed_{name}") for name in tables}
-    triggers = []
-    for name, (noted, compared) in tables.items():
-        store.execute(f"CREATE TEMP TABLE {notes[name]} ({quote_all(noted)})")
-        old, new = _row("OLD", noted), _row("NEW", noted)
-        differs = f"{_row('OLD', [*noted, *compared])} IS NOT {_row('NEW', [*noted, *compared])}"
-        for event, when, values in (
-            ("INSERT", "1", new),
-            ("DELETE", "1", old),
-            ("UPDATE", differs, f"{old}, {new}"),
+    def _changed_rows(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """The values by which the rows that are about to change were and will be found."""
+        needs, stream = self._origin.inputs[name], self._update.streams[name]
+        optional = (column for column in needs.optional if column in stream.table.columns)
+        columns = list(dict.fromkeys((*needs.found_by, *needs.reads, *optional)))
+        has_periods = (
+            self._origin is DATAFORDELER and needs.naming and EARLIER in stream.table.columns
+        )
+        periods = ["virkningFra", EARLIER] if has_periods else []
+        for old, new in pending_changes(
+            self._store, stream, self._update.drafts, columns + periods
         ):
-            triggers.append(quote(f"spejl_watch_{name}_{event}"))
-            store.execute(
-                f"CREATE TEMP TRIGGER {triggers[-1]} AFTER {event} ON main.{quote(name)}"
-                f" WHEN {when} BEGIN INSERT INTO {notes[name]} VALUES {values}; END"
+            if new and periods and former.may_have_new_names(name, old, new):
+                self._with_new_periods.setdefault(name, []).append((new[needs.found_by[0]],))
+            if not (old and new) or _differ(old, new, columns):
+                if old and name not in self._changed_inputs:
+                    self._changed_inputs.append(name)
+                yield from {tuple(row[c] for c in needs.found_by) for row in (old, new) if row}
+
+    def _rewrite(
+        self, table: str, stale: str, where: str, name_of: Callable[[str], str], changed: Record
+    ) -> None:
+        store, after = self._store, ""
+        page = f"SELECT id FROM {stale} WHERE id > ? ORDER BY id LIMIT {PAGE}"
+        join = self._origin.select(f"{where} AND {{id}} IN ({page})", name_of)
+        while last := store.value(f"SELECT max(id) FROM ({page})", [after]):
+            store.check_stop()
+            stored = store.execute(f"SELECT {_COLUMNS} FROM {table} WHERE id IN ({page})", [after])
+            old = {row[0]: Address._make(row) for row in stored}
+            joined = finish(store.execute(join, [after]).fetchall())
+            pairs = [(before, a) for a in joined if (before := old.pop(a.id, None)) != a]
+            store.connection.executemany(f"DELETE FROM {table} WHERE id = ?", zip(old))
+            bulk.insert(
+                store, f"INSERT INTO {table} ({_COLUMNS})", (a for _, a in pairs), _OVERWRITE
             )
-    yield lambda: [pair for pair in notes.items() if store.value(f"SELECT 1 FROM {pair[1]}")]
-    for trigger in triggers:
-        store.execute(f"DROP TRIGGER {trigger}")
-    for table in notes.values():
-        store.execute(f"DROP TABLE {table}")
+            for before, address in (*((gone, None) for gone in old.values()), *pairs):
+                changed(before and before._asdict(), address and address._asdict())
+            after = last
+
+    def _address_changed(self, old: Row | None, new: Row | None) -> None:
+        self._update.record(old, new)
+        self._reindex(old, new)
+        self._former_names += former.lost_name(old, new)
+        if not (old and new) or old["access_id"] != new["access_id"]:
+            self._mark(self._entrances, [row["access_id"] for row in (old, new) if row])
+
+    def _reindex(self, old: Row | None, new: Row | None) -> None:
+        if not (old and new) or _differ(old, new, _OF_STREET):
+            self._streets.update((row["street"], row["postcode"]) for row in (old, new) if row)
+        if not (old and new) or _differ(old, new, _SPOT):
+            for row, spots in (old, self._old_spots), (new, self._new_spots):
+                if row and row["lat"] is not None:
+                    spots.append((row["access_id"], row["lat"], row["lon"]))
+
+    def _mark(self, stale: str, ids: Iterable[str | None]) -> None:
+        bulk.insert(self._store, f"INSERT OR IGNORE INTO {stale}", zip(ids))
 
 
-def _row(side: str, columns: Sequence[str]) -> str:
-    return f"({', '.join(f'{side}.{quote(name)}' for name in columns)})"
+def _differ(old: Row, new: Row, columns: Iterable[str]) -> bool:
+    return any(old[name] != new[name] for name in columns)

@@ -10,6 +10,7 @@ from store.addresses.rows import finish
 from store.addresses.table.history import history
 from store.addresses.table.origins import DATAFORDELER, DAWA
 from store.errors import StoreError
+from store.log import feed
 from store.maintenance.as_of import rows_as_of
 from store.maintenance.rebuild import rebuild
 from store.maintenance.verify import verify
@@ -67,7 +68,7 @@ def publish(store, origin, changes):
     st.lists(batches_of(DAWA), max_size=4),
     st.lists(batches_of(DATAFORDELER) | batches_of(DAWA), max_size=5),
 )
-def test_upkeep_history_and_as_of_agree_with_a_fresh_join(first, later):
+def test_the_table_its_feed_history_and_as_of_agree_with_a_fresh_join(first, later):
     with (
         tempfile.TemporaryDirectory() as folder,
         open_store(Path(folder) / "spejl.db", writable=True) as store,
@@ -75,9 +76,19 @@ def test_upkeep_history_and_as_of_agree_with_a_fresh_join(first, later):
         states = {}
         for origin, changes in first + later:
             publish(store, origin, changes)
+            if len(changes) == 3:
+                head = log.head(store)
+                rebuild(store)
+                assert log.head(store) == head
             assert list(verify(store)) == []
             states[log.head(store)] = {row["id"]: row for row in store.db["addresses"].rows}
         for position, state in states.items():
+            copy = dict(state)
+            for event in (e for page in feed.events(store, position, "addresses") for e in page):
+                assert (event.operation == "insert") == (event.key not in copy)
+                assert copy.pop(event.key, None) != event.data or event.operation == "delete"
+                copy |= {} if event.operation == "delete" else {event.key: event.data}
+            assert copy == states[log.head(store)]
             with rows_as_of(store, "addresses", position) as rows:
                 assert [list(row) for row in rows.values] == [
                     list(state[id_].values()) for id_ in sorted(state)
