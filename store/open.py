@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from store.addresses.derived import Addresses
+from store.addresses.table.origins import ORIGINS
 from store.errors import StoreError
 from store.migrations import FORMAT_VERSION, add_stand_ins, format_version, migrate
-from store.projection.derived import Store, reserved_prefixes
+from store.projection.derived import Derived, Store, reserved_prefixes
+from store.replication.entities import ENTITIES
 from store.tables import Rows
 
-DERIVED = (Addresses(),)
+DERIVED: tuple[Derived, ...] = Addresses(), *ENTITIES
 RESERVED_PREFIXES = reserved_prefixes(DERIVED)
 
 
@@ -22,7 +24,7 @@ def open_store(
     version = format_version(path)
     if not version and not (writable and create):
         raise StoreError(f"there is no database at {path}; `spejl run` or `spejl sync` makes it")
-    store = Store(path, writable, stop, DERIVED)
+    store = Store(path, writable, stop, DERIVED, [origin.source for origin in ORIGINS])
     if writable:
         with store.locks.hold("open", wait=True):
             if store.value("PRAGMA user_version") < FORMAT_VERSION:

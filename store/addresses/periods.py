@@ -1,12 +1,13 @@
 """The `earlier` column of a DAR row: what is kept of the object's periods that have ended.
 
-It is a JSON object from each period's start to the fields that differed from the row's own, or
-to null while the object did not exist. A period lasts until the next one, or the row's, begins:
+It is a JSON object from each period's start to the kept fields that differed from the row's own.
+The value is null while the object did not exist, and true for a last period that differed in no
+field at all. A period lasts until the next one, or the row's, begins:
 
     {"2000-02-05T21:32:02Z": {"husnummertekst": "73"}, "2013-10-15T14:43:08.613Z": {}}
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ KEPT = {
         *("status", "husnummertekst", "navngivenVej"),
         *("postnummer", "supplerendeBynavn", "kommuneinddeling"),
     ),
+    "dar_adressepunkt": (),
     "dar_navngivenvej": ("status", "vejnavn", "vejadresseringsnavn"),
     "dar_navngivenvejkommunedel": ("status",),
     "dar_postnummer": ("postnr", "navn"),
@@ -34,50 +36,59 @@ class Period(NamedTuple):
     """UTC with no Z and no trailing zeros, so that times sort as text."""
     end: str
     fields: Row
+    digest: int | None = None
+    """Of all its fields, if they are known."""
 
 
 def sortable(time: str | None, default: str) -> str:
     return time.removesuffix("Z") if time else default
 
 
-def decoded(earlier: Any) -> dict[str, Row | None]:
+def decoded(earlier: Any) -> dict[str, Any]:
     """The log has it nested, and a table as text."""
     return msgspec.json.decode(earlier) if isinstance(earlier, str) else earlier or {}
 
 
-def periods_of(row: Row, names: Iterable[str]) -> list[Period]:
+def periods_of(row: Row, names: Iterable[str], digest: int | None = None) -> list[Period]:
     """Oldest first, and ending with the row's own."""
     own = {name: row.get(name) for name in names}
     earlier = decoded(row.get(EARLIER))
     starts = [sortable(start, ALWAYS) for start in (*earlier, row.get("virkningFra"))]
     ends = [*starts[1:], sortable(row.get("virkningTil"), NEVER)]
-    spans = zip(starts, ends, [*earlier.values(), {}], strict=True)
-    return [Period(start, end, own | other) for start, end, other in spans if other is not None]
+    others: list[Any] = [*earlier.values(), True]
+    return [
+        Period(start, end, own, digest) if other is True else Period(start, end, own | other)
+        for start, end, other in zip(starts, ends, others, strict=True)
+        if other is not None
+    ]
 
 
-def encoded(periods: Sequence[Period], row: Row) -> dict[str, Row | None] | None:
-    """The column for `row`, from periods that are in order and do not overlap."""
-    until, earlier = sortable(row["virkningFra"], ALWAYS), dict[str, Row | None]()
+def encoded(periods: Iterable[Period], own: Period) -> dict[str, Any] | None:
+    """The column for the row whose period is `own`. The others are in order, and do not overlap."""
+    ended = [period for period in periods if period.start < min(own.start, period.end)]
+    same_since = own.start
+    while ended and ended[-1].digest == own.digest and ended[-1].end >= same_since:
+        same_since = ended.pop().start
+    earlier: dict[str, Any] = {}
     last: Period | None = None
-    for period in (period for period in periods if period.start < min(until, period.end)):
+    for period in ended if own.fields else ():
         if last and last.end < period.start:
             earlier[f"{last.end}Z"], last = None, None
         if not last or last.fields != period.fields:
-            other = {name: value for name, value in period.fields.items() if value != row.get(name)}
+            other = {n: value for n, value in period.fields.items() if value != own.fields[n]}
             earlier[period.start and f"{period.start}Z"] = other
         last = period
-    if last and last.end < until:
+    if last and last.end < same_since:
         earlier[f"{last.end}Z"] = None
+    if same_since < own.start:
+        earlier[same_since and f"{same_since}Z"] = True
     return earlier or None
 
 
-def without(periods: Iterable[Period], start: str, end: str) -> list[Period]:
+def without(periods: Iterable[Period], span: Period) -> list[Period]:
     parts = (
-        Period(first, last, period.fields)
-        for period in periods
-        for first, last in (
-            (period.start, min(period.end, start)),
-            (max(period.start, end), period.end),
-        )
+        Period(first, last, fields, digest)
+        for start, end, fields, digest in periods
+        for first, last in ((start, min(end, span.start)), (max(start, span.end), end))
     )
     return [part for part in parts if part.start < part.end]

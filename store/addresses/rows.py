@@ -74,7 +74,7 @@ def label(
 
 def finish(joined: Sequence[Sequence[Any]]) -> Iterator[Address]:
     """Addresses from the rows of an origin's join."""
-    points = [_point(*row[-3:]) for row in joined]
+    points = [point(*row[-3:]) for row in joined]
     lons, lats = _to_degrees().transform([x for x, _ in points], [y for _, y in points])
     for row, (x, y), lat, lon in zip(joined, points, lats, lons, strict=True):
         id_, access_id, current, street, number, floor, door, locality, postcode, city = row[:10]
@@ -85,7 +85,7 @@ def finish(joined: Sequence[Sequence[Any]]) -> Iterator[Address]:
         yield Address._make((id_, access_id, status, label(*words), *words, *row[10:12], *place))
 
 
-def _point(x: Any, y: Any, wkt: str | None) -> tuple[float, float]:
+def point(x: Any, y: Any, wkt: str | None) -> tuple[float, float]:
     if wkt and (found := _POINT.search(wkt)):
         x, y = float(found[1]), float(found[2])
     # 0, 0 is a placeholder, far out on the equator.

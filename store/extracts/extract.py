@@ -18,6 +18,8 @@ from store.tables import MOST_COLUMNS, Key, Names, Row, Table, as_json, fits_int
 
 Settle = Callable[[Iterator[Row]], Row | None]
 """From the rows that have one key, in the order in which they were added, to the one to keep."""
+Amend = Callable[[Key, str], str]
+"""May alter the fields of a row that needs no settling."""
 
 _REPORT_EVERY = 10_000
 _encoder = msgspec.json.Encoder()
@@ -29,7 +31,7 @@ class Extract:
     def __init__(self, table: Table, folder: Path, progress: Progress) -> None:
         self._table = table
         self._progress = progress
-        self._names: Names = ()
+        self.names: Names = ()
         self._count = 0
         # A key, its row's width or 0 if that is in doubt, and its fields.
         self._sorter = Sorter[tuple[Key, int, str]](folder)
@@ -42,11 +44,11 @@ class Extract:
 
     def add(self, rows: Iterable[RowChunk]) -> None:
         """Take all of the rows or, if reading them fails, none."""
-        before = self._names, self._count
+        before = self.names, self._count
         try:
             self._sorter.add(chain.from_iterable(self._encoded(h) for h in rows if h.values))
         except Exception:
-            self._names, self._count = before
+            self.names, self._count = before
             raise
 
     def keys(self) -> Iterator[Key]:
@@ -56,27 +58,29 @@ class Extract:
         for key, items in groupby(self._sorter, key=itemgetter(0)):
             yield key, [self._row(fields) for _, _, fields in items]
 
-    def pieces(self, settle: Settle | None = None) -> Iterator[SortedChunk]:
-        for piece in pieces(self._settled(settle or identical(self._table))):
-            yield SortedChunk(self._names, *zip(*piece, strict=True))
+    def pieces(
+        self, settle: Settle | None = None, amend: Amend | None = None
+    ) -> Iterator[SortedChunk]:
+        for piece in pieces(self._settled(settle or identical(self._table), amend)):
+            yield SortedChunk(self.names, *zip(*piece, strict=True))
 
-    def _settled(self, settle: Settle) -> Iterator[tuple[Key, str]]:
-        full_width = len(self._names)
+    def _settled(self, settle: Settle, amend: Amend | None) -> Iterator[tuple[Key, str]]:
+        full_width = len(self.names)
         for key, items in groupby(self._sorter, key=itemgetter(0)):
             start = list(islice(items, 2))
             if len(start) == 1 and start[0][1] == full_width:
-                yield key, start[0][2]
+                yield key, amend(key, start[0][2]) if amend else start[0][2]
             elif row := settle(self._row(item[2]) for item in chain(start, items)):
-                yield key, as_json([row.get(name) for name in self._names])
+                yield key, as_json([row.get(name) for name in self.names])
 
     def _row(self, fields: str) -> Row:
         values = chain(msgspec.json.decode(fields), repeat(None))
-        return dict(zip(self._names, values, strict=False))
+        return dict(zip(self.names, values, strict=False))
 
     def _encoded(self, chunk: RowChunk) -> Iterator[tuple[Key, int, str]]:
         values = self._aligned(chunk)
         fields = _encoder.encode_lines(values).decode().split("\n")
-        width = 0 if chunk.needs_resolving else len(self._names)
+        width = 0 if chunk.needs_resolving else len(self.names)
         before, self._count = self._count, self._count + len(values)
         if before // _REPORT_EVERY < self._count // _REPORT_EVERY:
             self._progress(self._table.name, "reading", self._count - self._count % _REPORT_EVERY)
@@ -84,13 +88,13 @@ class Extract:
 
     def _aligned(self, chunk: RowChunk) -> Sequence[tuple[Any, ...]]:
         """The values in the order of the extract's names, to which new ones are only appended."""
-        if chunk.names == self._names:
+        if chunk.names == self.names:
             return chunk.values
         # To SQLite, names that differ only in letter case are one. The first spelling stands.
-        spelling = {fold(name): name for name in reversed(self._names + chunk.names)}
+        spelling = {fold(name): name for name in reversed(self.names + chunk.names)}
         ours = tuple(spelling[fold(name)] for name in chunk.names)
-        self._names = tuple(dict.fromkeys(self._names + ours))
-        if len(self._names) > MOST_COLUMNS:
+        self.names = tuple(dict.fromkeys(self.names + ours))
+        if len(self.names) > MOST_COLUMNS:
             raise StoreError(f"{self._table.name} would have over {MOST_COLUMNS:,} columns")
         return [self._reordered(ours, values) for values in chunk.values]
 
@@ -99,16 +103,16 @@ class Extract:
         for name, value in zip(names, values, strict=True):
             if value is not None and row.setdefault(name, value) != value:
                 raise StoreError(f"a row of {self._table.name} has two values for {name}")
-        return tuple(map(row.get, self._names))
+        return tuple(map(row.get, self.names))
 
     def _keys(self, values: Sequence[tuple[Any, ...]]) -> list[Key]:
         table, (first, *others) = self._table, self._table.key
-        if not others and first in self._names:
-            keys = list(map(itemgetter(self._names.index(first)), values))
+        if not others and first in self.names:
+            keys = list(map(itemgetter(self.names.index(first)), values))
             kind = int if table.columns[first] == "INTEGER" else str
             if set(map(type, keys)) == {kind} and (kind is str or all(map(fits_integer, keys))):
                 return keys
-        return [table.key_of(dict(zip(self._names, each, strict=True))) for each in values]
+        return [table.key_of(dict(zip(self.names, each, strict=True))) for each in values]
 
 
 def identical(table: Table, ignoring: Set[str] = frozenset()) -> Settle:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,7 @@ from store.tables import DELETE, Entry, Key, Names, Row, Table, as_json, fold
 
 DERIVED = "derived"
 """The owner of derived tables' streams, whose entries go into the batch that caused them."""
+_PAGE = 2000
 DRAFT_SHIFT = 32
 LAST_ID = (1 << 63) - 1
 
@@ -102,8 +103,8 @@ def replay(store: Database, stream: int, last_id: int) -> Iterator[list[Entry]]:
     # With max(), SQLite takes the other columns from the row that has the maximum.
     query = f"""
         SELECT max(id), key, layout, operation, fields
-        FROM log_entries INDEXED BY log_entries_by_key
-        WHERE stream = ? AND key > ? AND id <= ?
+        FROM log_entries
+        WHERE stream = ? AND key > ? AND +id <= ?
         GROUP BY key HAVING operation != {DELETE} ORDER BY key
     """
     after: Key | float = float("-inf")
@@ -157,6 +158,60 @@ def entry_at(store: Database, position: int) -> Entry:
     return entry
 
 
+class Transaction(NamedTuple):
+    txid: int
+    batch: int
+    draft: int
+    recorded_at: str
+    first_position: int
+    last_position: int
+
+
+def transactions(
+    store: Database,
+    source: str,
+    first_batch: int,
+    lowest: int = 0,
+    highest: int = LAST_ID,
+    limit: int = -1,
+) -> list[Transaction]:
+    """A source's batches whose txids are within the bounds."""
+    columns = "b.id, draft, recorded_at, first_position, last_position"
+    rows = store.execute(
+        f"""
+        SELECT b.id, {columns} FROM log_batches AS b
+        WHERE b.id BETWEEN max(?2, ?3) AND ?4 AND source = ?1
+            AND b.id < coalesce((SELECT min(batch) FROM log_transactions), {LAST_ID})
+        UNION ALL
+        SELECT txid, {columns} FROM log_transactions CROSS JOIN log_batches AS b ON b.id = batch
+        WHERE txid BETWEEN ?3 AND ?4 AND source = ?1 AND batch >= ?2
+        ORDER BY 1 LIMIT ?5
+        """,
+        [source, first_batch, lowest, highest, limit],
+    )
+    return list(map(Transaction._make, rows))
+
+
+def txid_of(store: Database, batch: int) -> int:
+    return int(store.value("SELECT txid FROM log_transactions WHERE batch = ?", [batch]) or batch)
+
+
+def last_of_each_key(store: Database, stream: int, draft: int) -> Iterator[Entry]:
+    """A draft's entries that no later one in it overrides. No query stays open between pages."""
+    query = """
+        SELECT id, key, layout, operation, fields FROM log_entries AS e
+        WHERE id BETWEEN ?1 AND ?2 AND +stream = ?3 AND NOT EXISTS (
+            SELECT 1 FROM log_entries WHERE stream = ?3 AND key = e.key AND id > e.id AND id <= ?4
+        ) ORDER BY id
+    """
+    first, last = entry_ids(draft)
+    end = (
+        store.value("SELECT max(id) FROM log_entries WHERE id BETWEEN ? AND ?", [first, last]) or 0
+    )
+    for start in range(first, end + 1, _PAGE):
+        yield from store.execute(query, [start, start + _PAGE - 1, stream, last]).fetchall()
+
+
 def drafts_after(store: Database, batch: int) -> list[int]:
     query = "SELECT draft FROM log_batches WHERE id > ? ORDER BY id"
     return [draft for (draft,) in store.execute(query, [batch])]
@@ -174,7 +229,7 @@ def draft_entries(store: Database, draft: int, streams: Iterable[int]) -> Iterat
 
 def rewritten(store: Database, stream: int, last_id: int) -> Iterator[tuple[Key, list[Row]]]:
     """Each key that has had more than one entry up to `last_id`, with the rows of them all."""
-    entries = "FROM log_entries INDEXED BY log_entries_by_key WHERE stream = ?1 AND id <= ?2"
+    entries = "FROM log_entries WHERE stream = ?1 AND +id <= ?2"
     keys = store.execute(
         f"SELECT key {entries} GROUP BY key HAVING count(*) > 1", [stream, last_id]
     )

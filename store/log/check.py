@@ -12,6 +12,7 @@ _CLASHES = {
     "log_streams": "id = NEW.id OR (name = NEW.name AND owner = NEW.owner)",
     "log_layouts": "id = NEW.id OR names = NEW.names",
     "log_batches": "id = NEW.id OR draft = NEW.draft",
+    "log_transactions": "txid = NEW.txid OR batch = NEW.batch",
     "log_previous": "id = NEW.id",
     "log_declarations": "id = NEW.id OR (stream = NEW.stream AND batch = NEW.batch)",
 }

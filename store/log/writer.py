@@ -1,5 +1,7 @@
 """A batch's entries on their way into the log: held in memory, then written as a draft."""
 
+import random
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from operator import add
@@ -22,6 +24,8 @@ _COLUMNS = "stream", "key", "layout", "operation", "version", "sequence", "occur
 # Long runs in key order, and few commits, rewrite a page seldom.
 _PIECES_IN_RUN = 6
 _RUNS_IN_TRANSACTION = 4
+_TXID_EPOCH = 1_767_225_600  # 2026
+_LAST_TXID_SECOND = 1 << 30  # clients keep a txid in 32 bits, whatever our clock says
 WORTH_SORTING = 20_000  # fewer are better left to fill the log's own pages in order
 
 
@@ -119,6 +123,13 @@ class DraftWriter:
         for stream in declared:
             self.declare(stream, batch)
         return batch
+
+    def give_txid(self, batch: int) -> None:
+        """Txids rise with the clock and by a random step, so that a restore reuses none."""
+        last = self._store.value("SELECT max(txid) FROM log_transactions") or batch
+        seconds = int(time.time()) - _TXID_EPOCH
+        txid = max(last, seconds if seconds < _LAST_TXID_SECOND else 0) + random.randint(1, 500)
+        self._store.execute("INSERT INTO log_transactions VALUES (?, ?)", [txid, batch])
 
     def declare(self, stream: Stream, batch: int) -> None:
         self._store.execute(

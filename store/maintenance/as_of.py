@@ -82,5 +82,5 @@ def rows_as_of(store: Store, name: str, when: int | datetime) -> Iterator[Rows]:
 
 def _can_undo(store: Store, derived: Derived, position: int) -> bool:
     name, inputs = derived.table.name, derived.inputs(log.streams(store))
-    is_live = bool(inputs) and store.exists(name)
+    is_live = bool(inputs) and derived.is_stored and store.exists(name)
     return is_live and position >= log.end_of(store, feed_start(store, name, inputs))

@@ -16,3 +16,9 @@ CREATE TABLE log_previous (
     id INTEGER PRIMARY KEY, -- of the entry
     fields TEXT NOT NULL -- a JSON object of the columns that changed
 ) STRICT;
+
+-- The numbers by which replicas know the register's batches. An older batch goes by its id.
+CREATE TABLE log_transactions (
+    txid INTEGER PRIMARY KEY,
+    batch INTEGER NOT NULL UNIQUE
+) STRICT;

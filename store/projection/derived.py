@@ -84,8 +84,15 @@ class Store(Database):
     """Only `open_store` makes one, so that no writer can leave a derived table behind."""
 
     def __init__(
-        self, path: Path, writable: bool, stop: threading.Event | None, derived: Sequence[Derived]
+        self,
+        path: Path,
+        writable: bool,
+        stop: threading.Event | None,
+        derived: Sequence[Derived],
+        numbered_sources: Collection[str],
     ) -> None:
         super().__init__(path, writable, stop)
+        self.numbered_sources = numbered_sources
+        """Their batches get a txid."""
         self.is_migrated = True
         self.derived = {each.table.name: each for each in derived}

@@ -190,7 +190,8 @@ class Batch:
                 name, outputs, staged = derived.table.name, self._staged_derived.get(derived), None
                 if outputs:
                     # A table that readers have seen is changed row by row, for its followers.
-                    staged = outputs.withhold(name) if store.exists(name) else None
+                    is_live = derived.is_stored and store.exists(name)
+                    staged = outputs.withhold(name) if is_live else None
                     outputs.swap()
                 writers[name] = DerivedWriter(store, self._draft, derived.table)
                 projected = derived.inputs(streams) - {
@@ -218,6 +219,8 @@ class Batch:
                 inputs = store.derived[name].inputs(before)
                 starts[writer] = feed_start(store, name, inputs) if inputs else None
         batch = self._draft.publish(redeclared, cursor)
+        if self._source in store.numbered_sources:
+            self._draft.give_txid(batch)
         for writer, start in starts.items():
             self._draft.declare(writer.stream, start or batch)
 

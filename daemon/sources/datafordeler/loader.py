@@ -9,10 +9,11 @@ from daemon.sources.datafordeler.area import Area, points_of
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.entity_files import EntityFiles
 from daemon.sources.datafordeler.model import ID, Entity, Register
-from daemon.sources.datafordeler.periods import pending_row, resolve, took_effect
+from daemon.sources.datafordeler.periods import pending_row, period_of, resolve, took_effect
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
+from store.addresses.periods import periods_of
 from store.extracts.chunks import Progress, SortedChunk
 from store.projection.derived import Store
 from store.projection.projector import live_rows
@@ -81,7 +82,12 @@ class Objects:
         writer, key = self.writers[entity.name], {"entity": entity.name, ID: id_}
         stored, pending = writer.get(key), self._pending.get(key)
         known = [*([stored] if stored else []), *(pending["periods"] if pending else [])]
-        timeline = resolve([*known, *rows], self.now, entity.kept, stored)
+        ended = (
+            periods_of(stored, entity.kept or (), period_of(stored, entity).digest)
+            if stored
+            else []
+        )
+        timeline = resolve([*known, *rows], self.now, entity, ended)
         current = timeline.current
         if current and self._area:
             current = self._area.kept(entity.name, current)

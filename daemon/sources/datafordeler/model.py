@@ -1,6 +1,7 @@
 """The two registers, their entities, and the tables that these become."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from store.addresses.periods import EARLIER, KEPT
 from store.tables import Table
@@ -23,10 +24,17 @@ class Entity:
     """Fields that some row of a total must have. Any single row may lack them."""
     keeps_unknown_fields: bool
 
-    @property
-    def kept(self) -> tuple[str, ...]:
-        """The fields of which earlier values are kept."""
-        return KEPT.get(self.table.name, ())
+    @cached_property
+    def kept(self) -> tuple[str, ...] | None:
+        """The fields of which earlier values are kept. None if its ended periods are dropped."""
+        return KEPT.get(self.table.name)
+
+    @cached_property
+    def own(self) -> tuple[str, ...]:
+        """The fields that are about the object, and not about its registration."""
+        labels = "adressebetegnelse", "adgangsadressebetegnelse"  # they follow from other objects
+        others = {ID, EARLIER, *labels, *PERIOD, *_DAR_COMMON.split()} - {"status"}
+        return tuple(name for name in self.table.columns if name not in others)
 
 
 @dataclass(frozen=True, eq=False)

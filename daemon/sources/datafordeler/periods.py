@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from operator import itemgetter
 from typing import NamedTuple
 
-from daemon.sources.datafordeler.model import ID
+import msgspec
+
+from daemon.sources.datafordeler.model import ID, Entity
 from daemon.sources.datafordeler.rows import instant
 from store.addresses.periods import (
     ALWAYS,
@@ -13,7 +15,6 @@ from store.addresses.periods import (
     NEVER,
     Period,
     encoded,
-    periods_of,
     sortable,
     without,
 )
@@ -45,30 +46,39 @@ def holds_for_good(
 
 
 def resolve(
-    rows: Sequence[Row], now: datetime, kept: Sequence[str] = (), stored: Row | None = None
+    rows: Sequence[Row], now: datetime, entity: Entity | None = None, known: Sequence[Period] = ()
 ) -> Timeline:
     """Rows come oldest file first. Within one file their order means nothing.
 
-    The current row gets the earlier values of the `kept` fields, also those that `stored` has.
+    The current row gets what the entity keeps of its ended periods, those in `known` included.
     """
     registered = _registered(rows)
     alive = [row for row in registered if not is_over(None, row["virkningTil"], now)]
     current = next((row for row in reversed(alive) if _start(row, "virkningFra") <= now), None)
     bounds = (instant(row[b]) for row in alive for b in ("virkningFra", "virkningTil") if row[b])
     due = min((bound for bound in bounds if bound > now), default=None)
-    others = [row | {EARLIER: None} if kept else row for row in alive if row is not current]
-    if current and kept:
-        known = periods_of(stored, kept) if stored else []
-        for row in rows if known else ():
-            if row["registreringTil"] is not None:
-                known = without(known, *_span(row))
-        for row in registered:
-            known = [
-                *without(known, *_span(row)),
-                Period(*_span(row), {n: row.get(n) for n in kept}),
-            ]
-        current = current | {EARLIER: encoded(sorted(known, key=itemgetter(0)), current)}
-    return Timeline(current, others, due)
+    others = [row for row in alive if row is not current]
+    if not entity or entity.kept is None:
+        return Timeline(current, others, due)
+    for row in rows if known else ():
+        if row["registreringTil"] is not None:
+            known = without(known, period_of(row, entity))
+    for period in (period_of(row, entity) for row in registered):
+        known = [*without(known, period), period]
+    if current:
+        earlier = encoded(sorted(known, key=itemgetter(0)), period_of(current, entity))
+        current = current | {EARLIER: earlier}
+    return Timeline(current, [row | {EARLIER: None} for row in others], due)
+
+
+def period_of(row: Row, entity: Entity) -> Period:
+    span = sortable(row["virkningFra"], ALWAYS), sortable(row["virkningTil"], NEVER)
+    kept = {name: row.get(name) for name in entity.kept or ()}
+    return Period(*span, kept, digest([*map(row.get, entity.own)]))
+
+
+def digest(values: Sequence[object]) -> int:
+    return hash(msgspec.json.encode(values))
 
 
 def _registered(rows: Sequence[Row]) -> list[Row]:
@@ -85,10 +95,6 @@ def _registered(rows: Sequence[Row]) -> list[Row]:
     return sorted(
         (max(of_start, key=_recency) for of_start in still_open if of_start), key=_recency
     )
-
-
-def _span(row: Row) -> tuple[str, str]:
-    return sortable(row["virkningFra"], ALWAYS), sortable(row["virkningTil"], NEVER)
 
 
 def pending_row(entity: str, id_: str, timeline: Timeline) -> Row | None:

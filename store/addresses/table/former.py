@@ -69,7 +69,8 @@ def lost_name(old: Row | None, new: Row | None) -> list[Name]:
 def may_have_new_names(table: str, old: Row | None, new: Row) -> bool:
     """Whether a DAR row's change can alter what its addresses have been called."""
     naming = DATAFORDELER.inputs[table].naming
-    if any(name in (other or ()) for other in decoded(new[EARLIER]).values() for name in naming):
+    others = (other for other in decoded(new[EARLIER]).values() if isinstance(other, dict))
+    if any(name in other for other in others for name in naming):
         return True
     is_moved = not old or old["virkningFra"] != new["virkningFra"]
     if table == DATAFORDELER.root:

@@ -143,7 +143,19 @@ def _named(reference: str, *reads: str, optional: tuple[str, ...] = ()) -> Input
 
 
 # vejmidte stands in where the references give no codes. In older rows it is a map's id instead.
-CODES = "iif(h.vejmidte GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9][0-9][0-9]', h.vejmidte, NULL)"
+_MIDLINE = "iif(h.vejmidte GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9][0-9][0-9]', h.vejmidte, NULL)"
+ROAD_CODES = f"""
+    coalesce(k.kommunekode, substr({_MIDLINE}, 1, 4)),
+    coalesce(
+        (
+            SELECT min(d.vejkode) FROM {{dar_navngivenvejkommunedel}} AS d
+            WHERE d.navngivenVej = h.navngivenVej AND d.status IN ('2', '3')
+                AND d.kommune = coalesce(k.kommunekode, substr({_MIDLINE}, 1, 4))
+        ),
+        substr({_MIDLINE}, 6)
+    )
+"""
+"""SQL for the municipality and road code of the entrance `h`, whose municipality is `k`."""
 
 DATAFORDELER = Origin(
     "datafordeler",
@@ -179,15 +191,7 @@ DATAFORDELER = Origin(
     f"""
     SELECT a.id_lokalId, a.husnummer, a.status = '3', v.vejnavn, h.husnummertekst,
         a.etagebetegnelse, a.dørbetegnelse, s.navn, p.postnr, p.navn,
-        coalesce(k.kommunekode, substr({CODES}, 1, 4)),
-        coalesce(
-            (
-                SELECT min(d.vejkode) FROM {{dar_navngivenvejkommunedel}} AS d
-                WHERE d.navngivenVej = h.navngivenVej AND d.status IN ('2', '3')
-                    AND d.kommune = coalesce(k.kommunekode, substr({CODES}, 1, 4))
-            ),
-            substr({CODES}, 6)
-        ),
+        {ROAD_CODES},
         NULL, NULL, q.position
     FROM {{dar_adresse}} AS a
     LEFT JOIN {{dar_husnummer}} AS h ON h.id_lokalId = a.husnummer

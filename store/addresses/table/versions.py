@@ -52,8 +52,8 @@ class Versions:
         """Oldest first."""
         periods = (
             Period(start, end, entrance | _of_address(id_, own))
-            for first, last, own in self._periods("dar_adresse", id_)
-            for start, end, entrance in self._entrance(own["husnummer"], first, last)
+            for first, last, own, _ in self._periods("dar_adresse", id_)
+            for start, end, entrance, _ in self._entrance(own["husnummer"], first, last)
         )
         return _merged(periods)
 
@@ -62,14 +62,14 @@ class Versions:
         return _merged(self._entrance(id_, own[0].start, own[-1].end)) if own else []
 
     def _entrance(self, id_: str | None, start: str, end: str) -> Iterator[Period]:
-        for first, last, own in _within(self._remembered("dar_husnummer", id_), start, end):
+        for first, last, own, _ in _within(self._remembered("dar_husnummer", id_), start, end):
             parts = [Period(first, last, _of_entrance(id_, own))]
             for reference, (table, names) in _OF_ENTRANCE.items():
                 periods = self._remembered(table, own.get(reference))
                 parts = [
                     Period(a, b, part.fields | {ours: row.get(its) for ours, its in names.items()})
                     for part in parts
-                    for a, b, row in _within(periods, part.start, part.end)
+                    for a, b, row, _ in _within(periods, part.start, part.end)
                 ]
             yield from parts
 
@@ -116,5 +116,5 @@ def _merged(periods: Iterator[Period]) -> list[Version]:
         Version(
             **fields, start=f"{start}Z" if start else None, end=None if end == NEVER else f"{end}Z"
         )
-        for start, end, fields in merged
+        for start, end, fields, _ in merged
     ]

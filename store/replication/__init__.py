@@ -1,0 +1,1 @@
+"""The register as DAWA's replication API shows it: entities, transactions and events."""

@@ -1,0 +1,288 @@
+"""DAWA's four address entities, derived from DAR. Only their changes are stored, as events."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC
+from typing import Any
+
+import msgspec
+
+from store.addresses.periods import EARLIER
+from store.addresses.rows import PAGE
+from store.addresses.table.origins import (
+    DATAFORDELER,
+    ITSELF,
+    ROAD_CODES,
+    Input,
+    active_origin,
+    affected,
+    through_husnummer,
+)
+from store.log import feed
+from store.log.feed import Event
+from store.projection.derived import Streams, Update
+from store.projection.projector import pending_changes
+from store.replication.attributes import (
+    POINT_SOURCES,
+    STATUS,
+    coordinates,
+    dates,
+    latest,
+    local_time,
+    text_direction,
+)
+from store.sqlite.connection import Database
+from store.tables import ColumnType, Row, Table, as_json, quote
+
+_TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL"}
+_DATED = "status", "virkningFra", EARLIER
+
+
+@dataclass(eq=False)
+class Entity:
+    name: str
+    key: tuple[str, ...]
+    model: str
+    """Its attributes, as `name:type`. The type is `string` unless given, and `!` forbids null."""
+    sources: Mapping[str, Input]
+    """Each `affects` gives values of `by`."""
+    by: str
+    """The SQL value by which rows are fetched and ordered. Rows with one key have the same."""
+    sql: str
+    """`by`, and then what `finish` takes. Of two rows with one key, the later counts."""
+    finish: Callable[..., tuple[Any, ...]]
+    is_stored: bool = False
+    indexes: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        parts = re.findall(r"(\w+):?(\w*)(!?)", self.model)
+        self.attributes = [
+            {"name": n, "type": t or "string", "nullable": not x} for n, t, x in parts
+        ]
+        columns = {name: _TYPES.get(kind, "TEXT") for name, kind, _ in parts}
+        self.table = Table(f"dawa_{self.name}", self.key, columns)
+
+    def inputs(self, streams: Streams) -> frozenset[str]:
+        return frozenset(self.sources if active_origin(streams) is DATAFORDELER else ())
+
+    def build(self, *_: object) -> None:
+        """It has no table."""
+
+    @contextmanager
+    def updating(self, store: Database, update: Update) -> Iterator[None]:
+        stale = sorted({by for name in self.sources for by in self._stale(store, update, name)})
+        pages = [stale[start : start + PAGE] for start in range(0, len(stale), PAGE)]
+        with store.temporary(f"before_{self.name}", "CREATE TABLE {} (rows TEXT)") as before:
+            for page in pages:
+                rows = self.among(store, update.streams, page)
+                store.execute(f"INSERT INTO {before} VALUES (?)", [as_json(rows)])
+            yield
+            for number, page in enumerate(pages, 1):
+                stored = store.value(f"SELECT rows FROM {before} WHERE rowid = ?", [number])
+                old = self._by_key(msgspec.json.decode(stored))
+                new = self._by_key(self.among(store, update.streams, page))
+                for key in sorted({*old, *new}):
+                    if old.get(key) != new.get(key):
+                        update.record(old.get(key), new.get(key))
+
+    def rows(
+        self, store: Database, streams: Streams, name_of: Callable[[str], str]
+    ) -> Iterator[list[tuple[Any, ...]]]:
+        after = ""
+        while page := self.after(store, streams, after, name_of):
+            after, rows = page
+            yield [tuple(row.values()) for row in rows]
+
+    def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
+        return iter(())
+
+    def history(self, store: Database, key: str) -> list[Event]:
+        return feed.history(store, self.table.name, key.split())
+
+    def after(
+        self, store: Database, streams: Streams, after: str, name_of: Callable[[str], str] = quote
+    ) -> tuple[str, list[Row]] | None:
+        """The next page of rows with its last value of `by`. One that has no ids is one page."""
+        limit = PAGE // 5 if self.key == ("id",) else -1
+        found = self._select(store, streams, "> ?1", [after], name_of, limit)
+        return (found[-1][0], self._finished(found)) if found else None
+
+    def among(self, store: Database, streams: Streams, values: Sequence[str]) -> list[Row]:
+        condition = "IN (SELECT value FROM json_each(?1))"
+        return self._finished(self._select(store, streams, condition, [as_json(values)], quote, -1))
+
+    def _select(
+        self,
+        store: Database,
+        streams: Streams,
+        condition: str,
+        parameters: Sequence[str],
+        name_of: Callable[[str], str],
+        limit: int,
+    ) -> list[Any]:
+        where = f"{self.by} {condition}"
+        sql = self.sql.format(where=where, **{name: name_of(name) for name in self.sources})
+        if EARLIER not in streams[DATAFORDELER.root].table.columns:  # not since its migration
+            sql = re.sub(rf"\w\.{EARLIER}", "NULL", sql)
+        return store.execute(f"SELECT {self.by}, {sql} LIMIT {limit}", parameters).fetchall()
+
+    def _finished(self, found: list[Any]) -> list[Row]:
+        names, finish = tuple(self.table.columns), self.finish
+        rows = [dict(zip(names, finish(*values), strict=True)) for values in found]
+        return rows if self.key == ("id",) else list(self._by_key(rows).values())
+
+    def _by_key(self, rows: list[Row]) -> dict[str, Row]:
+        return {str(self.table.key_of(row)): row for row in rows}
+
+    def _stale(self, store: Database, update: Update, name: str) -> Iterator[str]:
+        needs, stream = self.sources[name], update.streams[name]
+        columns = [
+            c for c in dict.fromkeys(needs.found_by + needs.reads) if c in stream.table.columns
+        ]
+        changes = pending_changes(store, stream, update.drafts, columns)
+        found_by = ([row[c] for c in needs.found_by] for pair in changes for row in pair if row)
+        return affected(store, needs, found_by)
+
+
+def _adresse(
+    id_: str, status: str, since: str, earlier: str, entrance: str, floor: str, door: str
+) -> tuple[Any, ...]:
+    times = map(local_time, dates(status, since, earlier)[:3])
+    unit = floor and floor.lower(), door and door.lower()
+    return id_, STATUS[status], *times, entrance, *unit, None, None, None
+
+
+def _adgangsadresse(id_: str, status: str, since: str, earlier: str, *rest: Any) -> tuple[Any, ...]:
+    point_since, point_earlier, position, accuracy, source, standard, direction, measured = rest[:8]
+    created, changed, in_force, _ = dates(status, since, earlier)
+    changed = latest(changed, dates(None, point_since, point_earlier).changed)
+    return (
+        *(id_, STATUS[status], *map(local_time, (created, changed, in_force))),
+        *(*rest[8:13], None, None, None, *coordinates(position)),
+        *(accuracy or "U", POINT_SOURCES.get(source), None, standard, text_direction(direction)),
+        *(local_time(measured), None, None, None, *rest[13:]),
+    )
+
+
+def _vejstykke(_: str, id_: str, municipality: str, code: str, *rest: Any) -> tuple[Any, ...]:
+    created = dates(*rest[:3]).created
+    # DAWA gives this one time in UTC.
+    return id_, municipality, code, local_time(created, UTC), None, *rest[3:]
+
+
+_PARTS = "SELECT kommune || '-' || vejkode FROM dar_navngivenvejkommunedel"
+
+ENTITIES = (
+    Entity(
+        "postnummer",
+        ("nr",),
+        "nr! navn! stormodtager:boolean!",
+        {"dar_postnummer": Input(("navn", "status"), ("postnr",), ITSELF)},
+        "p.postnr",
+        "p.navn FROM {dar_postnummer} AS p WHERE {where} ORDER BY 1, p.status IS '3', p.id_lokalId",
+        lambda number, name: (number, name, False),
+    ),
+    Entity(
+        "vejstykke",
+        ("kommunekode", "kode"),
+        "id! kommunekode! kode! oprettet:localdatetime ændret:localdatetime navn adresseringsnavn"
+        " navngivenvej_id:uuid!",
+        {
+            "dar_navngivenvejkommunedel": Input(
+                (*_DATED, "navngivenVej"),
+                ("kommune", "vejkode"),
+                "SELECT a || '-' || b FROM changed",
+            ),
+            "dar_navngivenvej": Input(
+                ("vejnavn", "vejadresseringsnavn"),
+                ("id_lokalId",),
+                f"{_PARTS} WHERE navngivenVej IN (SELECT a FROM changed)",
+            ),
+        },
+        "d.kommune || '-' || d.vejkode",
+        """
+        d.id_lokalId, d.kommune, d.vejkode, d.status, d.virkningFra, d.earlier,
+            v.vejnavn, v.vejadresseringsnavn, d.navngivenVej
+        FROM {dar_navngivenvejkommunedel} AS d
+        LEFT JOIN {dar_navngivenvej} AS v ON v.id_lokalId = d.navngivenVej
+        WHERE d.status IN ('2', '3') AND {where} ORDER BY 1, d.status, d.id_lokalId
+        """,
+        _vejstykke,
+    ),
+    Entity(
+        "adgangsadresse",
+        ("id",),
+        "id:uuid! status:integer! oprettet:localdatetime ændret:localdatetime"
+        " ikrafttrædelsesdato:localdatetime kommunekode vejkode husnr supplerendebynavn postnr"
+        " ejerlavkode:integer matrikelnr esrejendomsnr etrs89koordinat_øst:real"
+        " etrs89koordinat_nord:real nøjagtighed! kilde:integer husnummerkilde:integer"
+        " tekniskstandard tekstretning:real adressepunktændringsdato:localdatetime esdhreference"
+        " journalnummer højde:real adgangspunktid:uuid supplerendebynavn_dagi_id vejpunkt_id:uuid"
+        " navngivenvej_id:uuid",
+        {
+            "dar_husnummer": Input(
+                (
+                    *_DATED,
+                    *DATAFORDELER.inputs["dar_husnummer"].reads,
+                    "husnummerretning",
+                    "vejpunkt",
+                ),
+                ("id_lokalId",),
+                ITSELF,
+            ),
+            "dar_adressepunkt": through_husnummer(
+                *(
+                    "adgangspunkt",
+                    "virkningFra",
+                    EARLIER,
+                    "position",
+                    "oprindelse_nøjagtighedsklasse",
+                ),
+                *("oprindelse_kilde", "oprindelse_tekniskStandard", "oprindelse_registrering"),
+            ),
+            "dar_supplerendebynavn": through_husnummer(
+                "supplerendeBynavn", "navn", "supplerendeBynavn"
+            ),
+            "dar_postnummer": through_husnummer("postnummer", "postnr"),
+            **{
+                n: DATAFORDELER.inputs[n]
+                for n in ("dar_navngivenvejkommunedel", "dagi_kommuneinddeling")
+            },
+        },
+        "h.id_lokalId",
+        f"""
+        h.status, h.virkningFra, h.earlier, q.virkningFra, q.earlier, q.position,
+            q.oprindelse_nøjagtighedsklasse, q.oprindelse_kilde, q.oprindelse_tekniskStandard,
+            h.husnummerretning, q.oprindelse_registrering, {ROAD_CODES}, h.husnummertekst, s.navn,
+            p.postnr, h.adgangspunkt, s.supplerendeBynavn, h.vejpunkt, h.navngivenVej
+        FROM {{dar_husnummer}} AS h
+        LEFT JOIN {{dar_adressepunkt}} AS q ON q.id_lokalId = h.adgangspunkt
+        LEFT JOIN {{dar_postnummer}} AS p ON p.id_lokalId = h.postnummer
+        LEFT JOIN {{dar_supplerendebynavn}} AS s ON s.id_lokalId = h.supplerendeBynavn
+        LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
+        WHERE h.status IN ('2', '3') AND {{where}} ORDER BY 1
+        """,
+        _adgangsadresse,
+    ),
+    Entity(
+        "adresse",
+        ("id",),
+        "id:uuid! status:integer! oprettet:localdatetime! ændret:localdatetime!"
+        " ikrafttrædelsesdato:localdatetime adgangsadresseid:uuid! etage dør kilde:integer"
+        " esdhreference journalnummer",
+        {
+            "dar_adresse": Input(
+                (*_DATED, *DATAFORDELER.inputs["dar_adresse"].reads), ("id_lokalId",), ITSELF
+            )
+        },
+        "a.id_lokalId",
+        """
+        a.status, a.virkningFra, a.earlier, a.husnummer, a.etagebetegnelse, a.dørbetegnelse
+        FROM {dar_adresse} AS a WHERE a.status IN ('2', '3') AND {where} ORDER BY 1
+        """,
+        _adresse,
+    ),
+)
+"""Each comes after those that it refers to."""

@@ -1,0 +1,83 @@
+"""An extract at any txid, plus the later events, is the latest extract."""
+
+from itertools import pairwise
+
+import pytest
+
+from store.open import open_store
+from store.replication import entities
+from store.replication.upstream import Upstream
+from tests.support.datafordeler import RecordedRows
+from tests.support.dawa_samples import BASELINE, read_lines, recorded_register
+
+DAYS = ["2018-05-06", "2018-06-15", "2018-12-01", "2019-06-01"]
+NOT_IN_DAR = {"ejerlavkode", "matrikelnr", "esrejendomsnr", "højde"}
+
+
+def keyed(upstream, entity, pages):
+    return {upstream.tables[entity].key_of(row): row for page in pages for row in page}
+
+
+def assert_consistent(upstream):
+    transactions = upstream.transactions()
+    assert len(transactions) > 1
+    for entity, table in upstream.tables.items():
+        for before, after in pairwise(transactions):
+            assert before.txid < after.txid
+            rows = keyed(upstream, entity, upstream.extract(entity, before.last_position))
+            for _, operation, row in upstream.changes(entity, after):
+                old = rows.pop(table.key_of(row), None)
+                assert {
+                    "insert": old is None,
+                    "update": old not in (None, row),
+                    "delete": old == row,
+                }[operation]
+                rows |= {} if operation == "delete" else {table.key_of(row): row}
+            assert rows == keyed(upstream, entity, upstream.extract(entity, after.last_position))
+
+
+@pytest.fixture
+def recorded(shared_data, spejl, datafordeler):
+    rows, files = RecordedRows(shared_data / "dar"), datafordeler.respond
+    files.publish(1, rows.total(DAYS[0]), total=True)
+    files.add("Kommuneinddeling", rows.municipalities, 700, total=True)
+    for generation, (since, day) in enumerate(pairwise(DAYS), 2):
+        files.publish(generation, rows.delta(since, day))
+
+
+def test_derived_from_dar_they_are_dawas_own(spejl, shared_data, recorded, monkeypatch):
+    monkeypatch.setattr(entities, "PAGE", 1000)
+    spejl("sync", "--to", 1)
+    with open_store(spejl.database) as store:
+        upstream = Upstream(store)
+        loaded = upstream.latest().last_position
+        first = keyed(upstream, "adresse", upstream.extract("adresse", loaded))
+        interrupted = upstream.extract("adresse", loaded)
+        begun = next(interrupted)
+        spejl("sync")
+        assert keyed(upstream, "adresse", [begun, *interrupted]) == first
+
+        assert_consistent(upstream := Upstream(store))
+        for entity in upstream.tables:
+            ours = keyed(
+                upstream, entity, upstream.extract(entity, upstream.latest().last_position)
+            )
+            recorded_rows = read_lines(shared_data / "dawa" / "udtraek" / f"{entity}.ndjson.gz")
+            theirs = [
+                {name: None if name in NOT_IN_DAR else value for name, value in row.items()}
+                for row in recorded_rows
+                if not row.get("stormodtager")
+            ]
+            assert ours == keyed(upstream, entity, [theirs])
+
+
+@pytest.fixture
+def register(shared_data):
+    return recorded_register(shared_data / "dawa")
+
+
+def test_fed_by_dawa_a_transaction_is_its_net_difference(spejl, dawa):
+    for txid in BASELINE, 60, 173:
+        spejl("sync", "--to", txid)
+    with open_store(spejl.database) as store:
+        assert_consistent(Upstream(store))
