@@ -12,9 +12,12 @@ from daemon.common.errors import ConfigError, describe
 from daemon.common.logs import log, one_line
 from daemon.service import Service
 
+_LONGEST_MIGRATION = 3600  # seconds. Opening a file of an older format migrates it.
+
 
 def supervise(settings: config.Config, signals: SimpleQueue[int]) -> int:
     """Run until a signal says stop, or a part dies. Returns the exit status."""
+    notify(f"EXTEND_TIMEOUT_USEC={_LONGEST_MIGRATION * 10**6}")
     with Service(settings) as service:
         service.start()
         notify("READY=1")  # at once: a first load can take far longer than systemd waits
