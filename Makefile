@@ -34,5 +34,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev,workers]'
+	$(BIN)/pip install --quiet --editable '.[browser,dev,ocr,workers]'
 	touch $@ .venv/installed

@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": ("setup", "Run the daemon on made-up data"),
     "run": ("service", "Run the daemon"),
     "status": ("service", "Show how each source is doing"),
+    "serve": ("serve", "Answer DAWA's API from the database"),
     "sync": ("register", "Update the address register now"),
     "latest": ("register", "Print the source's newest version"),
     "search": ("addresses", "Complete an address"),
