@@ -19,7 +19,7 @@ COMMANDS = {
     "sync": ("register", "Update the address register now"),
     "latest": ("register", "Print the source's newest version"),
     "search": ("addresses", "Complete an address"),
-    "match": ("addresses", "Find the one address that a text means"),
+    "match": ("match", "Find the one address that a text means"),
     "near": ("addresses", "Find the addresses nearest to a point"),
     "parse": ("bills", "Try one document, and store nothing"),
     "reparse": ("bills", "Parse stored documents again"),

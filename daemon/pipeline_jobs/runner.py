@@ -190,10 +190,10 @@ def _address_matcher(config: Config) -> Iterator[Callable[[str], tuple[str | Non
 
     def match(text: str) -> tuple[str | None, str]:
         try:
-            grade, address = matcher().match(text)
+            found = matcher().match(text)
         except EXPECTED as error:
             raise RunFailed(describe(error)) from None
-        return address.id if address else None, grade
+        return found.address.id if found.address else None, found.grade
 
     with ExitStack() as opened:
         yield match
