@@ -10,7 +10,8 @@ from daemon.cli.common import current_config
 from daemon.cli.spreadsheet import Sheet
 from daemon.common import output
 from daemon.common.logs import log
-from store.addresses.lookup.match import Match, Matcher, match_parts
+from store.addresses.lookup.match import Matcher, match_parts
+from store.addresses.lookup.result import Match
 from store.addresses.rows import require_addresses
 from store.open import open_store
 from store.tables import Rows
@@ -45,7 +46,8 @@ def match(
         if file:
             _match_sheet(Matcher(store), Sheet(file, columns))
             return
-        grade, address = Matcher(store).match(" ".join(text))
+        found = Matcher(store).match(" ".join(text))
+    grade, address = found.grade, found.address
     if as_json:
         output.json_document({"grade": grade, "address": address and address._asdict()})
     else:

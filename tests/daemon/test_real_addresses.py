@@ -33,7 +33,8 @@ def test_every_label_is_exact_and_is_the_first_search_result(real):
     matcher = Matcher(store)
     for address in addresses:
         for text in address["label"], address["label"].upper().replace(",", " ").replace(".", " "):
-            grade, found = matcher.match(text)
+            result = matcher.match(text)
+            grade, found = result.grade, result.address
             assert (grade, found and found.id) == ("exact", address["id"]), text
         assert search(store, address["label"], 1)[0].id == address["id"], address["label"]
 
@@ -86,7 +87,8 @@ def test_the_registers_own_short_names(real):
         ("Søster S", "Sø S"),
     ):
         address = next(a for a in addresses if a["street"].startswith(full))
-        grade, found = Matcher(store).match(address["label"].replace(full, short))
+        result = Matcher(store).match(address["label"].replace(full, short))
+        grade, found = result.grade, result.address
         assert (grade, found.id) == ("certain", address["id"])
 
 

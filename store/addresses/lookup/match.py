@@ -5,23 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from store.addresses.lookup import units
 from store.addresses.lookup.gazetteer import Candidate, Gazetteer
 from store.addresses.lookup.parse_text import Reading, has_telling_dash, readings
-from store.addresses.rows import Address, in_street_order
+from store.addresses.lookup.result import Grade, Hit, Match, Typed
+from store.addresses.rows import Address, in_street_order, label
 from store.addresses.spelling import bare, tokens
 from store.addresses.table.indexes import STREETS
 from store.sqlite.connection import Database
-
-Grade = Literal["exact", "certain", "uncertain", "none"]
 
 LONGEST_TEXT = 500
 _RIVAL_COST = 2  # a street this close could be the one meant, although another is closer
 
 
-class Match(NamedTuple):
+class _Guess(NamedTuple):
     grade: Grade
     address: Address | None
 
@@ -30,7 +29,7 @@ class Match(NamedTuple):
         return self.grade in ("exact", "certain")
 
 
-NONE = Match("none", None)
+NONE = _Guess("none", None)
 
 
 class Matcher:
@@ -40,31 +39,46 @@ class Matcher:
         self._store = store
         self._gazetteer = Gazetteer(store)
 
-    def match(self, text: str) -> Match:
+    def match(self, text: str, entrance: bool = False, alternatives: int = 5) -> Match:
+        """The address that a text means, or with `entrance` the house number."""
+        grade, address = self._guess(text)
+        if not address:
+            return Match(grade)
+        if entrance and address.access_id:
+            name = address.street, address.number, None, None, *address[8:11]
+            address = address._replace(
+                id=address.access_id, label=label(*name), floor=None, door=None
+            )
+        is_sure = grade != "uncertain"
+        access_id = address.access_id if is_sure else None
+        hit = Hit(address, address, "current")
+        return Match(grade, hit, None, access_id, (), is_sure, Typed())
+
+    def _guess(self, text: str) -> _Guess:
         guess, doubted = NONE, None
         if len(text) > LONGEST_TEXT:
             return NONE
         for reading in readings(text, self._gazetteer.is_city, self._gazetteer.is_locality):
             found = self._match(reading, text)
             if found.address and has_telling_dash(text) and not _is_verbatim(found.address, text):
-                return Match("uncertain", found.address)
+                return _Guess("uncertain", found.address)
             # If 12 A is a house, the A is not also a door of 12; and a floor is not a new number.
             if found.grade == "exact" or (found.is_sure and reading.before != doubted):
                 return found
             if found.address and guess is NONE:
-                guess, doubted = Match("uncertain", found.address), reading.before
+                guess, doubted = _Guess("uncertain", found.address), reading.before
         return guess
 
     def sure_id(self, text: str) -> str | None:
         """The id of an exact or certain match, if there is a register and it has one."""
-        found = self.match(text) if self._has_register else NONE
+        found = self._guess(text) if self._has_register else NONE
         return found.address.id if found.is_sure and found.address else None
 
     @cached_property
     def _has_register(self) -> bool:
         return self._store.exists(STREETS)
 
-    def _match(self, reading: Reading, text: str) -> Match:
+    def _match(self, reading: Reading, text: str) -> _Guess:
         candidates, place_fits = self._streets(reading)
         if not candidates:
             return NONE
@@ -72,7 +86,7 @@ class Matcher:
         best = [candidate for candidate in candidates if candidate.cost == least]
         houses = self._houses(best, reading.number)
         if exact := _labelled(houses, text):
-            return Match("exact" if len(exact) == 1 else "uncertain", exact[0])
+            return _Guess("exact" if len(exact) == 1 else "uncertain", exact[0])
 
         meant = self._meant(houses, reading)
         rivals = [
@@ -84,7 +98,7 @@ class Matcher:
             others = self._meant(rival_houses, reading) or self._meant(houses, anywhere)
             others = others or houses or rival_houses
             others = others or self._houses(best, reading.number, any_letter=True)
-            return Match("uncertain", others[0]) if others else NONE
+            return _Guess("uncertain", others[0]) if others else NONE
         is_sure = (
             len(meant) == 1
             and place_fits
@@ -93,7 +107,7 @@ class Matcher:
             # With a typo, two names equally close leave it open which one lacks the number.
             and (least < 1 or len({candidate.street.key for candidate in best}) == 1)
         )
-        return Match("certain" if is_sure else "uncertain", meant[0])
+        return _Guess("certain" if is_sure else "uncertain", meant[0])
 
     def _streets(self, reading: Reading) -> tuple[list[Candidate], bool]:
         """The candidates, and whether they agree with all that the text says about the place."""
@@ -177,7 +191,7 @@ def match_parts(matcher: Matcher, parts: Sequence[str]) -> Match:
     parts = [_FORMATTED_NUMBER.sub(r"\1\2", part) for part in parts]
     # A house number's letter often has a column of its own.
     found = matcher.match(_LETTER_APART.sub(r"\1\2", ", ".join(filter(None, parts))))
-    return Match("uncertain", found.address) if found.is_sure and _lacks_number(parts) else found
+    return Match("uncertain", found.hit) if found.is_sure and _lacks_number(parts) else found
 
 
 def _lacks_number(parts: Sequence[str]) -> bool:
