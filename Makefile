@@ -7,13 +7,16 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/spejl demo
 
+# The tests start thousands of processes, so the source is compiled for them first.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q daemon parsers pipelines store
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 faults: .venv/installed-dev
 	$(BIN)/pytest --long --capture=no tests/daemon/faults
 
 bench: .venv/installed-dev
+	$(BIN)/python -m compileall -q daemon parsers pipelines store
 	$(BIN)/python -m bench --scale $(SCALE) $(ONLY)
 
 lint: .venv/installed-dev

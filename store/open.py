@@ -27,6 +27,9 @@ def open_store(
     store = Store(path, writable, stop, DERIVED, [origin.source for origin in ORIGINS])
     if writable:
         with store.locks.hold("open", wait=True):
+            if not version:
+                store.execute("PRAGMA page_size = 8192")
+                store.execute("PRAGMA auto_vacuum = INCREMENTAL")
             if store.value("PRAGMA user_version") < FORMAT_VERSION:
                 migrate(store)
             else:

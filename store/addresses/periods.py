@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from store.tables import Row
+from store.tables import Row, as_json
 
 EARLIER = "earlier"
 KEPT = {
@@ -44,9 +44,8 @@ def sortable(time: str | None, default: str) -> str:
     return time.removesuffix("Z") if time else default
 
 
-def decoded(earlier: Any) -> dict[str, Any]:
-    """The log has it nested, and a table as text."""
-    return msgspec.json.decode(earlier) if isinstance(earlier, str) else earlier or {}
+def decoded(earlier: str | None) -> dict[str, Any]:
+    return msgspec.json.decode(earlier) if earlier else {}
 
 
 def periods_of(row: Row, names: Iterable[str], digest: int | None = None) -> list[Period]:
@@ -63,7 +62,7 @@ def periods_of(row: Row, names: Iterable[str], digest: int | None = None) -> lis
     ]
 
 
-def encoded(periods: Iterable[Period], own: Period) -> dict[str, Any] | None:
+def encoded(periods: Iterable[Period], own: Period) -> str | None:
     """The column for the row whose period is `own`. The others are in order, and do not overlap."""
     ended = [period for period in periods if period.start < min(own.start, period.end)]
     same_since = own.start
@@ -82,7 +81,7 @@ def encoded(periods: Iterable[Period], own: Period) -> dict[str, Any] | None:
         earlier[f"{last.end}Z"] = None
     if same_since < own.start:
         earlier[same_since and f"{same_since}Z"] = True
-    return earlier or None
+    return as_json(earlier) if earlier else None
 
 
 def without(periods: Iterable[Period], span: Period) -> list[Period]:

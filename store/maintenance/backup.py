@@ -19,11 +19,9 @@ def write_backup(store: Database, target: Path) -> None:
     partial.unlink(missing_ok=True)
     partial.touch(mode=0o640)
     try:
+        # It leaves free pages out, and makes one file with no WAL, which can be read anywhere.
+        store.execute("VACUUM main INTO ?", [str(partial)])
         with closing(sqlite3.connect(partial)) as copy:
-            copy.execute("PRAGMA journal_mode = OFF")
-            store.connection.backup(copy)
-            # One file that can be read anywhere. A writer turns the WAL on again.
-            copy.execute("PRAGMA journal_mode = DELETE")
             if (fault := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                 raise StoreError(f"{store.path} is damaged, so no backup was made: {fault}")
         with partial.open("rb") as written:

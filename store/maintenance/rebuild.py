@@ -15,10 +15,12 @@ OWNER = "rebuild"
 
 def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
     """Returns the number of rows replayed into each table."""
-    while True:
+    rows = None
+    while rows is None:
         with drafts.sole_writer(store, OWNER):
-            if (rows := _attempt(store, progress)) is not None:
-                return rows
+            rows = _attempt(store, progress)
+    store.shrink()
+    return rows
 
 
 def refresh_derived(store: Store) -> None:

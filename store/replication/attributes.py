@@ -3,7 +3,7 @@
 import math
 from datetime import datetime, tzinfo
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from store.addresses.periods import decoded
@@ -24,7 +24,7 @@ class Dates(NamedTuple):
     retired: str | None
 
 
-def dates(status: str | None, since: str | None, earlier: Any) -> Dates:
+def dates(status: str | None, since: str | None, earlier: str | None) -> Dates:
     """From a DAR row's `status`, `virkningFra` and `earlier`."""
     first = {status: since}
     created = changed = since

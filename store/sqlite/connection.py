@@ -22,6 +22,7 @@ WRITE_LOCK_PATIENCE = 120  # seconds
 _QUIET_WAIT = 3
 _BUSY_SECONDS = 2
 _POLL_SECONDS = 0.005
+_PAGES_FREED_AT_ONCE = 2000
 # SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. So every
 # write transaction, with the automatic checkpoint that ends it, and every other checkpoint takes
 # this lock.
@@ -154,6 +155,15 @@ class Database:
                 self.value(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
             return int(folded) if busy else None
         return None
+
+    def shrink(self) -> None:
+        """Give the free pages back to the file system, some megabytes to a transaction."""
+        # A file that was made in format 1 cannot, without a VACUUM that changes users' rowids.
+        while self.value("PRAGMA auto_vacuum") and self.value("PRAGMA freelist_count"):
+            with self.write():
+                # Python steps a pragma once, and each step frees one page.
+                for _ in range(min(self.value("PRAGMA freelist_count"), _PAGES_FREED_AT_ONCE)):
+                    self.execute("PRAGMA incremental_vacuum(1)").close()
 
     def _begin_writing(self) -> ExitStack:
         """Returns the lock, to be released after the commit."""

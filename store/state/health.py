@@ -24,11 +24,13 @@ def record(
     at: datetime | None = None,
     count: int | None = None,
 ) -> None:
-    outcome = {"name": name, "attempted_at": stamp(at), "error": error, "count": count}
-    if error is None:
-        outcome["succeeded_at"] = outcome["attempted_at"]
+    query = """
+        INSERT INTO spejl_health VALUES (?1, ?2, iif(?3 IS NULL, ?2, NULL), ?3, ?4) ON CONFLICT DO
+        UPDATE SET attempted_at = ?2,
+            succeeded_at = iif(?3 IS NULL, ?2, succeeded_at), error = ?3, count = ?4
+    """
     with store.write():
-        store.db.table("spejl_health").upsert(outcome, pk="name")
+        store.execute(query, [name, stamp(at), error, count])
 
 
 def read(store: Database) -> dict[str, Health]:

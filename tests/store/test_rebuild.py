@@ -75,3 +75,16 @@ def test_a_users_triggers_fire_once_for_what_is_written_during_a_rebuild(spejl, 
     rebuild(store, meanwhile)
     load(store, things(last := next(counts)))
     assert spejl.sql("SELECT id FROM seen ORDER BY rowid") == [(n,) for n in range(200, last)]
+
+
+def test_a_rebuild_and_a_backup_give_free_space_back(spejl, store):
+    load(store, things(500, "x" * 500))
+    pages = store.value("PRAGMA page_count")
+    rebuild(store)
+    assert store.value("PRAGMA page_count") <= pages + 2
+    store.connection.executescript("CREATE TABLE t AS SELECT zeroblob(5000000); DROP TABLE t")
+    spejl("backup", "copy.db")
+    assert (spejl.folder / "copy.db").stat().st_size <= (pages + 2) * 8192
+    assert (spejl.folder / "copy.db").read_bytes()[18] == 1  # not in WAL mode
+    (spejl.folder / "spejl.toml").write_text('database = "copy.db"')
+    spejl("verify")
