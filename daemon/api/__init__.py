@@ -1,0 +1,1 @@
+"""DAWA's API over HTTP. `app.py` puts the routes together."""

@@ -1,0 +1,5 @@
+"""DAWA's replication API, under `/replikering`."""
+
+from daemon.api.routing import Routes
+
+routes = Routes()

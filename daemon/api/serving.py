@@ -1,0 +1,262 @@
+"""Running a route for a request, so that no request holds up the others.
+
+Most take well under a millisecond, and are answered on the event loop. One that turns out slow or
+long is started again in a thread, with a connection of its own, and streamed.
+"""
+
+import asyncio
+import re
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from starlette.types import Receive, Scope, Send
+
+from daemon.api import wire
+from daemon.api.parameters import Values
+from daemon.api.routing import Call, Many, One, Raw, Reply, Route
+from daemon.common.errors import EXPECTED, describe
+from daemon.common.logs import log
+from store.api.register import Register, Version
+from store.open import open_store
+
+MOST_THREADS = 64
+MOST_THREADS_PER_CLIENT = 16
+PATIENCE = 30
+"""Seconds for each piece of a reply. A reply may have any number of pieces."""
+LONG_PATIENCE = 300
+_STALL_SECONDS = 1
+_LEAST_GZIPPED = 1024
+_HOST = re.compile(r"[\w.-]{1,253}(:\d{1,5})?|\[[\da-fA-F:.]+\](:\d{1,5})?", re.ASCII)
+_PREFIX = re.compile(r"(/[\w.~-]+){1,10}", re.ASCII)
+_FORWARDED = re.compile(r'(?:^|;)\s*(host|proto)="?([^;"]*)', re.IGNORECASE)
+_VARY = "Accept-Encoding, Forwarded, X-Forwarded-Host, X-Forwarded-Proto, X-Forwarded-Prefix"
+
+Headers = dict[str, str]
+
+
+class Request(NamedTuple):
+    route: Route
+    values: Values
+    format: wire.Format
+    base: str
+    takes_gzip: bool
+
+    def run(self, register: Register) -> Reply:
+        if self.route.needs_addresses and not register.origin:
+            raise wire.unavailable("No addresses have been loaded yet")
+        return self.route.handler(Call(register, self.values, self.format, self.base))
+
+    def pieces(self, reply: Reply) -> Iterator[bytes]:
+        if isinstance(reply, Many):
+            return self.format.many(*reply)
+        return iter([self.format.one(*reply) if isinstance(reply, One) else reply.body])
+
+    def headers(self, reply: Reply) -> Headers:
+        cache = self.values.get("cache", self.route.cache)
+        headers = {"content-type": self.format.media_type, "cache-control": cache, "vary": _VARY}
+        if isinstance(reply, Raw):
+            headers |= {"content-type": reply.media_type, **reply.headers}
+        elif "download" in self.values:
+            name = self.values["download"] or self.route.path.split("/")[1]
+            name = quote(f"{name}.{self.format.name.removesuffix('z')}", safe="")
+            headers["content-disposition"] = (
+                f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}"
+            )
+        return headers
+
+
+class Server:
+    def __init__(self, database: Path, url: str | None) -> None:
+        self._url = url
+        shared: dict[Version, dict[Any, Any]] = {}
+        self._connect = partial(Register, database, open_store, shared)
+        self._register = self._connect()
+        self._threads: list[str] = []
+        self._last_fault = ""
+
+    async def answer(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
+        try:
+            values, format_ = route.read(scope["path_params"], scope["query_string"])
+            takes_gzip = wire.accepts_gzip(headers.get("accept-encoding", ""))
+            base = self._url or _base(scope, headers)
+            request = Request(route, values, format_, base, takes_gzip)
+            if not route.is_long and (reply := self._at_once(request)):
+                await _send_reply(send, request, reply, b"".join(request.pieces(reply)))
+                return
+            with self._thread_for(scope["client"][0] if scope.get("client") else "") as thread:
+                await self._stream(request, thread, receive, send)
+        except Exception as fault:
+            error = fault if isinstance(fault, wire.ApiError) else self._unexpected(route, fault)
+            await send_error(send, error)
+
+    def _at_once(self, request: Request) -> Reply | None:
+        register = self._register
+        register.deadline = float("inf")
+        try:
+            self._begin(register)
+            register.deadline = time.monotonic() + request.route.quick_seconds
+            reply = request.run(register)
+            if not isinstance(reply, Many):
+                return reply
+            values = list(islice(reply.values, wire.ROWS_PER_PIECE + 1))
+            return Many(values, reply.columns) if len(values) <= wire.ROWS_PER_PIECE else None
+        except EXPECTED:
+            if not register.is_late:
+                register.close()  # the file may have been swapped under it; the thread will tell
+            return None
+        finally:
+            register.deadline = float("inf")
+            register.end()
+
+    def _begin(self, register: Register) -> None:
+        try:
+            register.begin()
+        except EXPECTED as fault:
+            register.close()
+            if (cause := describe(fault)) != self._last_fault:
+                log.warning("%s", cause)
+            self._last_fault = cause
+            raise wire.unavailable("The database cannot be read yet") from None
+
+    @contextmanager
+    def _thread_for(self, client: str) -> Iterator[ThreadPoolExecutor]:
+        # Behind a proxy on another machine every client looks alike, so only a crowd is refused.
+        is_crowded = len(self._threads) >= MOST_THREADS // 2
+        is_greedy = is_crowded and self._threads.count(client) >= MOST_THREADS_PER_CLIENT
+        if is_greedy or len(self._threads) >= MOST_THREADS:
+            raise wire.ApiError(429, "TooManyRequestsError", "Too many long replies are under way.")
+        thread = ThreadPoolExecutor(1)
+        self._threads.append(client)
+        try:
+            yield thread
+        finally:
+            self._threads.remove(client)
+            thread.shutdown(wait=False)
+
+    async def _stream(
+        self, request: Request, thread: ThreadPoolExecutor, receive: Receive, send: Send
+    ) -> None:
+        register, route = self._connect(), request.route
+        gone = asyncio.create_task(_disconnected(receive))
+
+        async def in_thread(work: Callable[[], Any]) -> Any:
+            register.deadline = time.monotonic() + (LONG_PATIENCE if route.is_long else PATIENCE)
+            done = asyncio.wrap_future(thread.submit(work))
+            await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+            if gone.done():
+                register.deadline = 0
+            return await done
+
+        def start() -> tuple[Reply, Iterator[bytes], list[bytes]]:
+            self._begin(register)
+            if route.is_long:
+                register.end()
+            pieces = request.pieces(reply := request.run(register))
+            return reply, pieces, list(islice(pieces, 3))
+
+        def next_piece() -> bytes | None:
+            if not route.is_long:
+                register.go_on()
+            return next(pieces, None)
+
+        has_begun = False
+        try:
+            reply, pieces, first = await in_thread(start)
+            if len(first) < 3:
+                await in_thread(register.end)
+                await _send_reply(send, request, reply, b"".join(first))
+                return
+            headers, pieces = request.headers(reply), chain(first, pieces)
+            if request.takes_gzip:
+                headers["content-encoding"], pieces = "gzip", wire.gzipped(pieces)
+            has_begun = True
+            await _send_start(send, 200, headers)
+            while not gone.done() and (piece := await in_thread(next_piece)) is not None:
+                message = {"type": "http.response.body", "body": piece, "more_body": True}
+                sent = asyncio.ensure_future(send(message))
+                if not (await asyncio.wait([sent], timeout=_STALL_SECONDS))[0]:
+                    await in_thread(register.end)
+                    await sent
+            await send({"type": "http.response.body"})
+        except Exception as fault:
+            if gone.done():
+                return
+            if has_begun:  # the server then drops the connection, without the last chunk
+                log.warning("%s was cut short: %s", route.path, describe(fault))
+            elif register.is_late:
+                raise wire.bad_parameters("The query took too long; narrow it") from None
+            else:
+                raise
+        finally:
+            gone.cancel()
+            register.deadline = 0
+            thread.submit(register.close)
+
+    def _unexpected(self, route: Route, fault: Exception) -> wire.ApiError:
+        # A fault of our own may quote the query, which can be a person's address.
+        cause = describe(fault) if isinstance(fault, EXPECTED) else _where(fault)
+        log.error("%s failed: %s", route.path, cause)
+        return wire.internal_error()
+
+
+async def send_whole(send: Send, status: int, headers: Headers, body: bytes = b"") -> None:
+    length = {} if status == 204 else {"content-length": str(len(body))}
+    await _send_start(send, status, headers | length)
+    await send({"type": "http.response.body", "body": body})
+
+
+async def send_error(send: Send, error: wire.ApiError, **others: str) -> None:
+    headers = {"content-type": wire.JSON, "cache-control": "no-cache", **others}
+    if error.status in (429, 503):
+        headers["retry-after"] = "5"
+    await send_whole(send, error.status, headers, error.body)
+
+
+async def _send_reply(send: Send, request: Request, reply: Reply, body: bytes) -> None:
+    headers = request.headers(reply)
+    if request.takes_gzip and len(body) >= _LEAST_GZIPPED:
+        headers["content-encoding"], body = "gzip", b"".join(wire.gzipped([body]))
+    await send_whole(send, reply.status if isinstance(reply, Raw) else 200, headers, body)
+
+
+async def _send_start(send: Send, status: int, headers: Headers) -> None:
+    pairs = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
+    pairs += (b"access-control-allow-origin", b"*"), (b"x-content-type-options", b"nosniff")
+    await send({"type": "http.response.start", "status": status, "headers": pairs})
+
+
+async def _disconnected(receive: Receive) -> None:
+    with suppress(OSError):
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+
+def _base(scope: Scope, headers: Headers) -> str:
+    """Any client may set these headers, since they change only its own reply."""
+
+    def first(name: str) -> str:
+        return headers.get(name, "").partition(",")[0].strip()
+
+    told = {name.lower(): value for name, value in _FORWARDED.findall(first("forwarded"))}
+    scheme = (told.get("proto") or first("x-forwarded-proto")).lower()
+    host = told.get("host") or first("x-forwarded-host") or first("host")
+    if not _HOST.fullmatch(host):
+        address, port = scope["server"]
+        host = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+    prefix = first("x-forwarded-prefix").rstrip("/")
+    prefix = prefix if _PREFIX.fullmatch(prefix) else ""
+    return f"{'https' if scheme == 'https' else 'http'}://{host}{prefix}"
+
+
+def _where(fault: Exception) -> str:
+    *_, (frame, line) = traceback.walk_tb(fault.__traceback__)
+    return f"unexpected {type(fault).__name__} at {Path(frame.f_code.co_filename).name}:{line}"

@@ -1,0 +1,49 @@
+"""`serve`: DAWA's API."""
+
+import re
+from contextlib import suppress
+
+import click
+
+from daemon.api import app
+from daemon.cli.common import current_config
+from daemon.common.errors import Failure
+from daemon.common.logs import log
+
+
+def _host_and_port(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:]*)):)?([0-9]{1,5})", text)
+    if not found or int(found[3]) > 65535:
+        raise click.BadParameter("give a port, or a host and port such as 127.0.0.1:3000")
+    return found[1] or found[2] or "127.0.0.1", int(found[3])
+
+
+def _base_url(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", text):
+        raise click.BadParameter("give a URL such as https://example.org/dawa")
+    return text and text.rstrip("/")
+
+
+@click.command()
+@click.option(
+    "--listen",
+    default="127.0.0.1:3000",
+    show_default=True,
+    metavar="HOST:PORT",
+    callback=_host_and_port,
+    help="0.0.0.0:3000 opens it to the network.",
+)
+@click.option("--workers", type=click.IntRange(1, 64), default=1, help="Processes; one per core.")
+@click.option("--url", callback=_base_url, help="How clients reach it, if a proxy does not say.")
+@click.option("--log-requests", is_flag=True, help="Log each URL. They hold people's addresses.")
+def serve(listen: tuple[str, int], workers: int, url: str | None, log_requests: bool) -> None:
+    """Answer DAWA's API from the database, which it only reads. It needs no daemon."""
+    database, (host, port) = current_config().database, listen
+    try:
+        listener = app.listen(host, port)
+    except OSError as error:
+        raise Failure(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    with listener, suppress(KeyboardInterrupt):
+        shown = f"[{host}]" if ":" in host else host
+        log.info("serving %s at http://%s:%d", database, shown, listener.getsockname()[1])
+        app.run(listener, database, url, workers, log_requests)

@@ -1,0 +1,1 @@
+"""What the public API reads: the register, through a connection that reaches nothing else."""
