@@ -125,10 +125,14 @@ class DraftWriter:
         return batch
 
     def give_txid(self, batch: int) -> None:
-        """Txids rise with the clock and by a random step, so that a restore reuses none."""
+        """Txids rise with the clock and by a random step, so that a restore reuses none.
+
+        They are even, so that "one more than the txid that I hold" is never a txid itself.
+        """
         last = self._store.value("SELECT max(txid) FROM log_transactions") or batch
         seconds = int(time.time()) - _TXID_EPOCH
-        txid = max(last, seconds if seconds < _LAST_TXID_SECOND else 0) + random.randint(1, 500)
+        floor = max(last, seconds if seconds < _LAST_TXID_SECOND else 0)
+        txid = 2 * (floor // 2 + random.randint(1, 250))
         self._store.execute("INSERT INTO log_transactions VALUES (?, ?)", [txid, batch])
 
     def declare(self, stream: Stream, batch: int) -> None:

@@ -165,6 +165,8 @@ class TxidApi:
             parse = partial(read_array, kind=_Transaction)
             return get_list(self._http, "transaktioner", bounds, parse, read)
         except HttpError as error:
+            if error.status == 400:  # another spejl refuses a txid that is not in its history
+                raise HistoryLost(f"{error}, for the transactions from {after}") from None
             if error.status != 404:
                 raise
             return Span()  # not every compatible server lists its transactions

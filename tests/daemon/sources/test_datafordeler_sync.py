@@ -26,7 +26,8 @@ def street(spejl):
 def sync_logs(spejl, *options):
     head = spejl.count("events")
     spejl("sync", *options)
-    return [(e["stream"], e["operation"], e["key"]) for e in spejl.lines("events", "--after", head)]
+    events = spejl.lines("events", "--after", head)
+    return [(e["stream"], e["operation"], e["key"]) for e in events if e["stream"][:4] == "dar_"]
 
 
 def test_only_national_temporal_json_of_the_newest_model_is_loaded(spejl, files):

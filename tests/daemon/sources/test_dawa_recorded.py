@@ -57,13 +57,15 @@ def test_the_daemon_loads_and_follows_all_forty_entities(spejl, dawa, register, 
     logged = [
         (e["sequence"], e["stream"], e["version"], e["occurred_at"], e["operation"], e["data"])
         for e in spejl.lines("events", "--after", 48_622)
+        if e["stream"] != "addresses"
     ]
     assert len(logged) == 7_816
     assert json.dumps(logged) == json.dumps(sorted(sent))
 
     spejl("sync")
     spejl("sync", "--reconcile")
-    assert spejl.count("events") == 48_622 + 7_816
+    assert spejl.count("events") == 48_622 + 7_816 + 758
+    assert spejl.count("events", "stream = 'addresses'") == 758
     spejl("rebuild")
     assert assert_tables_equal(spejl, folder, "udtraek", names) == 50_121
     spejl("verify")

@@ -9,7 +9,8 @@ RENAMED = ("vejstykke", "update", town.street(0, "Nyvej"))
 
 
 def logged(spejl, after):
-    return [(e["stream"], e["operation"]) for e in spejl.lines("events", "--after", after)]
+    events = spejl.lines("events", "--after", after)
+    return [(e["stream"], e["operation"]) for e in events if e["stream"] != "addresses"]
 
 
 def test_latest_only_asks(spejl, dawa):
