@@ -11,13 +11,15 @@ from daemon.common import config
 from daemon.common.errors import ConfigError, describe
 from daemon.common.logs import log, one_line
 from daemon.service import Service
+from store.migrations import FORMAT_VERSION, format_version
 
-_LONGEST_MIGRATION = 3600  # seconds. Opening a file of an older format migrates it.
+_LONGEST_MIGRATION = 3600  # seconds, which systemd is asked to wait for
 
 
 def supervise(settings: config.Config, signals: SimpleQueue[int]) -> int:
     """Run until a signal says stop, or a part dies. Returns the exit status."""
-    notify(f"EXTEND_TIMEOUT_USEC={_LONGEST_MIGRATION * 10**6}")
+    if 0 < format_version(settings.database) < FORMAT_VERSION:
+        notify(f"EXTEND_TIMEOUT_USEC={_LONGEST_MIGRATION * 10**6}")
     with Service(settings) as service:
         service.start()
         notify("READY=1")  # at once: a first load can take far longer than systemd waits
