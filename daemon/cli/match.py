@@ -2,76 +2,114 @@
 
 import sys
 from collections import Counter
-from pathlib import Path
+from typing import IO
 
 import click
 
 from daemon.cli.common import current_config
-from daemon.cli.spreadsheet import Sheet
 from daemon.common import output
 from daemon.common.logs import log
-from store.addresses.lookup.match import Matcher, match_parts
-from store.addresses.lookup.result import Match
+from store.addresses.lookup import reasons
+from store.addresses.lookup.match import Matcher
+from store.addresses.lookup.result import Hit, Match
 from store.addresses.rows import require_addresses
 from store.open import open_store
+from store.sqlite.connection import Database
 from store.tables import Rows
-
-_ADDED = ("address_id", "grade", "label", "lat", "lon", "x", "y")
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1)
-@click.option("--json", "as_json", is_flag=True, help='As {"grade", "address"}.')
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="With grade, address, state, reason, access_id and alternatives.",
+)
 @click.option(
     "--csv",
     "file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Match every row of this file, and print it with the results added.",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Match every row of a CSV file, .xlsx workbook or plain list, and print it as CSV with"
+    " the results added. - is stdin.",
 )
 @click.option(
     "--column",
     "columns",
     multiple=True,
     metavar="NAME",
-    help="The address's column. Repeat it if street, number and town have one each.",
+    help="The address's column, or its number if there is no header. Repeat it if street, number"
+    " and town have one each. Default: those with the usual names, or else the whole row.",
 )
 def match(
-    text: tuple[str, ...], as_json: bool, file: Path | None, columns: tuple[str, ...]
+    text: tuple[str, ...], as_json: bool, file: IO[bytes] | None, columns: tuple[str, ...]
 ) -> None:
     """Find the one address that TEXT means, graded exact, certain, uncertain or none."""
-    if bool(text) == bool(file) or bool(file) != bool(columns) or (file and as_json):
-        raise click.UsageError("give either TEXT, or --csv FILE with --column NAME")
+    if bool(text) == bool(file) or (columns and not file) or (file and as_json):
+        raise click.UsageError("give either TEXT, or --csv FILE and any --column NAME")
     with open_store(current_config().database) as store, store.read():
         require_addresses(store)
         if file:
-            _match_sheet(Matcher(store), Sheet(file, columns))
+            _match_file(store, file, columns)
             return
         found = Matcher(store).match(" ".join(text))
-    grade, address = found.grade, found.address
     if as_json:
-        output.json_document({"grade": grade, "address": address and address._asdict()})
+        output.json_document(_as_json(found))
     else:
-        line = (grade, address.label, address.id) if address else (grade, None, None)
-        output.table(Rows(("grade", "label", "id"), [line]))
+        output.table(_as_table(found))
 
 
-def _match_sheet(matcher: Matcher, sheet: Sheet) -> None:
+def _as_json(found: Match) -> dict[str, object]:
+    return {
+        "grade": found.grade,
+        "address": found.address and found.address._asdict(),
+        "state": found.state,
+        "reason": found.reason,
+        "access_id": found.access_id,
+        "alternatives": [
+            hit.address._asdict() | {"state": hit.state} for hit in found.alternatives
+        ],
+    }
+
+
+def _as_table(found: Match) -> Rows:
+    def line(grade: str, hit: Hit | None, reason: str | None) -> tuple[object, ...]:
+        if not hit:
+            return grade, None, None, reason
+        notes = [reason] if reason else []
+        if hit.state == "former":
+            notes.append(f"formerly {hit.name.label}")
+        elif hit.state == "retired" and reason != reasons.RETIRED:
+            notes.append(reasons.RETIRED)
+        return grade, hit.address.label, hit.address.id, "; ".join(notes)
+
+    lines = [line(found.grade, found.hit, found.reason)]
+    lines += [line("or", hit, None) for hit in found.alternatives]
+    width = 4 if any(note for *_, note in lines) else 3
+    return Rows(("grade", "label", "id", "note")[:width], [each[:width] for each in lines])
+
+
+def _match_file(store: Database, file: IO[bytes], columns: tuple[str, ...]) -> None:
+    # Slow to import, and one text needs none of them.
     from rich.console import Console
     from rich.progress import Progress
 
-    grades: Counter[str] = Counter()
+    from daemon.cli.match_rows import ADDED, matched
+    from daemon.cli.spreadsheet import open_sheet
+    from store.addresses.lookup.columns import address_columns
 
-    def cells(found: Match) -> tuple[object, ...]:
-        grades[found.grade] += 1
-        if (a := found.address) is None:
-            return None, found.grade, *[None] * 5
-        return a.id, found.grade, a.label, a.lat, a.lon, a.x, a.y
+    grades: Counter[object] = Counter()
+
+    def counted(row: list[str], added: list[object]) -> tuple[list[str], list[object]]:
+        grades[added[ADDED.index("grade")]] += 1
+        return row, added
 
     is_watched = sys.stderr.isatty() and not sys.stdout.isatty()
-    with Progress(
-        console=Console(stderr=True), disable=not is_watched, redirect_stdout=False
-    ) as bar:
-        rows = bar.track(sheet.rows(), total=sheet.count, description="Matching")
-        found = ((row, match_parts(matcher, sheet.chosen_cells(row))) for row in rows)
-        sheet.print(_ADDED, ((row, cells(result)) for row, result in found))
+    bar = Progress(console=Console(stderr=True), disable=not is_watched, redirect_stdout=False)
+    with open_sheet(file, columns, address_columns) as sheet, bar:
+        if not columns and len(sheet.chosen_names) > 1:
+            log.info("reading the address from %s", ", ".join(sheet.chosen_names))
+        rows = bar.track(matched(store, sheet), total=sheet.count, description="Matching")
+        sheet.print(ADDED, (counted(*each) for each in rows))
     log.info("%s", ", ".join(f"{count:,} {grade}" for grade, count in grades.items()) or "no rows")

@@ -69,7 +69,8 @@ def name_key(name: str) -> str:
     return key_of(tokens(name))
 
 
-def variants(words: Sequence[str]) -> dict[str, float]:
+@lru_cache(maxsize=20_000)
+def variants(words: tuple[str, ...]) -> dict[str, float]:
     """The keys that typed words may stand for, each with the cost of reading them so."""
     choices = [
         [(full, 0.0) for full in ABBREVIATIONS.get(word, (word,))]

@@ -34,8 +34,10 @@ def test_every_label_is_exact_and_is_the_first_search_result(real):
     for address in addresses:
         for text in address["label"], address["label"].upper().replace(",", " ").replace(".", " "):
             result = matcher.match(text)
-            grade, found = result.grade, result.address
-            assert (grade, found and found.id) == ("exact", address["id"]), text
+            assert (result.grade, result.address and result.address.id) == (
+                "exact",
+                address["id"],
+            ), text
         assert search(store, address["label"], 1)[0].id == address["id"], address["label"]
 
 
@@ -88,8 +90,7 @@ def test_the_registers_own_short_names(real):
     ):
         address = next(a for a in addresses if a["street"].startswith(full))
         result = Matcher(store).match(address["label"].replace(full, short))
-        grade, found = result.grade, result.address
-        assert (grade, found.id) == ("certain", address["id"])
+        assert (result.grade, result.address.id) == ("certain", address["id"])
 
 
 def test_near_agrees_with_measuring_every_address(real):

@@ -1,35 +1,34 @@
-"""The one address that a text means, and how sure that is."""
+"""The one address that a text means, and how sure that is.
 
-import re
+Every short number may be the house number, and the words beside it the street (`spans`). The
+other words are then read by what they can be (`readings`), the street is looked up where they
+point (`places`, `gazetteer`), and one of its addresses is chosen (`choice`). Each step may raise a
+doubt, and a match is sure only if none does.
+"""
+
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
-from store.addresses.lookup import units
-from store.addresses.lookup.gazetteer import Candidate, Gazetteer
-from store.addresses.lookup.parse_text import Reading, has_telling_dash, readings
-from store.addresses.lookup.result import Grade, Hit, Match, Typed
-from store.addresses.rows import Address, in_street_order, label
-from store.addresses.spelling import bare, tokens
+from store.addresses.lookup import reasons
+from store.addresses.lookup.choice import Choice, choose, distinct
+from store.addresses.lookup.gazetteer import Gazetteer, Scope, Spelling, Street
+from store.addresses.lookup.houses import Houses
+from store.addresses.lookup.places import Places
+from store.addresses.lookup.readings import Reader, Reading
+from store.addresses.lookup.result import Grade, Hit, Match
+from store.addresses.lookup.spans import Span, spans
+from store.addresses.lookup.typos import lacks_only_rings
+from store.addresses.lookup.units import can_be_in_unit
+from store.addresses.lookup.words import Word, split
+from store.addresses.spelling import bare, key_of, tokens, variants
 from store.addresses.table.indexes import STREETS
 from store.sqlite.connection import Database
 
 LONGEST_TEXT = 500
-_RIVAL_COST = 2  # a street this close could be the one meant, although another is closer
-
-
-class _Guess(NamedTuple):
-    grade: Grade
-    address: Address | None
-
-    @property
-    def is_sure(self) -> bool:
-        return self.grade in ("exact", "certain")
-
-
-NONE = _Guess("none", None)
+_DROPPED_COST = 2.5  # so that a whole line with two typos beats its own last words
+_COMMA_COST = 0.6  # for a comma too many in the name, or too few before it
+_MOST_MISSPELT = 8  # spans
 
 
 class Matcher:
@@ -37,169 +36,252 @@ class Matcher:
 
     def __init__(self, store: Database) -> None:
         self._store = store
-        self._gazetteer = Gazetteer(store)
+        self._streets, self._places = Gazetteer(store), Places(store)
 
     def match(self, text: str, entrance: bool = False, alternatives: int = 5) -> Match:
         """The address that a text means, or with `entrance` the house number."""
-        grade, address = self._guess(text)
-        if not address:
-            return Match(grade)
-        if entrance and address.access_id:
-            name = address.street, address.number, None, None, *address[8:11]
-            address = address._replace(
-                id=address.access_id, label=label(*name), floor=None, door=None
-            )
-        is_sure = grade != "uncertain"
-        access_id = address.access_id if is_sure else None
-        hit = Hit(address, address, "current")
-        return Match(grade, hit, None, access_id, (), is_sure, Typed())
-
-    def _guess(self, text: str) -> _Guess:
-        guess, doubted = NONE, None
         if len(text) > LONGEST_TEXT:
-            return NONE
-        for reading in readings(text, self._gazetteer.is_city, self._gazetteer.is_locality):
-            found = self._match(reading, text)
-            if found.address and has_telling_dash(text) and not _is_verbatim(found.address, text):
-                return _Guess("uncertain", found.address)
-            # If 12 A is a house, the A is not also a door of 12; and a floor is not a new number.
-            if found.grade == "exact" or (found.is_sure and reading.before != doubted):
-                return found
-            if found.address and guess is NONE:
-                guess, doubted = _Guess("uncertain", found.address), reading.before
-        return guess
+            return Match("none", reason=reasons.TOO_LONG)
+        houses = Houses(self._store, entrance)
+        return _Attempt(text, self._streets, self._places, houses).match(alternatives)
 
     def sure_id(self, text: str) -> str | None:
         """The id of an exact or certain match, if there is a register and it has one."""
-        found = self._guess(text) if self._has_register else NONE
+        if not self._has_register:
+            return None
+        found = self.match(text, alternatives=0)
         return found.address.id if found.is_sure and found.address else None
 
     @cached_property
     def _has_register(self) -> bool:
         return self._store.exists(STREETS)
 
-    def _match(self, reading: Reading, text: str) -> _Guess:
-        candidates, place_fits = self._streets(reading)
-        if not candidates:
-            return NONE
-        least = min(candidate.cost for candidate in candidates)
-        best = [candidate for candidate in candidates if candidate.cost == least]
-        houses = self._houses(best, reading.number)
-        if exact := _labelled(houses, text):
-            return _Guess("exact" if len(exact) == 1 else "uncertain", exact[0])
 
-        meant = self._meant(houses, reading)
-        rivals = [
-            c for c in candidates if least < c.cost <= int(least) + _RIVAL_COST - (least >= 2)
-        ]
-        rival_houses = self._houses(rivals, reading.number) if least else []
-        if not meant:
-            anywhere = replace(reading, place=[])
-            others = self._meant(rival_houses, reading) or self._meant(houses, anywhere)
-            others = others or houses or rival_houses
-            others = others or self._houses(best, reading.number, any_letter=True)
-            return _Guess("uncertain", others[0]) if others else NONE
-        is_sure = (
-            len(meant) == 1
-            and place_fits
-            and all(candidate.sure for candidate in best)
-            and not self._meant(rival_houses, reading)
-            # With a typo, two names equally close leave it open which one lacks the number.
-            and (least < 1 or len({candidate.street.key for candidate in best}) == 1)
+class _Option(NamedTuple):
+    """A street's name that a span may stand for."""
+
+    cost: float
+    reading: Reading
+    spelling: Spelling
+    streets: Sequence[Street]
+    doubt: str | None = None
+
+
+class _Outcome(NamedTuple):
+    option: _Option
+    choice: Choice
+    doubt: str | None
+    """About the street, the number or the place. The choice has the one about the flat."""
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        is_elsewhere = self.option.doubt == reasons.STREET_ELSEWHERE
+        return (
+            not self.choice.hits,
+            is_elsewhere,
+            bool(self.doubt),
+            not self.choice.fits,
+            self.option.cost,
         )
-        return _Guess("certain" if is_sure else "uncertain", meant[0])
 
-    def _streets(self, reading: Reading) -> tuple[list[Candidate], bool]:
-        """The candidates, and whether they agree with all that the text says about the place."""
-        gazetteer, postcode = self._gazetteer, reading.postcode
-        spelled = gazetteer.spelled_so(reading, postcode)
-        fitting = self._in_place(spelled, reading)
-        if any(candidate.cost < 1 for candidate in fitting):
-            return fitting, True
-        if postcode and any(candidate.cost < 1 for candidate in spelled):
-            return spelled, False
-        misspelt = [*gazetteer.misspelt(reading, postcode), *spelled]
-        if fitting := self._in_place(misspelt, reading):
-            # A real street's name is as likely to be in the wrong town as to be a typo.
-            return fitting, not gazetteer.exists_anywhere(reading)
-        if postcode and not misspelt:
-            misspelt = gazetteer.spelled_so(reading, None)
-            misspelt = self._in_place(misspelt, reading) or misspelt
-        return misspelt, False
 
-    def _in_place(self, candidates: list[Candidate], reading: Reading) -> list[Candidate]:
-        place, fits = tuple(reading.place), self._gazetteer.fits
+class _Attempt:
+    def __init__(self, text: str, streets: Gazetteer, places: Places, houses: Houses) -> None:
+        self._text, self._streets, self._places, self._houses = text, streets, places, houses
+        self._words: list[Word] = split(text)
+        self._readings: dict[Span, Reading] = {}
+        self._choices: dict[tuple[Span, str, bool], Choice] = {}
+
+    def match(self, alternatives: int) -> Match:
+        options: list[_Option] = []
+        every, real = [], []
+        for span in spans(self._words):
+            every.append(span)
+            if any(map(self._streets.exists, variants(span.street))):
+                real.append(span)
+                for option in self._spelled(span, self._read(span).place.scope):
+                    if labelled := self._labelled(option):
+                        return labelled
+                    options.append(option)
+        if not any(option.cost < 1 and not option.reading.doubt for option in options):
+            options += self._misspelt(every, options)
+        outcomes = self._outcomes(options, real)
+        if not any(outcome.choice.fits for outcome in outcomes):
+            outcomes += self._outcomes(self._elsewhere(every, real, options), real)
+        if outcomes:
+            return self._result(sorted(outcomes, key=lambda outcome: outcome.rank), alternatives)
+        whole = next((span for span in every if not span.crosses_lines), None)
+        if not whole:
+            return Match("none", reason=reasons.NO_NUMBER)
+        return Match(
+            "none", reason=reasons.NO_STREET, typed=self._read(whole).typed(self._words, 0)
+        )
+
+    def _read(self, span: Span) -> Reading:
+        if span not in self._readings:
+            self._readings[span] = Reader(self._words, span, self._places, self._streets).read()
+        return self._readings[span]
+
+    def _choose(self, option: _Option) -> Choice:
+        key = option.reading.span, option.spelling.key, bool(option.doubt)
+        if key not in self._choices:
+            self._choices[key] = choose(self._houses, option.streets, option.reading)
+        return self._choices[key]
+
+    def _options(self, span: Span, spellings: list[Spelling], scope: Scope) -> list[_Option]:
+        reading = self._read(span)
+        cost = _COMMA_COST if span.crosses_lines or reading.drops_place else 0
+        if span.dropped and not reading.drops_place:
+            cost = _DROPPED_COST + span.dropped / 100
         return [
-            c for c in candidates if not place or fits(place, c.street.city, c.street.localities)
+            _Option(each.cost + cost, reading, each, self._streets.streets(each.key, scope))
+            for each in spellings
         ]
 
-    def _houses(
-        self, candidates: Sequence[Candidate], number: str, *, any_letter: bool = False
-    ) -> list[Address]:
-        digits = tokens(number)[0]
-        numbers = "(number = ?2 OR number GLOB ?2 || '[A-Z]')" if any_letter else "number = ?2"
-        query = f"SELECT * FROM addresses WHERE street = ?1 AND postcode IS ?3 AND {numbers}"
-        places = dict.fromkeys(c.street[:2] for c in sorted(candidates, key=lambda c: c.cost))
+    def _spelled(self, span: Span, scope: Scope) -> list[_Option]:
+        return self._options(span, self._streets.spelled_so(span.street, scope), scope)
+
+    def _misspelt(self, every: list[Span], spelled: list[_Option]) -> list[_Option]:
+        options: list[_Option] = []
+        settled = {_anchor(option.reading.span) for option in spelled if option.cost < 1}
+        for span in self._worth_mending(every):
+            if _anchor(span) in settled:
+                continue
+            scope = self._read(span).place.scope
+            if scope or not span.dropped or self._words[span.start].is_addressee:
+                found = self._streets.misspelt(span.street, scope)
+                options += self._options(span, [s for s in found if s.key != s.typed], scope)
+                if any(option.cost <= 2 and not option.reading.doubt for option in options):
+                    break
+        return options
+
+    def _worth_mending(self, every: list[Span]) -> list[Span]:
         return [
-            address
-            for street, postcode in places
-            for address in sorted(
-                map(
-                    Address._make,
-                    self._store.execute(
-                        query, [street, digits if any_letter else number, postcode]
-                    ),
-                ),
-                key=in_street_order,
-            )
+            span
+            for span in every
+            if not span.crosses_lines and not all(map(can_be_in_unit, span.street))
+        ][:_MOST_MISSPELT]
+
+    def _elsewhere(
+        self, every: list[Span], real: list[Span], tried: list[_Option]
+    ) -> list[_Option]:
+        """Guesses that go against the postcode or the town."""
+        options: list[_Option] = []
+        for span in real or self._worth_mending(every)[:1]:
+            place = self._read(span).place
+            found = self._spelled(span, place.elsewhere) if place.elsewhere else []
+            if place.elsewhere and not real:
+                close = self._streets.misspelt(span.street, place.elsewhere)
+                found = self._options(span, close, place.elsewhere)
+            if place.scope and not found and not any(option.cost < 1 for option in tried):
+                found = self._spelled(span, ())
+            options += [option._replace(doubt=reasons.STREET_ELSEWHERE) for option in found]
+        return options
+
+    def _labelled(self, option: _Option) -> Match | None:
+        """The match, if the text is a current label."""
+        reading = option.reading
+        if (
+            reading.span.dropped
+            or reading.span.start
+            or not (reading.postcode or option.streets[0].postcode is None)
+        ):
+            return None
+        choice, plain = self._choose(option), bare(self._text)
+        found = [
+            h for h in choice.hits if h.state == "current" and bare(h.name.label or "") == plain
         ]
+        # Floor 1, door 2 is not door 12, and punctuation decides between floor 1 and door 1.
+        if verbatim := [hit for hit in found if _squeezed(hit.name.label) == _squeezed(self._text)]:
+            found = verbatim
+        else:
+            found = [hit for hit in found if _numbers(hit.name.label) == _numbers(self._text)]
+        if len(found) != 1 or (reading.is_joined and not verbatim):
+            return None
+        typed = reading.typed(self._words, choice.way)
+        return Match("exact", found[0], None, found[0].address.access_id, (), True, typed)
 
-    def _meant(self, houses: list[Address], reading: Reading) -> list[Address]:
-        """Those that agree with the locality, floor and door, where the text gives them."""
-        if place := tuple(reading.place):
-            houses = [a for a in houses if self._gazetteer.fits(place, a.city, a.locality)]
-        if not reading.unit:
-            return houses
-        entrances = groupby(houses, key=lambda address: (address.street, address.postcode))
-        return [a for _, flats in entrances for a in units.fitting(list(flats), reading.unit)]
+    def _outcomes(self, options: list[_Option], real: list[Span]) -> list[_Outcome]:
+        """For each house number, its closest names first, and then their rivals."""
+        by_number: dict[tuple[int, bool], list[_Option]] = {}
+        for option in sorted(options, key=lambda option: option.cost):
+            by_number.setdefault(_anchor(option.reading.span), []).append(option)
+        outcomes = []
+        for best, *others in by_number.values():
+            # After a typo, a name that needs just one more could be the one meant.
+            reach = best.cost + 1 if best.spelling.key != best.spelling.typed else best.cost
+            rivals = [
+                other
+                for other in others
+                if other.cost <= reach and other.streets[0].key != best.streets[0].key
+            ]
+            doubt = self._doubt(best, real)
+            if any(
+                self._choose(rival).fits or (rival.cost == best.cost and reach > best.cost)
+                for rival in rivals
+            ):
+                doubt = doubt or reasons.SEVERAL_STREETS
+            outcomes.append(_Outcome(best, self._choose(best), doubt))
+            outcomes += [_Outcome(r, self._choose(r), reasons.SEVERAL_STREETS) for r in rivals]
+        return outcomes
+
+    def _doubt(self, option: _Option, real: list[Span]) -> str | None:
+        reading, spelling = option.reading, option.spelling
+        span, place = reading.span, reading.place
+        if doubt := reading.doubt or place.doubt or option.doubt:
+            return doubt
+        if place.elsewhere and self._streets.streets(spelling.key, place.elsewhere):
+            return reasons.PLACES_DISAGREE
+        if span.dropped and any(
+            _anchor(other) == _anchor(span) and other.dropped < span.dropped for other in real
+        ):
+            return reasons.LONGER_NAME
+        if spelling.key == spelling.typed:
+            return None
+        if span.dropped == 1 and not reading.drops_place:
+            return reasons.LONGER_NAME
+        if self._text.isascii() and lacks_only_rings(spelling.typed, spelling.key):
+            return None
+        if len(span.street[-1]) == 1 and not spelling.key.endswith((span.street[-1], "vej")):
+            return reasons.OTHER_STREET  # Sekskanten B is not Sekskanten D
+        # A real street's name is as likely to be in the wrong town as to be a typo.
+        if self._streets.exists(key_of(span.street)):
+            return reasons.STREET_ELSEWHERE
+        return None if self._streets.is_slip(spelling, place.scope) else reasons.OTHER_STREET
+
+    def _result(self, outcomes: list[_Outcome], most: int) -> Match:
+        (option, choice, doubt), *others = outcomes
+        if not doubt and any(
+            other.choice.fits
+            and not other.doubt
+            and other.option.cost <= option.cost
+            and other.choice.hits[0].address.id != choice.hits[0].address.id
+            for other in others
+        ):
+            doubt = reasons.NUMBER_UNCLEAR
+        typed = option.reading.typed(self._words, choice.way)
+        access_id, reason = None if doubt else choice.access_id, doubt or choice.doubt
+        if not reason and choice.hits[0].state != "retired":
+            return Match("certain", choice.hits[0], None, access_id, (), True, typed)
+        hits = distinct(hit for outcome in outcomes for hit in outcome.choice.hits)
+        number = option.reading.numbers[choice.way][0]
+        if not hits and not access_id:
+            hits = self._houses.lettered(option.streets, number)
+        guess: Hit | None = hits[0] if hits else None
+        if len(hits) <= most and option.reading.place.scope and most and not option.doubt:
+            hits = distinct([*hits, *self._houses.nearest(option.streets, number, most + 1)])
+        grade: Grade = "uncertain" if guess else "none"
+        rest = tuple(hit for hit in hits if hit is not guess)[:most]
+        return Match(grade, guess, reason or reasons.RETIRED, access_id, rest, not reason, typed)
 
 
-def _labelled(addresses: list[Address], text: str) -> list[Address]:
-    """Those whose label the text is. Punctuation decides only between floor 1 and door 1."""
-    plain = bare(text)
-    found = [a for a in addresses if a.label and bare(a.label) == plain]
-    # Floor 1, door 2 is not door 12.
-    numbers = [word for word in tokens(text) if word.isdecimal()] if found else []
-    found = [a for a in found if [w for w in tokens(a.label or "") if w.isdecimal()] == numbers]
-    return [address for address in found if _is_verbatim(address, text)] or found
+def _anchor(span: Span) -> tuple[int, bool]:
+    return span.number, span.is_number_first
 
 
-def _is_verbatim(address: Address, text: str) -> bool:
-    return "".join((address.label or "").lower().split()) == "".join(text.lower().split())
+def _squeezed(text: str | None) -> str:
+    return "".join((text or "").lower().split())
 
 
-_LETTER_APART = re.compile(r"^([^,]*,? [0-9]+), ([A-Za-z])(?=,|$)")
-# A spreadsheet may write a house number as 4.0, and a postcode as 9.998.
-_FORMATTED_NUMBER = re.compile(r"\A([0-9]{1,4})(?:[., \xa0]([0-9]{3}))?(?:[.,]00?)?\Z")
-_NUMBER = re.compile(r"[0-9]{1,3}(?![0-9])")
-_NUMBER_AFTER_WORD = re.compile(rf"[^\W\d]\W*{_NUMBER.pattern}")
-
-
-def match_parts(matcher: Matcher, parts: Sequence[str]) -> Match:
-    if len(parts) == 1:
-        return matcher.match(parts[0])
-    parts = [_FORMATTED_NUMBER.sub(r"\1\2", part) for part in parts]
-    # A house number's letter often has a column of its own.
-    found = matcher.match(_LETTER_APART.sub(r"\1\2", ", ".join(filter(None, parts))))
-    return Match("uncertain", found.hit) if found.is_sure and _lacks_number(parts) else found
-
-
-def _lacks_number(parts: Sequence[str]) -> bool:
-    """Where the house number is left empty, a floor or a door would pass for it."""
-    return any(
-        not parts[place - 1]
-        and _NUMBER.match(parts[place])
-        and not _NUMBER_AFTER_WORD.search(" ".join(parts[:place]))
-        and any(parts[:place])
-        for place in range(1, len(parts))
-    )
+def _numbers(text: str | None) -> list[str]:
+    return [word for word in tokens(text or "") if word.isdecimal()]

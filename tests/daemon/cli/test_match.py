@@ -2,9 +2,12 @@
 
 import csv
 import io
+import subprocess
 
+import openpyxl
 import pytest
 
+from daemon.cli.match_rows import FEWEST_FOR_WORKERS
 from daemon.demo import town
 from store.addresses.lookup.match import Matcher
 from store.open import open_store
@@ -28,7 +31,7 @@ GRADES = [
     ("Spejlvej 4, 1. v.", "certain", "Spejlvej 4, 1. tv, 9997 Spejlby"),
     ("Spejlvej 4 c/o Demo 2. th, 9997", "certain", "Spejlvej 4, 2. th, 9997 Spejlby"),
     ("Genskæret 1, Skinkobing", "certain", "Genskæret 1, 9998 Skinkøbing"),
-    ("Spejlvej 4, 2. th, 9997 Andetsteds", "uncertain", "Spejlvej 4, 2. th, 9997 Spejlby"),
+    ("Spejlvej 4, 2. th, 9997 Andetsteds", "certain", "Spejlvej 4, 2. th, 9997 Spejlby"),
     ("Spejlvej 2, c/o Demo 9998 Skinkøbing", "none", None),
     ("Glasgade 21, -1, 9997 Spejlby", "uncertain", None),
     ("Glasgade 1-21, 9997 Spejlby", "uncertain", None),
@@ -59,7 +62,14 @@ def test_grades(spejl, synced):
         for text, grade, label in GRADES:
             found = Matcher(store).match(text)
             assert (found.grade, label and found.address.label) == (grade, label), text
-    assert spejl.json("match", "ingen 1", "--json") == {"grade": "none", "address": None}
+    assert spejl.json("match", "ingen 1", "--json") == {
+        "grade": "none",
+        "address": None,
+        "state": None,
+        "reason": "no such street",
+        "access_id": None,
+        "alternatives": [],
+    }
     assert "certain" in spejl("match", "spejlvej", 2).stdout
 
 
@@ -168,3 +178,75 @@ def test_a_floor_does_not_pass_for_a_house_number_that_is_left_empty(spejl, sync
     printed = io.StringIO(spejl("match", "--csv", "a.csv", *columns).stdout)
     grades = [row["grade"] for row in csv.DictReader(printed, delimiter=";")]
     assert grades == ["uncertain", "certain", "certain"]
+
+
+def matched(done, delimiter=","):
+    return list(csv.DictReader(io.StringIO(done.stdout.lstrip("\ufeff")), delimiter=delimiter))
+
+
+def test_the_state_the_reason_and_the_alternatives(spejl, synced, register):
+    gone, flat = town.address(1, 2), town.address(1, 4, "st", "tv")
+    register.commit([("vejstykke", "update", town.street(2, "Nyvej")), ("adresse", "delete", gone)])
+    spejl("sync")
+    former = spejl.json("match", "Ekkoallé 1, 9997 Spejlby", "--json")
+    assert (former["grade"], former["state"]) == ("certain", "former")
+    assert former["address"]["label"] == "Nyvej 1, 9997 Spejlby"
+    assert "formerly Ekkoallé 1, 9997 Spejlby" in spejl("match", "Ekkoallé 1").stdout
+    retired = spejl.json("match", "Genskæret 2, 9998 Skinkøbing", "--json")
+    assert (retired["grade"], retired["state"]) == ("uncertain", "retired")
+    assert retired["address"]["id"] == gone["id"]
+    building = spejl.json("match", "Genskæret 4, 9998", "--json")
+    assert building["access_id"] == flat["adgangsadresseid"]
+    assert "floor or door is missing" in building["reason"]
+    assert [other["floor"] for other in building["alternatives"]] == ["st", "1", "1", "2", "2"]
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(spejl, synced):
+    book = openpyxl.Workbook()
+    book.active.append(["Læs mig"])
+    sheet = book.create_sheet()
+    header = ["Nr", "Vejnavn", "Husnr.", "Etage", "Dør", "Postnr."]
+    for row in ["Kunder"], [], header, [1, "spejlvej", 4.0, 2, "TH", 9997, "ring, først"]:
+        sheet.append(row)
+    book.save(spejl.folder / "a.xlsx")
+    for columns in [], [f"--column={name}" for name in header[1:]]:
+        (row,) = matched(spejl("match", "--csv", "a.xlsx", *columns))
+        assert row["address_id"] == town.address(0, 4, "2", "th")["id"]
+        parts = [row[name] for name in ("Husnr.", "", "street", "door", "city", "state")]
+        assert parts == ["4", "ring, først", "Spejlvej", "th", "Spejlby", "current"]
+    (spejl.folder / "a.xlsx").write_bytes((spejl.folder / "a.xlsx").read_bytes()[:-99])
+    assert "cannot be read as an .xlsx" in spejl.fails("match", "--csv", "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "delimiter"),
+    [
+        ('Spejlvej 2, 9997\n\n"Genskæret 1, 9998"\n', [], ","),
+        ('"Demo, Spejlvej 2, 9997\r\nGenskæret 1', [], ","),
+        ("Spejlvej;2;9997\nGenskæret;1;9998\n", [], ";"),
+        ("2,Spejlvej 2,9997\n3,Genskæret 1,9998\n", ["--column=2", "--column=3"], ","),
+        ("Adresse\nSpejlvej 2, 9997\nGenskæret 1, 9998\n", [], ";"),
+    ],
+)
+def test_a_list_with_no_header_or_no_column_named(spejl, synced, text, columns, delimiter):
+    (spejl.folder / "a.txt").write_text(text)
+    rows = matched(spejl("match", "--csv", "a.txt", *columns), delimiter)
+    assert [(row["grade"], row["street"]) for row in rows] == [
+        ("certain", "Spejlvej"),
+        ("certain", "Genskæret"),
+    ]
+
+
+def test_two_addresses_in_a_row_need_a_choice(spejl, synced):
+    (spejl.folder / "a.csv").write_text("Fakturaadresse;Leveringsadresse\na;b\n")
+    assert "choose with --column" in spejl.fails("match", "--csv", "a.csv")
+
+
+def test_many_rows_from_stdin_keep_their_order(spejl, synced):
+    numbers = [str(1 + row % 7) for row in range(FEWEST_FOR_WORKERS + 1)]
+    process = spejl.start("match", "--csv", "-", stdin=subprocess.PIPE)
+    printed, _ = process.communicate("".join(f"Genskæret {number}\n" for number in numbers))
+    rows = list(csv.DictReader(io.StringIO(printed)))
+    assert [(row["address"], row["number"]) for row in rows] == [
+        (f"Genskæret {number}", number) for number in numbers
+    ]
