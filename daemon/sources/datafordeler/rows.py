@@ -51,7 +51,9 @@ def utc_text(text: str | None) -> str | None:
         return None
     if text.startswith("0001"):
         return "0001-01-01T00:00:00Z"  # with an offset, it would lie before the calendar
-    spelled = instant(text).astimezone(UTC).isoformat(timespec="microseconds")
+    moment = instant(text)
+    is_plain = len(text) == 27 and moment.tzinfo is UTC and text[10::9] == "T." and text[26] == "Z"
+    spelled = text if is_plain else moment.astimezone(UTC).isoformat(timespec="microseconds")
     return f"{spelled[:26].rstrip('0').rstrip('.')}Z"
 
 

@@ -119,7 +119,7 @@ def test_as_of_takes_a_position_or_a_time(spejl, register):
         assert spejl.lines("as-of", "vejstykke", when)[0]["navn"] == "Spejlvej"
     assert spejl.json("as-of", "vejstykke", LOADED + 1, "--json") == spejl.rows("vejstykke")
     assert spejl.lines("as-of", "vejstykke", "2020-01-01") == []
-    assert "ends at position" in spejl.fails("as-of", "vejstykke", LOADED + 2)
+    assert "ends at position" in spejl.fails("as-of", "vejstykke", spejl.count("events") + 1)
     assert "neither" in spejl.fails("as-of", "vejstykke", "01/02/2026", status=2)
 
 

@@ -1,10 +1,12 @@
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from daemon.sources.datafordeler.model import DAR
 from store import log
 from store.addresses.rows import finish
 from store.addresses.table.history import history
@@ -15,6 +17,7 @@ from store.maintenance.as_of import rows_as_of
 from store.maintenance.rebuild import rebuild
 from store.maintenance.verify import verify
 from store.open import open_store
+from store.replication.upstream import Upstream
 from store.tables import Table
 from store.write.batch import open_batch
 
@@ -32,7 +35,10 @@ def tables(origin):
         key = ("id_lokalId",) if origin is DATAFORDELER else needs.found_by
         names = (*key, *needs.found_by, *needs.reads)
         types = {n: "REAL" if "koordinat" in n else "TEXT" for n in names}
-        return Table(name, key, types | ({"status": "INTEGER"} if name == "adresse" else {}))
+        others = {each.table.name: each.table.columns for each in DAR.entities}.get(name, {})
+        return Table(
+            name, key, others | types | ({"status": "INTEGER"} if name == "adresse" else {})
+        )
 
     return {name: table(name, needs) for name, needs in origin.inputs.items()}
 
@@ -43,7 +49,9 @@ def rows_of(table):
             return [3, 1, 2] if table.name == "adresse" else ["3", "2", "4"]
         return CHOICES.get(name, IDS if name in table.key else [*IDS, None])
 
-    return st.fixed_dictionaries({n: st.sampled_from(values(n)) for n in table.columns})
+    needs = (DATAFORDELER.inputs | DAWA.inputs)[table.name]
+    names = *table.key, *needs.found_by, *needs.reads, *{"status"} & {*table.columns}
+    return st.fixed_dictionaries({n: st.sampled_from(values(n)) for n in names})
 
 
 def batches_of(origin):
@@ -63,7 +71,11 @@ def publish(store, origin, changes):
         batch.publish()
 
 
-@settings(max_examples=60)
+def extracted(upstream, position):
+    return {e: [*chain.from_iterable(upstream.extract(e, position))] for e in upstream.tables}
+
+
+@settings(max_examples=40)
 @given(
     st.lists(batches_of(DAWA), max_size=4),
     st.lists(batches_of(DATAFORDELER) | batches_of(DAWA), max_size=5),
@@ -73,7 +85,7 @@ def test_the_table_its_feed_history_and_as_of_agree_with_a_fresh_join(first, lat
         tempfile.TemporaryDirectory() as folder,
         open_store(Path(folder) / "spejl.db", writable=True) as store,
     ):
-        states = {}
+        states, extracts = {}, {}
         for origin, changes in first + later:
             publish(store, origin, changes)
             if len(changes) == 3:
@@ -82,6 +94,10 @@ def test_the_table_its_feed_history_and_as_of_agree_with_a_fresh_join(first, lat
                 assert log.head(store) == head
             assert list(verify(store)) == []
             states[log.head(store)] = {row["id"]: row for row in store.db["addresses"].rows}
+            upstream = Upstream(store)
+            extracts[upstream.latest().txid] = extracted(upstream, log.head(store))
+        for transaction in upstream.transactions() if states else ():
+            assert extracted(upstream, transaction.last_position) == extracts[transaction.txid]
         for position, state in states.items():
             copy = dict(state)
             for event in (e for page in feed.events(store, position, "addresses") for e in page):
