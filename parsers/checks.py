@@ -47,7 +47,7 @@ def check_result(result: Result, document: Document) -> Result:
             *bill.problems,
             *_missing_main_fields(bill),
             *_wrong_sums(bill),
-            *_dates_out_of_order(bill),
+            *(problem for _, problem in dates_out_of_order(bill)),
             *contradictions,
         ]
         if document.supplier_code not in (None, bill.supplier_code):
@@ -68,22 +68,24 @@ def check_result(result: Result, document: Document) -> Result:
 
 def _without_unusable_values(original: Bill) -> Bill:
     bill = replace(original, problems=list(original.problems))
-
-    def discard(field: str, reason: str) -> None:
+    for field, reason in unusable_values(original):
         setattr(bill, field, [] if field == "line_items" else None)
         bill.problems.append(f"{field}: {reason}")
+    return bill
 
+
+def unusable_values(bill: Bill) -> Iterator[tuple[str, str]]:
+    """Each field whose value cannot be stored, and why."""
     for field in MONEY_FIELDS:
         if not _is_money(getattr(bill, field)):
-            discard(field, f"not whole cents below {MAX_AMOUNT:,}")
+            yield field, f"not whole cents below {MAX_AMOUNT:,}"
     for field in DATE_FIELDS:
         if (day := getattr(bill, field)) and day.year not in _YEARS:
-            discard(field, "the year is out of range")
+            yield field, "the year is out of range"
     if not _is_quantity(bill.usage):
-        discard("usage", "out of range")
+        yield "usage", "out of range"
     if not all(map(_is_usable, bill.line_items)):
-        discard("line_items", "an amount is not whole cents, or a number is out of range")
-    return bill
+        yield "line_items", "an amount is not whole cents, or a number is out of range"
 
 
 def _is_money(amount: Decimal | None) -> bool:
@@ -106,10 +108,10 @@ def _is_usable(item: LineItem) -> bool:
 
 def _missing_main_fields(bill: Bill) -> Iterator[str]:
     explained = {problem.partition(":")[0] for problem in bill.problems}
-    for field in ("bill_date", "period_end"):
+    for field in ("bill_date", "bill_number" if bill.kind else "period_end"):
         if getattr(bill, field) is None and field not in explained:
             yield f"{field}: missing"
-    if bill.amount_due is None and bill.current_charges is None:
+    if bill.amount_due is None and bill.current_charges is None and bill.kind != "statement":
         yield "amount_due and current_charges: both missing"
 
 
@@ -134,7 +136,7 @@ def _wrong_sums(bill: Bill) -> Iterator[str]:
         yield "line_items: do not add up to the current charges"
     if carried is None:
         return
-    balance = carried + bill.current_charges
+    balance = carried + bill.current_charges - (bill.prepaid or 0)
     if bill.account_balance is not None and differ(balance, bill.account_balance):
         yield "account_balance: the balances do not add up to it"
     is_credit_shown_as_zero = balance < 0 and bill.amount_due == 0
@@ -146,15 +148,17 @@ def _wrong_sums(bill: Bill) -> Iterator[str]:
         yield "amount_due: the balances do not add up to it"
 
 
-def _dates_out_of_order(bill: Bill) -> Iterator[str]:
+def dates_out_of_order(bill: Bill) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each problem, after the fields that it is about."""
     for earlier, later in _DATE_ORDER:
         first, second = getattr(bill, earlier), getattr(bill, later)
         if first and second and first > second:
-            yield f"dates out of order: {earlier} is after {later}"
+            yield (earlier, later), f"dates out of order: {earlier} is after {later}"
     # A bill on account comes before its period, but not years before.
     start = bill.period_start or bill.period_end
     if start and bill.bill_date and start - bill.bill_date > _FURTHEST_IN_ADVANCE:
-        yield "dates out of order: the period is over a year after bill_date"
+        fields = "period_start", "period_end", "bill_date"
+        yield fields, "dates out of order: the period is over a year after bill_date"
 
 
 def _contradictions(bills: list[Bill], document: Document) -> Iterator[str]:

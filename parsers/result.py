@@ -18,6 +18,8 @@ MONEY_FIELDS = (
     "account_balance",
     "cost_delivery",
     "cost_supply",
+    "tax",
+    "prepaid",
 )
 DATE_FIELDS = ("bill_date", "due_date", "period_start", "period_end", "autopay_date")
 
@@ -37,8 +39,11 @@ class Bill(Struct, kw_only=True):
     status: Literal["parsed", "review"] = "parsed"
     problems: list[str] = []
 
+    kind: Literal["invoice", "credit_note", "statement"] | None = None  # of an e-invoice
+    supplier_name: str | None = None
     account_number: str | None = None
     bill_number: str | None = None
+    refers_to: str | None = None  # the number of the invoice that it corrects or explains
     meter_number: str | None = None
     metering_point: str | None = None
     service_address: str | None = None
@@ -58,6 +63,8 @@ class Bill(Struct, kw_only=True):
     account_balance: Decimal | None = None  # the credit, when the bill shows 0.00 due
     cost_delivery: Decimal | None = None
     cost_supply: Decimal | None = None
+    tax: Decimal | None = None  # included in the current charges
+    prepaid: Decimal | None = None  # paid on account, and so deducted from the amount due
 
     usage: Decimal | None = None
     usage_unit: str | None = None

@@ -24,6 +24,8 @@ COMMANDS = {
     "parse": ("bills", "Try one document, and store nothing"),
     "reparse": ("bills", "Parse stored documents again"),
     "forget": ("bills", "Erase a document and withdraw its bills"),
+    "bill": ("spending", "Approve, correct or dismiss a bill"),
+    "report": ("spending", "Show spending by month, with gaps and spikes"),
     "worker": ("bills", "Parse documents for a daemon elsewhere"),
     "pipeline": ("pipelines", "Check or run a pipeline"),
     "query": ("log", "Run read-only SQL"),

@@ -1,10 +1,10 @@
 """Documents and their bills: `parse`, `reparse`, `forget` and `worker`."""
 
 import asyncio
-import threading
-from collections import Counter
-from contextlib import closing
-from functools import partial
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +17,19 @@ from daemon.common.errors import ConfigError, Failure
 from daemon.common.logs import counted
 from daemon.common.logs import log as daemon_log
 from daemon.common.timing import Duration
-from daemon.inbox import results
+from daemon.inbox import reparsing
 from daemon.inbox.archive import Archive
 from daemon.parse_pool.base import Deferred, ParseRequest, Parts
-from daemon.parse_pool.dispatch import Dispatcher, open_parsing
 from daemon.parse_pool.pool import LocalPool
 from parsers.document import MAX_BYTES, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.result import Result
-from store import log
 from store.bills import contents, queries
 from store.bills.documents import open_documents
 from store.projection.derived import Store
 from store.tables import Row
+
+_QUIET_SECONDS = 5
 
 
 @click.command()
@@ -77,41 +77,43 @@ def _print_text(name: str, parts: Parts | Deferred) -> None:
 @click.option("--withdraw", is_flag=True, help="Let a document that now fails lose its bills.")
 def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
     """Run today's parsers over stored documents, and log only what changed."""
-    config, wake = current_config(), threading.Event()
-    statuses: dict[str, str] = {}
-    with_bills: dict[str, str] = {}
-    kept = 0
-    faults: list[OSError] = []
-    with existing_store(config) as store, closing(open_parsing(config, wake.set)) as parsing:
-        head = log.head(store)
-        dispatcher = Dispatcher(parsing, partial(results.request_for, store), wake.set)
-        for document in queries.documents(store, status, supplier and supplier.upper()):
-            dispatcher.add(document["id"])
-            if document["bill_ids"] and not withdraw:
-                with_bills[document["id"]] = document["file_name"]
-        while dispatcher.busy:
-            dispatcher.send()
-            wake.wait(0.2)
-            wake.clear()
-            outcomes = []
-            for id_, outcome in dispatcher.collect():
-                # A time-out, or a slip in a parser's file, is no reason to lose good bills.
-                if id_ in with_bills and isinstance(outcome, Result) and not outcome.bills:
-                    daemon_log.warning("%s: %s", with_bills[id_], "; ".join(outcome.problems))
-                    kept += 1
-                else:
-                    outcomes.append((id_, outcome))
-            for document in results.record(store, Archive(config), outcomes, faults):
-                statuses[document["id"]] = document["status"]
-        counts = ", ".join(f"{n:,} {name}" for name, n in Counter(statuses.values()).items())
-        events = counted(log.head(store) - head, "event")
-        click.echo(f"{counts or 'No documents'}; {events} logged.")
-    if faults:
-        raise faults[0]
-    if kept:
+    config = current_config()
+    with existing_store(config) as store:
+        documents = queries.documents(store, status, supplier and supplier.upper())
+        with _progress(len(documents)) as progress:
+            done = reparsing.reparse(store, config, documents, withdraw=withdraw, progress=progress)
+    for name, problems in done.kept:
+        daemon_log.warning("%s: %s", name, "; ".join(problems))
+    counts = ", ".join(f"{n:,} {name}" for name, n in done.statuses.items())
+    click.echo(f"{counts or 'No documents'}; {counted(done.events, 'event')} logged.")
+    if done.faults:
+        raise done.faults[0]
+    if kept := len(done.kept):
         raise Failure(f"{kept:,} documents now fail and kept their bills; --withdraw removes those")
-    if len(dispatcher):
-        raise Failure(f"{len(dispatcher):,} documents have no worker, and were left as they were")
+    if waiting := done.without_worker:
+        raise Failure(f"{waiting:,} documents have no worker, and were left as they were")
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, and elsewhere a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(f"Parsing {counted(total, 'document')}", total=total)
+            yield lambda done: bar.update(task, completed=done)
+        return
+    last_line = time.monotonic()
+
+    def tell(done: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line > _QUIET_SECONDS:
+            daemon_log.info("parsed %s of %s", f"{done:,}", counted(total, "document"))
+            last_line = time.monotonic()
+
+    yield tell
 
 
 @click.command()

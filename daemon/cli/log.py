@@ -1,14 +1,17 @@
 """Reading the tables and the log: `query`, `events`, `history` and `as-of`."""
 
+import io
+import sys
 from datetime import UTC, datetime, tzinfo
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
 from daemon.cli.common import current_config
-from daemon.common import output
+from daemon.common import exports, output
 from daemon.common.errors import Failure
 from daemon.common.output import as_changes
 from store import log
@@ -18,18 +21,37 @@ from store.log import feed
 from store.maintenance.as_of import rows_as_of
 from store.open import DERIVED, open_store
 from store.open import query as run_query
+from store.tables import Rows
 
 
 @click.command()
 @click.argument("sql")
 @click.option("--json", "as_json", is_flag=True, help="A JSON array of objects.")
 @click.option("--csv", "as_csv", is_flag=True, help="CSV with a header row.")
-def query(sql: str, as_json: bool, as_csv: bool) -> None:
+@click.option("--geojson", is_flag=True, help="Points, from lat and lon, x and y, or WKT.")
+@click.option(
+    "--xlsx", type=click.Path(dir_okay=False, path_type=Path), help="Write a workbook to this file."
+)
+def query(sql: str, as_json: bool, as_csv: bool, geojson: bool, xlsx: Path | None) -> None:
     """Run one read-only SQL statement."""
-    if as_json and as_csv:
-        raise click.UsageError("choose --json or --csv")
+    if as_json + as_csv + geojson + bool(xlsx) > 1:
+        raise click.UsageError("choose --json or --csv or --geojson or --xlsx")
+    if xlsx and xlsx.exists() and xlsx.suffix.lower() != ".xlsx":
+        raise Failure(f"{xlsx} exists and is not named .xlsx, so it was left as it is")
     with run_query(current_config().database, sql) as rows:
-        (output.json_array if as_json else output.csv_file if as_csv else output.table)(rows)
+        if xlsx:
+            _save_workbook(rows, xlsx)
+        elif geojson:
+            exports.geojson(rows, sys.stdout.buffer)
+        else:
+            (output.json_array if as_json else output.csv_file if as_csv else output.table)(rows)
+
+
+def _save_workbook(rows: Rows, file: Path) -> None:
+    """A query that fails halfway leaves an earlier workbook as it was."""
+    whole = io.BytesIO()
+    exports.workbook(rows, whole)
+    file.write_bytes(whole.getbuffer())
 
 
 @click.command()

@@ -3,9 +3,9 @@
 import csv
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -44,8 +44,8 @@ def objects(rows: Rows) -> Iterator[dict[str, Any]]:
     return (dict(zip(names, values, strict=True)) for values in rows.values)
 
 
-def csv_file(rows: Rows, delimiter: str = ",") -> None:
-    writer = csv.writer(sys.stdout, delimiter=delimiter)
+def csv_file(rows: Rows, delimiter: str = ",", file: IO[str] | None = None) -> None:
+    writer = csv.writer(file or sys.stdout, delimiter=delimiter)
     writer.writerow(map(_csv_cell, rows.columns))
     writer.writerows(map(_csv_cell, values) for values in rows.values)
 
@@ -56,7 +56,8 @@ def _csv_cell(value: Any) -> Any:
     return value.hex() if isinstance(value, bytes) else value
 
 
-def table(rows: Rows) -> None:
+def table(rows: Rows, right: Collection[str] = ()) -> None:
+    """`right` names the columns that are aligned to the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -67,7 +68,12 @@ def table(rows: Rows) -> None:
     values = iter(rows.values)
     page: Sequence[Sequence[Any]] = list(islice(values, _TABLE_PAGE))
     while rows.columns:
-        columns = [Column(Text(_readable(name)), overflow="fold") for name in rows.columns]
+        columns = [
+            Column(
+                Text(_readable(name)), overflow="fold", justify="right" if name in right else "left"
+            )
+            for name in rows.columns
+        ]
         grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in page:
             grid.add_row(*(Text(_readable(value)) for value in row))

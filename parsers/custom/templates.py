@@ -37,6 +37,7 @@ _LIBRARY_NAMES = {
     "amount_due": "amount",
 }
 _TEXT_FIELDS = (
+    "supplier_name",
     "account_number",
     "bill_number",
     "meter_number",
@@ -45,6 +46,8 @@ _TEXT_FIELDS = (
     "currency",
     "usage_unit",
 )
+# No sum needs these, and a template may well mean something else by them, such as a tax rate.
+_EXTRAS = "supplier_name", "tax"
 _PATTERN_KEYS = {"regex", "rules", "start", "end", "line", "first_line", "last_line", "skip_line"}
 
 
@@ -146,7 +149,7 @@ def _check_names(fields: list[str]) -> None:
     """A template may have fields that spejl has no use for, so only a likely typo is refused."""
     known = {*_TEXT_FIELDS, *DATE_FIELDS, *MONEY_FIELDS, *_LIBRARY_NAMES.values(), "usage", "lines"}
     for field in sorted(set(fields) - known - {"payment"}):  # invoice2data's payment method
-        for meant in get_close_matches(field.lower(), known - set(fields), n=1, cutoff=0.9):
+        for meant in get_close_matches(field.lower(), known - {*fields, *_EXTRAS}, n=1, cutoff=0.9):
             raise ParseFailure(f"there is no field {field}; did you mean {meant}?")
 
 
@@ -211,6 +214,7 @@ class _Extraction:
             **{field: self._money(field, self._value(field)) for field in MONEY_FIELDS},
             "usage": self._number("usage", self._value("usage")),
         }
+        self._problems = [p for p in self._problems if not p.startswith(_EXTRAS)]
         items = list(self._line_items())
         has_figures = any(fields[field] is not None for field in (*DATE_FIELDS, *MONEY_FIELDS))
         if not (has_figures or items or self._problems):

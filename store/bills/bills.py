@@ -1,14 +1,15 @@
 """One row in `bills` for each bill, however many documents carry it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from store.addresses.lookup.match import Matcher
-from store.bills import queries
-from store.bills.identity import Numbered, Unnumbered, Versions, number_id, one_per_bill
+from store.bills import queries, rulings
+from store.bills.identity import Numbered, Unnumbered, number_id, one_per_bill
 from store.bills.queries import Charge
 from store.bills.repeats import PROBLEM, repeats
-from store.bills.tables import BILL_LINES, BILL_VERSIONS, BILLS, DOCUMENTS
+from store.bills.tables import BILL_DECISIONS, BILL_LINES, BILL_VERSIONS, BILLS, DOCUMENTS
+from store.bills.versions import Versions
 from store.log import feed
 from store.projection.derived import Store
 from store.sqlite.connection import Database
@@ -19,7 +20,7 @@ _Account = tuple[str | None, str]
 
 
 class Bills:
-    """A batch changes versions, and `write` then works out `bills` and `bill_lines` from them."""
+    """A batch changes versions and decisions. `write` then works out `bills` and `bill_lines`."""
 
     def __init__(self, store: Store, batch: Batch) -> None:
         self.repeated: dict[str, str] = {}
@@ -29,7 +30,10 @@ class Bills:
         self._documents = batch.stream(DOCUMENTS)
         self._bills = batch.stream(BILLS)
         self._lines = batch.stream(BILL_LINES)
-        self._versions = Versions(batch)
+        self._decisions = batch.stream(BILL_DECISIONS)
+        self._decided: dict[str, list[Row]] = {}
+        """This batch's decisions."""
+        self._versions = Versions(store, batch)
         self._numbered = Numbered(store, self._versions)
         self._unnumbered = Unnumbered(batch, self._versions)
 
@@ -50,12 +54,19 @@ class Bills:
             version["address_id"] = links.get(text) or self._matcher.sure_id(text) if text else None
         self._place(versions, before)
         versions = [version for version in versions if version["id"]]
+        for bill_id in before:
+            self._numbered.send_twins_home(bill_id)
         for bill_id in dict.fromkeys([*before, *(version["id"] for version in versions)]):
             self._numbered.join(bill_id)
-        for bill_id, old in before.items():
-            if not self._versions.of(bill_id):
-                self._unnumbered.release(old)
+        for version in versions:
+            self._numbered.take_in_twins(version)
         ids = dict.fromkeys(version["id"] for version in versions)
+        gone = [bill_id for bill_id in before if not self._versions.of(bill_id)]
+        for bill_id in gone:
+            self._unnumbered.release(before[bill_id])
+        # A mended parser may read another number, and decisions then follow the bill to its new id.
+        if len(gone) == len(new := [bill_id for bill_id in ids if bill_id not in before]):
+            self._versions.moved |= zip(gone, new, strict=True)
         return [id_ for id_ in ids if document["id"] in self._versions.of(id_)]
 
     def arrive_again(self, document: Row) -> None:
@@ -69,11 +80,51 @@ class Bills:
         if version and version["service_address"] == text and not version["address_id"]:
             self._versions.put(version | {"address_id": address_id})
 
+    def versions_of(self, bill_id: str) -> list[Row]:
+        return list(self._versions.of(bill_id).values())
+
+    def decide(self, bill_id: str, decision: Row) -> None:
+        self._decided.setdefault(bill_id, []).append(decision)
+
     def write(self) -> None:
-        changed = {id_: self._versions.best(id_) for id_ in self._versions.write()}
+        ids = dict.fromkeys([*self._versions.write(), *self._decided])
+        decisions = self._write_decisions(ids)
+        changed = {id_: rulings.ruling(self.versions_of(id_), decisions.get(id_)) for id_ in ids}
         problems = self._repeats(changed)
-        for bill_id in changed | problems:
-            self._write_bill(bill_id, problems.get(bill_id))
+        others = [id_ for id_ in problems if id_ not in changed]
+        decisions |= self._write_decisions(others)
+        changed |= {
+            id_: rulings.ruling(self.versions_of(id_), decisions.get(id_)) for id_ in others
+        }
+        for bill_id, bill in changed.items():
+            problem = problems.get(bill_id)
+            if bill and bill.get("decision") and problem in decisions[bill_id]["problems"]:
+                problem = None
+                self.repeated.pop(bill_id, None)
+            self._write_bill(bill_id, bill, problem)
+
+    def _write_decisions(self, bill_ids: Collection[str]) -> dict[str, Row]:
+        """Log the new decisions about these bills, and return those that stand."""
+        logged = defaultdict(list)
+        for row in queries.decided(self._store, bill_ids) if bill_ids else ():
+            logged[row["bill_id"]].append(row)
+
+        def add(bill_id: str, decision: Row) -> None:
+            place = {"bill_id": bill_id, "number": len(logged[bill_id]) + 1}
+            row = dict.fromkeys(BILL_DECISIONS.columns) | decision | place
+            self._decisions.append("insert", row)
+            logged[bill_id].append(row)
+
+        for bill_id in filter(self._decided.__contains__, bill_ids):
+            for decision in self._decided[bill_id]:
+                add(bill_id, decision)
+        for old_id, bill_id in self._versions.moved.items():
+            left = None if self._versions.of(old_id) else rulings.standing(logged[old_id])
+            # A copy that was dismissed says nothing against the bill that it turns out to be.
+            is_copy = left and left["decision"] == "dismissed" and self._versions.published(bill_id)
+            if left and not is_copy and not logged[bill_id]:
+                add(bill_id, left)
+        return {id_: found for id_, rows in logged.items() if (found := rulings.standing(rows))}
 
     def _take_out(self, document: str) -> dict[str, Row]:
         """Remove a document's versions, and return them by their bills' ids."""
@@ -122,9 +173,9 @@ class Bills:
             self.repeated |= {id_: problem for id_, problem in found.items() if id_ not in had}
         return problems
 
-    def _write_bill(self, bill_id: str, problem: str | None) -> None:
+    def _write_bill(self, bill_id: str, best: Row | None, problem: str | None) -> None:
         bill, lines = None, []
-        if best := self._versions.best(bill_id):
+        if best:
             bill = {name: best.get(name) for name in BILLS.columns}
             if problem:
                 bill |= {"status": "review", "problems": [*best["problems"], problem]}
@@ -163,4 +214,6 @@ def bill_history(store: Database, bill_id: str) -> list[feed.Event]:
             last[document] = event.data
             if not is_dropped_again and (event.batch, document) not in shown:
                 events.append(event)
+    if store.exists(BILL_DECISIONS.name):
+        events += feed.group_history(store, BILL_DECISIONS.name, bill_id)
     return sorted(events, key=lambda event: event.position)

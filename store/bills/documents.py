@@ -8,11 +8,12 @@ from functools import cached_property
 from itertools import count
 
 from store import log
-from store.bills import contents, queries
+from store.bills import contents, queries, spending
 from store.bills.bills import Bills
 from store.bills.tables import DOCUMENTS, OWNER, TABLES
 from store.log import feed
 from store.projection.derived import Store
+from store.projection.projector import live_columns
 from store.tables import Row
 from store.times import stamp
 from store.write.batch import Batch, open_batch
@@ -39,7 +40,7 @@ class Arrival:
 def open_documents(store: Store) -> Iterator["Documents"]:
     """One transaction, which holds the documents' bytes too."""
     with store.locks.hold(OWNER, wait=True):
-        _make_tables(store)
+        make_tables(store)
         with open_batch(store, OWNER) as batch, store.write():
             documents = Documents(store, batch)
             yield documents
@@ -47,14 +48,17 @@ def open_documents(store: Store) -> Iterator["Documents"]:
             batch.publish(documents.cursor)
 
 
-def _make_tables(store: Store) -> None:
-    """The rules query the live tables, so those that are missing are made first."""
-    if not all(store.exists(table.name) for table in TABLES):
+def make_tables(store: Store) -> None:
+    """The rules query the live tables, so missing tables and columns are made first."""
+    if any(table.columns.keys() - live_columns(store, table.name) for table in TABLES):
         with open_batch(store, OWNER) as batch:
             for table in TABLES:
                 batch.stream(table)
             batch.publish()
     queries.add_indexes(store)
+    if not store.exists(spending.VIEW):  # a table or view that the user has named so stays
+        with store.write():
+            spending.add_view(store)
 
 
 class Documents:

@@ -1,4 +1,4 @@
-"""What each document says about each bill, and which bill such a version belongs to."""
+"""Which bill a version belongs to."""
 
 import re
 from collections import defaultdict
@@ -6,91 +6,21 @@ from collections.abc import Iterable
 from itertools import chain, count
 
 from store.bills import queries
-from store.bills.tables import BILL_ALIASES, BILL_VERSIONS, BILLS, DOCUMENTS
+from store.bills.tables import BILL_ALIASES, STATEMENT
+from store.bills.twins import Twins, is_guest_of
+from store.bills.versions import Versions, authority, invoice_number, rank
 from store.projection.derived import Store
 from store.tables import Row
 from store.write.batch import Batch
 
-
-def rank(version: Row) -> tuple[bool, str, int]:
-    """The highest of a bill's versions is its row in `bills`."""
-    return version["status"] == "parsed", version["bill_date"] or "", version["arrival"]
-
-
-class Versions:
-    """Changes are held in memory, so that the log gets only their net effect."""
-
-    def __init__(self, batch: Batch) -> None:
-        self._documents = batch.stream(DOCUMENTS)
-        self._bills = batch.stream(BILLS)
-        self._stream = batch.stream(BILL_VERSIONS)
-        self._by_bill: dict[str, dict[str, Row]] = {}
-        self._logged: dict[str, dict[str, Row]] = {}
-        self._rows: dict[str, Row | None] = {}
-        self._changed: dict[str, None] = {}
-
-    def of(self, bill_id: str) -> dict[str, Row]:
-        """A bill's versions by their documents' ids."""
-        if bill_id not in self._by_bill:
-            rows = self._stream.group(bill_id) if self.published(bill_id) else []
-            self._by_bill[bill_id] = {row["document_id"]: row for row in rows}
-            self._logged[bill_id] = dict(self._by_bill[bill_id])
-        return self._by_bill[bill_id]
-
-    def published(self, bill_id: str) -> Row | None:
-        """The bill's row in `bills` before this batch."""
-        if bill_id not in self._rows:
-            self._rows[bill_id] = self._bills.get({"id": bill_id})
-        return self._rows[bill_id]
-
-    def best(self, bill_id: str) -> Row | None:
-        return max(self.of(bill_id).values(), key=rank, default=None)
-
-    def put(self, version: Row) -> None:
-        """A document that shows a bill twice keeps the better version, or else the later."""
-        versions, document = self.of(version["id"]), version["document_id"]
-        versions[document] = max(version, versions.get(document, version), key=rank)
-        self._changed[version["id"]] = None
-
-    def pop(self, bill_id: str, document: str) -> Row | None:
-        self._changed[bill_id] = None
-        return self.of(bill_id).pop(document, None)
-
-    def move(self, version: Row, bill_id: str) -> None:
-        old_id = version["id"]
-        self.pop(old_id, version["document_id"])
-        version["id"] = bill_id
-        self.put(version)
-        if document := self._documents.get({"id": version["document_id"]}):
-            ids = dict.fromkeys(bill_id if id_ == old_id else id_ for id_ in document["bill_ids"])
-            self._documents.put(document | {"bill_ids": list(ids)})
-
-    def merge(self, old_id: str, bill_id: str) -> None:
-        for version in list(self.of(old_id).values()):
-            self.move(version, bill_id)
-
-    def write(self) -> list[str]:
-        """Log the changes, once, and return the ids of the bills that they touch."""
-        for bill_id in self._changed:
-            versions = self.of(bill_id)
-            for document in self._logged[bill_id]:
-                if document not in versions:
-                    self._stream.delete({"id": bill_id, "document_id": document})
-            for document, version in versions.items():
-                if document in self._logged[bill_id]:
-                    self._stream.put(version)
-                else:
-                    self._stream.append("insert", version)
-        return list(self._changed)
-
-
 _MARK_COLUMNS = "account_number", "period_start", "period_end"
 Marks = tuple[str | None, ...]
-"""The account and the period's start and end, each None where it is not printed."""
+"""The account, the period's start and end, and the kind, each None where it is not printed."""
+_NO_MARKS: Marks = None, None, None, None
 
 
 def number_id(version: Row) -> str | None:
-    number = "".join((version["bill_number"] or "").upper().split())
+    number = "".join((invoice_number(version) or "").upper().split())
     return f"{version['supplier_code'] or ''}/{number}" if number else None
 
 
@@ -115,13 +45,14 @@ class Numbered:
     def __init__(self, store: Store, versions: Versions) -> None:
         self._store = store
         self._versions = versions
+        self._twins = Twins(store, versions)
         self._by_number: dict[str, dict[str | None, dict[str, None]]] = {}
         """For each number and account, the ids of the bills that may have them."""
 
     def put_back(self, version: Row, before: dict[str, Row]) -> bool:
         """Let a version that is parsed again keep its id, if it still tells of that bill."""
         marks = _marks(version)
-        for bill_id in self._namesakes(version):
+        for bill_id in () if self._twins.host_of(version) else self._namesakes(version):
             old = before.get(bill_id)
             if old and _marks(old) == marks and _agree(marks, self._marks_of(bill_id)):
                 self._put(version, bill_id)
@@ -129,14 +60,32 @@ class Numbered:
         return False
 
     def place(self, version: Row, before: dict[str, Row]) -> None:
-        self._put(version, self._choose(version, before))
+        self._put(version, self._twins.host_of(version) or self._choose(version, before))
+
+    def take_in_twins(self, version: Row) -> None:
+        """Move the lesser forms of a version to its bill."""
+        for guest in self._twins.guests_of(version):
+            if guest["id"] != version["id"]:
+                self._versions.move(guest, version["id"])
+                self._twins.note(guest)
+
+    def send_twins_home(self, bill_id: str) -> None:
+        """Call it when a bill may have lost the version that others came to."""
+        for version in sorted(self._versions.of(bill_id).values(), key=rank, reverse=True):
+            own_id = number_id(version)
+            is_home = not own_id or (bill_id + queries.FURTHER).startswith(own_id + queries.FURTHER)
+            if not is_home and not self._twins.is_hosted(version):
+                self._versions.move(
+                    version, self._twins.host_of(version) or self._choose(version, {})
+                )
+                self._note(version)
 
     def separate(self, bill_id: str) -> None:
         """Files of format 1 hold different bills under one id. The one in `bills` keeps it."""
-        versions = self._versions.of(bill_id).values()
+        versions = self._own_versions(bill_id)
         if len(versions) < 2:
             return
-        marks: Marks = None, None, None
+        marks = _NO_MARKS
         strays = []
         for version in sorted(filter(number_id, versions), key=rank, reverse=True):
             if _agree(marks, _marks(version)):
@@ -184,12 +133,13 @@ class Numbered:
         self._note(version)
 
     def _note(self, version: Row) -> None:
-        account = queries.comparable(version["account_number"])
-        self._by_account(version)[account][version["id"]] = None
+        self._twins.note(version)
+        if version["id"].startswith(str(number_id(version))):
+            self._by_account(version)[_marks(version)[0]][version["id"]] = None
 
     def _namesakes(self, version: Row) -> list[str]:
         by_account = self._by_account(version)
-        account = queries.comparable(version["account_number"])
+        account = _marks(version)[0]
         accounts = (account, None) if account else list(by_account)
         return sorted({id_ for account in accounts for id_ in by_account[account]})
 
@@ -204,16 +154,24 @@ class Numbered:
         return not self._is_free(bill_id) and _agree(marks, self._marks_of(bill_id))
 
     def _marks_of(self, bill_id: str) -> Marks:
-        return _combined(map(_marks, self._versions.of(bill_id).values()))
+        return _combined(map(_marks, self._own_versions(bill_id)))
+
+    def _own_versions(self, bill_id: str) -> list[Row]:
+        """Without its twins, which may spell the account or the period in another way."""
+        versions = self._versions.of(bill_id).values()
+        hosts = [version for version in versions if authority(version) > 1]
+        return [v for v in versions if not any(is_guest_of(v, host) for host in hosts)]
 
 
 def _marks(version: Row) -> Marks:
+    if (kind := version.get("kind")) == STATEMENT:  # it names its invoice, whatever else it says
+        return _NO_MARKS
     account = queries.comparable(version["account_number"])
-    return account, version["period_start"], version["period_end"]
+    return account, version["period_start"], version["period_end"], kind
 
 
 def _combined(several: Iterable[Marks]) -> Marks:
-    columns = zip((None, None, None), *several, strict=True)
+    columns = zip(_NO_MARKS, *several, strict=True)
     return tuple(next(filter(None, column), None) for column in columns)
 
 
@@ -223,7 +181,7 @@ def _agree(one: Marks, other: Marks) -> bool:
 
 def _further_ids(first: str, version: Row) -> Iterable[str]:
     marks = _plain(version["account_number"]), version["period_end"]
-    bill_id = first + queries.FURTHER + "/".join(filter(None, marks))
+    bill_id = first + queries.FURTHER + ("/".join(filter(None, marks)) or version.get("kind") or "")
     return chain([bill_id], (f"{bill_id}/{n}" for n in count(2)))
 
 

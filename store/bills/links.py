@@ -11,13 +11,16 @@ from store.addresses.lookup.match import Matcher
 from store.addresses.table.indexes import STREETS
 from store.addresses.table.origins import ORIGINS
 from store.bills import queries
-from store.bills.documents import open_documents
+from store.bills.documents import make_tables, open_documents
 from store.bills.tables import OWNER
 from store.projection.derived import Store
 
 
 def link_bills(store: Store, *, recheck: bool = False) -> None:
     """With nothing new in the register it only reads the cursor, unless told to `recheck`."""
+    if recheck and store.exists("bills"):  # after a rebuild, which leaves the tables no indexes
+        with store.locks.hold(OWNER, wait=True):
+            make_tables(store)
     if not (store.exists(STREETS) and store.exists("addresses") and queries.has_bills(store)):
         return
     # Read before the addresses are, so that a batch published meanwhile is still owed.

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from store.bills import spending
+from store.bills.tables import STATEMENT
 from store.sqlite.connection import Database
 from store.tables import Row, as_json, fold
 
@@ -29,26 +31,36 @@ def account_of(bill: Row) -> str | None:
     return comparable(next((bill[n] for n in _ACCOUNT_COLUMNS if bill[n] is not None), None))
 
 
-def _comparable_sql(number: str) -> str:
+def comparable_sql(number: str) -> str:
     for separator in _SEPARATORS:
         number = f"replace({number}, '{separator}', '')"
     return f"ltrim(lower({number}), '0')"
 
 
-_ACCOUNT = _comparable_sql(f"coalesce({', '.join(_ACCOUNT_COLUMNS)})")
-_INDEXES = {"bills": f"{_ACCOUNT}, supplier_code", "documents": "file_name, arrival"}
+ACCOUNT = comparable_sql(f"coalesce({', '.join(_ACCOUNT_COLUMNS)})")
+_INVOICE = comparable_sql(f"coalesce(iif(kind = '{STATEMENT}', refers_to, NULL), bill_number)")
+_INDEXES = {
+    ("bills", "lookup"): f"({ACCOUNT}, supplier_code)",
+    ("bills", "day"): f"(supplier_code, account_number, {spending.DAY})",
+    ("bills", "review"): "(id) WHERE status = 'review'",
+    ("bill_lines", "transfers"): f"(bill_id) WHERE {spending.IS_TRANSFER}",
+    ("bill_versions", "twins"): f"(bill_date, {_INVOICE}, kind)",
+    ("bill_versions", "electronic"): "(kind) WHERE kind IS NOT NULL",
+    ("documents", "lookup"): "(file_name, arrival)",
+}
+_JSON_COLUMNS = {"problems", "bill_ids", "lines", "corrections", "seen"}
 
 
 def add_indexes(store: Database) -> None:
     """A rebuilt table has none of them, so call this before each piece of work."""
     present = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND name GLOB ?"
-    for table, columns in _INDEXES.items():
-        name = f"spejl_{table}_lookup"
+    for (table, purpose), definition in _INDEXES.items():
+        name = f"spejl_{table}_{purpose}"
         if not store.value(present, [table, f"{name}_*"]):
             # A table that `rebuild` has retired may still have an index of the same name.
             version = store.value("PRAGMA schema_version")
             with store.write():
-                store.execute(f"CREATE INDEX {name}_{version} ON {table} ({columns})")
+                store.execute(f"CREATE INDEX {name}_{version} ON {table} {definition}")
 
 
 def document(store: Database, id_: str) -> Row | None:
@@ -124,11 +136,32 @@ def begins_with(store: Database, content: bytes, document: str) -> bool:
 
 def accounts_by_bill(store: Database, id_: str) -> list[tuple[str, str | None]]:
     """The id and account of this bill, and of the further bills with its number."""
+    select = f"SELECT id, iif(kind = '{STATEMENT}', NULL, account_number) FROM bill_versions"
     return store.execute(
-        "SELECT id, account_number FROM bills WHERE id = ?1"
-        " UNION ALL SELECT id, account_number FROM bills WHERE id >= ?1 || ?2 AND id < ?1 || ?3",
+        f"{select} WHERE id = ?1 UNION ALL {select} WHERE id >= ?1 || ?2 AND id < ?1 || ?3",
         [id_, FURTHER, chr(ord(FURTHER) + 1)],
     ).fetchall()
+
+
+def has_versions(store: Database, bill_id: str) -> bool:
+    return bool(store.value("SELECT 1 FROM bill_versions WHERE id = ?", [bill_id]))
+
+
+def has_electronic_versions(store: Database) -> bool:
+    return bool(store.value("SELECT 1 FROM bill_versions WHERE kind IS NOT NULL"))
+
+
+def bills_in_other_forms(store: Database, number: str, day: str, *, is_printed: bool) -> list[str]:
+    """The ids of the bills that have a version with this comparable number and this date."""
+    query = f"SELECT id FROM bill_versions WHERE bill_date = ? AND {_INVOICE} = ?"
+    found = store.execute(query + " AND kind > ''" * is_printed, [day, number])
+    return [id_ for (id_,) in found]
+
+
+def decided(store: Database, bill_ids: Collection[str]) -> list[Row]:
+    """The decisions about these bills, oldest first."""
+    where = "bill_id IN (SELECT value FROM json_each(?)) ORDER BY bill_id, number"
+    return rows(store, "bill_decisions", where, [as_json(list(bill_ids))])
 
 
 class Charge(NamedTuple):
@@ -144,6 +177,7 @@ class Charge(NamedTuple):
     currency: str | None
     current_charges_cents: int | None
     amount_due_cents: int | None
+    prepaid_cents: int | None
     status: str
 
 
@@ -154,7 +188,7 @@ def charges(
 
     It also gives all if a bill ties periods together: by sharing a number, or by printing none.
     """
-    of_account = f"FROM bills WHERE {_ACCOUNT} = ?1 AND supplier_code IS ?2"
+    of_account = f"FROM bills WHERE {ACCOUNT} = ?1 AND supplier_code IS ?2"
     ties = f"instr(id, '{FURTHER}') OR period_end IS NULL AND status = 'parsed'"
     found = store.execute(
         f"SELECT {', '.join(Charge._fields)}, problems ->> '$[#-1]' {of_account} AND ("
@@ -177,12 +211,18 @@ def unlinked_versions(store: Database) -> list[tuple[str, str, str]]:
     ).fetchall()
 
 
-def _documents(store: Database, where: str, parameters: Sequence[Any]) -> list[Row]:
-    if not store.exists("documents"):
+def rows(store: Database, table: str, where: str, parameters: Sequence[Any]) -> list[Row]:
+    """Rows of one of the inbox's tables, with their JSON decoded."""
+    if not store.exists(table):
         return []
-    found = store.execute(f"SELECT * FROM documents WHERE {where}", parameters)
+    found = store.execute(f"SELECT * FROM {table} WHERE {where}", parameters)
     names = [name for name, *_ in found.description]
-    rows = [dict(zip(names, values, strict=True)) for values in found]
-    for row in rows:
-        row |= {name: msgspec.json.decode(row[name]) for name in ("problems", "bill_ids")}
-    return rows
+    decoded = [dict(zip(names, values, strict=True)) for values in found]
+    for name in _JSON_COLUMNS.intersection(names):
+        for row in decoded:
+            row[name] = row[name] and msgspec.json.decode(row[name])
+    return decoded
+
+
+def _documents(store: Database, where: str, parameters: Sequence[Any]) -> list[Row]:
+    return rows(store, "documents", where, parameters)

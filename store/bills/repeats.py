@@ -57,7 +57,11 @@ class _Counted:
 
     def rival_of(self, bill: Charge) -> Charge | None:
         for other in _of_meter(self._by_period[bill.period_end], bill):
-            if _agree(bill.period_start, other.period_start) and _same_unit(bill, other):
+            # A settlement covers the same period as the bill on account that it deducts.
+            is_alike = _same_unit(bill, other) and bool(
+                other.prepaid_cents or not bill.prepaid_cents
+            )
+            if _agree(bill.period_start, other.period_start) and is_alike:
                 return other
         # A bill whose period was corrected keeps its number, but has become a second row.
         for other in _of_meter(self._by_number[_number(bill)], bill):

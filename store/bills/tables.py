@@ -3,14 +3,24 @@
 from store.tables import Table, typed
 
 OWNER = "inbox"
-
+STATEMENT = "statement"
+"""The `kind` of a utility statement, which explains an invoice."""
+CORRECTION_LINE = "Correction of the total"
 
 DOCUMENTS = Table(
     "documents",
     ("id",),
     typed("TEXT", "id file_name supplier_code status problems received_at")
     | typed("TEXT", "parser parser_version bill_ids last_file_name last_dropped_at")
-    | typed("INTEGER", "size arrival drops attempts"),
+    | typed("INTEGER", "size arrival drops attempts")
+    | typed("TEXT", "container_id"),
+)
+
+# The mails and zips that each document has come in.
+DOCUMENT_CONTAINERS = Table(
+    "document_containers",
+    ("document_id", "container_id"),
+    typed("TEXT", "document_id container_id"),
 )
 
 _BILL = (
@@ -22,10 +32,15 @@ _BILL = (
     | typed("INTEGER", "payments_cents balance_forward_cents account_balance_cents")
     | typed("INTEGER", "cost_delivery_cents cost_supply_cents")
     | typed("REAL", "usage")
-    | typed("TEXT", "usage_unit")
+    | typed("TEXT", "usage_unit supplier_name")
+    | typed("INTEGER", "tax_cents prepaid_cents")
+    | typed("TEXT", "kind refers_to")
 )
+_NOT_PRINTED = "id", "document_id", "supplier_code", "status", "problems", "address_id", "kind"
+FIELDS = tuple(name for name in _BILL if name not in _NOT_PRINTED)
+"""The columns that a person may correct."""
 
-BILLS = Table("bills", ("id",), _BILL)
+BILLS = Table("bills", ("id",), _BILL | typed("TEXT", "decision decided_by decided_at"))
 
 BILL_LINES = Table(
     "bill_lines",
@@ -51,4 +66,21 @@ BILL_ALIASES = Table(
     "bill_aliases", ("alias",), typed("TEXT", "alias bill_id account meter period_start")
 )
 
-TABLES = DOCUMENTS, BILLS, BILL_LINES, BILL_VERSIONS, BILL_ALIASES
+# A decision keeps the `problems` that it overrules, and what each version said, as `seen`.
+BILL_DECISIONS = Table(
+    "bill_decisions",
+    ("bill_id", "number"),
+    typed("TEXT", "bill_id")
+    | typed("INTEGER", "number")
+    | typed("TEXT", "decision decided_by decided_at corrections problems seen"),
+)
+
+TABLES = (
+    DOCUMENTS,
+    DOCUMENT_CONTAINERS,
+    BILLS,
+    BILL_LINES,
+    BILL_VERSIONS,
+    BILL_ALIASES,
+    BILL_DECISIONS,
+)

@@ -4,6 +4,9 @@ import re
 import shlex
 from pathlib import Path
 
+from store.bills import spending
+from store.bills.documents import make_tables
+from store.bills.tables import OWNER as INBOX
 from store.errors import StoreError
 from store.log.check import guards
 from store.maintenance.rebuild import refresh_derived
@@ -63,6 +66,9 @@ def migrate(store: Store) -> None:
     store.set_up_writing()
     # The version comes last, so that a migration that is killed here is taken up again.
     refresh_derived(store)
+    if store.exists("bills"):
+        with store.locks.hold(INBOX, wait=True):
+            make_tables(store)
     with store.write():
         store.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
@@ -79,6 +85,8 @@ def add_stand_ins(store: Store, version: int) -> None:
     for name, rest in re.findall(r"^CREATE TABLE (\w+)(.*?;)$", later, re.DOTALL | re.MULTILINE):
         if not store.exists(name):
             store.execute(f"CREATE TEMP TABLE {name}{rest}")
+    if store.exists("bills") and not store.exists(spending.VIEW):
+        spending.add_view(store, temporary=True)
     for derived in store.derived.values():
         for name, definition in derived.indexes.items():
             if not store.exists(name):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.parsers.made_up import HESS
 
 SCRIPTED_PARSER = """
-import json, os, signal, time
+import json, msgspec, os, signal, time
 from datetime import date
 from decimal import Decimal
 from parsers.result import Bill, LineItem
@@ -23,7 +23,7 @@ def parse(document):
             print(os.getpid(), file=file)
     time.sleep(float(says.get("sleep", 0)))
     amounts = [Decimal(amount) for amount in says.get("amounts", ["1.00"])]
-    return [Bill(
+    bill = Bill(
         bill_number=says.get("number"),
         account_number=says.get("account"),
         meter_number=says.get("meter"),
@@ -35,7 +35,8 @@ def parse(document):
         current_charges=sum(amounts),
         line_items=[LineItem("Made up", amount) for amount in amounts],
         problems=says.get("problems", []),
-    )]
+    )
+    return [msgspec.convert(msgspec.to_builtins(bill) | says.get("fields", {}), Bill)]
 """
 
 

@@ -190,7 +190,7 @@ def test_forget_says_when_a_reader_is_in_the_way(spejl):
 
 def test_failed_files_of_one_name_are_not_all_loaded_at_the_next_drop(spejl, inbox):
     measured = (
-        "import sys, tracemalloc; from pathlib import Path; from daemon import config;"
+        "import sys, tracemalloc; from pathlib import Path; from daemon.common import config;"
         "from daemon.inbox.loop import Inbox; inbox = Inbox(config.load(Path('spejl.toml')));"
         "tracemalloc.start(); assert inbox.run_once(); print(tracemalloc.get_traced_memory()[1])"
     )

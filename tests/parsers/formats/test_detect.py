@@ -86,7 +86,7 @@ def test_a_bad_file_fails_with_its_cause_and_is_not_waited_for(cause):
 def test_the_heavy_libraries_are_loaded_only_when_needed():
     script = """
 import sys
-from parsers.reading import check_complete
+from parsers.formats.detect import check_complete
 from parsers.registry import Registry
 check_complete(b"%PDF-1.4 %%EOF", "a.pdf")
 Registry(None).parse_file(open("daemon/demo/bills/hess.json", "rb").read(), "a.json")

@@ -1,0 +1,180 @@
+"""Deciding about bills, and adding them up: `bill` and `report`."""
+
+import getpass
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import click
+import msgspec
+
+from daemon.cli.common import current_config, existing_store
+from daemon.common import output
+from daemon.common.logs import counted, one_line
+from daemon.inbox import corrections
+from store.bills import decisions
+from store.bills import report as reports
+from store.bills.decisions import BillState, WrongFields
+from store.open import open_store
+from store.tables import Rows
+
+
+@click.group()
+def bill() -> None:
+    """Look at a bill, and decide about it. ID is its id in `bills`."""
+
+
+def _login() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # an account with no name, as in some containers
+        return f"uid {os.getuid()}"
+
+
+def _decision(function: Callable[..., None]) -> click.Command:
+    function = click.argument("bill_id", metavar="ID")(function)
+    command = bill.command()(function)
+    command.params += [
+        click.Option(["--by"], default=_login, metavar="NAME", help="Default: your login name."),
+        click.Option(["--token"], help="Refuse if the bill has changed since `show` printed this."),
+    ]
+    return command
+
+
+@bill.command()
+@click.argument("bill_id", metavar="ID")
+def show(bill_id: str) -> None:
+    """Print a bill as JSON, with its lines, versions and decisions."""
+    with open_store(current_config().database) as store:
+        state = decisions.bill_state(store, bill_id)
+    output.json_document(msgspec.to_builtins(state) | {"token": state.token})
+
+
+@_decision
+def approve(bill_id: str, by: str, token: str | None) -> None:
+    """Let a bill count as it stands."""
+    with existing_store(current_config()) as store:
+        _tell("Approved", decisions.approve(store, bill_id, by, token))
+
+
+@_decision
+@click.argument("changes", nargs=-1, required=True, metavar="FIELD=VALUE...")
+def correct(bill_id: str, changes: tuple[str, ...], by: str, token: str | None) -> None:
+    """Change a bill's fields, and let it count. FIELD= with no value clears one."""
+    typed: dict[str, str] = {}
+    for change in changes:
+        field, equals, text = change.partition("=")
+        if not equals:
+            raise click.UsageError(f"{change!r} is not FIELD=VALUE, such as amount_due=1234.50")
+        if typed.setdefault(field.strip().lower().replace("-", "_"), text) != text:
+            raise WrongFields({field: "given twice"})
+    with existing_store(current_config()) as store:
+        _tell("Corrected", corrections.correct(store, bill_id, typed, by, token))
+
+
+@_decision
+def dismiss(bill_id: str, by: str, token: str | None) -> None:
+    """Take a bill out of `bills` and all sums. Its document stays."""
+    with existing_store(current_config()) as store:
+        _tell("Dismissed", decisions.dismiss(store, bill_id, by, token))
+
+
+@_decision
+def undo(bill_id: str, by: str, token: str | None) -> None:
+    """Take back the last decision about a bill."""
+    with existing_store(current_config()) as store:
+        _tell("Undid the last decision about", decisions.undo(store, bill_id, by, token))
+
+
+def _tell(done: str, state: BillState) -> None:
+    if not state.bill:
+        now = "It is left out of `bills`"
+    elif state.bill["status"] == "review":
+        now = f"It is under review: {'; '.join(state.bill['problems'])}"
+    else:
+        now = "It counts"
+    click.echo(one_line(f"{done} {state.id}. {now}."))
+
+
+def _month(text: str) -> str:
+    if not (found := re.fullmatch(r"(\d{4})[-/.](0?[1-9]|1[0-2])", text.strip())):
+        raise ValueError(f"{text!r} is not a month like 2026-03")
+    return f"{found[1]}-{found[2]:0>2}"
+
+
+@click.command()
+@click.option("--supplier", type=str.upper, metavar="CODE", help="Only this supplier.")
+@click.option("--account", metavar="NUMBER", help="Only this account.")
+@click.option("--since", type=_month, metavar="MONTH", help="The first month, like 2026-01.")
+@click.option("--until", type=_month, metavar="MONTH", help="The last month.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object, with money in cents.")
+def report(as_json: bool, **selection: str | None) -> None:
+    """Show cost and usage by month, and name gaps, overlaps, spikes and bills to review."""
+    with open_store(current_config().database) as store:
+        found = reports.report(store, reports.Selection(**selection))
+    if as_json:
+        output.json_document(found)
+        return
+    _print_months(found.months)
+    _section(
+        "Missing periods",
+        found.gaps,
+        lambda gap: f"{gap.start} to {gap.end}" + (f", meter {gap.meter}" if gap.meter else ""),
+    )
+    _section(
+        "Overlaps",
+        found.overlaps,
+        lambda each: f"{each.start} to {each.end} is in both {' and '.join(each.bill_ids)}",
+    )
+    _section(
+        "Spikes",
+        found.spikes,
+        lambda s: f"{s.month}, {s.measure} is {s.times_usual:g} times the usual in {s.bill_id}",
+    )
+    _section(
+        "Awaiting review, and left out of the sums",
+        found.review,
+        lambda each: f"{each.bill_id}: {'; '.join(each.problems)}",
+    )
+
+
+def _print_months(months: list[reports.Month]) -> None:
+    if not months:
+        click.echo("No bills count.")
+        return
+    columns = "supplier", "account", "month", "cost", "currency", "credited", "prepaid", "usage"
+    rows = (
+        (
+            *(m.supplier_name or m.supplier_code, m.account_number, m.month),
+            *(_money(m.cost_cents), m.currency),
+            *(_money(cents) if cents else None for cents in (m.credited_cents, m.prepaid_cents)),
+            None if m.usage is None else f"{m.usage:,.12g} {m.usage_unit or ''}",
+        )
+        for m in months
+    )
+    output.table(Rows(columns, rows), right=("cost", "credited", "prepaid", "usage"))
+    costs: Counter[str] = Counter()
+    bills: Counter[str] = Counter()
+    for month in months:
+        currency = month.currency or "in no stated currency"
+        costs[currency] += month.cost_cents
+        bills[currency] += month.bills
+    click.echo()
+    for currency in sorted(costs):
+        total = f"{_money(costs[currency])} {one_line(currency)}"
+        click.echo(f"Total: {total}, from {counted(bills[currency], 'bill')}")
+
+
+def _money(cents: int) -> str:
+    return f"{Decimal(cents) / 100:,.2f}"
+
+
+def _section(title: str, findings: Sequence[Any], tell: Callable[[Any], str]) -> None:
+    if findings:
+        click.secho(f"\n{title}", bold=True)
+    for each in findings:
+        account = " ".join(filter(None, (each.supplier_code, each.account_number)))
+        click.echo(one_line(f"  {account}: {tell(each)}"))

@@ -1,0 +1,97 @@
+"""A person's corrections as they are typed: read, and checked like a parser's values."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from difflib import get_close_matches
+
+import msgspec
+
+from parsers.checks import dates_out_of_order, unusable_values
+from parsers.document import plain_text
+from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill
+from parsers.values import read_date, read_number
+from store.bills import decisions, tables
+from store.bills.decisions import BillState, WrongFields
+from store.projection.derived import Store
+from store.tables import Row
+
+FIELDS = {column.removesuffix("_cents"): column for column in tables.FIELDS}
+"""Those that can be corrected, with their columns."""
+
+_LONGEST_TEXT = 500
+
+
+def correct(
+    store: Store, bill_id: str, typed: Mapping[str, str], who: str, token: str | None = None
+) -> BillState:
+    """An empty text clears its field. Raises WrongFields, which names every wrong one."""
+    values, wrong = {}, {}
+    for field, text in typed.items():
+        try:
+            values[FIELDS.get(field, field)] = _read(field, " ".join(plain_text(text).split()))
+        except ValueError as error:
+            wrong[field] = str(error)
+    if wrong:
+        raise WrongFields(wrong)
+
+    def check_dates(bill: Row) -> dict[str, str]:
+        dates = msgspec.convert({field: bill[field] for field in DATE_FIELDS}, Bill)
+        faults = dates_out_of_order(dates)
+        return {field: fault for fields, fault in faults for field in fields if field in typed}
+
+    return decisions.correct(store, bill_id, values, who, token, check_dates)
+
+
+def _read(field: str, text: str) -> str | int | float | None:
+    """The value as its column holds it."""
+    if field not in FIELDS:
+        like = get_close_matches(field, FIELDS, 1)
+        hint = f"did you mean {like[0]}?" if like else f"there are {', '.join(FIELDS)}"
+        raise ValueError(f"no such field; {hint}")
+    if not text:
+        return None
+    if field in DATE_FIELDS:
+        return str(_usable(field, _date(text)))
+    if field in MONEY_FIELDS:
+        amount = _number(text, is_money=True)
+        if field == "payments" and amount > 0:
+            raise ValueError("payments are negative")
+        _usable(field, amount)
+        return int(amount * 100)
+    if field == "usage":
+        _usable(field, usage := _number(text, is_money=False))
+        return float(usage)
+    if field == "currency":
+        if not re.fullmatch("[A-Za-z]{3}", text):
+            raise ValueError("not a code like DKK")
+        return text.upper()
+    if len(text) > _LONGEST_TEXT or not text.isprintable():
+        raise ValueError(f"not plain text of at most {_LONGEST_TEXT} characters")
+    return text
+
+
+def _usable(field: str, value: date | Decimal) -> date | Decimal:
+    for _, fault in unusable_values(msgspec.convert({field: value}, Bill)):
+        raise ValueError(fault)
+    return value
+
+
+def _date(text: str) -> date:
+    if day := read_date(text):
+        return day
+    has_two_meanings = read_date(text, day_first=True)
+    cause = "either number could be the month" if has_two_meanings else "not a date"
+    raise ValueError(f"{cause}; write it like 2026-03-31")
+
+
+def _number(text: str, *, is_money: bool) -> Decimal:
+    """With a decimal point or a decimal comma, whichever it can only be."""
+    readings = {n for point in ".," if (n := read_number(text, point)) is not None}
+    if len(readings) > 1:
+        example = "1234.00 or 1.23" if is_money else "1234 or 1.2340"
+        raise ValueError(f"the mark could be for thousands or decimals; write it like {example}")
+    if not readings:
+        raise ValueError("not a number like 1234.50")
+    return readings.pop()

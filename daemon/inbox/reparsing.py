@@ -1,0 +1,70 @@
+"""Running today's parsers over stored documents."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from daemon.common.config import Config
+from daemon.inbox import results
+from daemon.inbox.archive import Archive
+from daemon.parse_pool.dispatch import Dispatcher, open_parsing
+from parsers.result import Result
+from store import log
+from store.projection.derived import Store
+from store.tables import Row
+
+_GATHER_SECONDS = 0.03
+
+
+@dataclass
+class Reparsed:
+    statuses: Counter[str] = field(default_factory=Counter)
+    events: int = 0
+    kept: list[tuple[str, list[str]]] = field(default_factory=list)
+    """The name and problems of each document that now fails, and has kept its bills."""
+    without_worker: int = 0
+    faults: list[OSError] = field(default_factory=list)
+    """Files that could not be moved to match their new status."""
+
+
+def reparse(
+    store: Store,
+    config: Config,
+    documents: Iterable[Row],
+    *,
+    withdraw: bool = False,
+    progress: Callable[[int], None] = lambda done: None,
+) -> Reparsed:
+    """Only what changed is logged. With `withdraw`, a document that now fails loses its bills."""
+    wake, done, head = threading.Event(), Reparsed(), log.head(store)
+    statuses: dict[str, str] = {}
+    with_bills: dict[str, str] = {}
+    with closing(open_parsing(config, wake.set)) as parsing:
+        dispatcher = Dispatcher(parsing, partial(results.request_for, store), wake.set)
+        for document in documents:
+            dispatcher.add(document["id"])
+            if document["bill_ids"] and not withdraw:
+                with_bills[document["id"]] = document["file_name"]
+        while dispatcher.busy:
+            dispatcher.send()
+            wake.wait(0.2)
+            store.stop.wait(_GATHER_SECONDS)
+            store.check_stop()
+            wake.clear()
+            outcomes = []
+            for id_, outcome in dispatcher.collect():
+                # A time-out, or a slip in a parser's file, is no reason to lose good bills.
+                if id_ in with_bills and isinstance(outcome, Result) and not outcome.bills:
+                    done.kept.append((with_bills[id_], outcome.problems))
+                else:
+                    outcomes.append((id_, outcome))
+            dispatcher.send()
+            for document in results.record(store, Archive(config), outcomes, done.faults):
+                statuses[document["id"]] = document["status"]
+            progress(len(statuses) + len(done.kept))
+    done.statuses.update(statuses.values())
+    done.events, done.without_worker = log.head(store) - head, len(dispatcher)
+    return done
