@@ -130,11 +130,14 @@ def _ranges(
 
 def history(store: Database, stream: str, key: Sequence[Any]) -> list[Event]:
     """Every event of one row, also after its deletion. `key` has a value per key column."""
-    table = log.find_stream(store, stream).table
+    return history_in(store, log.find_stream(store, stream).table, key)
+
+
+def history_in(store: Database, table: Table, key: Sequence[Any]) -> list[Event]:
     if len(key) != len(table.key):
         raise StoreError(f"the key of {table.name} is {', '.join(table.key)}")
     logged_key = table.key_of(dict(zip(table.key, key, strict=True)))
-    return select(store, "stream = ? AND key = ?", [stream, logged_key])
+    return select(store, "stream = ? AND key = ?", [table.name, logged_key])
 
 
 def group_history(store: Database, stream: str, first: str) -> list[Event]:

@@ -36,7 +36,6 @@ _WRITER_PRAGMAS = (
     "synchronous = FULL",
     "journal_size_limit = 16777216",
     "secure_delete = ON",  # so that a forgotten document leaves nothing in free pages
-    f"cache_size = -{_CACHE_KIB}",
     "threads = 1",  # a second thread helps to sort
     # Renaming a table then leaves users' views and foreign keys as they wrote them.
     "legacy_alter_table = ON",
@@ -59,6 +58,7 @@ class Database:
             self.path.touch(mode=0o640)
         self.connection = _connect(self.path, "rw" if writable else "ro")
         self._inode = self.path.stat().st_ino
+        self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
     def set_up_writing(self) -> None:
         """Call it once the file has its tables."""
