@@ -13,7 +13,7 @@ from daemon.sources.datafordeler.periods import pending_row, period_of, resolve,
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
-from store.addresses.periods import periods_of
+from store.addresses.periods import EARLIER, periods_of
 from store.extracts.chunks import Progress, SortedChunk
 from store.projection.derived import Store
 from store.projection.projector import live_rows
@@ -76,6 +76,12 @@ class Objects:
         for (name, writer), items in zip(self.writers.items(), totals, strict=True):
             writer.replace_sorted(current(name, items), version, ignoring=self._ignored)
         self._pending.replace(pending, version)
+
+    def excuse_periods(self) -> None:
+        """These columns come and go as periods end, so emptying them is no loss."""
+        for writer in self.writers.values():
+            for name in EARLIER, "virkningTil":
+                writer.tally.blanked.pop(name, None)
 
     def _merge(self, entity: Entity, id_: str, rows: Sequence[Row], version: int) -> None:
         """A delta may touch any period, so what holds now is worked out anew from them all."""
@@ -149,10 +155,12 @@ def apply(
         return EntityFiles(entity, columns, paths, objects.now, store.path.parent)
 
     inputs, version = list(map(files_of, objects.register.entities)), step.position.generation
-    if not step.total:
+    if step.total:
+        # Reading these files takes longer than writing their rows.
+        readings = [files.as_total for files in inputs]
+        with read_ahead(readings, store, progress, processes=2) as totals:
+            objects.replace(totals, version)
+    else:
         for files in inputs:
             objects.merge(files.entity, files.as_delta(progress), version)
-        return
-    # Reading these files takes longer than writing their rows.
-    with read_ahead([files.as_total for files in inputs], store, progress, processes=2) as totals:
-        objects.replace(totals, version)
+    objects.excuse_periods()

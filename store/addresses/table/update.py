@@ -47,6 +47,7 @@ class _Update:
         self._update = update
         self._addresses = addresses
         self._entrances = entrances
+        self._indexer = Indexer(store, origin)
         self._changed_inputs: list[str] = []
         self._with_new_periods: dict[str, list[tuple[Any, ...]]] = {}
         self._former_names: list[former.Name] = []
@@ -79,14 +80,9 @@ class _Update:
         self._rewrite("addresses", self._addresses, "1", quote, self._address_changed)
         is_bare = "NOT EXISTS (SELECT 1 FROM addresses WHERE access_id = {id})"
         self._rewrite(BARE, self._entrances, is_bare, origin.for_entrances(streams), self._reindex)
-        indexer = Indexer(store, origin)
         for place in self._streets:
-            indexer.refresh_street(place)
-        # Old spots first: a spot that moved by a hair has the same box in the index.
-        for spot in dict.fromkeys((*self._old_spots, *self._new_spots)):
-            indexer.refresh_entrance(spot)
+            self._indexer.refresh_street(place)
         note_references(store, streams, {n: origin.inputs[n] for n in self._changed_inputs})
-        former.add(store, self._former_names)
         former.add(store, former.from_periods(store, self._with_new_periods))
         if self._update.staged:  # another source may have renamed some since it was built
             former.add(store, former.from_feed(store))
@@ -128,7 +124,15 @@ class _Update:
             )
             for before, address in (*((gone, None) for gone in old.values()), *pairs):
                 changed(before and before._asdict(), address and address._asdict())
+            self._index_page()
             after = last
+
+    def _index_page(self) -> None:
+        # Old spots first: a spot that moved by a hair has the same box in the index.
+        for spot in dict.fromkeys((*self._old_spots, *self._new_spots)):
+            self._indexer.refresh_entrance(spot)
+        former.add(self._store, self._former_names)
+        self._old_spots, self._new_spots, self._former_names = [], [], []
 
     def _address_changed(self, old: Row | None, new: Row | None) -> None:
         self._update.record(old, new)

@@ -98,6 +98,16 @@ def test_force_accepts_what_is_held(spejl, files, loaded, total):
     spejl("verify")
 
 
+def test_periods_that_no_longer_end_are_no_loss(spejl, files):
+    rows = town()
+    ending = [flat | {"virkningTil": "2099-01-01T00:00:00Z"} for flat in rows["Adresse"]]
+    files.publish(10, rows | {"Adresse": ending}, total=True)
+    spejl("sync")
+    files.publish(11, rows, total=True)
+    spejl("sync")
+    assert spejl.count("dar_adresse", "virkningTil IS NULL") == 204
+
+
 def test_a_few_dozen_rows_may_go(spejl, files, loaded):
     files.publish(11, retiring(30))
     spejl("sync")
