@@ -1,8 +1,9 @@
 """The streets, current and former, that typed words can mean within some postcodes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import count
+from sys import intern
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -17,6 +18,7 @@ Scope = tuple[str, ...]
 """Postcodes. With none, it is the whole country."""
 
 MOST_TYPOS = 3  # beyond two, only as a guess
+MANY_LOOKUPS = 100  # after so many it pays to load a whole index, which one match should not
 _RINGS_COST = 0.75
 _SHORTEST_MISSPELT = 3
 
@@ -40,36 +42,50 @@ class Spelling(NamedTuple):
 class Gazetteer:
     def __init__(self, store: Database) -> None:
         self._store = store
-        self.exists = lru_cache(maxsize=50_000)(self._exists)
-        self._within = lru_cache(maxsize=2000)(self._streets_within)
+        self._asked = count()
+        self.streets = lru_cache(maxsize=1000)(self._streets)
+        self._within = lru_cache(maxsize=2000)(self._names_within)
         self._lexicon = Lexicon(lambda: self._names, self.exists)
-        self._named = lru_cache(maxsize=1000)(self._streets_named)
 
-    def streets(self, key: str, scope: Scope) -> Sequence[Street]:
-        return self._within(scope).get(key, ()) if scope else self._named(key)
+    def exists(self, key: str) -> bool:
+        """Whether a street anywhere has or had this name."""
+        if next(self._asked) > MANY_LOOKUPS:
+            return key in self._every_name
+        return bool(
+            self._store.value(
+                "SELECT EXISTS (SELECT 1 FROM address_streets WHERE key = ?1)"
+                " OR EXISTS (SELECT 1 FROM address_streets WHERE short_key = ?1)"
+                " OR EXISTS (SELECT 1 FROM address_former WHERE key = ?1)",
+                [key],
+            )
+        )
 
     def spelled_so(self, words: tuple[str, ...], scope: Scope) -> list[Spelling]:
         """The names that need no typo assumed."""
         return [
             Spelling(cost + LOOSE_COST * all(street.key != key for street in streets), key, key)
             for key, cost in variants(words).items()
-            if (streets := self.streets(key, scope))
+            if self.exists(key) and (streets := self.streets(key, scope))
         ]
 
     def misspelt(self, words: tuple[str, ...], scope: Scope) -> list[Spelling]:
         """The names within a few typos. Their digits must be right."""
-        best: dict[str, Spelling] = {}
+        forms = [
+            (form, cost)
+            for typed, cost in variants(words).items()
+            if scope or not cost
+            for form in with_slips(typed)
+            if len(form) >= _SHORTEST_MISSPELT
+        ]
+        if scope:
+            found = [s for form in forms for s in _close(*form, self._within(scope), MOST_TYPOS)]
+        else:  # among all the country's names, a third typo finds too many to be a guess
+            found = [s for form in forms for s in _close(*form, self._alike(form[0]), 2)]
+            if forms and not found and forms[0][0].isalpha():
+                found = _close(*forms[0], self._names, 2)
         digits = _digits("".join(words))
-        for typed, cost in variants(words).items():
-            if cost and not scope:
-                continue
-            for form in with_slips(typed):
-                for key, edits in self._close_to(form, scope):
-                    typos = _RINGS_COST if lacks_only_rings(form, key) else edits
-                    found = Spelling(typos + cost, key, form)
-                    if _digits(key) == digits:
-                        best[key] = min(best.get(key, found), found)
-        return list(best.values())
+        best = {each.key: each for each in sorted(found, reverse=True)}
+        return [each for each in best.values() if _digits(each.key) == digits]
 
     def is_slip(self, spelling: Spelling, scope: Scope) -> bool:
         """Whether what was typed is close enough, and does not look like a name of its own."""
@@ -82,46 +98,38 @@ class Gazetteer:
             or self._lexicon.is_slip(typed, key, bool(scope))
         )
 
-    def _close_to(self, typed: str, scope: Scope) -> list[tuple[str, int]]:
-        if len(typed) < _SHORTEST_MISSPELT:
-            return []
-        if scope:
-            return _close(typed, list(self._within(scope)), MOST_TYPOS)
-        # One typo leaves the first two letters alone, or else the fourth to the sixth.
-        parts = typed[:2], typed[2:5], typed[3:6], typed[4:7]
-        alike = [name for part in parts for name in self._names_by_part.get(part, ())]
-        # Among all the country's names, a third typo finds too many to be a guess.
-        return _close(typed, alike, MOST_TYPOS - 1) or _close(typed, self._names, MOST_TYPOS - 1)
+    def _alike(self, typed: str) -> list[str]:
+        """One typo leaves the first two letters alone, or else the fourth to the sixth."""
+        parts = (0, typed[:2]), (3, typed[2:5]), (3, typed[3:6]), (3, typed[4:7])
+        names: list[str] = []
+        for part in parts:
+            names += self._names_by_part.get(part, ())
+        return names
 
-    def _exists(self, key: str) -> bool:
-        return bool(
-            self._store.value(
-                "SELECT EXISTS (SELECT 1 FROM address_streets WHERE key = ?1)"
-                " OR EXISTS (SELECT 1 FROM address_streets WHERE short_key = ?1)"
-                " OR EXISTS (SELECT 1 FROM address_former WHERE key = ?1)",
-                [key],
-            )
-        )
-
-    def _streets_named(self, key: str) -> list[Street]:
+    def _streets(self, key: str, scope: Scope) -> list[Street]:
+        within, postcodes = _within(scope)
         rows = self._store.execute(
-            "SELECT street, postcode, key FROM address_streets WHERE key = ?1 OR short_key = ?1"
-            " UNION ALL SELECT DISTINCT NULL, postcode, key FROM address_former WHERE key = ?1",
-            [key],
+            f"SELECT street, postcode, key FROM address_streets WHERE key = ?1 AND {within}"
+            " UNION ALL SELECT street, postcode, key FROM address_streets"
+            f" WHERE short_key = ?1 AND +{within} UNION ALL"
+            f" SELECT DISTINCT NULL, postcode, key FROM address_former WHERE key = ?1 AND {within}",
+            [key, postcodes],
         )
         return list(map(Street._make, rows))
 
-    def _streets_within(self, scope: Scope) -> dict[str, list[Street]]:
-        within = "postcode IN (SELECT value FROM json_each(?1))"
-        streets: dict[str, list[Street]] = {}
-        for name, postcode, key, short_key in self._store.execute(
-            f"SELECT street, postcode, key, short_key FROM address_streets WHERE {within} UNION ALL"
-            f" SELECT DISTINCT NULL, postcode, key, NULL FROM address_former WHERE {within}",
-            [as_json(scope)],
-        ):
-            for spelling in filter(None, (key, short_key)):
-                streets.setdefault(spelling, []).append(Street(name, postcode, key))
-        return streets
+    def _names_within(self, scope: Scope) -> list[str]:
+        within, postcodes = _within(scope)
+        rows = self._store.execute(
+            f"SELECT key, short_key FROM address_streets WHERE {within}"
+            f" UNION ALL SELECT DISTINCT key, NULL FROM address_former WHERE {within}",
+            [None, postcodes],
+        )
+        return [intern(key) for keys in rows for key in keys if key]
+
+    @cached_property
+    def _every_name(self) -> set[str]:
+        former = self._store.execute("SELECT DISTINCT key FROM address_former")
+        return {*self._names, *(key for (key,) in former)}
 
     @cached_property
     def _names(self) -> list[str]:
@@ -129,23 +137,32 @@ class Gazetteer:
             "SELECT DISTINCT key FROM address_streets UNION ALL"
             " SELECT DISTINCT short_key FROM address_streets WHERE short_key IS NOT NULL"
         )
-        return [key for (key,) in rows]
+        return [intern(key) for (key,) in rows]
 
     @cached_property
-    def _names_by_part(self) -> dict[str, list[str]]:
+    def _names_by_part(self) -> dict[tuple[int, str], list[str]]:
         names = defaultdict(list)
         for key in self._names:
-            names[key[:2]].append(key)
-            names[key[3:6]].append(key)
+            names[0, key[:2]].append(key)
+            names[3, key[3:6]].append(key)
         return names
 
 
-def _close(typed: str, names: list[str], most: int) -> list[tuple[str, int]]:
+def _within(scope: Scope) -> tuple[str, str | None]:
+    """A condition on the postcode, and its parameter ?2."""
+    if len(scope) > 1:
+        return "postcode IN (SELECT value FROM json_each(?2))", as_json(scope)
+    return ("postcode = ?2", scope[0]) if scope else ("?2 IS NULL", None)
+
+
+def _close(typed: str, cost: float, names: list[str], most: int) -> list[Spelling]:
     found = process.extract(typed, names, scorer=OSA.distance, score_cutoff=most, limit=None)
+    plain = typed.translate(WITHOUT_RINGS)
     return [
-        (key, edits)
+        Spelling(cost + (_RINGS_COST if lacks_rings else edits), key, typed)
         for key, edits, _ in found
-        if edits * 2 <= len(key) or key.translate(WITHOUT_RINGS) == typed
+        if (lacks_rings := key.translate(WITHOUT_RINGS) == plain and lacks_only_rings(typed, key))
+        or edits * 2 <= len(key)
     ]
 
 

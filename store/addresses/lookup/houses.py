@@ -82,7 +82,7 @@ class Houses:
                     f"SELECT * FROM {table} WHERE {_AT}", (name, postcode, number)
                 )
                 here = list(map(Address._make, rows))
-                found += sorted(here, key=in_street_order) if len(here) > 1 else here
+                found += sorted(here, key=in_street_order) if here[1:] else here
         return found
 
     def _today(self, name: Address) -> Hit:

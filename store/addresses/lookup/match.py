@@ -6,6 +6,7 @@ point (`places`, `gazetteer`), and one of its addresses is chosen (`choice`). Ea
 doubt, and a match is sure only if none does.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -16,16 +17,18 @@ from store.addresses.lookup.gazetteer import Gazetteer, Scope, Spelling, Street
 from store.addresses.lookup.houses import Houses
 from store.addresses.lookup.places import Places
 from store.addresses.lookup.readings import Reader, Reading
-from store.addresses.lookup.result import Grade, Hit, Match
+from store.addresses.lookup.result import Grade, Hit, Match, Typed
 from store.addresses.lookup.spans import Span, spans
 from store.addresses.lookup.typos import lacks_only_rings
 from store.addresses.lookup.units import can_be_in_unit
 from store.addresses.lookup.words import Word, split
+from store.addresses.rows import Address
 from store.addresses.spelling import bare, key_of, tokens, variants
 from store.addresses.table.indexes import STREETS
 from store.sqlite.connection import Database
 
 LONGEST_TEXT = 500
+_LABEL = re.compile(r"([^,]+) ([0-9]+[A-Z]?), (?:.*, )?([0-9]{4}) [^,]+")
 _DROPPED_COST = 2.5  # so that a whole line with two typos beats its own last words
 _COMMA_COST = 0.6  # for a comma too many in the name, or too few before it
 _MOST_MISSPELT = 8  # spans
@@ -42,6 +45,8 @@ class Matcher:
         """The address that a text means, or with `entrance` the house number."""
         if len(text) > LONGEST_TEXT:
             return Match("none", reason=reasons.TOO_LONG)
+        if not entrance and (found := self._verbatim(text)):
+            return found
         houses = Houses(self._store, entrance)
         return _Attempt(text, self._streets, self._places, houses).match(alternatives)
 
@@ -51,6 +56,20 @@ class Matcher:
             return None
         found = self.match(text, alternatives=0)
         return found.address.id if found.is_sure and found.address else None
+
+    def _verbatim(self, text: str) -> Match | None:
+        """Many texts are a label to the letter, and need no reading."""
+        if not (parts := _LABEL.fullmatch(text)):
+            return None
+        query = (
+            "SELECT * FROM addresses WHERE street = ? AND number = ? AND postcode = ? AND label = ?"
+        )
+        rows = self._store.execute(query, (*parts.groups(), text)).fetchall()
+        if len(rows) != 1:
+            return None
+        address = Address._make(rows[0])
+        hit, typed = Hit(address, address, "current"), Typed(*rows[0][4:11])
+        return Match("exact", hit, None, address.access_id, (), True, typed)
 
     @cached_property
     def _has_register(self) -> bool:
@@ -94,15 +113,20 @@ class _Attempt:
 
     def match(self, alternatives: int) -> Match:
         options: list[_Option] = []
-        every, real = [], []
-        for span in spans(self._words):
-            every.append(span)
-            if any(map(self._streets.exists, variants(span.street))):
-                real.append(span)
-                for option in self._spelled(span, self._read(span).place.scope):
-                    if labelled := self._labelled(option):
-                        return labelled
-                    options.append(option)
+        every, real, is_found = list(spans(self._words)), [], False
+        for span in every:
+            # Once a whole line is a street, only one like Pier 2 can read the text another way.
+            if is_found and span.is_plain:
+                continue
+            keys = variants(span.street) if span.is_plain else [key_of(span.street)]
+            if not any(map(self._streets.exists, keys)):
+                continue
+            real.append(span)
+            for option in self._spelled(span, self._read(span).place.scope):
+                if labelled := self._labelled(option):
+                    return labelled
+                options.append(option)
+                is_found |= not (option.cost or option.reading.doubt) and self._choose(option).fits
         if not any(option.cost < 1 and not option.reading.doubt for option in options):
             options += self._misspelt(every, options)
         outcomes = self._outcomes(options, real)
@@ -143,9 +167,8 @@ class _Attempt:
 
     def _misspelt(self, every: list[Span], spelled: list[_Option]) -> list[_Option]:
         options: list[_Option] = []
-        settled = {_anchor(option.reading.span) for option in spelled if option.cost < 1}
         for span in self._worth_mending(every):
-            if _anchor(span) in settled:
+            if any(_is_as_good(option, span) for option in spelled):
                 continue
             scope = self._read(span).place.scope
             if scope or not span.dropped or self._words[span.start].is_addressee:
@@ -188,9 +211,8 @@ class _Attempt:
         ):
             return None
         choice, plain = self._choose(option), bare(self._text)
-        found = [
-            h for h in choice.hits if h.state == "current" and bare(h.name.label or "") == plain
-        ]
+        likely = choice.hits[:3] if choice.fits else choice.hits
+        found = [h for h in likely if h.state == "current" and bare(h.name.label or "") == plain]
         # Floor 1, door 2 is not door 12, and punctuation decides between floor 1 and door 1.
         if verbatim := [hit for hit in found if _squeezed(hit.name.label) == _squeezed(self._text)]:
             found = verbatim
@@ -273,6 +295,14 @@ class _Attempt:
         grade: Grade = "uncertain" if guess else "none"
         rest = tuple(hit for hit in hits if hit is not guess)[:most]
         return Match(grade, guess, reason or reasons.RETIRED, access_id, rest, not reason, typed)
+
+
+def _is_as_good(spelled: _Option, span: Span) -> bool:
+    """Whether a street that is spelled right leaves nothing to gain by mending the span."""
+    other = spelled.reading.span
+    if _anchor(other) == _anchor(span):
+        return spelled.cost < 1 or other.dropped <= span.dropped
+    return not spelled.reading.doubt and other.number < span.number + span.is_number_first
 
 
 def _anchor(span: Span) -> tuple[int, bool]:

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import count
 from typing import Literal, NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from store.addresses.lookup import reasons
-from store.addresses.lookup.gazetteer import Scope
+from store.addresses.lookup.gazetteer import MANY_LOOKUPS, Scope
 from store.addresses.lookup.typos import WITHOUT_RINGS
-from store.addresses.spelling import key_of, tokens, variants
+from store.addresses.spelling import key_of, name_key, tokens, variants
 from store.addresses.table.indexes import LOCALITY_SEPARATOR
 from store.sqlite.connection import Database
 
@@ -91,6 +92,9 @@ class _Known(NamedTuple):
         return self.as_town | self.as_locality
 
 
+_UNKNOWN = _Known()
+
+
 class _Mention(NamedTuple):
     words: tuple[str, ...]
     key: str
@@ -116,10 +120,11 @@ class Place(NamedTuple):
 
 class Places:
     def __init__(self, store: Database) -> None:
-        self._store = store
+        self._store, self._asked = store, count()
         self.locate = lru_cache(maxsize=20_000)(self._locate)
         self._within = lru_cache(maxsize=2000)(self._names_within)
         self._known = lru_cache(maxsize=20_000)(self._look_up)
+        self._localities = cache(self._localities_beginning)
 
     def is_place(self, words: Sequence[str]) -> bool:
         return any(self._known(key).postcodes for key in _keys(tuple(words)))
@@ -204,7 +209,7 @@ class Places:
         return mentions, tuple(shortened)
 
     def _longest_name(
-        self, words: tuple[str, ...], start: int, own: dict[str, _Known], may_be_misspelt: bool
+        self, words: tuple[str, ...], start: int, own: dict[str, _Known], is_after: bool
     ) -> tuple[int, str | None]:
         for end in range(min(len(words), start + _LONGEST_NAME), start, -1):
             name = words[start:end]
@@ -212,9 +217,10 @@ class Places:
                 continue
             keys = _keys(name)
             key = next((key for key in keys if key in own or self._known(key).as_town), None)
-            key = key or self._misspelt(name, own)
+            if not key and own and (is_after or name == words):
+                key = self._misspelt(name, own)
             key = key or next((key for key in keys if self._known(key).as_locality), None)
-            if not key and may_be_misspelt and not start:
+            if not key and is_after and not start:
                 key = self._misspelt(name, self._towns)
             if key:
                 return end, key
@@ -242,9 +248,12 @@ class Places:
         return codes[0] == codes[1] and other.words[-1] not in _DISTRICTS
 
     def _names_within(self, postcode: str) -> dict[str, _Known]:
-        query = "SELECT DISTINCT city, localities FROM address_streets WHERE postcode = ?"
+        if next(self._asked) > MANY_LOOKUPS:
+            rows = self._everywhere.get(postcode, [])
+        else:
+            query = "SELECT DISTINCT city, localities FROM address_streets WHERE postcode = ?"
+            rows = self._store.execute(query, [postcode]).fetchall()
         here = frozenset([postcode])
-        rows = self._store.execute(query, [postcode]).fetchall()
         names = {key: _Known(as_locality=here) for _, each in rows for key in _locality_keys(each)}
         for city in {city for city, _ in rows if city}:
             # After its postcode, one word of a town will do, as in "1060 K" and "2800 Lyngby".
@@ -253,25 +262,40 @@ class Places:
         return {key.translate(WITHOUT_RINGS): known for key, known in names.items()} | names
 
     def _look_up(self, key: str) -> _Known:
-        return _Known(*(frozenset(each.get(key, ())) for each in (self._towns, self._localities)))
+        towns, localities = self._towns.get(key, ()), self._localities(key[:1]).get(key, ())
+        return _Known(frozenset(towns), frozenset(localities)) if towns or localities else _UNKNOWN
 
     @cached_property
     def _towns(self) -> dict[str, set[str]]:
-        rows = [(postcode, city) for postcode, city, _ in self._everywhere]
+        rows = [(code, city) for code, names in self._everywhere.items() for city, _ in names]
         for table, postcode in _POSTCODE_TABLES.items():
             if self._store.exists(table):
                 rows += self._store.execute(f"SELECT {postcode}, navn FROM {table}")
         towns = _by_key((postcode, place_keys(city)) for postcode, city in set(rows))
         return {place_keys(name)[0]: {"elsewhere"} for name in _LARGE_TOWNS} | towns
 
-    @cached_property
-    def _localities(self) -> dict[str, set[str]]:
-        return _by_key((postcode, _locality_keys(names)) for postcode, _, names in self._everywhere)
+    def _localities_beginning(self, letter: str) -> dict[str, set[str]]:
+        """One letter's at a time, since spelling all the country's takes too long for one match."""
+        named = self._by_letter.get(letter, ())
+        return _by_key((postcode, place_keys(name)[:1]) for postcode, name in named)
 
     @cached_property
-    def _everywhere(self) -> list[tuple[str | None, str | None, str | None]]:
-        query = "SELECT DISTINCT postcode, city, localities FROM address_streets"
-        return self._store.execute(query).fetchall()
+    def _by_letter(self) -> dict[str, set[tuple[str, str]]]:
+        found = defaultdict(set)
+        for postcode, rows in self._everywhere.items():
+            for name in (n for _, names in rows if names for n in names.split(LOCALITY_SEPARATOR)):
+                found[name_key(name[:2])[:1]].add((postcode, name))
+        return found
+
+    @cached_property
+    def _everywhere(self) -> dict[str, list[tuple[str | None, str | None]]]:
+        """Each postcode's town and localities."""
+        found = defaultdict(list)
+        # The + keeps SQLite from an index, since it reads the table quicker in its own order.
+        query = "SELECT DISTINCT +postcode, +city, localities FROM address_streets"
+        for postcode, city, localities in self._store.execute(query):
+            found[postcode].append((city, localities))
+        return found
 
 
 @lru_cache(maxsize=20_000)

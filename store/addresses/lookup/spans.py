@@ -23,6 +23,11 @@ class Span(NamedTuple):
     crosses_lines: bool = False
 
     @property
+    def is_plain(self) -> bool:
+        """As nearly all streets are: on one line, and without digits."""
+        return not self.crosses_lines and "".join(self.street).isalpha()
+
+    @property
     def is_number_first(self) -> bool:
         return self.number < self.start
 

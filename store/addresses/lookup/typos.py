@@ -1,6 +1,7 @@
 """Whether a name is another one misspelt, or a name of its own that only looks like it."""
 
 import re
+from array import array
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
@@ -92,20 +93,21 @@ class Lexicon:
         is_broken = not split_ending(typed)[1] and _has_broken(typed, ending)
         if is_broken and edits == 1:
             return True
-        weight = round(_weight(typed, key), 1)
         if not self._runs:
-            return is_broken or self._is_slip_by_rule(typed, key, weight)
+            return is_broken or self._is_slip_by_rule(typed, key)
+        if (strange := self._strange_runs(key_of([typed]), key)) >= 3:
+            return True
         # The heavier the slip, and the more look-alikes the name has, the stranger it must look.
+        weight = _weight(typed, key)
         if edits == 2 or not is_local:
-            needed = 1 if weight <= _LIGHT else 3
-        elif weight <= _LIKELY:
-            needed = int(len(stem) < (8 if weight <= _LIGHT else 10))
-        else:
-            needed = 2 if len(stem) < 7 else 1
-        return self._strange_runs(key_of([typed]), key) >= needed
+            return weight <= _LIGHT and strange > 0
+        if weight <= _LIKELY:
+            return strange > 0 or len(stem) >= (8 if weight <= _LIGHT else 10)
+        return strange >= (1 if len(stem) >= 7 else 2)
 
-    def _is_slip_by_rule(self, typed: str, key: str, weight: float) -> bool:
+    def _is_slip_by_rule(self, typed: str, key: str) -> bool:
         """For a register with too few names to show what is strange."""
+        weight = _weight(typed, key)
         if weight <= _LIGHT or _is_garbled(typed, key):
             return True
         (typed_stem, typed_ending), (stem, ending) = split_ending(typed), split_ending(key)
@@ -124,14 +126,20 @@ class Lexicon:
 
     def _strange_runs(self, typed: str, key: str) -> int:
         """How many runs of four letters in it no name has."""
-        runs = (f" {typed} "[start : start + 4] for start in range(len(typed) - 1))
-        return sum(run not in self._runs and run not in f" {key} " for run in runs)
+        return len(_runs_in(f" {typed} ") - self._runs - _runs_in(f" {key} "))
 
     @cached_property
-    def _runs(self) -> set[str]:
+    def _runs(self) -> set[int]:
         keys = self._keys()
-        text = f" {' '.join(keys)} " if len(keys) >= _ENOUGH_NAMES else ""
-        return set().union(*(re.findall("....", text[start:]) for start in range(4)))
+        return _runs_in(f" {' '.join(keys)} ") if len(keys) >= _ENOUGH_NAMES else set()
+
+
+def _runs_in(text: str) -> set[int]:
+    """Every four letters in a row, as a 32-bit number, which is far quicker to make than text."""
+    data, runs = text.encode("latin-1", "replace"), set[int]()
+    for start in range(4):
+        runs.update(array("I", data[start : len(data) - (len(data) - start) % 4]))
+    return runs
 
 
 def _has_other_word(typed: str, key: str) -> bool:
@@ -184,7 +192,7 @@ def _weight(typed: str, key: str) -> float:
                 least = min(least, rows[-2][j - 1] + _LIGHT)
             row.append(least)
         rows.append(row)
-    return rows[-1][-1] + first
+    return round(rows[-1][-1] + first, 1)
 
 
 def _is_silent(name: str, place: int) -> bool:

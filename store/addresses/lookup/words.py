@@ -21,17 +21,17 @@ _SIGNS = str.maketrans(
 _LOST_LETTER = re.compile(r"\ufffd+|\?+(?=[a-zæøå])|(?<=[A-ZÆØÅ])\?+(?=[A-ZÆØÅ])")
 _NOISE = re.compile(
     r"""
-      (?<![\w.+-]) [\w.+-]+ @ [\w.-]+ | \b(?:https?://|www\.) [^\s,;]+
-    | \b(?:tlf|tel|telefon|mob|mobil|mobile|phone|fax|cvr|ean) (?:[\W_]*n[ro])? [\s.:#]*
-        (?:\(?(?:\+|00)45\)?[ -]?)? \d(?:[ .-]?\d){7}\d*
-    | (?<!\w) \(?(?:\+|00)45\)? (?:[ -]?\d){8} \b
-    | \b\d{8,}\b | (?<![\w.]) \d\d(?:[ ]\d\d){3} (?![ ]?\d)
-    | (?:^|(?<=[,;(])) [ ]? [2-9]\d{3}[ ]\d{4} (?=[ ]*(?:[,;)]|$))
-    | \b\d{4}-\d\d-\d\d\b | \b\d\d?[./-]\d\d?[./-](?:19|20)\d\d\b (?![ ]*\w)
-    | \b(?:efter|før|inden|fra|senest) [ ]kl\.?[ ]? \d\d?(?:[.:-]\d\d?)*
-    | -?\b\d\d?\.\d{4,}\b
-    | \bp\.?[ ]?o\.?[ ]?box [ ]? \d+
-    | <br[ ]?/?> | \\[nrt] | _x000d_ | \#?\bn/a\b
+    <br[ ]?/?> | \\[nrt] | _x000d_ | (?<!\w) (?:
+        (?<![.+-]) [\w.+-]+ @ [\w.-]+ | (?:https?://|www\.) [^\s,;]+  # mail and web
+      | (?:tlf|tel|telefon|mob|mobil|mobile|phone|fax|cvr|ean) (?:[\W_]*n[ro])? [\s.:#]*
+            (?:\(?(?:\+|00)45\)?[ -]?)? \d(?:[ .-]?\d){7}\d*
+      | \(?(?:\+|00)45\)? (?:[ -]?\d){8} \b | \d{8,} \b | (?<!\.) \d\d(?:[ ]\d\d){3} (?![ ]?\d)
+      | (?:^|(?<=[,;(])) [ ]? [2-9]\d{3}[ ]\d{4} (?=[ ]*(?:[,;)]|$))
+      | \d{4}-\d\d-\d\d\b | \d\d?[./-]\d\d?[./-](?:19|20)\d\d\b (?![ ]*\w)  # dates
+      | (?:efter|før|inden|fra|senest) [ ]kl\.?[ ]? \d\d?(?:[.:-]\d\d?)*  # a time, and no cellar
+      | \d\d?\.\d{4,} [,; ]+ \d\d?\.\d{4,}  # coordinates
+      | p\.?[ ]?o\.?[ ]?box [ ]? \d+ | n/a\b
+    )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -69,7 +69,8 @@ class Word(NamedTuple):
 
 
 def split(text: str) -> list[Word]:
-    text = _DECIMALS.sub("", _NOISE.sub(",", _repaired(text)))
+    text = _NOISE.sub(",", _repaired(text))
+    text = _DECIMALS.sub("", text) if ".0" in text else text
     words: list[Word] = []
     line, is_addressee = 0, False
     # A word at the end keeps the pattern from searching trailing punctuation over and over.
