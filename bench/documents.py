@@ -1,17 +1,29 @@
 """Bills from the folder to the table: through local processes, and through remote workers."""
 
+import os
 import shutil
 import statistics
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from bench.measure import fresh, say
-from tests.support.bills import drop, hess, install_scripted_parser, scripted
+from tests.parsers.made_up import as_pdf
+from tests.support.bills import (
+    E_INVOICE,
+    drop,
+    e_invoice,
+    hess,
+    hess_text,
+    install_scripted_parser,
+    scripted,
+)
 from tests.support.broker import Broker
 from tests.support.command import Spejl
 
 DOCUMENTS = 5000
+PDFS = 500
 SLOW_SECONDS = 0.1
 
 
@@ -24,7 +36,7 @@ def _until(spejl: Spejl, bills: int, poll: float) -> float:
 
 def inbox(data: Path, scale: float) -> None:
     with Spejl(fresh(data / "work", "")) as spejl:
-        spejl.daemon()
+        daemon = spejl.daemon()
         waits = []
         for number in range(20):
             drop(spejl, f"{number}.json", hess(number))
@@ -34,13 +46,56 @@ def inbox(data: Path, scale: float) -> None:
             "From the rename to the row",
             f"median {statistics.median(waits):.2f} s, most {max(waits):.2f} s",
         )
-        (staged := spejl.folder / "staged").mkdir()
-        for number in range(20, 20 + DOCUMENTS):
-            (staged / f"{number}.json").write_bytes(hess(number))
-        staged.rename(spejl.folder / "inbox" / "staged")
-        rate = DOCUMENTS / _until(spejl, 20 + DOCUMENTS, 0.1)
-        say(f"{DOCUMENTS:,} text bills, folder to table", f"{rate:,.0f} documents/s")
+        _burst(spejl, daemon.pid, "text bills", "json", DOCUMENTS, lambda n: hess(n + 20))
+        _burst(spejl, daemon.pid, "e-invoices", "xml", DOCUMENTS, _e_invoice)
+        _burst(spejl, daemon.pid, "PDF pages", "pdf", PDFS, _pdf, hess_text(0).count("\f") + 1)
     shutil.rmtree(data / "work")
+
+
+def _e_invoice(number: int) -> bytes:
+    """With twelve lines, and an account of its own."""
+    lines = E_INVOICE[E_INVOICE.index("<cac:InvoiceLine>") : E_INVOICE.index("</Invoice>")]
+    sums = (lines, lines * 6), (">800.00<", ">4000.00<")
+    return e_invoice(("EL-2041", f"EL-{number}"), ("700456", str(number)), *sums)
+
+
+def _pdf(number: int) -> bytes:
+    return as_pdf(hess_text(number + 2 * DOCUMENTS))
+
+
+def _burst(
+    spejl: Spejl,
+    pid: int,
+    what: str,
+    suffix: str,
+    count: int,
+    make: Callable[[int], bytes],
+    each: int = 1,
+) -> None:
+    (staged := spejl.folder / "staged").mkdir()
+    for number in range(count):
+        (staged / f"{number}.{suffix}").write_bytes(make(number))
+    bills, before = spejl.count("bills"), _cpu_seconds(pid)
+    staged.rename(spejl.folder / "inbox" / suffix)
+    total = count * each
+    rate = total / _until(spejl, bills + count, 0.1)
+    own, parsers = (1000 * (b - a) / total for a, b in zip(before, _cpu_seconds(pid), strict=True))
+    assert spejl.count("bills", "status = 'parsed'") == bills + count
+    cpu = f"CPU for each: {own:.2f} ms in the daemon, {parsers:.2f} ms in parsers"
+    say(f"{total:,} {what}, folder to table", f"{rate:,.0f}/s; {cpu}")
+
+
+def _cpu_seconds(pid: int) -> tuple[float, float]:
+    """Of a process, and of its children."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    own, ended = (
+        (int(fields[n]) + int(fields[n + 1])) / os.sysconf("SC_CLK_TCK") for n in (11, 13)
+    )
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    running = (
+        sum(_cpu_seconds(int(child))) for file in lists for child in file.read_text().split()
+    )
+    return own, ended + sum(running)
 
 
 def workers(data: Path, scale: float) -> None:

@@ -18,6 +18,14 @@ _LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
 # An en dash that opens an amount. A pattern's `-?` would miss it, and read a credit as a charge.
 _DASH_AS_MINUS = re.compile(r"\u2013(?<![\w.,]\u2013)(?<!\d \u2013)(?=[$€£]?\d)")
 _NOT_TEXT = re.compile("[\x01-\x08]|^\xff\xfe")  # control codes, or UTF-16's mark and no UTF-16
+_UNMARKED_UTF_16 = {b"<\0": "utf-16le", b"\0<": "utf-16be"}
+
+
+class Scan(Struct, tag=True):
+    """What OCR has read in a file."""
+
+    pages: dict[int, str] = {}  # by their index
+    fault: str | None = None  # why it read nothing
 
 
 class Document(Struct):
@@ -25,6 +33,8 @@ class Document(Struct):
     pages: list[str] = []
     metadata: dict[str, Any] = {}  # the rest of the scraper's payload, under its own names
     problems: list[str] = []  # what could not be read, such as a scanned page
+    pictures: list[int] = []  # the indexes of the pages that have text only by OCR
+    hint: str | None = None  # said if no parser knows the text
 
     @property
     def text(self) -> str:
@@ -35,6 +45,24 @@ class Document(Struct):
         refuse_above(MAX_PAGES, len(pages), "pages in a document")
         refuse_above(MAX_CHARACTERS, sum(map(len, pages)), "characters in a document")
         return cls(pages=[plain_text(page) for page in pages])
+
+    @classmethod
+    def from_text(cls, text: str) -> "Document":
+        return cls.from_pages(text.rstrip().split("\f"))
+
+    @classmethod
+    def with_pictures(cls, pages: list[str], pictures: list[int], scan: Scan | None) -> "Document":
+        """A picture that was not read could hide a bill, and so is a problem."""
+        scan = scan or Scan(fault="install spejl[ocr] to read it")
+        document = cls.from_pages([scan.pages.get(n) or page for n, page in enumerate(pages)])
+        document.pictures = pictures
+        cause = scan.fault or "OCR finds no text in it"
+        document.problems = [
+            f"page {n + 1} is a picture with no text layer; {cause}"
+            for n in pictures
+            if not scan.pages.get(n)
+        ]
+        return document
 
     @classmethod
     def from_scraped(cls, scraped: object) -> "Document":
@@ -69,12 +97,20 @@ def read_supplier_code(code: object) -> str | None:
     return code.strip().upper()
 
 
-def decode_text(content: bytes) -> str:
-    """By its byte order mark, else as UTF-8, else as Windows-1252."""
-    from bs4.dammit import UnicodeDammit  # slow to import, and most commands read no text
+def decode_text(content: bytes, *, is_xml: bool = False) -> str:
+    """By its byte order mark, else as UTF-8, else as XML declares, else as Windows-1252."""
+    # It is slow to import, and most commands read no text.
+    from bs4.dammit import EncodingDetector, UnicodeDammit
 
     # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never guesses.
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    if is_xml and (wide := _UNMARKED_UTF_16.get(content[:2])):
+        encodings = [wide]
+    elif is_xml and "utf" not in (
+        declared := EncodingDetector.find_declared_encoding(content) or "utf"
+    ):
+        encodings.insert(1, declared)
+    decoded = UnicodeDammit(content, user_encodings=encodings)
     text = decoded.unicode_markup or ""
     if decoded.original_encoding != "utf-8" and _NOT_TEXT.search(text):
         raise ParseFailure("the file is neither a PDF nor text; save text as UTF-8")

@@ -1,5 +1,6 @@
 """Chooses the parser for each document, runs it and checks what it gives."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from parsers.parser import Parser
 from parsers.result import Result
 from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
 
+_AMOUNT = re.compile(r"\d[.,]\d\d\b")
 _BUILT_IN = [
     hess.PARSER,
     eversource.PARSER,
@@ -38,17 +40,44 @@ class Registry:
 
     def parse_file(self, content: bytes, file_name: str, supplier: str | None = None) -> Result:
         """Never raises for bad input. `supplier` overrides the codes that the file gives."""
-        code = None
         try:
             code = read_supplier_code(supplier)
+        except ParseFailure as failure:
+            return Result.failure(str(failure))
+        try:
             documents = read_documents(content, file_name)
         except ParseFailure as failure:
             return Result.failure(str(failure), code)
-        if code:
-            documents = [replace(document, supplier_code=code) for document in documents]
-        return Result.combined([self.parse_document(document) for document in documents])
+        return Result.combined([self.parse_document(each, code) for each in documents])
 
-    def parse_document(self, document: Document) -> Result:
+    def parse_document(self, document: Document | Result, code: str | None = None) -> Result:
+        """An e-invoice is a result already, and is only checked."""
+        if isinstance(document, Result):
+            return check_result(document, Document(code))
+        if code:
+            document = replace(document, supplier_code=code)
+        if document.pictures and not document.text.strip():
+            return Result(code, "failed", document.problems)
+        result = self._parse_pages(document)
+        if result.bills and 0 < len(document.pictures) < len(document.pages):
+            result = self._with_scanned_bills(document, result)
+        return result.with_problems(document.problems)
+
+    def _with_scanned_bills(self, document: Document, result: Result) -> Result:
+        """The scanned pages may be another supplier's bill, which one parser would miss."""
+        scanned = [document.pages[n] for n in document.pictures]
+        if not any(map(_AMOUNT.search, scanned)):
+            return result
+        typed = [page for n, page in enumerate(document.pages) if n not in document.pictures]
+        without = self._parse_pages(replace(document, pages=typed, pictures=[]))
+        alone = self._parse_pages(Document(pages=scanned, pictures=list(range(len(scanned)))))
+        if without.bills and alone.bills and without.parser != alone.parser:
+            return Result.combined([without, alone])
+        if without.bills == result.bills and not alone.bills:
+            return result.with_problems(["a scanned page has amounts, but no bill that is known"])
+        return result
+
+    def _parse_pages(self, document: Document) -> Result:
         problems = list(self.problems)
         text = document.text
         own = [parser for parser in self._own if _recognises(parser, text, problems)]
@@ -60,7 +89,7 @@ class Registry:
             result = self._try_bundled(document, text)
         if result.status == "failed":  # its parser may be one of the files that did not load
             result.problems += problems
-        return result.with_problems(document.problems)
+        return result
 
     def recognise(self, document: Document) -> str | None:
         """The code of the first parser, the user's or built in, that recognises the text."""
@@ -91,12 +120,14 @@ class Registry:
         candidates = [parser for parser in self._built_in if parser.recognises(text)]
         parts: list[tuple[Parser, Document]] = []
         if len(candidates) > 1:
-            for page in document.pages:
+            for index, page in enumerate(document.pages):
                 owner = next((parser for parser in candidates if parser.recognises(page)), None)
                 if owner and (not parts or owner is not parts[-1][0]):
                     parts.append((owner, Document()))
                 if parts:
-                    parts[-1][1].pages.append(page)
+                    part = parts[-1][1]
+                    part.pictures += [len(part.pages)] * (index in document.pictures)
+                    part.pages.append(page)
         return parts if len(parts) > 1 else [(parser, document) for parser in candidates[:1]]
 
     def _try_bundled(self, document: Document, text: str) -> Result:
@@ -119,7 +150,7 @@ class Registry:
             cause = "unknown supplier: no parser recognises a bill in the text"
         else:
             cause = "the document has neither a supplierCode nor text in textPages"
-        return Result(code, "failed", [cause, *causes])
+        return Result(code, "failed", [cause, *causes, *filter(None, [document.hint])])
 
 
 def _by_priority(parsers: Iterable[Parser]) -> list[Parser]:

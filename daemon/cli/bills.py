@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from daemon.cli.common import current_config, existing_store
 from daemon.common import output
@@ -17,17 +18,14 @@ from daemon.common.errors import ConfigError, Failure
 from daemon.common.logs import counted
 from daemon.common.logs import log as daemon_log
 from daemon.common.timing import Duration
-from daemon.inbox import reparsing
-from daemon.inbox.archive import Archive
-from daemon.parse_pool.base import Deferred, ParseRequest, Parts
-from daemon.parse_pool.pool import LocalPool
-from parsers.document import MAX_BYTES, read_supplier_code
+from daemon.inbox import forgetting, reparsing
+from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest, Parts
+from daemon.parse_pool.pool import LocalPool, whole
+from parsers.document import MAX_BYTES, Scan, read_supplier_code
 from parsers.errors import ParseFailure
+from parsers.formats.containers import Unpacked
 from parsers.result import Result
-from store.bills import contents, queries
-from store.bills.documents import open_documents
-from store.projection.derived import Store
-from store.tables import Row
+from store.bills import queries
 
 _QUIET_SECONDS = 5
 
@@ -42,28 +40,54 @@ def parse(file: Path, supplier: str | None, text: bool) -> None:
     with file.open("rb") as opened:
         job = ParseRequest(name, opened.read(MAX_BYTES + 1), supplier, only_read=text)
     with closing(LocalPool(current_config().parsers)) as pool:
-        if text:
-            _print_text(name, pool.split(job).result())
-            return
-        result = pool.submit(job).result()
-    if isinstance(result, Deferred):
-        result = Result.failure(result.problem or "")
+        replies = list(_replies(pool, job))
+    if text:
+        _print_text(replies)
+        return
+    results = []
+    for label, reply in replies:
+        result = whole(reply)
+        if isinstance(result, Deferred):
+            result = Result.failure(result.problem or "")
+        assert isinstance(result, Result)
+        if label != name:
+            result.problems = [f"{label}: {problem}" for problem in result.problems]
+        results.append(result)
+    result = Result.combined(results)
+    result.problems = [problem for each in results for problem in each.problems]
     output.json_document(result)
     if result.status == "failed":
         raise Failure(f"{name}: {'; '.join(result.problems)}")
 
 
-def _print_text(name: str, parts: Parts | Deferred) -> None:
+def _replies(pool: LocalPool, job: ParseRequest) -> Iterator[tuple[str, Parts | Deferred]]:
+    """The file's name and parts, or those of each file in it."""
+    reply = pool.split(job).result()
+    if reply == Deferred(OCR):
+        reply = pool.split(replace(job, scan=pool.recognise(job).result())).result()
+    if isinstance(reply, Unpacked):
+        for name, content in reply.files:
+            yield from _replies(pool, replace(job, file_name=name, content=content))
+        if reply.problems:
+            yield job.file_name, [Result(None, "failed", reply.problems)]
+    elif not isinstance(reply, Scan):
+        yield job.file_name, reply
+
+
+def _print_text(replies: list[tuple[str, Parts | Deferred]]) -> None:
     """A form feed starts each later page, so the output can be saved and parsed as text."""
-    if isinstance(parts, Deferred):
-        raise Failure(f"{name}: {parts.problem}")
-    pages = []
-    for part in parts:
-        if isinstance(part, Result):
-            raise Failure(f"{name}: {'; '.join(part.problems)}")
-        pages += part.document().pages
-        for problem in part.problems:
-            click.echo(f"spejl: {name}: {problem}", err=True)
+    pages, problems = [], []
+    for name, parts in replies:
+        for part in [Result.failure(parts.problem or "")] if isinstance(parts, Deferred) else parts:
+            if isinstance(part, Forward):
+                pages += part.document().pages
+            elif part.bills:
+                part.problems = ["an e-invoice has fields, and no text for parsers"]
+            problems += [f"{name}: {problem}" for problem in part.problems]
+    if problems and not any(pages):
+        raise Failure("; ".join(problems))
+    for problem in problems:
+        click.echo(f"spejl: {problem}", err=True)
     print("\n\f".join(pages))
 
 
@@ -121,40 +145,26 @@ def _progress(total: int) -> Iterator[Callable[[int], None]]:
 def forget(document: str) -> None:
     """Erase a document's bytes and files, and withdraw its bills.
 
-    DOCUMENT is its id or its file name.
+    DOCUMENT is its id or its file name. A mail or zip takes the documents in it along.
     """
     config = current_config()
     with existing_store(config) as store:
-        with open_documents(store) as documents:
-            row = documents.get(document) or _by_name(store, document)
-            # Files go first: after a crash the document is still there to be forgotten again.
-            files = Archive(config).erase(row, contents.get(store, row["id"]))
-            documents.remove(row["id"])
-        scrubbed = contents.scrub(store)
-    click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")
-    for file in files:
+        done = forgetting.forget(store, config, document)
+    for row in *done.documents, *done.emptied:
+        click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")
+    for file in done.files:
         click.echo(f"Deleted {click.format_filename(file)}.")
-    for bill in row["bill_ids"]:
+    for bill in (bill for row in done.documents for bill in row["bill_ids"]):
         click.echo(f"Withdrew its version of the bill {bill}.")
     click.echo(
         "The log cannot be changed. It still has the file's name, size, hash and times, its "
         "problems, and its bills' fields and lines, but no page text. Backups are as they were."
     )
-    if not scrubbed:
+    if not done.is_scrubbed:
         click.echo(
             "A reader is in the way, so the WAL still has a copy. Once that reader has closed, "
             "the daemon or the next command that writes erases the rest."
         )
-
-
-def _by_name(store: Store, name: str) -> Row:
-    found = queries.documents_named(store, name)
-    if not found:
-        raise Failure(f"no document has the id or file name {name}")
-    if len(found) > 1:
-        ids = ", ".join(row["id"] for row in found[:10])
-        raise Failure(f"{len(found)} documents are named {name}; give one of their ids: {ids}")
-    return found[0]
 
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -61,6 +61,7 @@ class ParserSettings(Section, frozen=True, kw_only=True):
     path: Path = Path("suppliers")
     timeout: Duration = Duration(seconds=30)
     processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 2
+    ocr_timeout: Duration = Duration(seconds=180)
 
 
 class BrokerSettings(Section, frozen=True, kw_only=True):

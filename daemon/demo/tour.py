@@ -35,8 +35,8 @@ PATIENCE = 60  # seconds
 _EVENT_COUNTS = "SELECT source, count(*) AS events FROM events GROUP BY source"
 _BILLS = """
     SELECT supplier_code, period_end, usage, usage_unit,
-        printf('%.2f', amount_due_cents / 100.0) AS due, status
-    FROM bills ORDER BY supplier_code
+        printf('%.2f', amount_due_cents / 100.0) AS due, b.status, label AS linked_address
+    FROM bills AS b LEFT JOIN addresses AS a ON a.id = address_id ORDER BY supplier_code
 """
 
 
@@ -73,6 +73,7 @@ def tour(folder: Path) -> None:
         ["match", "soendre soelvstrade 8 1. sal til venstre"],
         ["history", "addresses", house],
         ["query", "SELECT description, amount_cents FROM bill_lines LIMIT 5"],
+        ["report"],
         ["as-of", "vejstykke", str(loaded)],
         ["events", "--after", str(loaded)],
         ["verify"],
@@ -90,7 +91,7 @@ def _drop_bills(config: Config, store: Store) -> None:
     for bill in bills:
         (config.inbox.path / bill.name).write_bytes(bill.read_bytes())
     _await(lambda: queries.document_counts(store) == {"parsed": len(bills)}, "bills")
-    click.echo(f"  {len(bills)} bills were dropped in the inbox, and parsed")
+    click.echo(f"  {len(bills)} bills were dropped in the inbox, and parsed. One is an e-invoice")
 
 
 def _set_up_bakery(config: Config) -> None:

@@ -18,6 +18,7 @@ from store.tables import Row
 REASON = "reason.txt"
 _COPYING = ".copying"
 _PRIVATE = 0o750
+_SUFFIX = re.compile(r"\.[A-Za-z]{3,4}\Z")
 _DOCUMENT_ID = re.compile("[0-9a-f]{24}")
 
 
@@ -73,6 +74,13 @@ class Archive:
             reason = "".join(f"{problem}\n" for problem in document["problems"])
             (failed / REASON).write_text(reason, encoding="utf-8")
 
+    def keep(self, member: Row, content: bytes) -> None:
+        """Give a document a file of its own, since the mail or zip that it is in must go."""
+        if not any(map(_files, self._folders(member))):
+            suffix = _SUFFIX.search(member["file_name"])
+            name = member["id"] + (suffix[0] if suffix else "")
+            (_made(self._home(member)) / name).write_bytes(content)
+
     def adopt(self, document: Row, former: Row) -> None:
         """Give a document the files of one that it supersedes."""
         _gather(self._folders(former), self._home(document))
@@ -94,7 +102,8 @@ class Archive:
             erased += _files(folder)
             shutil.rmtree(folder)
         inbox = self._settings.path
-        for file in inbox / document["last_file_name"], *_files(inbox / LEAVING):
+        dropped = [] if document.get("container_id") else [inbox / document["last_file_name"]]
+        for file in *dropped, *_files(inbox / LEAVING):
             has_size = file.is_file() and file.stat().st_size == document["size"]
             if has_size and content is not None and file.read_bytes() == content:
                 file.unlink()

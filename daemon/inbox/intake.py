@@ -105,6 +105,13 @@ class Intake:
         """Take a file that is back from an archive. None if it only lies in a folder named so."""
         arrival = replace(file.arrival, file_name=PurePosixPath(file.arrival.file_name).name)
         if known := documents.get(folder):
+            if (
+                arrival.id == folder
+                and not contents.has(self._store, folder)
+                and not arrival.refusal
+            ):
+                log.warning("inbox: %s: holds a forgotten document, so deleted", arrival.file_name)
+                return _Taken(file, None)
             if arrival.id == folder and known["status"] == "failed" and not arrival.refusal:
                 return _Taken(file, documents.retry(known), is_copy=True)
             if arrival.id == folder or self._belongs_to(known, file):

@@ -114,12 +114,12 @@ class Inbox:
                 poll_until = time.monotonic() + EVENT_DELAY_SECONDS
             if time.monotonic() < poll_until:
                 next_scan = min(next_scan, time.monotonic() + BUSY_POLL_SECONDS)
-            for document in taken:
-                if document["status"] == "pending":
-                    dispatcher.add(document["id"], document["attempts"])
+            _queue(dispatcher, taken)
             outcomes = list(dispatcher.collect())
             dispatcher.send()
-            for document in *taken, *results.record(store, self._archive, outcomes, intake.faults):
+            recorded = results.record(store, self._archive, outcomes, intake.faults)
+            _queue(dispatcher, recorded)
+            for document in *taken, *recorded:
                 intake.unfinished.note(document)
                 _log_outcome(document)
             if intake.has_backlog:
@@ -144,8 +144,7 @@ class Inbox:
             for document in rows:
                 with suppress(OSError):  # the next start tries again
                     self._archive.arrange(document)
-        for document in queries.documents(store, "pending"):
-            dispatcher.add(document["id"], document["attempts"])
+        _queue(dispatcher, queries.documents(store, "pending"))
 
     def _scan(self, intake: Intake) -> None:
         self._changed.clear()
@@ -183,6 +182,12 @@ class Inbox:
                 health.record(store, OWNER, error)
         except EXPECTED:
             self._error = error or ""  # not None, so that the next success is recorded
+
+
+def _queue(dispatcher: Dispatcher, documents: list[Row]) -> None:
+    for document in documents:
+        if document["status"] == "pending":
+            dispatcher.add(document["id"], document["attempts"])
 
 
 def _log_outcome(document: Row) -> None:

@@ -64,6 +64,8 @@ def reparse(
             dispatcher.send()
             for document in results.record(store, Archive(config), outcomes, done.faults):
                 statuses[document["id"]] = document["status"]
+                if document["status"] == "pending":  # it has come out of a mail or zip
+                    dispatcher.add(document["id"])
             progress(len(statuses) + len(done.kept))
     done.statuses.update(statuses.values())
     done.events, done.without_worker = log.head(store) - head, len(dispatcher)

@@ -8,6 +8,8 @@ from daemon.common.logs import log
 from daemon.inbox.archive import Archive
 from daemon.inbox.unfinished import hand_over
 from daemon.parse_pool.base import Outcome, ParseRequest
+from parsers.document import Scan
+from parsers.formats.containers import Unpacked
 from parsers.result import MONEY_FIELDS, Bill, Result
 from store.bills import contents
 from store.bills.documents import Documents, open_documents
@@ -19,22 +21,29 @@ _OF_DOCUMENT = "supplier_code", "status", "problems", "parser", "parser_version"
 
 
 def request_for(store: Store, document: str) -> ParseRequest | None:
-    stored = contents.with_name(store, document)
-    return ParseRequest(*stored) if stored else None
+    if not (stored := contents.for_parsing(store, document)):
+        return None
+    name, content, pages = stored
+    scan = Scan(msgspec.json.decode(pages, type=dict[int, str])) if pages else None
+    return ParseRequest(name, content, scan=scan)
 
 
 def record(
     store: Store, archive: Archive, outcomes: list[tuple[str, Outcome]], faults: list[OSError]
 ) -> list[Row]:
-    """Log the outcomes, and move files to match. Returns the documents that are still there."""
+    """Log the outcomes, and move files to match.
+
+    Returns the documents that are still there, and those that came out of them.
+    """
     if not outcomes:
         return []
     with store.locks.hold(OWNER, wait=True):
         with open_documents(store) as documents:
+            ids = [id_ for id_, _ in outcomes]
             for id_, outcome in outcomes:
                 if row := documents.get(id_):  # else it was forgotten or superseded meanwhile
-                    _record(store, documents, archive, row, outcome)
-            recorded = [row for id_, _ in outcomes if (row := documents.get(id_))]
+                    ids += _record(store, documents, archive, row, outcome)
+            recorded = list(filter(None, map(documents.get, dict.fromkeys(ids))))
         for row in recorded:
             try:
                 archive.arrange(row)
@@ -47,13 +56,26 @@ def record(
 
 def _record(
     store: Store, documents: Documents, archive: Archive, row: Row, outcome: Outcome
-) -> None:
-    if isinstance(outcome, Result):
+) -> list[str]:
+    """Returns the ids of the documents that it held."""
+    if isinstance(outcome, Unpacked):
+        if not contents.has(store, row["id"]):  # one of them was forgotten meanwhile
+            return []
+        members = documents.unpack(row, outcome.files)
+        status = "review" if outcome.problems else "parsed"
+        row |= {"status": status, "problems": outcome.problems, "parser": outcome.kind}
+        documents.record(row, [], hand_over(store, documents, archive, row, len(outcome.files)))
+        return [member["id"] for member in members]
+    if isinstance(outcome, Scan):
+        if not outcome.fault:
+            contents.put_text(store, row["id"], outcome.pages)
+    elif isinstance(outcome, Result):
         row |= {name: getattr(outcome, name) for name in _OF_DOCUMENT}
         superseded = hand_over(store, documents, archive, row, len(outcome.bills))
         documents.record(row, [as_row(bill) for bill in outcome.bills], superseded)
     else:
         documents.defer(row, outcome.lane, outcome.problem)
+    return []
 
 
 def as_row(bill: Bill) -> Row:

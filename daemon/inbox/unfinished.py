@@ -30,7 +30,8 @@ class Unfinished:
                 self.note(document)
 
     def note(self, document: Row) -> None:
-        if _may_be_cut_short(document) and contents.has(self._store, document["id"]):
+        has_file = not document.get("container_id")
+        if has_file and _may_be_cut_short(document) and contents.has(self._store, document["id"]):
             self._watched[document["id"]] = document
             if len(self._watched) > WATCHED:
                 del self._watched[next(iter(self._watched))]

@@ -5,9 +5,13 @@ from typing import Protocol
 
 import msgspec
 
-from parsers.document import Document
-from parsers.formats.detect import read_documents
+from parsers.document import Document, Scan
+from parsers.formats import scraped
+from parsers.formats.containers import Unpacked
 from parsers.result import Result
+
+OCR = "(ocr)"
+"""The lane of the files that wait to have their pictures read. No supplier has this code."""
 
 
 class ParseRequest(msgspec.Struct, frozen=True):
@@ -19,6 +23,7 @@ class ParseRequest(msgspec.Struct, frozen=True):
     """Suppliers whose documents are only read, and handed back to be forwarded."""
     only_read: bool = False
     """Hand every document back, and run no parser."""
+    scan: Scan | None = None
 
 
 class Forward(msgspec.Struct, frozen=True):
@@ -27,9 +32,10 @@ class Forward(msgspec.Struct, frozen=True):
     """The scraped document, as JSON."""
     problems: list[str] = []
     """What could not be read, which a worker cannot know."""
+    pictures: list[int] = []
 
     def document(self) -> Document:
-        return read_documents(self.request, "request.json")[0]
+        return msgspec.structs.replace(scraped.read(self.request)[0], pictures=self.pictures)
 
 
 class Condition(msgspec.Struct, frozen=True):
@@ -37,18 +43,19 @@ class Condition(msgspec.Struct, frozen=True):
     error: str | None
 
 
-class Deferred(msgspec.Struct, frozen=True):
+class Deferred(msgspec.Struct, frozen=True, tag=True):
     """Not parsed this time."""
 
     lane: str | None
-    """The supplier whose workers it must wait for, or None for the local processes."""
+    """The supplier whose workers it must wait for, or OCR, or None for the local processes."""
     problem: str | None = None
     """What went wrong. Only with a problem does it use up an attempt."""
 
 
-Outcome = Result | Deferred
+Outcome = Result | Deferred | Unpacked | Scan
 Parts = list[Result | Forward]
 """One for each document in a file."""
+Reply = Parts | Deferred | Unpacked | Scan
 
 
 class Parsing(Protocol):

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import msgspec
 
 from daemon.common.child_process import parent
 from daemon.common.fingerprint import fingerprint
-from daemon.parse_pool.base import Forward, ParseRequest
-from parsers.document import Document
+from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest
+from parsers.document import Document, read_supplier_code
 from parsers.errors import ParseFailure
+from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
 from parsers.registry import Registry
 from parsers.result import Result
@@ -29,7 +31,7 @@ def serve(connection: Connection, suppliers: Path) -> None:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=ParseRequest)
         if not job.only_read and (now := fingerprint(suppliers)) != loaded:
             registry, loaded = _load(suppliers), now
-        connection.send_bytes(msgspec.msgpack.encode(_parts(registry, job)))
+        connection.send_bytes(msgspec.msgpack.encode(_reply(registry, job)))
 
 
 def _load(suppliers: Path) -> Registry:
@@ -46,31 +48,42 @@ def _load(suppliers: Path) -> Registry:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _parts(registry: Registry, job: ParseRequest) -> list[tuple[Result | None, Forward | None]]:
-    if not (job.remote or job.only_read):
-        return [(registry.parse_file(job.content, job.file_name, job.supplier), None)]
+_Pair = tuple[Result | None, Forward | None]
+
+
+def _reply(registry: Registry, job: ParseRequest) -> list[_Pair] | Deferred | Unpacked:
+    code = None
     try:
-        documents = read_documents(job.content, job.file_name)
+        code = read_supplier_code(job.supplier)
+        if unpacked := unpack(job.content, job.file_name):
+            return unpacked
+        documents = read_documents(job.content, job.file_name, job.scan)
     except ParseFailure as failure:
-        return [(Result.failure(str(failure)), None)]
-    if job.only_read:
-        return [(None, _forward(document)) for document in documents]
-    return [_part(registry, document, job.remote) for document in documents]
+        return [(Result.failure(str(failure), code), None)]
+    has_pictures = any(isinstance(each, Document) and each.pictures for each in documents)
+    if has_pictures and job.scan is None and all(map(find_spec, ("rapidocr", "onnxruntime"))):
+        return Deferred(OCR)
+    return [_part(registry, document, code, job) for document in documents]
 
 
 def _part(
-    registry: Registry, document: Document, remote: tuple[str, ...]
-) -> tuple[Result | None, Forward | None]:
-    code = document.supplier_code or registry.recognise(document)
-    if code not in remote:
-        return registry.parse_document(document), None
-    document.supplier_code = code
-    return None, _forward(document)
+    registry: Registry, document: Document | Result, code: str | None, job: ParseRequest
+) -> _Pair:
+    if isinstance(document, Document):
+        if job.only_read:
+            return None, _forward(document)
+        if (
+            job.remote
+            and (own := document.supplier_code or registry.recognise(document)) in job.remote
+        ):
+            document.supplier_code = own
+            return None, _forward(document)
+    return registry.parse_document(document, code), None
 
 
 def _forward(document: Document) -> Forward:
     request = _encode_request(document.to_scraped())
-    return Forward(document.supplier_code or "", request, document.problems)
+    return Forward(document.supplier_code or "", request, document.problems, document.pictures)
 
 
 if __name__ == "__main__":

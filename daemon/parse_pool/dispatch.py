@@ -4,9 +4,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
+from msgspec.structs import replace
+
 from daemon.common.config import Config
-from daemon.parse_pool.base import Deferred, Outcome, ParseRequest, Parsing
+from daemon.parse_pool.base import OCR, Deferred, Outcome, ParseRequest, Parsing
 from daemon.parse_pool.pool import LocalPool
+from parsers.document import Scan
 from parsers.result import Result
 
 ATTEMPTS = 3
@@ -31,6 +34,8 @@ class Dispatcher:
         self._load = load
         self._wake = wake
         self._attempts: dict[str, int] = {}
+        self._scans: dict[str, Scan] = {}
+        """Of the documents in line, since OCR's text may not be stored by their turn."""
         self._lanes: dict[str | None, deque[str]] = defaultdict(deque)
         self._in_flight: dict[str, tuple[Future[Outcome], str | None, int]] = {}
 
@@ -60,8 +65,10 @@ class Dispatcher:
                 job = self._load(ids[0])
                 document = ids.popleft()
                 if job is None:
-                    del self._attempts[document]
+                    self._drop(document)
                     continue
+                if document in self._scans:
+                    job = replace(job, scan=self._scans[document])
                 future = self._parsing.submit(job, lane)
                 future.add_done_callback(lambda _: self._wake())
                 self._in_flight[document] = future, lane, len(job.content)
@@ -80,7 +87,14 @@ class Dispatcher:
                     outcome = Result.failure(cause, outcome.lane)
             if isinstance(outcome, Deferred):
                 self._lanes[outcome.lane].append(document)
+            elif isinstance(outcome, Scan):
+                self._scans[document] = outcome
+                self._lanes[None].append(document)
             else:
-                del self._attempts[document]
-            if outcome != Deferred(lane):  # that it is still waiting is no news
+                self._drop(document)
+            if outcome not in (Deferred(lane), Deferred(OCR)):  # that it is waiting is no news
                 yield document, outcome
+
+    def _drop(self, document: str) -> None:
+        del self._attempts[document]
+        self._scans.pop(document, None)

@@ -3,29 +3,52 @@
 import mmap
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from daemon.common.child_process import START_SECONDS, ChildProcess, Crashed
 from daemon.common.config import ParserSettings
 from daemon.common.errors import describe
-from daemon.parse_pool.base import Condition, Deferred, Forward, Outcome, ParseRequest, Parts
+from daemon.parse_pool.base import OCR, Condition, Deferred, Forward, Outcome, ParseRequest, Reply
+from parsers.document import Scan
+from parsers.formats.containers import Unpacked
 from parsers.result import Result
+
+T = TypeVar("T")
 
 WINDOW = 256  # jobs queued, enough to keep the processes busy while the inbox commits
 STUCK_SECONDS = 1
 MOST_STUCK = 16
 MAX_MEMORY = 750_000_000  # bytes for one process; a real bill takes under 100 MB
+MAX_OCR_MEMORY = 2_000_000_000
 _MEMORY_CHECK_SECONDS = 0.02
 
-_CHILD = "daemon.parse_pool.child"
-_decode_parts = msgspec.msgpack.Decoder(list[tuple[Result | None, Forward | None]]).decode
+_IDLE_SECONDS = 10
+
+_decode = msgspec.msgpack.Decoder(
+    list[tuple[Result | None, Forward | None]] | Deferred | Unpacked | Scan
+).decode
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One kind of process, and its limits."""
+
+    name: str
+    command: tuple[str, ...]
+    processes: int
+    timeout: float
+    memory: int
+    most_stuck: int = 0
+    stays: bool = True
+    """Whether a process is kept while there is nothing for it to do."""
 
 
 class _ParserProcess(ChildProcess):
@@ -36,14 +59,16 @@ class _ParserProcess(ChildProcess):
 
     _pid: int | None = None
 
-    def reply(self, timeout: float) -> bytes:
-        """Raises TimeoutError, MemoryError or Crashed."""
+    def reply(self, timeout: float, memory: int) -> bytes:
+        """Raises TimeoutError, MemoryError or Crashed. An empty message starts the time anew."""
         self._pid = self._pid or int(self.receive(START_SECONDS))
         deadline = time.monotonic() + timeout
         while (left := deadline - time.monotonic()) > 0:
             with suppress(TimeoutError):
-                return self.receive(min(left, _MEMORY_CHECK_SECONDS))
-            if self.memory() > MAX_MEMORY:
+                if message := self.receive(min(left, _MEMORY_CHECK_SECONDS)):
+                    return message
+                deadline = time.monotonic() + timeout
+            if self.memory() > memory:
                 raise MemoryError
         raise TimeoutError
 
@@ -60,36 +85,68 @@ class _Slot:
     process: _ParserProcess | None = None
     busy_since: float | None = None
 
+    def end_process(self) -> None:
+        if self.process:
+            self.process.close()
+            self.process = None
+
 
 class LocalPool:
+    """OCR has a process of its own, so that it never holds up other bills."""
+
     def __init__(self, settings: ParserSettings) -> None:
-        self._settings = settings
-        self._queue: SimpleQueue[tuple[ParseRequest, Future[Parts | Deferred]] | None] = (
-            SimpleQueue()
+        parser = "daemon.parse_pool.child", str(settings.path)
+        timeout, ocr_timeout = (
+            settings.timeout.total_seconds(),
+            settings.ocr_timeout.total_seconds(),
         )
+        self._parsers = _Processes(
+            _Work("the parser", parser, settings.processes, timeout, MAX_MEMORY, MOST_STUCK)
+        )
+        ocr = ("daemon.parse_pool.ocr_child",)
+        self._ocr = _Processes(_Work("OCR", ocr, 1, ocr_timeout, MAX_OCR_MEMORY, stays=False))
+
+    def room(self, lane: str | None) -> int:
+        # The caller asks this often while it waits, which is when a stuck process shows.
+        self._parsers.start_more()
+        return 2 if lane == OCR else WINDOW
+
+    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
+        if lane == OCR:
+            return self._ocr.submit(job, _as_scan)
+        return self._parsers.submit(job, whole)
+
+    def split(self, job: ParseRequest) -> Future[Reply]:
+        """Parse a file's documents, apart from those of the job's remote suppliers."""
+        return self._parsers.submit(job, lambda reply: reply)
+
+    def recognise(self, job: ParseRequest) -> Future[Scan]:
+        return self._ocr.submit(job, _as_scan)
+
+    def conditions(self) -> dict[str, Condition]:
+        return {}
+
+    def close(self) -> None:
+        self._parsers.close()
+        self._ocr.close()
+
+
+_Queued = tuple[ParseRequest, Future[Any], Callable[[Reply], Any]]
+
+
+class _Processes:
+    def __init__(self, work: _Work) -> None:
+        self._work = work
+        self._queue: SimpleQueue[_Queued | None] = SimpleQueue()
         self._slots: list[_Slot] = []
         self._lock = threading.Lock()
         self._closed = False
 
-    def room(self, lane: str | None) -> int:
-        # The caller asks this often while it waits, which is when a stuck process shows.
-        self._staff()
-        return WINDOW
-
-    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
-        outcome: Future[Outcome] = Future()
-        self.split(job).add_done_callback(lambda parts: _finish(outcome, _whole(parts.result())))
-        return outcome
-
-    def split(self, job: ParseRequest) -> Future[Parts | Deferred]:
-        """Parse a file's documents, apart from those of the job's remote suppliers."""
-        future: Future[Parts | Deferred] = Future()
-        self._queue.put((job, future))
-        self._staff()
+    def submit(self, job: ParseRequest, convert: Callable[[Reply], T]) -> Future[T]:
+        future: Future[T] = Future()
+        self._queue.put((job, future, convert))
+        self.start_more()
         return future
-
-    def conditions(self) -> dict[str, Condition]:
-        return {}
 
     def close(self) -> None:
         with self._lock:
@@ -102,32 +159,35 @@ class LocalPool:
             if slot.thread:
                 slot.thread.join()
 
-    def _staff(self) -> None:
+    def start_more(self) -> None:
         with self._lock:
             lacking = min(self._wanted() - len(self._slots), self._queue.qsize())
             for _ in range(0 if self._closed else lacking):
                 slot = _Slot()
-                slot.thread = threading.Thread(target=self._work, args=[slot], daemon=True)
+                slot.thread = threading.Thread(target=self._serve, args=[slot], daemon=True)
                 self._slots.append(slot)
                 slot.thread.start()
 
     def _wanted(self) -> int:
         long_ago = time.monotonic() - STUCK_SECONDS
         stuck = sum((slot.busy_since or long_ago) < long_ago for slot in self._slots)
-        return self._settings.processes + min(stuck, MOST_STUCK)
+        return self._work.processes + min(stuck, self._work.most_stuck)
 
-    def _work(self, slot: _Slot) -> None:
+    def _serve(self, slot: _Slot) -> None:
         try:
             while not self._leaves(slot):
                 try:
-                    item = self._queue.get(timeout=10)
+                    item = self._queue.get(timeout=_IDLE_SECONDS)
                 except Empty:
+                    if not self._work.stays:
+                        slot.end_process()
                     continue
                 if item and not self._closed:
-                    _finish(item[1], self._parse(slot, item[0]))
+                    job, future, convert = item
+                    with suppress(InvalidStateError):  # whoever waited for it has been cancelled
+                        future.set_result(convert(self._parse(slot, job)))
         finally:
-            if slot.process:
-                slot.process.close()
+            slot.end_process()
 
     def _leaves(self, slot: _Slot) -> bool:
         with self._lock:
@@ -135,45 +195,50 @@ class LocalPool:
                 self._slots.remove(slot)
             return leaves
 
-    def _parse(self, slot: _Slot, job: ParseRequest) -> Parts | Deferred:
-        timeout = self._settings.timeout.total_seconds()
-        outcome: Parts | Deferred
+    def _parse(self, slot: _Slot, job: ParseRequest) -> Reply:
+        work = self._work
+        reply: Reply
         try:
-            slot.process = slot.process or _ParserProcess(_CHILD, str(self._settings.path))
+            slot.process = slot.process or _ParserProcess(*work.command)
             if self._closed:  # it began too late for close() to see it
                 slot.process.kill()
             slot.busy_since = time.monotonic()
             slot.process.send(msgspec.msgpack.encode(job))
-            reply = slot.process.reply(timeout)
-            outcome = [part for pair in _decode_parts(reply) for part in pair if part]
+            said = _decode(slot.process.reply(work.timeout, work.memory))
+            reply = [p for pair in said for p in pair if p] if isinstance(said, list) else said
             # Memory that one document leaves behind must not fail the next.
-            if slot.process.memory() < MAX_MEMORY * 2 / 3:
-                return outcome
+            if slot.process.memory() < work.memory * 2 / 3:
+                return reply
         except MemoryError:
-            limit = f"{MAX_MEMORY // 1_000_000} MB of memory"
-            outcome = [Result.failure(f"the parser went over the limit of {limit}, and was killed")]
+            limit = f"{work.memory // 1_000_000} MB of memory"
+            reply = [Result.failure(f"{work.name} went over the limit of {limit}, and was killed")]
         except TimeoutError:
-            outcome = [Result.failure(f"the parser timed out after {timeout:g} s, and was killed")]
+            cause = f"{work.name} timed out after {work.timeout:g} s, and was killed"
+            reply = [Result.failure(cause)]
         except Crashed as error:
-            outcome = Deferred(None, f"the parser crashed ({error})")
+            reply = Deferred(None, f"{work.name} crashed ({error})")
         except msgspec.DecodeError as error:
-            outcome = [Result.failure(f"the parser gave a malformed result: {error}")]
+            reply = [Result.failure(f"{work.name} gave a malformed result: {error}")]
         except OSError as error:
-            outcome = Deferred(None, f"no parser process could be started: {describe(error)}")
+            reply = Deferred(None, f"no parser process could be started: {describe(error)}")
         finally:
             slot.busy_since = None
-        if slot.process:
-            slot.process.close()
-            slot.process = None
-        return outcome
+        slot.end_process()
+        return reply
 
 
-def _whole(parts: Parts | Deferred) -> Outcome:
-    if isinstance(parts, Deferred):
-        return parts
-    return Result.combined([part for part in parts if isinstance(part, Result)])
+def whole(reply: Reply) -> Outcome:
+    if not isinstance(reply, list):
+        return reply
+    return Result.combined([part for part in reply if isinstance(part, Result)])
 
 
-def _finish(future: Future[Any], value: Any) -> None:
-    with suppress(InvalidStateError):  # whoever waited for it has been cancelled
-        future.set_result(value)
+def _as_scan(reply: Reply) -> Scan:
+    """When OCR fails, the file's other pages are still parsed."""
+    outcome = whole(reply)
+    if isinstance(outcome, Result):
+        return Scan(fault=outcome.problems[0])
+    if isinstance(outcome, Deferred):
+        return Scan(fault=outcome.problem)
+    assert isinstance(outcome, Scan)
+    return outcome

@@ -4,6 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
@@ -48,6 +49,7 @@ _TEXT_FIELDS = (
 )
 # No sum needs these, and a template may well mean something else by them, such as a tax rate.
 _EXTRAS = "supplier_name", "tax"
+_DIFFERENT = "the template matches different values"
 _PATTERN_KEYS = {"regex", "rules", "start", "end", "line", "first_line", "last_line", "skip_line"}
 
 
@@ -184,9 +186,30 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
     template = _StrictTemplate(definition)
 
     def parse(document: Document) -> list[Bill]:
+        bills = extract(document.text)
+        if any(f"bill_number: {_DIFFERENT}" in bill.problems for bill in bills):
+            with suppress(ParseFailure):
+                return one_by_one(document.pages) or bills
+        return bills
+
+    def one_by_one(pages: list[str]) -> list[Bill]:
+        """A page with the keywords, and another number than the last, starts a new bill."""
+        texts: list[str] = []
+        last = None
+        for page in pages:
+            number = None
+            with suppress(ParseFailure, IndexError):
+                number = extract(page)[0].bill_number if template.matches_input(page) else None
+            if not texts or (number and last and number != last):
+                texts.append("")
+            texts[-1] += f"{page}\n"
+            last = number or last
+        return [bill for text in texts for bill in extract(text)]
+
+    def extract(text: str) -> list[Bill]:
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                found = template.extract(template.prepare_input(document.text), "", text_input)
+                found = template.extract(template.prepare_input(text), "", text_input)
         except RequiredFieldsMissingError as error:
             missing = ", ".join(sorted(error.fields))
             raise ParseFailure(f"{name} did not find its required fields: {missing}") from None
@@ -228,7 +251,7 @@ class _Extraction:
         if not isinstance(value, list):
             return value
         if len(set(map(str, value))) > 1:
-            self._problems.append(f"{field}: the template matches different values")
+            self._problems.append(f"{field}: {_DIFFERENT}")
             return None
         return next(iter(value), None)
 

@@ -1,7 +1,10 @@
-"""The bytes of dropped documents, by their hash."""
+"""The bytes of dropped documents, by their hash, and the text that OCR has read in them."""
+
+from collections.abc import Mapping
 
 from store.sqlite.connection import Database
 from store.state.page_cache import PageCache
+from store.tables import as_json
 
 
 def put(store: Database, document: str, content: bytes) -> None:
@@ -15,12 +18,18 @@ def get(store: Database, document: str) -> bytes | None:
     return content
 
 
-def with_name(store: Database, document: str) -> tuple[str, bytes] | None:
-    query = (
-        "SELECT file_name, content FROM documents JOIN document_contents USING (id) WHERE id = ?"
-    )
-    found: tuple[str, bytes] | None = store.execute(query, [document]).fetchone()
+def for_parsing(store: Database, document: str) -> tuple[str, bytes, str | None] | None:
+    """Its name, its bytes, and the JSON of what OCR has read in it."""
+    found: tuple[str, bytes, str | None] | None = store.execute(
+        "SELECT file_name, content, pages FROM documents JOIN document_contents USING (id)"
+        " LEFT JOIN document_texts USING (id) WHERE id = ?",
+        [document],
+    ).fetchone()
     return found
+
+
+def put_text(store: Database, document: str, pages: Mapping[int, str]) -> None:
+    store.execute("INSERT OR REPLACE INTO document_texts VALUES (?, ?)", [document, as_json(pages)])
 
 
 def has(store: Database, document: str) -> bool:
@@ -31,7 +40,8 @@ def erase(store: Database, document: str) -> None:
     """A pipeline that fetched the document has a copy in the page cache."""
     if content := get(store, document):
         PageCache(store).erase(content)
-    store.execute("DELETE FROM document_contents WHERE id = ?", [document])
+    for table in "document_contents", "document_texts":
+        store.execute(f"DELETE FROM {table} WHERE id = ?", [document])
 
 
 def scrub(store: Database) -> bool:

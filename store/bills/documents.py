@@ -1,7 +1,7 @@
 """What happens to a document, as events: arrival, result, and being superseded or forgotten."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from itertools import count
 from store import log
 from store.bills import contents, queries, spending
 from store.bills.bills import Bills
-from store.bills.tables import DOCUMENTS, OWNER, TABLES
+from store.bills.tables import CONTAINERS, DOCUMENT_CONTAINERS, DOCUMENTS, OWNER, TABLES
 from store.log import feed
 from store.projection.derived import Store
 from store.projection.projector import live_columns
@@ -28,6 +28,7 @@ class Arrival:
     """None if the file is too large to read."""
     refusal: str | None = None
     """Why it is not worth parsing."""
+    container_id: str | None = None
 
     @cached_property
     def id(self) -> str:
@@ -65,6 +66,7 @@ class Documents:
     def __init__(self, store: Store, batch: Batch) -> None:
         self._store = store
         self._documents = batch.stream(DOCUMENTS)
+        self._containers = batch.stream(DOCUMENT_CONTAINERS)
         self.bills = Bills(store, batch)
         self.cursor = batch.cursor
         """How far the register is linked. It is published with the batch."""
@@ -86,10 +88,13 @@ class Documents:
         if drop.items() <= row.items():  # it was logged, but the file could not be moved yet
             return row
         row |= drop | {"drops": row["drops"] + 1, "arrival": next(self._arrivals)}
+        row["container_id"] = arrival.container_id
         if arrival.refusal:
             row |= {"status": "failed", "problems": [arrival.refusal]}
         elif row["status"] == "failed":
             row |= _pending() | {"file_name": arrival.file_name}
+        elif row["parser"] in CONTAINERS:  # what it holds arrives anew too
+            row |= _pending()
         if arrival.content is not None:
             contents.put(self._store, arrival.id, arrival.content)
         self._documents.put(row)
@@ -108,6 +113,26 @@ class Documents:
             self.remove(former["id"])
         return row
 
+    def unpack(self, container: Row, files: Iterable[tuple[str, bytes]]) -> list[Row]:
+        """Let the files in a mail or zip arrive. When it is parsed again, only new ones do."""
+        members = []
+        for name, content in files:
+            label, dropped_at = (
+                f"{container['last_file_name']}/{name}",
+                container["last_dropped_at"],
+            )
+            arrival = Arrival(label, dropped_at, len(content), content, None, container["id"])
+            if container["status"] == "pending" or not self.get(arrival.id):
+                members.append(self.arrive(arrival))
+            self._containers.put({"document_id": arrival.id, "container_id": container["id"]})
+        return members
+
+    def empty(self, container: Row) -> None:
+        """Erase the bytes of a mail or zip, and keep its row, which its members refer to."""
+        contents.erase(self._store, container["id"])
+        problem = "its bytes were erased, along with a document that it held"
+        self._put(container | {"status": "parsed", "problems": [problem]})
+
     def defer(self, row: Row, supplier: str | None, problem: str | None) -> Row:
         """It was not parsed this time. Only with a problem does that use up an attempt."""
         if row["status"] != "pending":
@@ -120,6 +145,8 @@ class Documents:
         if row := self.get(document):
             self.bills.replace(row, [])
             self._documents.delete(row)
+            for container in queries.containers(self._store, document):
+                self._containers.delete({"document_id": document, "container_id": container["id"]})
         contents.erase(self._store, document)
 
     def _put(self, row: Row) -> Row:

@@ -54,7 +54,7 @@ class Numbered:
         marks = _marks(version)
         for bill_id in () if self._twins.host_of(version) else self._namesakes(version):
             old = before.get(bill_id)
-            if old and _marks(old) == marks and _agree(marks, self._marks_of(bill_id)):
+            if old and _marks(old) == marks and _agree(marks, self._marks_of(bill_id, version)):
                 self._put(version, bill_id)
                 return True
         return False
@@ -74,10 +74,10 @@ class Numbered:
         for version in sorted(self._versions.of(bill_id).values(), key=rank, reverse=True):
             own_id = number_id(version)
             is_home = not own_id or (bill_id + queries.FURTHER).startswith(own_id + queries.FURTHER)
-            if not is_home and not self._twins.is_hosted(version):
-                self._versions.move(
-                    version, self._twins.host_of(version) or self._choose(version, {})
-                )
+            if self._twins.is_hosted(version):
+                continue
+            if (host := self._twins.host_of(version)) or not is_home:
+                self._versions.move(version, host or self._choose(version, {}))
                 self._note(version)
 
     def separate(self, bill_id: str) -> None:
@@ -114,7 +114,7 @@ class Numbered:
     def _choose(self, version: Row, before: dict[str, Row]) -> str:
         first, marks = str(number_id(version)), _marks(version)
         self.separate(first)
-        fitting = [id_ for id_ in self._namesakes(version) if self._fits(marks, id_)]
+        fitting = [id_ for id_ in self._namesakes(version) if self._fits(marks, id_, version)]
         own = [id_ for id_, old in before.items() if number_id(old) == first]
         choices = chain(
             (id_ for id_ in own if id_ in fitting),
@@ -150,16 +150,16 @@ class Numbered:
                 self._by_number[first][queries.comparable(account)][bill_id] = None
         return self._by_number[first]
 
-    def _fits(self, marks: Marks, bill_id: str) -> bool:
-        return not self._is_free(bill_id) and _agree(marks, self._marks_of(bill_id))
+    def _fits(self, marks: Marks, bill_id: str, *coming: Row) -> bool:
+        return not self._is_free(bill_id) and _agree(marks, self._marks_of(bill_id, *coming))
 
-    def _marks_of(self, bill_id: str) -> Marks:
-        return _combined(map(_marks, self._own_versions(bill_id)))
+    def _marks_of(self, bill_id: str, *coming: Row) -> Marks:
+        return _combined(map(_marks, self._own_versions(bill_id, *coming)))
 
-    def _own_versions(self, bill_id: str) -> list[Row]:
+    def _own_versions(self, bill_id: str, *coming: Row) -> list[Row]:
         """Without its twins, which may spell the account or the period in another way."""
         versions = self._versions.of(bill_id).values()
-        hosts = [version for version in versions if authority(version) > 1]
+        hosts = [version for version in (*versions, *coming) if authority(version) > 1]
         return [v for v in versions if not any(is_guest_of(v, host) for host in hosts)]
 
 

@@ -83,6 +83,25 @@ def documents_named(store: Database, name: str, limit: int = -1) -> list[Row]:
     return _documents(store, "file_name = ? ORDER BY arrival DESC LIMIT ?", [name, limit])
 
 
+def members_named(store: Database, name: str) -> list[Row]:
+    """By their own names, without those of the mails or zips that they came in."""
+    return _documents(
+        store, "container_id > '' AND substr(file_name, -length(?1)) = ?1", [f"/{name}"]
+    )
+
+
+def members(store: Database, container: str) -> list[Row]:
+    """The documents that a mail or zip holds."""
+    where = "id IN (SELECT document_id FROM document_containers WHERE container_id = ?)"
+    return _documents(store, where, [container]) if store.exists("document_containers") else []
+
+
+def containers(store: Database, document: str) -> list[Row]:
+    """The mails and zips that a document has come in."""
+    where = "id IN (SELECT container_id FROM document_containers WHERE document_id = ?)"
+    return _documents(store, where, [document]) if store.exists("document_containers") else []
+
+
 def oldest_pending(store: Database, supplier: str | None = None) -> Row | None:
     where = "status = 'pending' AND (?1 IS NULL OR supplier_code = ?1) ORDER BY arrival LIMIT 1"
     return next(iter(_documents(store, where, [supplier])), None)

@@ -5,6 +5,8 @@ from store.tables import Table, typed
 OWNER = "inbox"
 STATEMENT = "statement"
 """The `kind` of a utility statement, which explains an invoice."""
+CONTAINERS = "mail", "zip"
+"""The `parser` of a document that holds others."""
 CORRECTION_LINE = "Correction of the total"
 
 DOCUMENTS = Table(

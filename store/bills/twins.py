@@ -18,7 +18,8 @@ _Key = tuple[str, str]
 def is_guest_of(guest: Row, host: Row) -> bool:
     if authority(guest) >= authority(host) or not (key := _key(guest)) or key != _key(host):
         return False
-    if guest.get("kind") == STATEMENT:
+    is_of_supplier = guest["supplier_code"] == host["supplier_code"] or not host.get("kind")
+    if guest.get("kind") == STATEMENT and is_of_supplier:
         return True
     totals = _totals(host)
     if host.get("kind") == "credit_note":  # on paper its amounts may have no sign
@@ -42,18 +43,20 @@ class Twins:
     def host_of(self, version: Row) -> str | None:
         """The id of the bill that this version is a lesser form of."""
         hosts = [other for other in self._others(version) if is_guest_of(version, other)]
-        return min((host["id"] for host in hosts), default=None)
+        best = min(hosts, key=lambda host: (-authority(host), host["id"]), default=None)
+        return best["id"] if best else None
 
     def guests_of(self, version: Row) -> list[Row]:
-        """Those that came first, and are not yet with it or with another host."""
+        """Those that came first, and are not yet with it or with as good a host."""
         return [
             other
             for other in self._others(version)
-            if is_guest_of(other, version) and not self.is_hosted(other)
+            if is_guest_of(other, version) and not self.is_hosted(other, authority(version))
         ]
 
-    def is_hosted(self, version: Row) -> bool:
-        return any(is_guest_of(version, host) for host in self._versions.of(version["id"]).values())
+    def is_hosted(self, version: Row, least_authority: int = 0) -> bool:
+        hosts = self._versions.of(version["id"]).values()
+        return any(is_guest_of(version, h) and authority(h) >= least_authority for h in hosts)
 
     def _others(self, version: Row) -> list[Row]:
         """The versions in other forms, of the bills that have had its number and date."""

@@ -23,7 +23,7 @@ def test_it_is_read_written_and_rebuilt(spejl, version):
     spejl("rebuild")
     assert spejl.sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
     spejl("verify")
-    assert spejl("reparse").stdout.startswith("4 parsed")
+    assert spejl("reparse").stdout.startswith(f"{len(before['documents'])} parsed")
     assert spejl.json("match", "Spejlets Allé 13", "--json")["grade"] == "certain"
     after = spejl.snapshot()
     assert set(before["events"]) <= set(after["events"])

@@ -1,7 +1,11 @@
 """Made-up bills to drop, and a made-up supplier whose parser does as its document says."""
 
+import io
 import json
 import shutil
+import zipfile
+from email.message import EmailMessage
+from importlib.resources import files
 from pathlib import Path
 
 from tests.parsers.made_up import HESS
@@ -57,6 +61,46 @@ def hess_text(number):
 def hess(number, **metadata):
     payload = {"textPages": hess_text(number).split("\f"), **metadata}
     return json.dumps({"supplierCode": "HES", "payload": payload}).encode()
+
+
+E_INVOICE = files("daemon.demo").joinpath("bills", "spejlby-e-invoice.xml").read_text("utf-8")
+
+
+def e_invoice(*edits):
+    """The demo's, with each pair's first text replaced by its second."""
+    text = E_INVOICE
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    return text.encode()
+
+
+def utility_statement(invoice="EL-2041", number="S-1", usage=412):
+    return f"""<UtilityStatement xmlns="urn:oioubl:names:specification:oioubl:schema:xsd:Utility">
+        <ID>{number}</ID><IssueDate>2026-03-04</IssueDate>
+        <ParentDocumentReference><ID>{invoice}</ID></ParentDocumentReference>
+        <SenderParty><EndpointID schemeID="DK:CVR">DK99999911</EndpointID></SenderParty>
+        <SubscriberConsumption><ConsumptionID>another spelling</ConsumptionID>
+        <UtilityConsumptionPoint>
+        <TotalDeliveredQuantity unitCode="KWH">{usage}</TotalDeliveredQuantity>
+        <UtilityMeter><MeterNumber>M7</MeterNumber></UtilityMeter></UtilityConsumptionPoint>
+        </SubscriberConsumption></UtilityStatement>""".encode()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def mail(attachments, text="Here is your bill."):
+    message = EmailMessage()
+    message["Subject"] = "Made up"
+    message.set_content(text)
+    for name, content in attachments.items():
+        message.add_attachment(content, "application", "octet-stream", filename=name)
+    return message
 
 
 def drop(spejl, name, content):

@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from nats.js.api import Header
 
 from daemon.common.config import WorkerSettings
-from daemon.parse_pool.base import Condition, Deferred, Forward, Outcome, ParseRequest
+from daemon.parse_pool.base import OCR, Condition, Deferred, Forward, Outcome, ParseRequest
 from daemon.parse_pool.nats import broker
 from daemon.parse_pool.nats.broker import Unreachable, subject_of
 from daemon.parse_pool.nats.lane import LOOK_SECONDS, Lane, Request
@@ -135,12 +135,14 @@ class RemoteParsing:
         self._first_try.wait(broker.CONNECT_SECONDS)
 
     def room(self, lane: str | None) -> int:
-        if lane is None:
-            return self._local.room(None)
+        if lane in (None, OCR):
+            return self._local.room(lane)
         channel = self._channels.get(lane)
         return channel.lane.room(self._settings.in_flight, time.monotonic()) if channel else 0
 
     def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
+        if lane == OCR:
+            return self._local.submit(job, lane)
         return asyncio.run_coroutine_threadsafe(self._parse(job, lane), self._loop)
 
     def conditions(self) -> dict[str, Condition]:
@@ -199,7 +201,7 @@ class RemoteParsing:
     async def _parse(self, job: ParseRequest, lane: str | None) -> Outcome:
         remote = msgspec.structs.replace(job, remote=self._suppliers)
         parts = await asyncio.wrap_future(self._local.split(remote))
-        if isinstance(parts, Deferred):
+        if not isinstance(parts, list):
             return parts
         results = []
         for part in parts:
@@ -209,7 +211,7 @@ class RemoteParsing:
                 outcome = await channel.ask(part)
             else:  # it waits its turn in that supplier's lane
                 outcome = Deferred(part.supplier)
-            if isinstance(outcome, Deferred):
+            if not isinstance(outcome, Result):
                 return outcome
             results.append(outcome)
         return Result.combined(results)

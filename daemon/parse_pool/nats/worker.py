@@ -84,7 +84,11 @@ class Worker:
         )
         async with self._turn:
             outcome = await asyncio.wrap_future(self._pool.submit(job))
-        reply = Error(outcome.problem, retry=True) if isinstance(outcome, Deferred) else outcome
+        reply: Result | Error = Error("the request is not a scraped document")
+        if isinstance(outcome, Result):
+            reply = outcome
+        elif isinstance(outcome, Deferred) and outcome.problem:
+            reply = Error(outcome.problem, retry=True)
         for message in self._copies.pop(request_id):
             with suppress(errors.Error):  # the connection is lost, and the daemon will ask again
                 await _respond(message, reply)

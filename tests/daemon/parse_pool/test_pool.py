@@ -81,6 +81,7 @@ def test_a_daemon_puts_the_real_pdf_and_every_case_into_bills(spejl, shared_data
             "SELECT id, status FROM documents WHERE file_name = ?", path.name
         )
         assert status == ("review" if "scan" in path.name else "parsed"), path.name
-        (bill,) = (bill for bill in spejl.rows("bills") if bill["document_id"] == document)
+        bill, *scanned = [b for b in spejl.rows("bills") if b["document_id"] == document]
+        assert [each["bill_number"] for each in scanned] == ["SF-1002"] * ("scan" in path.name)
         assert {name: bill[name] for name in fields} == fields, path.name
-    assert spejl.count("bills") == spejl.count("bills", "status = 'parsed'") == 7
+    assert (spejl.count("bills"), spejl.count("bills", "status = 'parsed'")) == (8, 7)

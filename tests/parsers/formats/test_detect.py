@@ -60,7 +60,7 @@ BAD_FILES = {
     "textPages must be": ("a.json", b'{"textPages": [1]}'),
     "a supplier code must be": ("a.json", b'{"supplierCode": "two words"}'),
     "out of range": ("a.json", b'{"a": 1e99999999999999999999999}'),
-    "neither a PDF nor text": ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\0"),
+    "neither a PDF nor text": ("a.gif", b"GIF89a\xf7\x01\0\x01\0"),
     "not a PDF": ("a.pdf", b"<html>Please sign in</html>"),
     "damaged": ("a.pdf", b"%PDF-1.4 nothing %%EOF"),
     "encrypted": ("a.pdf", as_pdf(HESS, trailer=PASSWORD)),

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from parsers.checks.scans import unconfirmed
 from parsers.document import Document
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem, Result, numbered, total_of
 from parsers.values import read_date
@@ -49,6 +50,7 @@ def check_result(result: Result, document: Document) -> Result:
             *_wrong_sums(bill),
             *(problem for _, problem in dates_out_of_order(bill)),
             *contradictions,
+            *unconfirmed(bill, bills, document),
         ]
         if document.supplier_code not in (None, bill.supplier_code):
             problems.append(
@@ -150,12 +152,13 @@ def _wrong_sums(bill: Bill) -> Iterator[str]:
 
 def dates_out_of_order(bill: Bill) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each problem, after the fields that it is about."""
-    for earlier, later in _DATE_ORDER:
+    # An e-invoice's dates cannot have been misread, so only what is impossible counts.
+    for earlier, later in _DATE_ORDER[: 1 if bill.kind else None]:
         first, second = getattr(bill, earlier), getattr(bill, later)
         if first and second and first > second:
             yield (earlier, later), f"dates out of order: {earlier} is after {later}"
     # A bill on account comes before its period, but not years before.
-    start = bill.period_start or bill.period_end
+    start = None if bill.kind else bill.period_start or bill.period_end
     if start and bill.bill_date and start - bill.bill_date > _FURTHEST_IN_ADVANCE:
         fields = "period_start", "period_end", "bill_date"
         yield fields, "dates out of order: the period is over a year after bill_date"

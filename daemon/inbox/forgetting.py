@@ -1,0 +1,56 @@
+"""Erasing a document, and every copy of it that spejl holds."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from daemon.common.config import Config
+from daemon.common.errors import Failure
+from daemon.inbox.archive import Archive
+from store.bills import contents, queries
+from store.bills.documents import open_documents
+from store.projection.derived import Store
+from store.tables import Row
+
+
+@dataclass
+class Forgotten:
+    documents: list[Row]
+    """The one that was named and, if it is a mail or zip, those in it."""
+    emptied: list[Row] = field(default_factory=list)
+    """The mails and zips that held a copy. They have lost only their bytes."""
+    files: list[Path] = field(default_factory=list)
+    is_scrubbed: bool = False
+    """False while a reader keeps a copy in the WAL."""
+
+
+def forget(store: Store, config: Config, id_or_name: str) -> Forgotten:
+    archive = Archive(config)
+    with open_documents(store) as documents:
+        named = documents.get(id_or_name) or _by_name(store, id_or_name)
+        done = Forgotten([named, *queries.members(store, named["id"])])
+        gone = {row["id"] for row in done.documents}
+        holders = {row["id"]: row for id_ in gone for row in queries.containers(store, id_)}
+        done.emptied = [row for id_, row in holders.items() if id_ not in gone]
+        # Files go first: after a crash the document is still there to be forgotten again.
+        for container in done.emptied:
+            for sibling in queries.members(store, container["id"]):
+                if sibling["id"] not in gone and (content := contents.get(store, sibling["id"])):
+                    archive.keep(sibling, content)
+        for row in *done.documents, *done.emptied:
+            done.files += archive.erase(row, contents.get(store, row["id"]))
+        for row in done.emptied:
+            documents.empty(row)
+        for row in done.documents:
+            documents.remove(row["id"])
+    done.is_scrubbed = contents.scrub(store)
+    return done
+
+
+def _by_name(store: Store, name: str) -> Row:
+    found = queries.documents_named(store, name) or queries.members_named(store, name)
+    if not found:
+        raise Failure(f"no document has the id or file name {name}")
+    if len(found) > 1:
+        ids = ", ".join(row["id"] for row in found[:10])
+        raise Failure(f"{len(found)} documents are named {name}; give one of their ids: {ids}")
+    return found[0]
