@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from store.addresses.lookup import reasons
 from store.addresses.lookup.match import Matcher
@@ -10,7 +10,8 @@ from store.addresses.lookup.result import Match
 from store.addresses.spelling import bare, tokens
 from store.errors import StoreError
 
-Role = Literal["floor", "door"] | None
+Part = Literal["floor", "door"]
+Role = Part | None
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("etage", "etg", "sal", "floor", "etagebetegnelse"), "floor"),
@@ -22,7 +23,9 @@ _STREET = re.compile(
     "(leverings|faktura|kunde|post|fuld|full|street)?(adresse|address)(linje|line)?[12]?"
     "|vej|vejnavn|gade|gadenavn|street|streetname"
 )
-_AFTER_STREET = re.compile("(hus|house)?(nr|nummer|number)|(hus)?bogstav|litra")
+_HOUSE_NUMBER = re.compile("(hus|house|vej|street)(nr|nummer|no|number)")
+_ANY_NUMBER = re.compile("nr|nummer|number")
+_LETTER = re.compile("(hus)?bogstav|litra")
 _PLACE = re.compile(
     "postnr|postnummer|postcode|postalcode|zip|zipcode|postnrby|postnrogby|postdistrikt|postnrnavn"
     "|by|bynavn|postby|city|town|supplerendebynavn|stednavn|locality"
@@ -45,7 +48,7 @@ def role_of(header: str) -> Role:
 def address_columns(row: Sequence[str]) -> list[int]:
     """If the row is a header with the usual names, the places of the address's columns."""
     names = ["".join(tokens(name)) for name in row]
-    streets = [place for place, name in enumerate(names) if _STREET.fullmatch(name)]
+    streets = _where(_STREET, names)
     # A delivery address beside an invoice address leaves it open which is wanted.
     if len({re.sub("(linje|line)?[12]?$", "", names[place]) for place in streets}) > 1:
         raise StoreError(
@@ -54,14 +57,19 @@ def address_columns(row: Sequence[str]) -> list[int]:
         )
     if not streets:
         return []
-    # Nr in front of the street is the customer's number.
-    return [
+    floors, doors = ([p for p, n in enumerate(names) if _ROLES.get(n) == r] for r in get_args(Part))
+    # In front of the street, Nr is the customer's number, unless nothing else is the house's.
+    numbers = _where(_HOUSE_NUMBER, names) or [
         place
-        for place, name in enumerate(names)
-        if place in streets
-        or _PLACE.fullmatch(name)
-        or (place > streets[0] and (_AFTER_STREET.fullmatch(name) or name in _ROLES))
+        for place in _where(_ANY_NUMBER, names)
+        if place > streets[0] or ((floors or doors) and not names[streets[0]].endswith("adresse"))
     ]
+    letters, places = _where(_LETTER, names), _where(_PLACE, names)
+    return [*streets, *numbers[-1:], *letters, *floors, *doors, *places]
+
+
+def _where(pattern: re.Pattern[str], names: list[str]) -> list[int]:
+    return [place for place, name in enumerate(names) if pattern.fullmatch(name)]
 
 
 def match_columns(matcher: Matcher, cells: Sequence[str], roles: Sequence[Role]) -> Match:

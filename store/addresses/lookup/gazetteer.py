@@ -133,11 +133,11 @@ class Gazetteer:
 
     @cached_property
     def _names(self) -> list[str]:
-        rows = self._store.execute(
-            "SELECT DISTINCT key FROM address_streets UNION ALL"
-            " SELECT DISTINCT short_key FROM address_streets WHERE short_key IS NOT NULL"
+        names: str | None = self._store.value(  # as one value, which is quicker to fetch
+            "SELECT group_concat(key, ' ') FROM (SELECT DISTINCT key FROM address_streets UNION ALL"
+            " SELECT DISTINCT short_key FROM address_streets WHERE short_key IS NOT NULL)"
         )
-        return [intern(key) for (key,) in rows]
+        return (names or "").split()
 
     @cached_property
     def _names_by_part(self) -> dict[tuple[int, str], list[str]]:

@@ -230,18 +230,13 @@ class _Attempt:
             by_number.setdefault(_anchor(option.reading.span), []).append(option)
         outcomes = []
         for best, *others in by_number.values():
-            # After a typo, a name that needs just one more could be the one meant.
-            reach = best.cost + 1 if best.spelling.key != best.spelling.typed else best.cost
-            rivals = [
-                other
-                for other in others
-                if other.cost <= reach and other.streets[0].key != best.streets[0].key
-            ]
+            rivals = [other for other in others if _is_rival(other, best)]
             doubt = self._doubt(best, real)
-            if any(
-                self._choose(rival).fits or (rival.cost == best.cost and reach > best.cost)
-                for rival in rivals
-            ):
+            # With a typo, two names equally close leave it open which one lacks the number.
+            is_tied = best.spelling.key != best.spelling.typed and any(
+                rival.cost == best.cost for rival in rivals
+            )
+            if is_tied or any(self._choose(rival).fits for rival in rivals):
                 doubt = doubt or reasons.SEVERAL_STREETS
             outcomes.append(_Outcome(best, self._choose(best), doubt))
             outcomes += [_Outcome(r, self._choose(r), reasons.SEVERAL_STREETS) for r in rivals]
@@ -295,6 +290,14 @@ class _Attempt:
         grade: Grade = "uncertain" if guess else "none"
         rest = tuple(hit for hit in hits if hit is not guess)[:most]
         return Match(grade, guess, reason or reasons.RETIRED, access_id, rest, not reason, typed)
+
+
+def _is_rival(other: _Option, best: _Option) -> bool:
+    """After a typo or dropped words, a name that needs one typo more could be the one meant."""
+    is_mended = best.spelling.key != best.spelling.typed
+    is_longer = other.reading.span.dropped < best.reading.span.dropped
+    reach = best.cost + (is_mended or is_longer)
+    return other.cost <= reach and other.streets[0].key != best.streets[0].key
 
 
 def _is_as_good(spelled: _Option, span: Span) -> bool:

@@ -70,7 +70,7 @@ _ABROAD = frozenset(
 )
 
 
-Side = Literal["before", "after", "addressee"]
+Side = Literal["before", "after", "addressee", "remark"]
 
 
 class Run(NamedTuple):
@@ -78,7 +78,7 @@ class Run(NamedTuple):
 
     words: tuple[str, ...]
     side: Side
-    """Before the street, a name is more likely than a place."""
+    """Before the street, a name is more likely than a place. A remark is in brackets."""
 
 
 class _Known(NamedTuple):
@@ -171,7 +171,7 @@ class Places:
             tuple(sorted({code for other in others for code in other.known.postcodes})),
             named_town[-1].words if named_town else (),
             localities[0].words if localities else (),
-            bool(remarks),
+            any(run.side in ("after", "remark") for run in unknown),
         )
 
     def _mentions(self, run: Run, postcode: str | None) -> tuple[list[_Mention], tuple[str, ...]]:

@@ -30,6 +30,7 @@ _REFERENCE = re.compile(
 _STAIRCASES = frozenset(("opg", "opgang", "indgang", "blok", "entrance"))
 
 _AND = frozenset(("og", "and", "eller", "or"))
+_SOMEONE_ELSES = frozenset(("ikke", "not", "nabo", "naboen", "noegle", "noeglen", "tidl", "foer"))
 _LINKING = frozenset(("i", "paa", "den", "til", "to", "the", "on"))
 
 
@@ -232,6 +233,8 @@ class Reader:
                     rest += run
         if rest:
             self._check_letters(rest if side == "after" else [], is_town)
+            if side == "after" and "(" in rest[0].gap and rest[0].written.islower():
+                side = "remark"
             self._runs.append(Run(tuple(word.text for word in rest), side))
             self._others.append(rest)
 
@@ -269,10 +272,13 @@ class Reader:
         ):
             self._doubt = reasons.SEVERAL_NUMBERS
             return False
-        if is_explicit(run):
+        if is_after and not _SOMEONE_ELSES.isdisjoint(texts):
+            self._mentions_unit = True
+        elif is_explicit(run):
             return True
         if (
             is_after
+            and not self._mentions_unit
             and (_names_unit(run[0]) or (run[0].is_number and run[0].has_dot))
             and (side == "addressee" or (texts and self._places.is_place(texts)))
             and not self._places.is_place([*texts[-1:], run[0].text])

@@ -2,6 +2,9 @@
 
 import re
 
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
 from store.addresses.lookup import reasons
 from store.addresses.lookup.gazetteer import Gazetteer
 from store.addresses.lookup.places import Place, Places
@@ -14,7 +17,7 @@ from store.addresses.spelling import ABBREVIATIONS, key_of
 ROAD = re.compile(r"(vej|vejen|gade|alle|vaenge|vaenget|straede|plads|torv|parken|boulevard)$")
 # Words that begin a street's name or lead away from it, and so never end a person's.
 _QUALIFIERS = frozenset(
-    """ny nye vester vestre oester oestre oevre indre ydre over neder ved bag paa under mellem
+    """ny nye vester vestre oester oestre oevre indre ydre over neder ved bag under mellem
     nord syd oest vest kirke kong prins prinsesse haveforening overfor bagved naer af ikke
     near opposite behind""".split()  # noqa: SIM905
 ) | {word for short, full in ABBREVIATIONS.items() for word in (short, *full)}
@@ -22,6 +25,7 @@ _LABELS = frozenset(
     ("adresse", "adr", "address", "leveringsadresse", "til", "dk", "danmark", "aps")
 )
 _NAMED_AFTER_PERSON = re.compile(r"s(vej|gade|alle|plads)$")
+_THROUGH = re.compile(r" *(-+|[/\\~]|\.{2,}) *")
 _JOINING = re.compile(r"[+&^]")
 
 
@@ -67,7 +71,7 @@ class Surroundings:
 
     def _is_range(self, after: list[Word]) -> bool:
         """`1-3` is three houses, but `3-1` and `1-3. th` have a floor."""
-        if not (after and after[0].is_number and after[0].gap.strip() in ("-", "/", "\\")):
+        if not (after and after[0].is_number and _THROUGH.fullmatch(after[0].gap)):
             return False
         is_floor = len(after) > 1 and after[1].line == after[0].line and is_keyword(after[1].text)
         return int(after[0].text) >= int(self._number.text) and not is_floor
@@ -113,7 +117,7 @@ class Surroundings:
         last, street = self._beside[-1], key_of(span.street)
         if last in unit:
             return is_explicit(unit)
-        if last.text in _QUALIFIERS or words[span.start].gap in ("-", ""):
+        if last.text in _QUALIFIERS or texts == ["paa"] or words[span.start].gap in ("-", ""):
             return False
         is_place = self._places.is_place(texts)
         if is_place and any(word.is_postcode for word in words[: span.start]):
@@ -137,6 +141,7 @@ class Surroundings:
         return place.is_postal and not (
             split_ending(key_of(texts))[1]
             or last.text.endswith(("s", "ing", "inge", "um", "loese"))
+            or process.extractOne(last.text, _QUALIFIERS, scorer=OSA.distance, score_cutoff=1)
             or _NAMED_AFTER_PERSON.search(street)
             or self._streets.exists(key_of([last.text, "vej"]))
         )

@@ -1,10 +1,11 @@
 """Whether a name is another one misspelt, or a name of its own that only looks like it."""
 
 import re
+import sys
 from array import array
 from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise
 
 from rapidfuzz.distance import OSA, DamerauLevenshtein, Postfix, Prefix
 
@@ -76,7 +77,7 @@ class Lexicon:
     """What the names of streets look like, going by all those in the register."""
 
     def __init__(self, keys: Callable[[], list[str]], exists: Callable[[str], bool]) -> None:
-        self._keys, self._exists = keys, exists
+        self._keys, self._exists, self._asked = keys, exists, count()
 
     def is_slip(self, typed: str, key: str, is_local: bool) -> bool:
         """Whether `typed` is close enough to `key`, and does not look like a name of its own.
@@ -93,7 +94,7 @@ class Lexicon:
         is_broken = not split_ending(typed)[1] and _has_broken(typed, ending)
         if is_broken and edits == 1:
             return True
-        if not self._runs:
+        if not self._text:
             return is_broken or self._is_slip_by_rule(typed, key)
         if (strange := self._strange_runs(key_of([typed]), key)) >= 3:
             return True
@@ -126,17 +127,29 @@ class Lexicon:
 
     def _strange_runs(self, typed: str, key: str) -> int:
         """How many runs of four letters in it no name has."""
-        return len(_runs_in(f" {typed} ") - self._runs - _runs_in(f" {key} "))
+        runs = _runs_in(_encoded(f" {typed} ")) - _runs_in(_encoded(f" {key} "))
+        if next(self._asked):
+            return len(runs - self._runs)
+        # One match alone is done sooner without the set.
+        return sum(run.to_bytes(4, sys.byteorder) not in self._text for run in runs)
+
+    @cached_property
+    def _text(self) -> bytes:
+        keys = self._keys()
+        return _encoded(f" {' '.join(keys)} ") if len(keys) >= _ENOUGH_NAMES else b""
 
     @cached_property
     def _runs(self) -> set[int]:
-        keys = self._keys()
-        return _runs_in(f" {' '.join(keys)} ") if len(keys) >= _ENOUGH_NAMES else set()
+        return _runs_in(self._text)
 
 
-def _runs_in(text: str) -> set[int]:
+def _encoded(text: str) -> bytes:
+    return text.encode("latin-1", "replace")
+
+
+def _runs_in(data: bytes) -> set[int]:
     """Every four letters in a row, as a 32-bit number, which is far quicker to make than text."""
-    data, runs = text.encode("latin-1", "replace"), set[int]()
+    runs: set[int] = set()
     for start in range(4):
         runs.update(array("I", data[start : len(data) - (len(data) - start) % 4]))
     return runs

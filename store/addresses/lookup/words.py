@@ -21,14 +21,16 @@ _SIGNS = str.maketrans(
 _LOST_LETTER = re.compile(r"\ufffd+|\?+(?=[a-zæøå])|(?<=[A-ZÆØÅ])\?+(?=[A-ZÆØÅ])")
 _NOISE = re.compile(
     r"""
-    <br[ ]?/?> | \\[nrt] | _x000d_ | (?<!\w) (?:
+    </?[a-z]{1,6}[ ]?/?> | \\[nrt] | _x000d_ | (?<!\w) (?:
         (?<![.+-]) [\w.+-]+ @ [\w.-]+ | (?:https?://|www\.) [^\s,;]+  # mail and web
       | (?:tlf|tel|telefon|mob|mobil|mobile|phone|fax|cvr|ean) (?:[\W_]*n[ro])? [\s.:#]*
             (?:\(?(?:\+|00)45\)?[ -]?)? \d(?:[ .-]?\d){7}\d*
       | \(?(?:\+|00)45\)? (?:[ -]?\d){8} \b | \d{8,} \b | (?<!\.) \d\d(?:[ ]\d\d){3} (?![ ]?\d)
       | (?:^|(?<=[,;(])) [ ]? [2-9]\d{3}[ ]\d{4} (?=[ ]*(?:[,;)]|$))
+      | \+\d\d (?:[ -]?\d){8,11} \b  # phone numbers, down to here
       | \d{4}-\d\d-\d\d\b | \d\d?[./-]\d\d?[./-](?:19|20)\d\d\b (?![ ]*\w)  # dates
-      | (?:efter|før|inden|fra|senest) [ ]kl\.?[ ]? \d\d?(?:[.:-]\d\d?)*  # a time, and no cellar
+      | (?:mellem[ ])? kl\.?[ ]? \d\d?(?:[.:]\d\d)? (?:-|[ ](?:-|og|til)[ ]) [12]\d(?:[.:]\d\d)?\b
+      | (?:efter|før|inden|fra|senest) [ ]kl\.?[ ]? \d\d?(?:[.:]\d\d)?  # times, and no cellar
       | \d\d?\.\d{4,} [,; ]+ \d\d?\.\d{4,}  # coordinates
       | p\.?[ ]?o\.?[ ]?box [ ]? \d+ | n/a\b
     )

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from store.addresses.lookup import reasons
-from store.addresses.lookup.columns import match_columns, role_of
+from store.addresses.lookup.columns import address_columns, match_columns, role_of
 from store.addresses.lookup.match import Matcher
 from store.addresses.lookup.result import Typed
 from store.addresses.rows import BARE
@@ -75,6 +75,7 @@ SURE = {
         Tlf: 20 30 40 50, Kirkevej 24, 9997 Spejlby, a@example.dk
         Kirkevej 24, 9997 Spejlby (ring efter kl. 16)
         Kirkevej 24 (den gule dør), 9997 Spejlby
+        Kirkevej 24 (bagdøren), +46 70 123 45 67
         Kirkevej 24, Postboks 12, 9997 Spejlby
         Rema 1000 Kirkevej 24 9997 Spejlby
         7-Eleven, Kirkevej 24, 9997 Spejlby
@@ -146,6 +147,9 @@ NOT_SURE = """
     Tinporten 1+2, 9990 Ekko C
     Tinporten 1², 9990 Ekko C
     Tinporten 1 to 3, 9990
+    Tinporten 1..3, 9990 Ekko C
+    Tinporten 1, 9990 (nøgle hos nabo på 2. sal)
+    Gll. Kirkevej 24, 9997
     Tinporten 1, 1.+2. sal, 9990
     Tinporten 1, opgang 2, 9990
     Tinporten 1, dør 2, 9990
@@ -276,3 +280,16 @@ def test_the_parts_as_typed(matcher):
 def test_a_column_of_doors_is_not_one_of_floors(matcher, header, row, grade):
     roles = list(map(role_of, header.split(";")))
     assert match_columns(matcher, row.split(";"), roles).grade == grade
+
+
+@pytest.mark.parametrize(
+    ("header", "chosen"),
+    [
+        ("Nr;Navn;Adresse;Postnr.;By", "Adresse;Postnr.;By"),
+        ("By;Dør;Etage;Bogstav;Nr;Vej", "Vej;Nr;Bogstav;Etage;Dør;By"),
+        ("Navn;Telefon", ""),
+    ],
+)
+def test_columns_with_the_usual_names_are_found_and_put_in_order(header, chosen):
+    names = header.split(";")
+    assert ";".join(names[place] for place in address_columns(names)) == chosen
