@@ -8,7 +8,10 @@ the contestants take turns, after their lines have been found equal.
     parsel        asks the job's own queries, each block and each answer once per page
     by hand       parsel in a loop that is written for the page, with no indexes
 
-Then the cost of a stored run as its history grows, which must be flat.
+Then the short form beside such a loop. Both give rows with absolute links and typed numbers, and
+spejl also makes the lines of its file, the table's keys, and the summary that holds are judged by.
+
+Last, the cost of a stored run as its history or its kept rows grow, which must be flat.
 """
 
 import json
@@ -22,6 +25,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urljoin
 
 import parsel
 
@@ -45,7 +49,7 @@ PRODUCT_XPATH = [
 Extraction = Callable[[parsel.Selector], Iterator[list[Any]]]
 
 
-def catalogue(rng: random.Random) -> str:
+def catalogue(rng: random.Random, count: int = PRODUCTS) -> str:
     menu = "".join(f'<li>\n <a href="/kind/{n}">\n Kind {n}\n </a>\n</li>\n' for n in range(50))
     stars = '<i class="icon-star"></i>\n' * 5
     products = "".join(
@@ -57,7 +61,7 @@ def catalogue(rng: random.Random) -> str:
         <p class="stock">{rng.randrange(99)} in stock</p>
         <form><button type="submit" class="btn btn-primary">Add to basket</button></form></div>
         </article></li>\n"""
-        for n in rng.sample(range(10**6), PRODUCTS)
+        for n in rng.sample(range(10**6), count)
     )
     body = f"<aside><ul>{menu}</ul></aside><section><ol>{products}</ol></section>"
     return f"<!DOCTYPE html><html><head><title>Shop</title></head><body>{body}</body></html>"
@@ -175,11 +179,116 @@ CASES = [
 ]
 
 
-def measure(case: Case, folder: Path, pages: int, rounds: int) -> list[float]:
-    """Pages a second for each contestant."""
+def long_catalogue(rng: random.Random) -> str:
+    """As large as the pages of real shops, and so checked against the limits before it is read."""
+    return catalogue(rng, 100)
+
+
+def feed(rng: random.Random) -> str:
+    items = (
+        f"<item><guid>{n}</guid><title>Item {n}</title><link>https://news.example/{n}</link>"
+        f"<description>{'Some words. ' * 20}The end.</description></item>\n"
+        for n in rng.sample(range(10**9), PRODUCTS)
+    )
+    return f'<?xml version="1.0"?><rss version="2.0"><channel>{"".join(items)}</channel></rss>'
+
+
+def products(rows: list[Any], query: str, queries: list[str], url: str) -> Iterator[list[Any]]:
+    for row in rows:
+        link, image, price, stock, name = (getattr(row, query)(each).get() for each in queries)
+        numbers = float(price.split()[0]), int(stock.split()[0])
+        yield [urljoin(url, link), urljoin(url, image), *numbers, name]
+
+
+def products_by_css(body: bytes, url: str) -> Iterator[list[Any]]:
+    rows = parsel.Selector(body=body).css("section ol > li > article")
+    return products(rows, "css", PRODUCT_CSS, url)
+
+
+def products_by_xpath(body: bytes, url: str) -> Iterator[list[Any]]:
+    rows = parsel.Selector(body=body).xpath("//section/ol/li/article")
+    return products(rows, "xpath", PRODUCT_XPATH, url)
+
+
+def accounts(body: bytes, url: str) -> Iterator[list[Any]]:
+    for row in parsel.Selector(body=body).css("table tr:not(:first-child)"):
+        account, *amounts = row.css("td::text").getall()
+        yield [account, *map(int, amounts)]
+
+
+def amounts(body: bytes, url: str) -> Iterator[list[Any]]:
+    for account, year, amount in ledger_by_row(parsel.Selector(body=body)):
+        yield [account, int(year), int(amount)]
+
+
+def feed_items(body: bytes, url: str) -> Iterator[list[Any]]:
+    for item in parsel.Selector(body=body, type="xml").xpath("//item"):
+        yield [item.xpath(f"{name}/text()").get() for name in FEED_COLUMNS]
+
+
+def product_job(each: str, link: Any, image: Any, price: str, stock: str, name: Any) -> Any:
+    numbers = {
+        "price": {"select": price, "type": "number"},
+        "stock": {"select": stock, "type": "integer"},
+    }
+    return {"each": each, "columns": {"link": link, "image": image, **numbers, "name": name}}
+
+
+FEED_COLUMNS = ["guid", "title", "link", "description"]
+BY_CSS = product_job("section ol > li > article", *PRODUCT_CSS)
+BY_XPATH = product_job(
+    "//section/ol/li/article", *(query.removesuffix("/text()") for query in PRODUCT_XPATH)
+)
+BY_YEAR = {f"y{n}": {"select": f"td:nth-child({n + 2})", "type": "integer"} for n in range(YEARS)}
+ACROSS = {
+    "year": {"across": "heading", "type": "integer"},
+    "amount": {"across": "cell", "type": "integer"},
+}
+SHORT_CASES = {
+    "catalogue, CSS": (catalogue, BY_CSS, products_by_css),
+    "catalogue, XPath": (catalogue, BY_XPATH, products_by_xpath),
+    "long catalogue": (long_catalogue, BY_CSS, products_by_css),
+    "table, by row": (
+        ledger,
+        {"each": "table tr:not(:first-child)", "columns": {"account": "td", **BY_YEAR}},
+        accounts,
+    ),
+    "table, by cell": (ledger, {"format": "table", "columns": {"account": "1", **ACROSS}}, amounts),
+    "feed": (feed, {"each": "item", "columns": FEED_COLUMNS}, feed_items),
+}
+
+
+def write_pages(make_page: Callable[[random.Random], str], folder: Path, pages: int) -> list[Path]:
     files = [folder / f"{number}.html" for number in range(pages)]
     for number, file in enumerate(files):
-        file.write_text(case.make_page(random.Random(number)), encoding="utf-8")
+        file.write_text(make_page(random.Random(number)), encoding="utf-8")
+    return files
+
+
+def speeds_of(contestants: list[Any], pages: int, rounds: int) -> list[float]:
+    times = [[cpu_time(contestant) for contestant in contestants] for _ in range(rounds)]
+    return [pages / median(column) for column in zip(*times, strict=True)]
+
+
+def measure_short(title: str, folder: Path, pages: int, rounds: int) -> list[float]:
+    make_page, job, by_hand = SHORT_CASES[title]
+    files = write_pages(make_page, folder, pages)
+    (folder / "short.yml").write_text(json.dumps(job | {"url": [file.name for file in files]}))
+
+    def with_spejl() -> Any:
+        return run_job(load_job(folder / "short.yml", folder), Host(dry_run=True)).table
+
+    def with_parsel() -> list[list[Any]]:
+        return [row for file in files for row in by_hand(file.read_bytes(), file.as_uri())]
+
+    if [[row[name] for name in job["columns"]] for row in with_spejl()] != with_parsel():
+        raise SystemExit(f"{title}: spejl and parsel give different rows")
+    return speeds_of([with_spejl, with_parsel], pages, rounds)
+
+
+def measure(case: Case, folder: Path, pages: int, rounds: int) -> list[float]:
+    """Pages a second for each contestant."""
+    files = write_pages(case.make_page, folder, pages)
     job = {
         "locatorGroups": {"g": {"locators": [{"name": "n", "url": f.name} for f in files]}},
         "taskGroups": {"g": {"read": {"dataDef": "d", "steps": case.steps}}},
@@ -204,8 +313,7 @@ def measure(case: Case, folder: Path, pages: int, rounds: int) -> list[float]:
     ]
     if len({tuple(contestant()) for contestant in contestants}) != 1:
         raise SystemExit(f"{case.title}: spejl and parsel give different lines")
-    times = [[cpu_time(contestant) for contestant in contestants] for _ in range(rounds)]
-    return [pages / median(column) for column in zip(*times, strict=True)]
+    return speeds_of(contestants, pages, rounds)
 
 
 def cpu_time(work: Callable[[], object]) -> float:
@@ -214,7 +322,7 @@ def cpu_time(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def cost_by_history(folder: Path, *, is_changing: bool) -> list[float]:
+def cost_by_history(folder: Path, *, is_changing: bool, keeps_all: bool = False) -> list[float]:
     """The median CPU milliseconds of the 20 runs up to each of RUNS, for a page of 200 rows."""
     item = {"name": "name", "selector": "b", "indexRange": "1-200"}
     job = {
@@ -228,13 +336,17 @@ def cost_by_history(folder: Path, *, is_changing: bool) -> list[float]:
             }
         },
     }
+    if keeps_all:
+        columns = {"name": "b", "price": "i"}
+        job = {"url": "page.html", "each": "li", "columns": columns, "key": "name", "keep": "all"}
     (folder / "prices.yml").write_text(json.dumps(job))
     (folder / "spejl.toml").touch()
     settings, times = config.load(folder / "spejl.toml"), []
     with open_store(settings.database, writable=True) as store:
         run = partial(runner.run, load_job(folder / "prices.yml", folder), settings, store)
         for number in range(RUNS[-1]):
-            rows = (f"<li><b>{n}</b><i>{number * is_changing}</i>" for n in range(200))
+            first = number * 100 * keeps_all
+            rows = (f"<li><b>{first + n}</b><i>{number * is_changing}</i>" for n in range(200))
             (folder / "page.html").write_text("".join(rows))
             times.append(cpu_time(partial(run, threading.Event())))
         if store.value("SELECT count(*) FROM pipeline_runs WHERE status = 'ok'") != RUNS[-1]:
@@ -250,9 +362,19 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             speeds = measure(case, Path(folder), pages=200, rounds=9)
         print(line.format(case.title, *map(round, speeds)))
+    line = "{:<18}" + "{:>12}" * 3
+    print(line.format("pages a second", "short form", "by hand", "ratio"))
+    for title in SHORT_CASES:
+        with TemporaryDirectory() as folder:
+            ours, theirs = measure_short(title, Path(folder), pages=200, rounds=7)
+        print(line.format(title, round(ours), round(theirs), f"{ours / theirs:.2f}"))
     line = "{:<18}" + "{:>12}" * len(RUNS)
     print(line.format("ms a run, at run", *RUNS))
-    for title, is_changing in ("200 rows change", True), ("nothing changes", False):
+    for title, is_changing, keeps_all in [
+        ("200 rows change", True, False),
+        ("nothing changes", False, False),
+        ("100 more are kept", False, True),
+    ]:
         with TemporaryDirectory() as folder:
-            costs = cost_by_history(Path(folder), is_changing=is_changing)
+            costs = cost_by_history(Path(folder), is_changing=is_changing, keeps_all=keeps_all)
         print(line.format(title, *(f"{cost:.1f}" for cost in costs)))

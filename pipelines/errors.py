@@ -20,6 +20,10 @@ class PageGone(RunFailed):
     """The page does not exist: status 404 or 410, or a missing file."""
 
 
+class Refused(RunFailed):
+    """spejl's own rules forbid the request."""
+
+
 class Stopped(BaseException):
     """The host asked the run to stop. Like KeyboardInterrupt, it passes `except Exception`."""
 

@@ -1,6 +1,7 @@
 """What passes from step to step: locators, pages and rows."""
 
 import gzip
+import re
 import zlib
 from codecs import BOM_UTF8
 from dataclasses import dataclass
@@ -8,18 +9,22 @@ from datetime import datetime
 from enum import IntEnum
 from functools import cached_property
 from io import BytesIO
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import urljoin
 
+from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 from pipelines.definitions.data_def import Axis
 from pipelines.definitions.settings import MAX_PAGE_BYTES
 from pipelines.errors import RunFailed
-from pipelines.selectors.html import Element, parse_html
+from pipelines.selectors.html import Element, parse_document, parse_html
+from pipelines.selectors.json_matches import parse_json
 from pipelines.selectors.xml import is_xml, parse_xml
 
 Value: TypeAlias = str | int | float | bytes | None
+
+_BASE_TAG = re.compile("<base", re.IGNORECASE)
 
 
 class Reach(IntEnum):
@@ -51,6 +56,7 @@ class Page:
 
     `fetched_at` is the start of the run that fetched it, `content_type` is the HTTP header, `reach`
     is how far its links may lead, and `max_bytes` is how large gzipped `content` may become.
+    `next_link` is the next page by the header `Link`.
     """
 
     url: str
@@ -59,6 +65,7 @@ class Page:
     content_type: str = ""
     reach: Reach = Reach.PUBLIC
     max_bytes: int = MAX_PAGE_BYTES
+    next_link: str = ""
 
     @property
     def media_type(self) -> str:
@@ -90,8 +97,19 @@ class Page:
         return parse_xml(self.text) if self.is_xml else parse_html(self.text)
 
     @cached_property
+    def document(self) -> LexborHTMLParser:
+        """A tree that is quicker to make than `html`, and answers only CSS."""
+        return parse_document(self.text)
+
+    @cached_property
+    def json(self) -> Any:
+        return parse_json(self.text)
+
+    @cached_property
     def base_url(self) -> str:
         """Where the page's relative links start."""
+        if not (_BASE_TAG.search(self.text) and self.text.lstrip().startswith("<")):
+            return self.url
         base = self.html.find("head/base[@href]")
         try:
             return self.url if base is None else urljoin(self.url, base.get("href", "").strip())
@@ -99,7 +117,7 @@ class Page:
             return self.url
 
     @cached_property
-    def _decoded(self) -> tuple[str, str]:
+    def unpacked(self) -> bytes:
         content = self.content
         if content.startswith(b"\x1f\x8b"):
             try:
@@ -110,7 +128,11 @@ class Page:
                 raise RunFailed(
                     f"unpacked, the page is larger than {self.max_bytes:,} bytes (loader.maxBytes)"
                 )
-        return html_to_unicode(self.content_type, content)
+        return content
+
+    @cached_property
+    def _decoded(self) -> tuple[str, str]:
+        return html_to_unicode(self.content_type, self.unpacked)
 
 
 @dataclass(slots=True)

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from pipelines.errors import PageGone, RunFailed, Stopped
 from pipelines.fetch.secrets import hide_secrets_in_text
+from pipelines.fetch.variables import missing_secrets
 from pipelines.records import Locator, Page, Row
 from pipelines.runtime.columns import Columns
 from pipelines.runtime.context import Context, Host, Run
@@ -68,17 +68,15 @@ class _Runner:
         self._asked_for: set[str] = set()
         self._emptied: set[str] = set()
         self._losses: list[str] = []
-        self._errors: list[str] = []
-        self._warnings: list[str] = []
+        self._errors, self._warnings = self._run.errors, self._run.warnings
         self._steps: dict[Task, list[Step]] = {}
-        self._pages = 0
         self._row_count = 0
         self._page_numbers: Counter[tuple[Task, str]] = Counter()
         self._has_found: dict[Task, bool] = {}
 
     def result(self) -> RunResult:
         try:
-            with closing(self._run.web), self._attempt("the run"):
+            with self._run.closing, self._run.attempt("the run"):
                 self._work()
         except Stopped:
             self._errors.append("the run was stopped before it was complete")
@@ -87,7 +85,7 @@ class _Runner:
         if not is_trusted:
             self._table = Table(self._job, self._columns)
         if not self._errors and not (self._run.host.dry_run or self._run.host.writes_files):
-            with self._attempt("output"):
+            with self._run.attempt("output"):
                 self._run.outputs.publish()
         self._warnings += [
             f"{task.place}: the task `{task.name}` found nothing"
@@ -96,9 +94,9 @@ class _Runner:
         ]
         outputs = self._run.outputs
         return RunResult(
-            [hide_secrets_in_text(error) for error in self._errors],
-            self._warnings,
-            self._pages,
+            self._without_secrets(self._errors),
+            self._without_secrets(self._warnings),
+            self._run.pages,
             len(self._table) if self._job.table or self._errors else self._row_count,
             self._table,
             self._next_baseline(),
@@ -106,22 +104,31 @@ class _Runner:
             outputs.publish,
         )
 
+    def _without_secrets(self, messages: list[str]) -> list[str]:
+        hide = self._run.variables.hide
+        return [hide_secrets_in_text(hide(message)) for message in dict.fromkeys(messages)]
+
     def _work(self) -> None:
         self._run.check_stop()
+        if missing := missing_secrets(self._job.secrets, self._run.host.secrets):
+            self._errors += missing
+            return
         for task in self._job.tasks:
             self._steps[task] = [blueprint.build() for blueprint in task.steps]
             for step in self._steps[task]:
                 step.start(self._run)
+            if task.reads_pages:
+                loader = self._steps[task][_after_loader(task) - 1]
+                self._run.loaders.setdefault(task.group, loader.run)
         for group in self._job.groups.values():
             self._start(group)
         for locator, summary in self._run.frontier:
             self._run.check_stop()
             self._asked_for.add(summary.id)
-            with self._attempt(summary.url):
+            with self._run.attempt(summary.url):
                 self._visit(locator, summary)
         if self._run.frontier.overflowed:
-            limit = self._job.settings.max_pages
-            self._errors.append(f"the job has more than {limit:,} pages (loader.maxPages)")
+            self._errors.append(self._run.frontier.too_many)
 
     def _start(self, group: TaskGroup) -> None:
         """Runs the tasks that need no page, and the seeder of the first that does."""
@@ -129,7 +136,7 @@ class _Runner:
         for task in group.tasks:
             origin = Locator(task.name, group.name, f"task:{group.name}/{task.name}")
             context = Context(self._run, task, origin)
-            with self._attempt(f"task {task.name}"):
+            with self._run.attempt(f"task {task.name}"):
                 if not task.reads_pages:
                     self._keep(self._pass(self._steps[task], None, context) or (), context)
                 elif not seeded:
@@ -151,20 +158,23 @@ class _Runner:
         except PageGone as error:
             if not locator.may_be_gone:
                 raise
-            self._warnings.append(f"{summary.url} is gone, and gives no rows: {error}")
+            if not self._run.frontier.is_guess:
+                self._warnings.append(f"{summary.url} is gone, and gives no rows: {error}")
             return
         if not self._run.frontier.is_new_destination(locator, page.url):
             return
-        self._pages += 1
+        self._run.pages += 1
         # Locators with different names can read the same page.
         summary.tasks = self._summary.setdefault(summary.id, summary).tasks
         for task in tasks:
             self._page_numbers[task, locator.name] += 1
             number = self._page_numbers[task, locator.name]
             context = Context(self._run, task, locator, page, number)
-            with self._attempt(f"{summary.url}, task {task.name}"):
+            with self._run.attempt(f"{summary.url}, task {task.name}"):
                 reading = self._steps[task][_after_loader(task) :]
                 self._finish(self._pass(reading, page, context), context, summary)
+        if self._run.frontier.is_guess and not any(each.found for each in summary.tasks.values()):
+            del self._summary[summary.id]  # It is past the end of its list.
 
     def _pass(self, steps: Sequence[Step], data: Any, context: Context) -> Any:
         for step in steps:
@@ -186,8 +196,17 @@ class _Runner:
         else:
             found = any(row.found for row in rows)
             self._has_found[task] = found or self._has_found.get(task, False)
-        before = self._baseline.get(page.id)
-        if not found and before and before.tasks.get(task.name, TaskSummary()).found:
+        earlier = self._baseline.get(page.id)
+        before = earlier.tasks.get(task.name) if earlier else None
+        is_outgrown = before and before.fits and page.tasks.get(task.name, before).fits is False
+        if is_outgrown and not settings.accept_losses:
+            self._losses.append(
+                f"{page.url}, task {task.name}: the list has outgrown its `indexRange`, which "
+                "ended while the page had more; leave the range open, as in `1-`"
+            )
+            return
+        may_be_empty = self._job.keeps_all or self._run.frontier.is_guess
+        if not found and before and before.found and not may_be_empty:
             self._emptied.add(page.id)
             if not (settings.allow_empty_pages or settings.accept_losses):
                 self._losses.append(
@@ -207,7 +226,7 @@ class _Runner:
             deque(rows, maxlen=0)
             return 0
         name, url = context.locator.name, context.shown_url
-        return self._table.extend(rows, context.task, name, url)
+        return self._table.extend(self._run.without_secrets(rows), context.task, name, url)
 
     def _checking_stop(self, entries: Iterable[Any]) -> Iterator[Any]:
         for entry in entries:
@@ -228,7 +247,9 @@ class _Runner:
         """Adds the errors that only the whole run can show. False if no row is to be stored."""
         is_accepted = self._job.settings.accept_losses
         is_trusted = is_accepted or self._hold_losses()
-        if self._found_nothing() and (self._errors or not (is_accepted and self._baseline)):
+        is_quiet = self._job.keeps_all and self._job.settings.allow_empty_pages
+        may_be_empty = is_quiet or (is_accepted and self._baseline)
+        if self._found_nothing() and (self._errors or not may_be_empty):
             is_trusted = False
             if not self._errors:
                 what = "only not-found facts" if self._row_count else "no rows"
@@ -245,7 +266,7 @@ class _Runner:
         open_tasks = {(t.group, t.name) for t in self._job.tasks if t.value_names is None}
         damage = blanked_columns(before, now, open_tasks)
         # A failed or empty page already explains why rows are missing.
-        if not (self._errors or self._losses):
+        if not (self._errors or self._losses or self._job.keeps_all):
             self._losses = lost_next_links(before, now)
             if not (self._losses or self._table.key_problem()):
                 damage += fewer_rows(before, now, self._emptied | self._unseeded())
@@ -271,14 +292,6 @@ class _Runner:
         # A partial run removes nothing, but the pages that it adds to the table count from now on.
         added = self._summary if len(self._table) else {}
         return self._baseline | {i: page for i, page in added.items() if i not in self._baseline}
-
-    @contextmanager
-    def _attempt(self, subject: str) -> Iterator[None]:
-        """A failure ends this piece of work, and the rest of the run goes on."""
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            self._errors.append(f"{subject}: {self._job.explain(error)}")
 
 
 def _after_loader(task: Task) -> int:

@@ -27,6 +27,8 @@ class TaskSummary(Struct, omit_defaults=True):
     """By item and column: each item's facts count as a column of their own."""
     row_hashes: list[int] = []
     """Only in a job with next-page links, to tell a row that has moved from one that is lost."""
+    fits: bool | None = None
+    """Whether its closed index ranges reach the end of their lists, if it has such ranges."""
 
 
 class PageSummary(Struct, omit_defaults=True):

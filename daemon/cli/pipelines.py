@@ -13,6 +13,7 @@ from daemon.common.logs import counted, log, one_line
 from daemon.pipeline_jobs import isolation
 from daemon.pipeline_jobs.folder import JobFile, discover, with_conflicts
 from pipelines.errors import DefinitionError
+from pipelines.fetch.variables import missing_secrets, read_secrets
 from store.open import open_store
 
 _path = click.argument("path", type=click.Path(exists=True, path_type=Path))
@@ -37,6 +38,8 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
             file = JobFile(path, config, _settings(overrides))
             job, _ = file.load()
             isolation.check(file, job, stop)
+        for missing in missing_secrets(job.secrets, read_secrets(job.secrets)):
+            log.warning("%s: %s", job.name, missing)
         click.echo(f"{job.name}: ok")
         return
     entries = with_conflicts([isolation.checked(entry, stop) for entry in discover(config)])

@@ -1,4 +1,4 @@
-"""Checks and runs a job. One with Python of its own gets a child process, which can be killed.
+"""Checks and runs a job. One with its own Python or a browser gets a process that can be killed.
 
 The parent sends a task, and later perhaps a request to stop. The child answers with pickled pairs
 of a kind and a value, the last of which is "result" or "error".
@@ -16,6 +16,7 @@ from itertools import islice
 from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
@@ -26,6 +27,7 @@ from daemon.pipeline_jobs import runner, tables
 from daemon.pipeline_jobs.folder import Entry, JobFile
 from daemon.pipeline_jobs.tables import Outcome, owner_of
 from pipelines.errors import DefinitionError
+from pipelines.fetch.variables import read_secrets
 from pipelines.runtime.job import Job
 from store.open import open_store
 from store.projection.derived import Store
@@ -36,6 +38,7 @@ STOP_SECONDS = 3
 _POLL_SECONDS = 0.1
 
 Show = Callable[[list[str]], object]
+Secrets = dict[str, str]
 
 
 class _Killed(Failure):
@@ -61,16 +64,16 @@ def checked(entry: Entry, stop: threading.Event) -> Entry:
 
 
 def dry_run(file: JobFile, job: Job, show: Show) -> Outcome:
-    if not job.has_own_code:
-        return _dry_run(file, job, show, lambda _: None)
+    if not job.needs_process:
+        return _dry_run(file, job, show, lambda _: None, read_secrets(job.secrets))
     outcome: Outcome = _in_child("dry run", file, job, threading.Event(), show)
     return outcome
 
 
 def run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> Outcome:
     """A run that was killed, or whose Python could not be loaded, is recorded from here."""
-    if not job.has_own_code:
-        return _run(file, job, store, stop, lambda _: None)
+    if not job.needs_process:
+        return _run(file, job, store, stop, lambda _: None, read_secrets(job.secrets))
     started = datetime.now(UTC)
     try:
         outcome: Outcome = _in_child("run", file, job, stop)
@@ -83,8 +86,10 @@ def run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> Outcome
     return outcome
 
 
-def _dry_run(file: JobFile, job: Job, show: Show, progress: runner.Progress) -> Outcome:
-    result = runner.dry_run(job, file.config, progress)
+def _dry_run(
+    file: JobFile, job: Job, show: Show, progress: runner.Progress, secrets: Secrets
+) -> Outcome:
+    result = runner.dry_run(job, file.config, progress, secrets)
     progress(inf)
     lines = result.lines()
     while some := list(islice(lines, 1000)):
@@ -93,19 +98,28 @@ def _dry_run(file: JobFile, job: Job, show: Show, progress: runner.Progress) -> 
 
 
 def _run(
-    file: JobFile, job: Job, store: Store, stop: threading.Event, progress: runner.Progress
+    file: JobFile,
+    job: Job,
+    store: Store,
+    stop: threading.Event,
+    progress: runner.Progress,
+    secrets: Secrets,
 ) -> Outcome:
     with store.locks.hold(owner_of(job.name), wait=file.in_daemon):
-        result, error = runner.run(job, file.config, store, stop, progress)
+        result, error = runner.run(job, file.config, store, stop, progress, secrets)
     return Outcome(result.row_count, result.pages, error)
 
 
 def _in_child(task: str, file: JobFile, job: Job, stop: threading.Event, show: Show = len) -> Any:
     """Raises DefinitionError if loading fails, and Failure if the task does."""
     limit, is_loaded, stop_by = job.settings.stall_timeout_ms / 1000, False, inf
-    with closing(ChildProcess(__name__)) as child:
+    # The child does not see our environment, and gets only the secrets that its job names.
+    secrets = {} if task == "check" else read_secrets(job.secrets)
+    # A browser that is killed leaves its profile, with the cookies, in the temporary folder.
+    scratch = TemporaryDirectory(prefix="spejl-", ignore_cleanup_errors=True)
+    with scratch, closing(ChildProcess(__name__)) as child:
         try:
-            child.send(pickle.dumps((task, file)))
+            child.send(pickle.dumps((task, file, secrets, scratch.name)))
             deadline = monotonic() + LOAD_SECONDS
             while True:
                 if stop.is_set() and stop_by == inf:
@@ -138,7 +152,7 @@ def _in_child(task: str, file: JobFile, job: Job, stop: threading.Event, show: S
                 raise value
             return value
     if is_loaded:
-        raise _Killed(f"the job's Python {cause}")
+        raise _Killed(f"the job's {'Python' if job.has_own_code else 'browser'} {cause}")
     raise DefinitionError(f"{file.path}:1: the job's Python {cause}")
 
 
@@ -149,24 +163,26 @@ class _Child:
         self._last_report = -inf, inf
 
     def serve(self) -> None:
-        task, file = pickle.loads(self._connection.recv_bytes())
+        task, file, secrets, os.environ["TMPDIR"] = pickle.loads(self._connection.recv_bytes())
         threading.Thread(target=self._await_stop, daemon=True).start()
         try:
-            self._send("result", self._perform(task, file))
+            self._send("result", self._perform(task, file, secrets))
         except DefinitionError as error:
             self._send("error", error)
         except EXPECTED as error:
             self._send("error", Failure(describe(error)))
 
-    def _perform(self, task: str, file: JobFile) -> object:
+    def _perform(self, task: str, file: JobFile, secrets: Secrets) -> object:
         job, _ = file.load(with_own_code=True)
         if task == "check":
             return job.files
         self._progress(inf)
         if task == "dry run":
-            return _dry_run(file, job, lambda lines: self._send("lines", lines), self._progress)
+            return _dry_run(
+                file, job, lambda lines: self._send("lines", lines), self._progress, secrets
+            )
         with open_store(file.config.database, writable=True, create=False) as store:
-            return _run(file, job, store, self._stop, self._progress)
+            return _run(file, job, store, self._stop, self._progress, secrets)
 
     def _progress(self, extra_seconds: float) -> None:
         """It is called for each row, so the parent is told only now and then."""

@@ -20,6 +20,7 @@ from daemon.pipeline_jobs.folder import table_owner
 from daemon.pipeline_jobs.tables import owner_of, store_rows
 from pipelines.errors import RunFailed
 from pipelines.fetch.secrets import hide_secrets, hide_secrets_in_text
+from pipelines.fetch.variables import read_secrets
 from pipelines.run import RunResult, run_job
 from pipelines.runtime.columns import Columns
 from pipelines.runtime.context import Host
@@ -47,12 +48,13 @@ Progress = Callable[[float], None]
 """As `Host.progress`. Waiting for ever is allowed while none of the job's own code runs."""
 
 
-def dry_run(job: Job, config: Config, progress: Progress) -> RunResult:
+def dry_run(job: Job, config: Config, progress: Progress, secrets: Mapping[str, str]) -> RunResult:
     with _address_matcher(config) as match:
         host = Host(
             query=partial(_query, config, None),
             match_address=match,
             timezone=config.timezone,
+            secrets=secrets,
             dry_run=True,
             progress=progress,
         )
@@ -65,6 +67,7 @@ def run(
     store: Store,
     stop: threading.Event,
     progress: Progress = lambda _: None,
+    secrets: Mapping[str, str] | None = None,
 ) -> tuple[RunResult, str | None]:
     """Returns the result, and the error if the run failed. Runs of one job never overlap."""
     owner, started = owner_of(job.name), datetime.now(UTC)
@@ -79,6 +82,7 @@ def run(
                 match_address=match,
                 baseline=_baseline(store, job, writer, salt),
                 salt=salt,
+                secrets=read_secrets(job.secrets) if secrets is None else secrets,
                 writes_files=True,
                 timezone=config.timezone,
                 now=started,
@@ -129,17 +133,19 @@ def _baseline(store: Store, job: Job, owner: str, salt: bytes) -> Summary:
     stream = streams(store).get(job.table or "")
     if not (stream and stream.owner == owner and any(task.reads_pages for task in job.tasks)):
         return {}
-    table = stream.table
+    table, columns = stream.table, Columns(job)
+    if job.keeps_all:
+        return {}
 
     def hidden(row: dict[str, Any]) -> dict[str, Any]:
         return row | {"url": hide_secrets(row["url"], salt)}
 
     # Such a table may hold secrets in its URLs, and its keys must match those of this run.
-    if any(hidden(row) != row for row in live_rows(store, table.name)):
+    if not columns.are_declared and any(hidden(row) != row for row in live_rows(store, table.name)):
         with open_batch(store, owner) as batch:
             batch.stream(table).replace(map(hidden, live_rows(store, table.name)))
             batch.publish()
-    return Summariser(job, Columns(job)).of_table(live_rows(store, table.name))
+    return Summariser(job, columns).of_table(live_rows(store, table.name))
 
 
 class _CacheWithoutForgotten(PageCache):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from pipelines.errors import RunFailed
 from pipelines.runtime.summariser import is_blank
 from pipelines.runtime.table import Table as Rows
 from store import log
@@ -95,13 +96,20 @@ def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bo
 
     Only a complete run can tell that a row or a value is gone.
     """
-    if not (complete or len(rows)):
+    if not (len(rows) or (complete and not rows.keeps_all)):
         return 0
-    writer = batch.stream(_declaration(batch, name, rows))
+    before = batch.declared(name)
+    writer = batch.stream(_declaration(before, name, rows))
     stamped = _stamped(rows, writer.stream.table, run_id)
     ignoring = {"run_id", *rows.uncompared_columns}
-    if complete:
+    if complete and not (rows.keeps_all and before):
         writer.replace(stamped, ignoring=ignoring)
+        return len(rows)
+    if complete:
+        if writer.rekeyed:
+            writer.replace(_under_new_key(writer.rows(), writer.stream.table))
+        for row in stamped:
+            writer.put(row, ignoring=ignoring)
         return len(rows)
     writer.check_key()
     taken = 0
@@ -114,14 +122,27 @@ def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bo
     return taken
 
 
-def _declaration(batch: Batch, name: str, rows: Rows) -> Table:
-    before = batch.declared(name)
+def _under_new_key(kept: list[dict[str, Any]], table: Table) -> list[dict[str, Any]]:
+    """Rows that have left the page cannot be fetched again, so none may be lost to a new key."""
+    keys = {tuple(row.get(name) for name in table.key) for row in kept}
+    if len(keys) < len(kept) or any(None in key for key in keys):
+        raise RunFailed(
+            f"the rows that are kept cannot be told apart by {', '.join(table.key)}; "
+            "go back to the old `key`, or name a new `table`"
+        )
+    text_keys = [name for name in table.key if table.columns[name] == "TEXT"]
+    return [row | {name: str(row[name]) for name in text_keys} for row in kept]
+
+
+def _declaration(before: Table | None, name: str, rows: Rows) -> Table:
     if before and not len(rows):
         return before
     # Other columns have no type, so that each value stays what the page or the query gave.
     columns: dict[str, ColumnType] = dict.fromkeys((*rows.columns, "run_id"), "")
     for column in rows.key:
         is_whole_numbers = len(rows) and all(type(row[column]) is int for row in rows)
+        if rows.keeps_all and before and column in before.key:
+            is_whole_numbers = is_whole_numbers and before.columns[column] == "INTEGER"
         columns[column] = "INTEGER" if is_whole_numbers else "TEXT"
     return Table(name, rows.key, columns)
 

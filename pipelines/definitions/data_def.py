@@ -123,6 +123,10 @@ class DataDef:
     def axes(self) -> list[Axis]:
         return list(dict.fromkeys(axis for series in self.series for axis in series))
 
+    @cached_property
+    def has_filters(self) -> bool:
+        return any(axis.filters for axis in self.axes)
+
 
 def read_data_def(name: str, section: Section) -> DataDef:
     read(section, _DataDefKeys)

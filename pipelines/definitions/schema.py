@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -79,7 +79,13 @@ def read(section: Section, schema: type[OptionsT]) -> OptionsT:
     try:
         return msgspec.convert(section, schema, strict=False)
     except msgspec.ValidationError as error:
-        raise DefinitionError(_explain(section, str(error))) from None
+        # Options within options know their own lines.
+        for field in msgspec.structs.fields(schema):
+            for kind in (field.type, *get_args(field.type)):
+                is_options = isinstance(kind, type) and issubclass(kind, Options)
+                if is_options and isinstance(section.get(field.encode_name), Section):
+                    read(section[field.encode_name], kind)
+        raise DefinitionError(_explain(section, schema, str(error))) from None
 
 
 def entries(section: Section, key: str, wrapper: str | None = None) -> list[Section]:
@@ -99,14 +105,23 @@ def entries(section: Section, key: str, wrapper: str | None = None) -> list[Sect
     return [entry.section(wrapper) for entry in listed] if wrapper else listed
 
 
-def _explain(section: Section, message: str) -> str:
+def _words_of(schema: type[Options], key: str) -> list[str]:
+    """The words that a key may have, if it is one of a few."""
+    kinds = (f.type for f in msgspec.structs.fields(schema) if f.encode_name == key)
+    literals = (k for kind in kinds for k in (kind, *get_args(kind)) if get_origin(k) is Literal)
+    return [str(word) for literal in literals for word in get_args(literal)]
+
+
+def _explain(section: Section, schema: type[Options], message: str) -> str:
     cause, _, path = message.partition(" - at `$.")
     for jargon, words in _PLAIN_WORDS.items():
         cause = re.sub(jargon, words, cause)
     key = next((key for key in section if re.match(rf"{re.escape(key)}[`.\[]", path)), None)
     if key is None:
         return f"{section.place}: {cause}"
-    written = (
-        f", not `{section[key][:80]}`" if section[key] and isinstance(section[key], str) else ""
-    )
+    if len(choices := _words_of(schema, key)) > 1:
+        cause = f"expected {', '.join(choices[:-1])} or {choices[-1]}"
+    # What stands in place of a login's fields may hold the password.
+    is_shown = isinstance(section[key], str) and key not in ("form", "headers", "login")
+    written = f", not `{section[key][:80]}`" if section[key] and is_shown else ""
     return f"{section.where(key)}: `{key}`: {cause}{written}".replace("\n", "\\n")

@@ -47,6 +47,7 @@ class Settings(Options):
     max_bytes: Count = field(default=MAX_PAGE_BYTES, name="loader.maxBytes")
     max_rows: Count = field(default=100_000, name="parser.maxRows")
     allow_empty_pages: bool = field(default=False, name="parser.allowEmptyPages")
+    allow_split_numbers: bool = field(default=False, name="parser.allowSplitNumbers")
     accept_losses: bool = field(default=False, name="run.acceptLosses")
     stall_timeout_ms: Count = field(default=1_800_000, name="run.stallTimeout")
     max_open_range: Count = field(default=10_000, name="parser.maxOpenRange")

@@ -1,9 +1,12 @@
 """Reads YAML into dicts that remember their lines, within limits of size, depth and aliases.
 
 Every scalar but null stays text, so `no` and `010` mean what they say. The schema makes numbers
-and booleans where it expects them.
+and booleans where it expects them. Only in a request's `json`, which has no schema, do unquoted
+numbers, `true` and `false` mean what they do in JSON.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ from pipelines.errors import DefinitionError
 MAX_BYTES = 2 * 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
+_JSON_SCALAR = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+)?")
 _NO_BREAK_SPACE = "this line has a no-break space, as pasted from a web page; type a plain one"
 
 
@@ -32,6 +36,10 @@ class Section(dict[str, Any]):
     def put(self, key: str, value: Any, place: str) -> None:
         self[key] = value
         self._places[key] = place
+
+    def update_from(self, other: "Section") -> None:
+        for key, value in other.items():
+            self.put(key, value, other.where(key))
 
     def without(self, *keys: str) -> "Section":
         rest = Section(self.place)
@@ -85,6 +93,8 @@ def _syntax_problem(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> 
         return f"{cause}; {_NO_BREAK_SPACE}"
     if written.startswith(b"schedule:"):
         return f"{cause}; put the schedule in quotes"
+    if re.search(rb"[{\[].*(?:\$\{|: [^\s\"']*\w\[)|: [@*>]|: .*: ", written):
+        return f"{cause}; put a selector or a ${{...}} in quotes"
     if written.startswith(b"```"):
         return f"{cause}; remove the ``` lines around the job"
     if error.context_mark and error.context_mark.line + 1 != line:
@@ -100,6 +110,7 @@ class _Builder:
         self._events = events
         self._anchors: dict[str | None, tuple[Any, int]] = {}
         self._values = 0
+        self._keys: list[str] = []  # Those that lead to the value that is being read.
 
     def document(self) -> Section:
         document = Section(f"{self._path}:1")
@@ -108,7 +119,7 @@ class _Builder:
                 if document:
                     raise self._error(event, "a second YAML document starts here; use two files")
                 if not isinstance(value, Section):
-                    raise self._error(event, "a job file holds keys such as `taskGroups`")
+                    raise self._error(event, "a job file holds keys such as `url` or `taskGroups`")
                 document = value
         return document
 
@@ -130,6 +141,8 @@ class _Builder:
                 raise self._error(event, _NO_BREAK_SPACE)
             is_null = not event.style and event.value in ("", "~", "null")
             value = None if is_null else event.value
+            if not event.style and self._is_in_json() and _JSON_SCALAR.fullmatch(event.value):
+                value = json.loads(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(entry, depth + 1) for entry in self._entries()]
         else:
@@ -142,19 +155,26 @@ class _Builder:
         section = Section(self._place(start))
         for event in self._entries():
             key = self._value(event, depth)
+            if isinstance(event, yaml.ScalarEvent) and key is not None:
+                key = event.value
             if not isinstance(key, str):
                 raise self._error(event, "a key must be text")
             if key in section:
                 raise self._error(event, f"`{key}` is already set at {section.where(key)}")
+            self._keys.append(key)
             section.put(key, self._value(next(self._events), depth), self._place(event))
+            self._keys.pop()
 
         merged = section.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, Section):
                 raise section.error("<<", "only mappings can be merged")
-            for key, value in defaults.without(*section).items():
-                section.put(key, value, defaults.where(key))
+            section.update_from(defaults.without(*section))
         return section
+
+    def _is_in_json(self) -> bool:
+        keys = self._keys
+        return "json" in keys[1:] and keys[keys.index("json", 1) - 1] in ("request", "login")
 
     def _entries(self) -> Iterator[yaml.Event]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

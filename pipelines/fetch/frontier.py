@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from pipelines.errors import RunFailed
 from pipelines.fetch.urls import identity, is_web
 from pipelines.records import Locator
 from pipelines.summary import PageSummary, TaskSummary
@@ -16,13 +17,32 @@ class Frontier:
     def __init__(self, base: Path, max_pages: int, shown: Callable[[str], str]) -> None:
         self._base = base
         self._room = max_pages
+        self.too_many = f"the job has more than {max_pages:,} pages (loader.maxPages)"
         self._shown = shown
         # With each page, the id of the first page of its list.
         self._waiting: deque[tuple[Locator, PageSummary, str]] = deque()
         self._current: tuple[PageSummary, str] | None = None
         self._next_pages: Counter[str] = Counter()
         self._seen: set[tuple[str, str, str]] = set()
+        self._guesses: set[str] = set()
         self.overflowed = False
+
+    @property
+    def page(self) -> PageSummary:
+        """The one that is being read."""
+        assert self._current
+        return self._current[0]
+
+    @property
+    def first_page(self) -> str:
+        """The id of the first page of the list that is being read."""
+        assert self._current
+        return self._current[1]
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the page was counted up to, and so may be past the end of its list."""
+        return bool(self._guesses) and self.page.id in self._guesses
 
     def __iter__(self) -> Iterator[tuple[Locator, PageSummary]]:
         while self._waiting:
@@ -35,7 +55,9 @@ class Frontier:
             page = PageSummary(locator.group, self._shown(locator.url))
             self._waiting.append((locator, page, page.id))
 
-    def add_link(self, locator: Locator, task: str, *, is_next_page: bool) -> None:
+    def add_link(
+        self, locator: Locator, task: str, *, is_next_page: bool, is_guess: bool = False
+    ) -> None:
         """Adds a link that a task has found on the page that is being read."""
         assert self._current
         parent, first = self._current
@@ -44,10 +66,18 @@ class Frontier:
         if not self._admit(locator):
             return
         page = PageSummary(locator.group, self._shown(locator.url), parent.id, parent.page_numbers)
+        if is_guess:
+            self._guesses.add(page.id)
         if is_next_page:
             self._next_pages[first] += 1
             page.page_numbers = {**parent.page_numbers, first: self._next_pages[first] + 1}
         self._waiting.append((locator, page, first if is_next_page else page.id))
+
+    def make_room(self) -> None:
+        """For a page that a step fetches by itself."""
+        if not self._room:
+            raise RunFailed(self.too_many)
+        self._room -= 1
 
     def _admit(self, locator: Locator) -> bool:
         key = self._key(locator, locator.url)
@@ -71,5 +101,5 @@ class Frontier:
 
     def _key(self, locator: Locator, url: str) -> tuple[str, str, str]:
         # A link from a cached page to itself has the hash in place of the secret.
-        user = urlsplit(url).username or ""
+        user = (urlsplit(url).username or "") if "@" in url else ""
         return locator.name, locator.group, user + self._shown(identity(url, self._base))

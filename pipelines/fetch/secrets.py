@@ -35,6 +35,8 @@ def hide_secrets(url: str, salt: bytes) -> str:
             return f"{name}={quote(hidden, safe='')}"
         return parameter[0]
 
+    if "=" not in url and "@" not in url:
+        return url
     return _PARAMETER.sub(hide, _USER_INFO.sub(r"\1", url))
 
 

@@ -1,13 +1,15 @@
 """What a URL points at, where a link on a page leads, and reading a page from disk."""
 
 import re
+from collections.abc import Container
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
+from stat import S_ISREG
+from urllib.parse import quote, unquote, unquote_plus, urldefrag, urljoin, urlsplit
 
 from w3lib.url import safe_url_string
 
-from pipelines.errors import PageGone, RunFailed
+from pipelines.errors import PageGone, Refused, RunFailed
 from pipelines.fetch.secrets import with_password_of
 from pipelines.records import Locator, Page, Reach
 
@@ -17,7 +19,34 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def is_web(url: str) -> bool:
-    return urlsplit(url).scheme in _WEB_SCHEMES
+    return ":" in url and urlsplit(url).scheme in _WEB_SCHEMES
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port, the same for all their spellings."""
+    parts = urlsplit(safe_url_string(url))
+    site = parts.netloc.rpartition("@")[2].lower()
+    return f"{parts.scheme}://{site.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def is_within(url: str, origins: Container[str]) -> bool:
+    """A site that moves from http to https is still itself."""
+    own = origin(url)
+    return own in origins or own.replace("https:", "http:", 1) in origins
+
+
+def parameter(url: str, name: str) -> str | None:
+    pairs = (pair.partition("=") for pair in urlsplit(url).query.split("&"))
+    return next((unquote_plus(value) for key, _, value in pairs if unquote_plus(key) == name), None)
+
+
+def with_parameter(url: str, name: str, value: str | None) -> str:
+    """None takes it out. The other parameters keep their spelling."""
+    parts = urlsplit(url)
+    pairs = {pair: unquote_plus(pair.partition("=")[0]) for pair in parts.query.split("&") if pair}
+    new = [] if value is None else [f"{quote(name, safe='$[]')}={quote(value, safe='')}"]
+    kept = [each for pair, key in pairs.items() for each in (new if key == name else [pair])]
+    return parts._replace(query="&".join(kept if name in pairs.values() else kept + new)).geturl()
 
 
 def check_url(url: str) -> None:
@@ -38,7 +67,13 @@ def local_path(url: str, base: Path) -> Path:
     parts = urlsplit(url)
     if parts.scheme == "file":
         return (base / unquote(parts.path)).resolve()
-    return (base / unquote(parts.netloc + parts.path).lstrip("/")).resolve()
+    names = unquote(parts.netloc + parts.path).lstrip("/").split("/")
+    path = base
+    for name in names:  # `base` is resolved already, and most paths have no link beneath it.
+        path /= name
+        if name == ".." or path.is_symlink():
+            return base.joinpath(*names).resolve()
+    return path
 
 
 def identity(url: str, base: Path) -> str:
@@ -79,16 +114,20 @@ def _with_query_in(encoding: str, url: str) -> str:
 
 def allowed_path(locator: Locator, base: Path) -> Path:
     if locator.reach < Reach.FOLDER:
-        raise RunFailed("refused: a URL from the web cannot lead to a local file")
+        raise Refused("refused: a URL from the web cannot lead to a local file")
     path = local_path(locator.url, base)
     if locator.reach is Reach.FOLDER and not path.is_relative_to(base):
-        raise RunFailed(f"refused: a link cannot lead to a file outside {base}")
+        raise Refused(f"refused: a link cannot lead to a file outside {base}")
     return path
 
 
 def read_file(path: Path, max_bytes: int, now: datetime) -> Page:
-    if not path.is_file():
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        status = None
+    if status is None or not S_ISREG(status.st_mode):
         raise PageGone(f"there is no file {path}")
-    if path.stat().st_size > max_bytes:
+    if status.st_size > max_bytes:
         raise RunFailed(f"the file is larger than {max_bytes:,} bytes (loader.maxBytes)")
     return Page(path.as_uri(), path.read_bytes(), now, "", Reach.FOLDER, max_bytes)

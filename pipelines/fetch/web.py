@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from threading import Event
@@ -14,13 +15,16 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from protego import Protego
 from requests.cookies import RequestsCookieJar
+from requests.utils import parse_header_links
 from w3lib.url import safe_url_string
 
 from pipelines.definitions.settings import Settings
-from pipelines.errors import RunFailed, Stopped
-from pipelines.fetch.urls import is_web
+from pipelines.errors import Refused, RunFailed, Stopped
+from pipelines.fetch.urls import is_web, is_within, origin
+from pipelines.fetch.variables import Variables
 from pipelines.http.retry import RetryPolicy, retry_after
 from pipelines.http.transport import Session, is_public
+from pipelines.records import Page, Reach
 
 MAX_REDIRECTS = 10
 MAX_WAIT = 300
@@ -29,6 +33,7 @@ CONNECT_TIMEOUT = 10.0
 MAX_ROBOTS_BYTES = 500 * 1024
 _REDIRECTS = (301, 302, 303, 307, 308)
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_HARMLESS_HEADERS = ("accept", "accept-language", "user-agent")
 _ROBOTS_AGENT = re.compile(r"^[ \t]*user[ -]?agent[ \t]*:[ \t]*(([\w-]+)[^#\r\n]*)", re.I | re.M)
 
 
@@ -46,6 +51,41 @@ class WebHost:
     """Lends the `monotonic` time of each site's latest request, to space out all jobs' requests."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """`headers` go only to `origins`, and the body only to the origin that is asked first."""
+
+    method: str = "GET"
+    body: bytes | None = None
+    content_type: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    origins: frozenset[str] = frozenset()
+    public_headers: Mapping[str, str] = field(default_factory=dict)
+    is_paced: bool = True
+    """False for the parts of a page, which a browser asks for all at once."""
+
+    def is_for(self, url: str) -> bool:
+        return is_within(url, self.origins)
+
+    def headers_for(self, url: str) -> dict[str, str]:
+        is_own = bool(self.headers) and self.is_for(url)
+        headers = {
+            k: v for k, v in self.headers.items() if is_own or k.lower() in _HARMLESS_HEADERS
+        }
+        content_type = {"Content-Type": self.content_type} if self.content_type else {}
+        return {**content_type, **self.public_headers, **headers}
+
+    def redirected(self, status: int, source: str, target: str) -> "Request":
+        if status not in (307, 308):
+            return replace(self, method="GET", body=None, content_type="")
+        if self.body and not is_within(target, [origin(source)]):
+            raise Refused(f"refused: a redirect would send the request's body to {origin(target)}")
+        return self
+
+
+PLAIN = Request()
+
+
 @dataclass(frozen=True)
 class Answer:
     url: str
@@ -55,6 +95,14 @@ class Answer:
     content: bytes
     from_public: bool
     sets_cookies: bool
+    redirects: int = 0
+
+    def page(self, fetched_at: datetime, max_bytes: int) -> Page:
+        reach = Reach.PUBLIC if self.from_public else Reach.PRIVATE
+        links = parse_header_links(self.headers.get("Link", ""))
+        next_link = next((k["url"] for k in links if "next" in k.get("rel", "").split()), "")
+        content_type = self.headers.get("Content-Type", "")
+        return Page(self.url, self.content, fetched_at, content_type, reach, max_bytes, next_link)
 
 
 class _Transient(RunFailed):
@@ -69,7 +117,8 @@ class _Session(Session):
 
 
 class Web:
-    def __init__(self, settings: Settings, base: Path, host: WebHost) -> None:
+    def __init__(self, settings: Settings, base: Path, host: WebHost, variables: Variables) -> None:
+        self._variables = variables
         self._settings = settings
         self._host = host
         self._policy = RetryPolicy(settings.retries, FIRST_PAUSE, MAX_WAIT, _is_transient)
@@ -85,14 +134,25 @@ class Web:
             session.trust_env = False
             session.verify = str(base / settings.ca_file) if settings.ca_file else True
 
-    def get(self, url: str, conditions: Mapping[str, str], *, public_only: bool) -> Answer:
+    @property
+    def jar(self) -> RequestsCookieJar:
+        return self._cookies[None]
+
+    def get(
+        self,
+        url: str,
+        conditions: Mapping[str, str],
+        *,
+        public_only: bool,
+        request: Request = PLAIN,
+    ) -> Answer:
         """The final answer. `from_public` is set if any site on the way to it was public."""
         obey_robots, site = self._settings.obey_robots, urlsplit(url).netloc
         if skipped := self._cookie_pages.get(site):
             self._cookie_pages[site] = None
             with suppress(RunFailed):
                 self._follow(skipped[0], {}, skipped[1], obey_robots)
-        return self._follow(url, conditions, public_only, obey_robots)
+        return self._follow(url, conditions, public_only, obey_robots, request)
 
     def missed_cookies(self, url: str, *, public_only: bool) -> None:
         """A page that sets cookies came from the cache, where cookies are not kept.
@@ -101,46 +161,65 @@ class Web:
         """
         self._cookie_pages.setdefault(urlsplit(url).netloc, (url, public_only))
 
+    def take_turn(self, url: str, delay: float | None = None) -> None:
+        """Waits until it is polite to ask the site for more."""
+        delay = self._settings.delay_ms / 1000 if delay is None else delay
+        with self._host.turns() as turns:
+            now, site = monotonic(), _site(url)
+            turn = turns[site] = max(now, turns.get(site, now - delay) + delay)
+        self._wait(turn - now)
+
     def close(self) -> None:
         for session in self._sessions.values():
             session.close()
 
     def _follow(
-        self, url: str, conditions: Mapping[str, str], public_only: bool, obey_robots: bool
+        self,
+        url: str,
+        conditions: Mapping[str, str],
+        public_only: bool,
+        obey_robots: bool,
+        request: Request = PLAIN,
     ) -> Answer:
-        headers = {"User-Agent": self._settings.user_agent, **conditions}
         cookies, sets_cookies = self._cookies[urlsplit(url).username], False
-        for _ in range(MAX_REDIRECTS + 1):
+        for redirects in range(MAX_REDIRECTS + 1):
             url = safe_url_string(url)
+            self._variables.check_destination(url)
+            headers = {
+                "User-Agent": self._settings.user_agent,
+                **request.headers_for(url),
+                **conditions,
+            }
             delay = self._settings.delay_ms / 1000
             if obey_robots:
                 delay = max(delay, self._check_robots(url, public_only))
             session = self._sessions[public_only]
             session.cookies = cookies
-            answer = self._get_with_retries(session, url, headers, delay)
+            answer = self._get_with_retries(session, url, request, headers, delay)
             public_only = public_only or answer.from_public
             sets_cookies = sets_cookies or answer.sets_cookies
             if answer.status not in _REDIRECTS or "Location" not in answer.headers:
-                return replace(answer, from_public=public_only, sets_cookies=sets_cookies)
+                return replace(
+                    answer, from_public=public_only, sets_cookies=sets_cookies, redirects=redirects
+                )
             # http.client reads headers as Latin-1, and this gives the server its own bytes back.
             location = answer.headers["Location"].encode("latin-1")
-            url = urljoin(url, safe_url_string(location.decode(errors="replace")))
+            source, url = url, urljoin(url, safe_url_string(location.decode(errors="replace")))
             if not is_web(url):
-                raise RunFailed(f"refused: a redirect to {url}, which is not on the web")
+                raise Refused(f"refused: a redirect to {url}, which is not on the web")
+            request = request.redirected(answer.status, source, url)
         raise RunFailed(f"more than {MAX_REDIRECTS} redirects")
 
     def _get_with_retries(
-        self, session: Session, url: str, headers: Mapping[str, str], delay: float
+        self, session: Session, url: str, request: Request, headers: Mapping[str, str], delay: float
     ) -> Answer:
-        site = urlsplit(url).netloc.rpartition("@")[2].lower()
+        site = _site(url)
 
         def attempt() -> Answer:
-            with self._host.turns() as turns:
-                now = monotonic()
-                turn = turns[site] = max(now, turns.get(site, now - delay) + delay)
-            self._wait(turn - now)
+            if request.is_paced:
+                self.take_turn(url, delay)
             self._host.progress(self._settings.timeout_ms / 1000)
-            return self._get_once(session, url, headers)
+            return self._get_once(session, url, request, headers)
 
         if site not in self._backed_off:
             try:
@@ -148,8 +227,8 @@ class Web:
             except _Transient as error:
                 if not error.retry_after:
                     raise
-                request = f"{site} asks to be left alone for {error.retry_after:,.0f} s"
-                self._backed_off[site] = RunFailed(f"{error}: {request}")
+                wish = f"{site} asks to be left alone for {error.retry_after:,.0f} s"
+                self._backed_off[site] = RunFailed(f"{error}: {wish}")
         raise self._backed_off[site]
 
     def _wait(self, seconds: float) -> None:
@@ -157,13 +236,22 @@ class Web:
         if self._host.stop.wait(seconds):
             raise Stopped
 
-    def _get_once(self, session: Session, url: str, headers: Mapping[str, str]) -> Answer:
+    def _get_once(
+        self, session: Session, url: str, request: Request, headers: Mapping[str, str]
+    ) -> Answer:
         timeout = self._settings.timeout_ms / 1000
         timeouts = min(timeout, CONNECT_TIMEOUT), timeout
         try:
             with (
                 session.deadline(timeout, self._host.stop),
-                session.get(url, headers=headers, timeout=timeouts, stream=True) as response,
+                session.request(
+                    request.method,
+                    url,
+                    data=request.body,
+                    headers=headers,
+                    timeout=timeouts,
+                    stream=True,
+                ) as response,
             ):
                 content = _body(response, self._settings.max_bytes)
         except TimeoutError:
@@ -182,7 +270,7 @@ class Web:
 
     def _refuse_private(self, address: str) -> None:
         if not self._host.is_public(address):
-            raise RunFailed(
+            raise Refused(
                 f"refused: a public site cannot lead to the private address {address} "
                 "(if the URL is from SqlSeeder, that needs `reach: private`)"
             )
@@ -194,13 +282,14 @@ class Web:
             try:
                 self._robots[key] = self._fetch_robots(*key)
             except RunFailed as error:
-                self._robots[key] = RunFailed(f"{error}, at {key[0]}")
+                kind = Refused if isinstance(error, Refused) else RunFailed
+                self._robots[key] = kind(f"{error}, at {key[0]}")
         robots = self._robots[key]
         if isinstance(robots, RunFailed):
             raise robots
         rules, agent = robots
         if not rules.can_fetch(url, agent):
-            raise RunFailed("the site's robots.txt forbids this page")
+            raise Refused("the site's robots.txt forbids this page")
         delay = rules.crawl_delay(agent) or 0.0
         if delay > MAX_WAIT:
             raise RunFailed(f"the site's robots.txt asks for over {MAX_WAIT} s between pages")
@@ -220,6 +309,10 @@ class Web:
         ours = re.findall(r"[\w-]+", self._settings.user_agent.lower())
         names = [name for name, product in _ROBOTS_AGENT.findall(text) if product.lower() in ours]
         return Protego.parse(text), max(names, key=len, default="*").replace("*", "") or "*"
+
+
+def _site(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2].lower()
 
 
 def _is_transient(error: Exception) -> bool:

@@ -16,7 +16,7 @@ _WRITE_ONLY = set("GQqwWFec")
 _OFFSET = re.compile(r"(?:GMT|UTC)?([+-])(\d\d?):?(\d\d)?", re.IGNORECASE)
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
 _ZONE_HOURS |= {"EET": 2, "EEST": 3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5}
-_ZONE_HOURS |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONE_HOURS |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "UT": 0}
 
 
 class DatePattern:
@@ -24,10 +24,7 @@ class DatePattern:
 
     def __init__(self, pattern: str, locale: str = "en_US") -> None:
         self.pattern = pattern
-        try:
-            self._locale = Locale.parse(locale.replace("-", "_"))
-        except (UnknownLocaleError, ValueError):
-            raise ValueError(f"`{locale}` is not a locale such as en_US or da_DK") from None
+        self._locale = read_locale(locale)
         if pattern.count("'") % 2:
             raise ValueError(f"`{pattern}` has an unclosed quote; write '' for an apostrophe")
         self._letters = set(re.findall("[A-Za-z]", re.sub("'[^']*'", "", pattern)))
@@ -64,7 +61,7 @@ class DatePattern:
             if letter is None:
                 return default
             text = fields[letter]
-            return int(text) if text.isdigit() else _names(self._locale, letter)[text.lower()]
+            return int(text) if text.isdigit() else field_names(self._locale, letter)[text.lower()]
 
         year, month, day = number("yYu", 1970), number("ML", 1), number("d", 1)
         hour = number("H", number("k") % 24 or number("hK") % 12 + number("a"))
@@ -73,7 +70,7 @@ class DatePattern:
             year += 2000
             if lenient and (year, month, day) > (now.year + 20, now.month, now.day):
                 year -= 100
-        zone = next((_zone(fields[letter]) for letter in _ZONES & fields.keys()), now.tzinfo)
+        zone = next((read_zone(fields[letter]) for letter in _ZONES & fields.keys()), now.tzinfo)
         if lenient:
             start = first_of_month(year, month, zone)
             moment = start + timedelta(day - 1, second, 0, number("S"), minute, hour)
@@ -83,6 +80,14 @@ class DatePattern:
         if "D" in fields and "d" not in fields:
             moment = moment.replace(month=1, day=1) + timedelta(number("D") - 1)
         return moment
+
+
+@lru_cache(maxsize=64)
+def read_locale(name: str) -> Locale:
+    try:
+        return Locale.parse(name.replace("-", "_"))
+    except (UnknownLocaleError, ValueError):
+        raise ValueError(f"`{name}` is not a locale such as en_US or da_DK") from None
 
 
 def first_of_month(year: int, month: int, zone: tzinfo | None) -> datetime:
@@ -109,7 +114,7 @@ def _pieces(tokens: list[str | tuple[str, int]], locale: Locale) -> Iterator[str
         elif token[0] in _ZONES:
             yield r"((?:GMT|UTC)?[+-]\d\d?:?(?:\d\d)?|[A-Za-z]+(?:/[\w+-]+)*)"
         else:
-            names = sorted(_names(locale, token[0]), key=len, reverse=True)
+            names = sorted(field_names(locale, token[0]), key=len, reverse=True)
             yield f"({'|'.join(map(re.escape, names))})"
 
 
@@ -121,7 +126,7 @@ def _is_number(token: str | tuple[str, int]) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _names(locale: Locale, letter: str) -> dict[str, int]:
+def field_names(locale: Locale, letter: str) -> dict[str, int]:
     """The words that a text field may hold, with or without their full stop."""
     if letter == "a":
         return {"am": 0, "pm": 12}
@@ -135,7 +140,7 @@ def _names(locale: Locale, letter: str) -> dict[str, int]:
     }
 
 
-def _zone(text: str) -> tzinfo:
+def read_zone(text: str) -> tzinfo:
     if offset := _OFFSET.fullmatch(text):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-size if offset[1] == "-" else size)

@@ -28,9 +28,13 @@ def compile_regex(pattern: str) -> regex.Pattern[str]:
 
 
 def matches(pattern: str, text: str, *, whole: bool = False) -> bool:
+    return search(pattern, text, whole=whole) is not None
+
+
+def search(pattern: str, text: str, *, whole: bool = False) -> regex.Match[str] | None:
     compiled = compile_regex(pattern)
     try:
-        return bool((compiled.fullmatch if whole else compiled.search)(text, timeout=TIME_LIMIT))
+        return (compiled.fullmatch if whole else compiled.search)(text, timeout=TIME_LIMIT)
     except TimeoutError:
         raise RunFailed(f"the pattern `{pattern}` ran for over {TIME_LIMIT:g} s") from None
 

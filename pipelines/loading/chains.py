@@ -39,13 +39,18 @@ Links = dict[str, Link]
 
 
 class StepLists:
-    """The built-in lists and the job's own."""
+    """The built-in lists and the job's own. A short form's steps take the default's place."""
 
-    def __init__(self, own: Section, default_file: str | None) -> None:
+    def __init__(self, own: Section, default_file: str | None, short_form: Section | None) -> None:
         self._built_in = read_yaml(Path(__file__).with_name("default_steps.yml"))
+        appender = self._built_in["jsoupDefault"]["appender"]
+        file = appender["plugins"][0]["plugin"]
         if default_file:
-            appender = self._built_in["jsoupDefault"]["appender"]
-            appender["plugins"][0]["plugin"]["file"] = default_file
+            file["file"] = default_file
+        if short_form:
+            file["plugins"][0]["plugin"]["header"] = "true"
+            self._built_in["jsoupDefault"] = short_form
+            short_form["appender"] = appender
         self._own = own
 
     def is_built_in(self, name: str) -> bool:
@@ -191,7 +196,7 @@ class ChainReader:
             if cls.plugin_kind is None:
                 raise section.error("plugins", f"{cls.__name__} takes no plugins")
             plugins.append(self._plugin(entry, cls.plugin_kind))
-        return Blueprint(name, cls, read(options, schema), tuple(plugins), section.where("class"))
+        return Blueprint(name, cls, read(options, schema), tuple(plugins), section)
 
     def _class(self, section: Section, kind: type[Component]) -> type[Component]:
         name = section.get("class")

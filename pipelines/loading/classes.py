@@ -6,10 +6,15 @@ from pipelines.plugins.address_matcher import AddressMatcher
 from pipelines.plugins.appenders import FileAppender, ListAppender
 from pipelines.plugins.csv_encoder import CsvEncoder
 from pipelines.plugins.dates import DateFormater, DateRoller
+from pipelines.plugins.types import TypeConverter
 from pipelines.runtime.component import Component
+from pipelines.steps.column_parser import ColumnParser
+from pipelines.steps.dom_loader import DomLoader
+from pipelines.steps.downloader import Downloader, DownloadParser
 from pipelines.steps.inbox_appender import InboxAppender
 from pipelines.steps.locator_creator import LocatorCreator
 from pipelines.steps.page_loader import PageLoader
+from pipelines.steps.pager import Pager
 from pipelines.steps.parsers import CssParser, XPathParser
 from pipelines.steps.row_steps import DataAppender, DataConverter, DataFilter, Scripter
 from pipelines.steps.seeders import LocatorSeeder, SqlLoader, SqlSeeder
@@ -18,6 +23,7 @@ _SCOOPI_PACKAGE = "org.codetab.scoopi."
 _SCOOPI: dict[str, type[Component]] = {
     "step.extract.LocatorSeeder": LocatorSeeder,
     "step.extract.PageLoader": PageLoader,
+    "step.extract.DomLoader": DomLoader,
     "step.parse.jsoup.Parser": CssParser,
     "step.parse.htmlunit.Parser": XPathParser,
     "step.process.DataFilter": DataFilter,
@@ -31,21 +37,23 @@ _SCOOPI: dict[str, type[Component]] = {
     "plugin.converter.DateRoller": DateRoller,
     "plugin.converter.DateFormater": DateFormater,
 }
-_OURS: list[type[Component]] = [SqlSeeder, SqlLoader, InboxAppender, AddressMatcher]
+_OURS: list[type[Component]] = [
+    *(SqlSeeder, SqlLoader, InboxAppender, AddressMatcher),
+    *(ColumnParser, Pager, Downloader, DownloadParser, TypeConverter),
+]
 BUILT_IN: dict[str, type[Component]] = {
     **{_SCOOPI_PACKAGE + name: cls for name, cls in _SCOOPI.items()},
     **{cls.__name__: cls for cls in [*_SCOOPI.values(), *_OURS]},
 }
 
 _NO_JAVASCRIPT = (
-    "runs JavaScript, which spejl does not; use DateRoller or DateFormater for dates, "
-    "or write the step in Python and name it by its dotted path"
+    "runs JavaScript, which spejl does not; use DomLoader's `waitFor`, `scroll` and `click` to "
+    "work a page, DateRoller or DateFormater for dates, or write the step in Python and name it "
+    "by its dotted path"
 )
 _REFUSED = {
     "BasicScript": _NO_JAVASCRIPT,
     "DomScript": _NO_JAVASCRIPT,
-    "DomLoader": "needs a browser, which spejl does not drive; use PageLoader on the address that "
-    "the page takes its data from, or write a loader in Python and name it by its dotted path",
     "QueryAnalyzer": "is interactive; try selectors with `spejl pipeline run --dry-run`",
     "DBAppender": "is not needed: every job's rows are stored in its `table`",
 }

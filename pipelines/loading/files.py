@@ -1,16 +1,17 @@
 """Finds a job's YAML files and merges them into one document."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pipelines.definitions.schema import Options, Problems, Text, read
+from pipelines.definitions.schema import Problems, Text, read
 from pipelines.definitions.source import Section, read_yaml
 from pipelines.errors import DefinitionError
+from pipelines.loading.short_form import ShortForm
 
 _MERGED_BY_NAME = ("locatorGroups", "taskGroups", "dataDefs", "steps", "settings")
 
 
-class TopLevel(Options):
+class TopLevel(ShortForm):
     locator_groups: Any = None
     task_groups: Any = None
     data_defs: Any = None
@@ -19,6 +20,7 @@ class TopLevel(Options):
     schedule: Text | None = None
     table: Text | None = None
     key: Text | tuple[Text, ...] = ()
+    keep: Literal["all", "current"] = "current"
 
 
 def job_files(path: Path) -> list[Path]:

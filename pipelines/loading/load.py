@@ -1,5 +1,6 @@
 """Loads a job, and makes every check that can be made without running it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,10 @@ from pipelines.definitions.settings import gather_settings, read_settings
 from pipelines.definitions.source import Section
 from pipelines.errors import DefinitionError
 from pipelines.fetch.secrets import hide_secrets_in_text
+from pipelines.fetch.variables import secret_names
 from pipelines.loading.chains import ChainReader, StepLists
 from pipelines.loading.files import TopLevel, read_document
+from pipelines.loading.short_form import expand
 from pipelines.loading.task_groups import GroupReader
 from pipelines.loading.user_modules import UserModules
 from pipelines.runtime.columns import Columns, sql_name
@@ -60,6 +63,8 @@ def _read(
     folder = path if path.is_dir() else path.parent
     document = read_document(path, problems)
     top = read(document, TopLevel)
+    secrets = frozenset(secret_names(json.dumps(document)))
+    short_form = expand(document)
     data_defs = _data_defs(document["dataDefs"], problems)
 
     script_keys = [
@@ -72,7 +77,9 @@ def _read(
     properties = gather_settings(folders, document["settings"], overrides, script_keys, problems)
     settings = read_settings(properties)
 
-    lists = StepLists(document["steps"], f"output/{name}/data.txt" if in_daemon else None)
+    lists = StepLists(
+        document["steps"], f"output/{name}/data.txt" if in_daemon else None, short_form
+    )
     chains = ChainReader(modules, settings.seeder_class, problems)
     _check_own_lists(document["steps"], lists, problems)
     job = Job(
@@ -86,6 +93,8 @@ def _read(
         properties=properties,
         explain=modules.explain,
         has_own_code=modules.is_needed,
+        keeps_all=top.keep == "all",
+        secrets=secrets,
     )
     if not problems.errors and (modules.may_import or not job.has_own_code):
         _check_whole(job, document, problems)
@@ -129,6 +138,8 @@ def _check_whole(job: Job, document: Section, problems: Problems) -> None:
                 _check_part(step, job, task)
     with problems.collect(), blame(document.where("key")):
         Columns(job)
+    if job.keeps_all and not job.table:
+        raise document.error("keep", "`keep: all` needs a table to keep the rows in")
     has_locators = any(group.locators for group in job.groups.values())
     if not has_locators and all(task.steps[0].cls is LocatorSeeder for task in job.tasks):
         raise document.error("locatorGroups", "the job has no `locatorGroups` to start from")

@@ -9,6 +9,7 @@ from pipelines.definitions.settings import Settings
 from pipelines.definitions.source import Section
 from pipelines.errors import suggest
 from pipelines.fetch.urls import check_url
+from pipelines.fetch.variables import with_examples
 from pipelines.loading.chains import ChainReader, Links, StepLists
 from pipelines.records import Locator
 from pipelines.runtime.job import Lifetime, Task, TaskGroup
@@ -53,7 +54,7 @@ class GroupReader:
     def read(self) -> dict[str, TaskGroup]:
         task_groups, locator_groups = self._document["taskGroups"], self._document["locatorGroups"]
         if not task_groups:
-            raise self._document.error("taskGroups", "the job has no `taskGroups`")
+            raise self._document.error("taskGroups", "the job has no `taskGroups`, and no `url`")
         for name in locator_groups.without(*task_groups):
             self._problems.errors.append(
                 f"{locator_groups.where(name)}: no task group is named `{name}`, "
@@ -77,7 +78,7 @@ class GroupReader:
             keys = read(entry, _LocatorKeys)
             locator = Locator(keys.name, group, keys.url.strip())
             with blame(entry.where("url")):
-                check_url(locator.url)
+                check_url(with_examples(locator.url))
             if locator in locators:
                 raise entry.error("name", f"the same locator is at {locators[locator]}")
             locators[locator] = entry.place

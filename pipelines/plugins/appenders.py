@@ -29,11 +29,18 @@ class ListAppender(Appender):
         return run.outputs.open(None)
 
     def append(self, row: Row, context: Context) -> None:
+        self._output.lines.append(self._encoder(row, context).encode(row, context))
+
+    def append_all(self, rows: Sequence[Row], context: Context) -> None:
+        if rows:
+            self._output.lines.extend(self._encoder(rows[0], context).encode_all(rows, context))
+
+    def _encoder(self, row: Row, context: Context) -> Encoder:
         encoder = self.plugins[-1]  # As in Scoopi, the last one wins.
         if self._output.is_fresh:
             self._output.is_fresh = False
             self._output.header = encoder.header(row, context)
-        self._output.lines.append(encoder.encode(row, context))
+        return encoder
 
 
 class FileAppenderOptions(Options):

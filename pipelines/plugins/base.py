@@ -1,7 +1,7 @@
 """The kinds of plugin. A plugin of your own extends one of them."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pipelines.definitions.schema import Options, Text
 from pipelines.errors import RunFailed, suggest
@@ -49,6 +49,11 @@ class Appender(Component):
     @abstractmethod
     def append(self, row: Row, context: Context) -> None: ...
 
+    def append_all(self, rows: Sequence[Row], context: Context) -> None:
+        """The rows of a page, for an appender that is quicker with them together."""
+        for row in rows:
+            self.append(row, context)
+
 
 class Encoder(Component):
     """Under FileAppender or ListAppender: makes a line of a row."""
@@ -59,3 +64,6 @@ class Encoder(Component):
 
     @abstractmethod
     def encode(self, row: Row, context: Context) -> str: ...
+
+    def encode_all(self, rows: Sequence[Row], context: Context) -> list[str]:
+        return [self.encode(row, context) for row in rows]

@@ -10,7 +10,9 @@ from pipelines.records import Row
 from pipelines.runtime.job import Job
 
 ORIGIN = ("locator", "locator_group", "task", "url")
-_RESERVED = {*ORIGIN, "item_name", "item", "fact", "digest", "occurrence", "run_id", "rowid", "oid"}
+_NUMBERING = ("digest", "occurrence")
+_ALWAYS_RESERVED = ("run_id", "rowid", "oid")
+_RESERVED = {*ORIGIN, "item_name", "item", "fact", *_NUMBERING, *_ALWAYS_RESERVED}
 _DANISH = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
 
 
@@ -24,6 +26,11 @@ def sql_name(text: str, fallback: str) -> str:
     return f"{fallback}_{name}".rstrip("_")
 
 
+def shape(row: Row) -> tuple[object, ...]:
+    """Rows of one shape have the same columns."""
+    return row.axes, *row.values
+
+
 class Columns:
     """Those of the dataDefs are known at once, and others join as rows bring them.
 
@@ -33,25 +40,41 @@ class Columns:
     def __init__(self, job: Job) -> None:
         tasks = [task for task in job.tasks if task.gives_rows]
         axes = [axis for task in tasks if task.data_def for axis in task.data_def.axes]
-        self.names = ["url"]
+        declared = [pair for task in tasks for pair in (task.columns or {}).items()]
+        self.are_declared = bool(tasks) and all(task.columns for task in tasks)
+        """The table has the columns that the job names, and nothing about tasks and items."""
+        is_url_taken = any(sql_name(name, "column") == "url" for name, _ in declared)
+        self.url = "page_url" if self.are_declared and is_url_taken else "url"
+        self.names = [] if self.are_declared else ["url"]
         self.run_dates: list[str] = []
+        self._reserved = _RESERVED
+        if self.are_declared:
+            self._reserved = {self.url, *_ALWAYS_RESERVED, *(() if job.key else _NUMBERING)}
         self._assigned: dict[tuple[str, bool], str] = {}
         self._unseen_keys: dict[str, str] = {}  # Key columns that no row has brought yet.
         self._layouts: dict[tuple[object, ...], list[str]] = {}
 
-        if any(task.reads_pages for task in tasks):
+        if any(task.reads_pages for task in tasks) and not self.are_declared:
             self.names[:0] = ["locator", "locator_group", "task"]
         if axes:
             self.names += ["item_name", "item"]
         for axis in axes:
             self.of_axis(axis)
-        labels = [name for name in self.names if name not in self.run_dates]
+        compared = {self.of_value(name): is_compared for name, is_compared in declared}
+        self.ignored = [name for name, is_compared in compared.items() if not is_compared]
+        """Those with `compare: false`."""
+        if self.are_declared:
+            self.names.append(self.url)
+        labels = [name for name in self.names if name not in (*self.run_dates, *compared)]
         if axes:
             self.names.append("fact")
 
         if job.key:
             is_open = any(task.value_names is None for task in tasks)
             self.key = list(dict.fromkeys(self._key(name, axes, is_open) for name in job.key))
+        elif self.are_declared:
+            self.key = list(_NUMBERING)
+            self.names += _NUMBERING
         else:
             # Without a dataDef any column could be a fact, so a digest of the row is its key.
             numbering = ["digest"] * any(task.data_def is None for task in tasks) + ["occurrence"]
@@ -60,12 +83,11 @@ class Columns:
 
     def of_row(self, row: Row) -> list[str]:
         """The column of each of its values."""
-        shape = row.axes, *row.values
-        columns = self._layouts.get(shape)
+        columns = self._layouts.get(shape(row))
         if columns is None:
             of_axes = {axis.name: self.of_axis(axis) for axis in row.axes}
             columns = [of_axes.get(name) or self.of_value(name) for name in row.values]
-            self._layouts[shape] = columns
+            self._layouts[shape(row)] = columns
         return columns
 
     def of_axis(self, axis: Axis) -> str:
@@ -74,7 +96,7 @@ class Columns:
         return axis.kind
 
     def of_value(self, name: str, *, is_run_date: bool = False) -> str:
-        if name == "fact" and not is_run_date and "fact" in self.names:
+        if name == "fact" and not is_run_date and "fact" in self.names and not self.are_declared:
             return name
         if (name, is_run_date) not in self._assigned:
             column = self._unseen_keys.pop(sql_name(name, "column"), None) or self._add(name)
@@ -85,7 +107,7 @@ class Columns:
 
     def _add(self, written: str) -> str:
         name = sql_name(written, "column")
-        if name in _RESERVED:
+        if name in self._reserved:
             name += "_value"
         candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
         self.names.append(next(each for each in candidates if each not in self.names))
@@ -96,7 +118,9 @@ class Columns:
         named = sorted((axis for axis in axes if axis.name == name), key=lambda a: a.is_run_date)
         if named:
             column = self.of_axis(named[0])
-        elif name in self.names and "locator" in self.names:
+        elif (name, False) in self._assigned:
+            column = self._assigned[name, False]
+        elif name in self.names and ("locator" in self.names or self.are_declared):
             column = name
         elif is_open:
             column = self._unseen_keys[sql_name(name, "column")] = self._add(name)
@@ -105,4 +129,6 @@ class Columns:
             raise ValueError(f"the key `{name}` is not a column{hint}")
         if column in self.run_dates:
             raise ValueError(f"`{name}` holds the date of the run, so it cannot be in the key")
+        if column in self.ignored:
+            raise ValueError(f"`{name}` has `compare: false`, so it cannot be in the key")
         return column

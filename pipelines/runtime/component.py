@@ -1,7 +1,7 @@
 """What steps and plugins have in common: options, nested plugins, and a check."""
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,6 +18,12 @@ class Component(ABC):
 
     options: Options
     plugin_kind: ClassVar[type["Component"] | None] = None
+    needs_process: ClassVar[bool] = False
+    """Its job runs in a process that can be killed, as one with Python of its own does."""
+    turns_pages: ClassVar[bool] = False
+    """It adds the next page of a list to its own group."""
+    place_of: Callable[[str], str]
+    """Gives the "file:line" of an option."""
 
     def __init__(self, options: Any, plugins: Sequence[Any]) -> None:
         self.options = options
@@ -25,6 +31,10 @@ class Component(ABC):
 
     def check(self, job: Job, task: Task) -> None:  # noqa: B027
         """Raises ValueError if this cannot work in the task. Called when the job is loaded."""
+
+    def declared_columns(self) -> dict[str, bool] | None:
+        """For a step whose rows have fixed names: each, and whether a change in it is an event."""
+        return None
 
     def files(self, job: Job) -> list[Path]:
         """The files that this writes, so that two jobs can be kept from sharing one."""

@@ -1,23 +1,27 @@
 """What a run is given by the program around it, and what a step can see and use."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from pipelines.definitions.settings import Settings
-from pipelines.errors import RunFailed, Stopped
+from pipelines.errors import PageGone, RunFailed, Stopped
 from pipelines.fetch.frontier import Frontier
 from pipelines.fetch.secrets import hide_secrets
+from pipelines.fetch.variables import Variables
 from pipelines.fetch.web import Web, WebHost
-from pipelines.records import Locator, Page
+from pipelines.records import Locator, Page, Row
 from pipelines.runtime.files import Outputs
 from pipelines.runtime.job import Job, Task
 from pipelines.summary import Summary
+
+T = TypeVar("T")
 
 
 class PageCache(Protocol):
@@ -41,6 +45,8 @@ class Host(WebHost):
     """What earlier runs found. A run that loses too much of it is held."""
     salt: bytes = field(default_factory=lambda: os.urandom(16))
     """For the hashes that stand for secrets in URLs. Keys are stable only while it is."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of the job's `secrets`."""
     timezone: tzinfo = UTC
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     dry_run: bool = False
@@ -56,20 +62,55 @@ class Run:
         self.host = host
         self.time: datetime = job.settings.run_time(host.now.astimezone(host.timezone))
         self.frontier = Frontier(job.base, job.settings.max_pages, self.shown)
-        self.web = Web(job.settings, job.base, host)
+        self.variables = Variables(host.secrets, self.time, job.settings.locale)
+        self.web = Web(job.settings, job.base, host, self.variables)
+        self.closing = ExitStack()
+        """Is closed as the run ends."""
+        self.closing.callback(self.web.close)
+        self.loaders: dict[str, Callable[[Locator, Context], Page]] = {}
+        """By group."""
+        self.pages = 0
+        self.errors: list[str] = []
+        self.warnings: list[str] = []
+        self._shared: dict[object, Any] = {}
         self.outputs = Outputs()
         self._date_time_texts: dict[datetime, str] = {}
 
     def check_stop(self) -> None:
         """A step that works for long calls this now and then, which counts as progress too."""
-        if self.job.has_own_code:
+        if self.job.needs_process:
             self.host.progress(0)
         if self.host.stop.is_set():
             raise Stopped
 
     def shown(self, url: str) -> str:
         """The URL as it may be stored or shown."""
-        return hide_secrets(url, self.host.salt)
+        return hide_secrets(self.variables.hide(url), self.host.salt)
+
+    def without_secrets(self, rows: Iterable[Row]) -> Iterable[Row]:
+        """A site may repeat a secret, as in a link to itself."""
+
+        def hidden(row: Row) -> Row:
+            hide = self.variables.hide
+            row.values.update({k: hide(v) for k, v in row.values.items() if isinstance(v, str)})
+            return row
+
+        return map(hidden, rows) if self.variables.has_secrets else rows
+
+    def shared(self, key: object, make: Callable[[], T]) -> T:
+        """What is made once for all the tasks, such as a browser."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        shared: T = self._shared[key]
+        return shared
+
+    @contextmanager
+    def attempt(self, subject: str) -> Iterator[None]:
+        """A failure ends this piece of work and fails the run, but the rest of it goes on."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.errors.append(f"{subject}: {self.job.explain(error)}")
 
     def query(self, sql: str) -> Iterable[Mapping[str, Any]]:
         if self.host.query is None:
@@ -103,6 +144,10 @@ class Context:
     locator: Locator
     page: Page | None = None
     page_number: int = 1
+    is_linked: bool = False
+    """A step has asked for this page, while it reads another."""
+    is_document: bool = False
+    """It is wanted as the site sends it."""
 
     @property
     def settings(self) -> Settings:
@@ -118,6 +163,21 @@ class Context:
             raise RunFailed("this step needs a page, and the task has loaded none")
         return self.page
 
+    def load_linked(self, url: str, *, is_document: bool = False) -> Page | None:
+        """The page that a link on this one leads to, or None with a warning if it is gone."""
+        run = self.run
+        run.check_stop()
+        run.frontier.make_room()
+        locator = Locator(self.locator.name, self.locator.group, url, self.loaded_page.reach, True)
+        context = Context(run, self.task, locator, is_linked=True, is_document=is_document)
+        try:
+            page = run.loaders[locator.group](locator, context)
+        except PageGone as error:
+            run.warnings.append(f"{context.shown_url} is gone: {error}")
+            return None
+        run.pages += 1
+        return page
+
     def recall(self, *subject: str) -> tuple[bytes, Mapping[str, str]] | None:
         """What an earlier run remembered about this locator."""
         cache = self.run.host.cache
@@ -132,7 +192,9 @@ class Context:
 
     @property
     def _may_cache(self) -> bool:
-        return self.settings.use_cache and self.settings.cache_pages
+        """A page that was asked for with a secret may hold it, in any encoding."""
+        settings = self.settings
+        return settings.use_cache and settings.cache_pages and not self.run.variables.has_secrets
 
     def _cache_key(self, subject: tuple[str, ...]) -> str:
         locator = self.locator

@@ -13,6 +13,7 @@ import isodate  # type: ignore[import-untyped]
 from pipelines.definitions.data_def import Axis, DataDef
 from pipelines.definitions.schema import Options
 from pipelines.definitions.settings import Settings
+from pipelines.definitions.source import Section
 from pipelines.java.dates import DatePattern
 from pipelines.records import Locator
 
@@ -34,10 +35,20 @@ class Blueprint:
     cls: type[Any]
     options: Options
     plugins: tuple["Blueprint", ...]
-    place: str
+    source: Section
+
+    @property
+    def place(self) -> str:
+        return self.source.where("class")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.cls.__module__.startswith("pipelines.")
 
     def build(self) -> Any:
-        return self.cls(self.options, [plugin.build() for plugin in self.plugins])
+        component = self.cls(self.options, [plugin.build() for plugin in self.plugins])
+        component.place_of = self.source.where
+        return component
 
     def with_nested(self) -> Iterator["Blueprint"]:
         yield self
@@ -76,17 +87,21 @@ class Task:
 
     @cached_property
     def has_own_steps(self) -> bool:
-        return any(
-            not part.cls.__module__.startswith("pipelines.")
-            for step in self.steps
-            for part in step.with_nested()
-        )
+        return not all(part.is_built_in for step in self.steps for part in step.with_nested())
+
+    @cached_property
+    def columns(self) -> dict[str, bool] | None:
+        """The names that its parser gives its rows, and whether each is compared."""
+        declared = (step.build().declared_columns() for step in self.steps if step.is_built_in)
+        return next(filter(None, declared), None)
 
     @property
     def value_names(self) -> set[str] | None:
         """The names in its rows, or None where only a run can tell."""
-        if self.data_def is None or self.has_own_steps:
+        if self.has_own_steps:
             return None
+        if self.columns or self.data_def is None:
+            return set(self.columns) if self.columns else None
         return {axis.name for axis in self.data_def.axes}
 
 
@@ -140,7 +155,15 @@ class Job:
     explain: Callable[[BaseException], str]
     """Describes an exception in one line, with its place in the job's own code."""
     has_own_code: bool
+    keeps_all: bool = False
+    """Rows that leave the page stay in the table."""
+    secrets: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def needs_process(self) -> bool:
+        steps = (step for task in self.tasks for step in task.steps)
+        return self.has_own_code or any(step.cls.needs_process for step in steps)
 
     @property
     def tasks(self) -> Iterator[Task]:
@@ -165,7 +188,8 @@ class Job:
     def paged_groups(self) -> set[str]:
         """The groups that next-page links lead to."""
         links = [(t, axis) for t in self.tasks if t.data_def for axis in t.data_def.axes]
-        return {str(a.options.link_group) for t, a in links if self.leads_to_next_page(t, a)}
+        linked = {str(a.options.link_group) for t, a in links if self.leads_to_next_page(t, a)}
+        return linked | {t.group for t in self.tasks if any(s.cls.turns_pages for s in t.steps)}
 
     @property
     def files(self) -> frozenset[Path]:

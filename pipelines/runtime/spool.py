@@ -30,6 +30,13 @@ class Spool(Generic[T]):
             self._sizes.append(size)
             self._batch = []
 
+    def extend(self, entries: list[T]) -> None:
+        if len(self._batch) + len(entries) < BATCH:
+            self._batch += entries
+        else:
+            for entry in entries:
+                self.append(entry)
+
     def __len__(self) -> int:
         return len(self._sizes) * BATCH + len(self._batch)
 

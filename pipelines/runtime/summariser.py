@@ -8,7 +8,7 @@ from typing import Any
 from zlib import crc32
 
 from pipelines.records import Row, Value
-from pipelines.runtime.columns import ORIGIN, Columns
+from pipelines.runtime.columns import ORIGIN, Columns, shape
 from pipelines.runtime.job import Job, Task
 from pipelines.summary import ColumnSummary, PageSummary, Summary, TaskSummary
 
@@ -27,7 +27,7 @@ class Summariser:
         real = [row for row in rows if row.found or self._has_item(row)]
         summary.rows += max(len(real) - repeated, 0)
         # Built-in steps give all the rows of an item the same names.
-        for _, run in groupby(real, _shape if task.has_own_steps else attrgetter("axes")):
+        for _, run in groupby(real, shape if task.has_own_steps else attrgetter("axes")):
             alike = list(run)
             values = [row.values.values() for row in alike]
             item = alike[0].axes[0].name if alike[0].axes else ""
@@ -37,8 +37,12 @@ class Summariser:
         """For a table whose last run left no summary. It cannot tell which page led to which."""
         tasks = {(task.group, task.name): task for task in self._job.tasks if task.reads_pages}
         pages: Summary = {}
+        url, bookkeeping, only = self._columns.url, _BOOKKEEPING, None
+        if self._columns.are_declared:
+            bookkeeping = {url, "run_id", *(() if self._job.key else self._columns.key)}
+            only = next(iter(tasks.values())) if len(tasks) == 1 else None
         for row in rows:
-            task = tasks.get((str(row.get("locator_group")), str(row.get("task"))))
+            task = only or tasks.get((str(row.get("locator_group")), str(row.get("task"))))
             if task is None:
                 continue
             selected = [
@@ -51,14 +55,14 @@ class Summariser:
             found = not decisive or any(row.get(name) not in missing for name in decisive)
             if not (found or ("item" in selected and row.get("item"))):
                 continue
-            page = PageSummary(task.group, str(row["url"]))
+            page = PageSummary(task.group, str(row.get(url)))
             page = pages.setdefault(page.id, page)
             if task.group in self._job.paged_groups:
                 page.page_numbers = {"": _UNKNOWN_PAGE_NUMBER}
             summary = page.tasks.setdefault(task.name, TaskSummary())
             summary.found, summary.rows = summary.found or found, summary.rows + 1
-            names = [name for name in row if name not in _BOOKKEEPING]
-            item = str(row.get("item_name") or "")
+            names = [name for name in row if name not in bookkeeping]
+            item = "" if only else str(row.get("item_name") or "")
             self._count(page, summary, item, names, [[row[name] for name in names]])
         return pages
 
@@ -77,20 +81,23 @@ class Summariser:
         rows: Sequence[Iterable[Value]],
     ) -> None:
         columns, blanks = summary.columns.setdefault(item, {}), self._job.blanks
-        for name, values in zip(names, zip(*rows, strict=True), strict=True):
-            column = columns.setdefault(name, ColumnSummary())
+        table = dict(zip(names, zip(*rows, strict=True), strict=True))
+        for name, values in table.items():
+            column = columns.get(name) or columns.setdefault(name, ColumnSummary())
             column.rows += len(values)
             column.filled += _count_filled(values, blanks)
-        if self._job.paged_groups:
-            named = ({"url": page.url, **dict(zip(names, row, strict=True))} for row in rows)
-            summary.row_hashes += map(self._hash, named)
+        if self._job.paged_groups and not self._job.keeps_all:
+            summary.row_hashes += self._hashes({self._columns.url: (page.url,) * len(rows)} | table)
 
-    def _hash(self, row: Mapping[str, Value]) -> int:
-        """Of the job's own key, or else of all that the row took from the page."""
+    def _hashes(self, table: Mapping[str, Sequence[Value]]) -> list[int]:
+        """For each row: of the job's own key, or else of all that it took from the page."""
         columns = self._columns
-        names = columns.key if self._job.key else row.keys() - {"url", *columns.run_dates}
-        values = [f"{name}={row[name]!s}" for name in sorted(names) if row.get(name)]
-        return crc32(ascii(values).encode())
+        left_out = {columns.url, *columns.run_dates, *columns.ignored}
+        names = sorted(table.keys() & columns.key if self._job.key else table.keys() - left_out)
+        return [
+            crc32(ascii([f"{n}={v!s}" for n, v in zip(names, row, strict=True) if v]).encode())
+            for row in zip(*(table[name] for name in names), strict=True)
+        ]
 
 
 def is_blank(value: object, blanks: frozenset[str]) -> bool:
@@ -101,8 +108,7 @@ def _count_filled(values: Sequence[Any], blanks: frozenset[str]) -> int:
     with suppress(TypeError):  # A column that is all text, and full, needs no loop in Python.
         if blanks.isdisjoint(values) and not any(map(str.isspace, values)):
             return len(values)
-    return sum(not is_blank(value, blanks) for value in values)
-
-
-def _shape(row: Row) -> object:
-    return row.axes, *row.values
+    if set(map(type, values)) <= {int, float}:
+        return len(values)
+    texts = [value for value in values if type(value) is str]
+    return len(values) - values.count(None) - sum(t in blanks or t.isspace() for t in texts)

@@ -10,6 +10,8 @@ ATTRIBUTE_MARK = " attribute: "
 class Queries(ABC):
     """Answers the queries of one task on one page. A bad query raises ValueError."""
 
+    refuses_split_numbers = True
+
     def __init__(self, root: Element, base_url: str, is_xml: bool = False) -> None:
         self.root, self.base_url, self.is_xml = root, base_url, is_xml
 
@@ -19,3 +21,6 @@ class Queries(ABC):
 
     @abstractmethod
     def value(self, block: str, selector: str) -> str | None: ...
+
+    def has_text(self, block: str, selector: str) -> bool:
+        return bool((self.value(block, selector) or "").strip())

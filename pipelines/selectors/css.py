@@ -8,10 +8,11 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
+from pipelines.errors import RunFailed
 from pipelines.selectors.base import ATTRIBUTE_MARK, Queries
 from pipelines.selectors.css_dialect import Segment, compile_css
 from pipelines.selectors.html import Element
-from pipelines.selectors.text import own_text
+from pipelines.selectors.text import own_text, split_number
 
 
 class CssQueries(Queries):
@@ -27,17 +28,25 @@ class CssQueries(Queries):
 
     def value(self, block: str, selector: str) -> str | None:
         if block not in self._blocks:
-            self._blocks[block] = self._select(block, [self.root])
+            self._blocks[block] = self.select(block, [self.root])
         selector, _, attribute = selector.partition(ATTRIBUTE_MARK)
-        hits = self._select(selector, self._blocks[block])
+        hits = self.select(selector, self._blocks[block])
         if not hits:
             return None
-        if len(hits) == 1 and not attribute:
-            return own_text(hits[0])
-        texts = [self._attribute(hit, attribute) if attribute else own_text(hit) for hit in hits]
+        if not attribute:
+            for hit in hits:
+                if len(hit) and self.refuses_split_numbers and (whole := split_number(hit)):
+                    raise RunFailed(
+                        f"`{selector}` would give `{own_text(hit)[:80]}` of `{whole[:80]}`, since "
+                        "a part of the number is in a child element; read the whole text with "
+                        "XPath or `columns`, or set parser.allowSplitNumbers"
+                    )
+            if len(hits) == 1:
+                return own_text(hits[0])
+        texts = [self.attribute(hit, attribute) if attribute else own_text(hit) for hit in hits]
         return " ".join([text for text in texts if text.strip()])
 
-    def _attribute(self, element: Element, name: str) -> str:
+    def attribute(self, element: Element, name: str) -> str:
         name = name.strip().lower()
         if name.startswith("abs:"):
             link = element.get(name.removeprefix("abs:"))
@@ -47,10 +56,16 @@ class CssQueries(Queries):
             name = f"{{{element.nsmap[prefix]}}}{local_name}"
         return element.get(name, "")
 
-    def _select(self, selector: str, blocks: list[Element]) -> list[Element]:
-        """The hits of all blocks, each once, in the order of the page."""
+    def has_text(self, block: str, selector: str) -> bool:
+        try:
+            return super().has_text(block, selector)
+        except RunFailed:
+            return True
+
+    def select(self, selector: str, blocks: list[Element], inside: bool = False) -> list[Element]:
+        """The hits of all blocks, each once, in order. Unless `inside`, a block can be a hit."""
         hits: list[Element] = []
-        alternatives = compile_css(selector)
+        alternatives = compile_css(selector, inside)
         is_in_order = len(alternatives) == 1
         for segments in alternatives:
             found = blocks

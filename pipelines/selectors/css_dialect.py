@@ -60,12 +60,12 @@ class Segment(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def compile_css(selector: str) -> tuple[tuple[Segment, ...], ...]:
+def compile_css(selector: str, inside: bool = False) -> tuple[tuple[Segment, ...], ...]:
     """The segments of each alternative in a selector. Raises ValueError if it does not parse."""
     if len(selector) > MAX_LENGTH:
         raise ValueError(f"a selector is longer than {MAX_LENGTH:,} characters")
     try:
-        return tuple(_segments(tree) for tree in _parse(selector))
+        return tuple(_segments(tree, inside) for tree in _parse(selector))
     except (SelectorError, ValueError, etree.XPathError, RecursionError) as error:
         # cssselect's positions count the added quotes, so they would mislead.
         cause = regex.sub(r" at \d+>", ">", str(error))
@@ -110,10 +110,10 @@ def _compounds(tree: Tree, first_axis: str) -> list[tuple[str, Tree]]:
     return [("descendant::" if combinator in ("+", "~") else first_axis, tree), *parts]
 
 
-def _segments(tree: Tree) -> tuple[Segment, ...]:
+def _segments(tree: Tree, inside: bool) -> tuple[Segment, ...]:
     segments = []
     path: list[str] = []
-    for axis, compound in _compounds(tree, "descendant-or-self::"):
+    for axis, compound in _compounds(tree, "descendant::" if inside else "descendant-or-self::"):
         position = None
         if isinstance(compound, Function) and compound.name == "nth-child":
             written = "".join(str(token.value) for token in compound.arguments)

@@ -55,16 +55,20 @@ class _Limits:
         pass
 
 
-def parse_html(text: str) -> Element:
-    """Raises RunFailed for a page that is past one of the limits."""
+def parse_document(text: str) -> LexborHTMLParser:
+    """selectolax's own tree. Raises RunFailed for a page that is past one of the limits."""
     if len(text) > _SMALL_PAGE:
         limits: Any = _Limits()
         checker = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=limits)
         # lxml passes over a second `body` tag, while HTML5 adds its attributes to the first.
         etree.fromstring(_ROOT_TAG.sub("<root", text).encode(), checker)
-    if text.count("<") > _MANY_TAGS:
+    if len(text) > _MANY_TAGS * 2 and text.count("<") > _MANY_TAGS:
         _read_with_lxml(text)  # It stops at MAX_DEPTH.
-    document = LexborHTMLParser(text)
+    return LexborHTMLParser(text)
+
+
+def parse_html(text: str) -> Element:
+    document = parse_document(text)
     tidy = document.html or ""
     if not _HAS_EMPTY.search(tidy):
         root, complained = _read_with_lxml(tidy)

@@ -1,8 +1,9 @@
-"""An element's text as jsoup sees it."""
+"""An element's text: as jsoup sees it, and whole, as a reader does."""
 
 import re
 
 from lxml import etree
+from selectolax.lexbor import LexborNode
 
 from pipelines.selectors.html import Element
 
@@ -15,6 +16,11 @@ _BLOCK_TAGS = frozenset(
     hr html ins li link listing main math menu meta nav noframes noscript ol p plaintext pre script
     section style svg table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
 )
+_UNSEEN_TAGS = (*_DATA_TAGS, "template")
+# Raised digits are øre or a footnote, and no part of the number before them.
+_RAISED = "\0"
+_RAISED_DIGIT = re.compile(r"(?<=\d)\0+(?=\d)")
+_NUMBER_GOES_ON = re.compile(r"\d[.,]?\0\d|\d\0[.,]\d")
 
 
 def own_text(element: Element) -> str:
@@ -24,7 +30,7 @@ def own_text(element: Element) -> str:
     text = element.text or ""
     for child in element if len(element) else ():
         text += (" " if child.tag == "br" else "") + (child.tail or "")
-    tidied = _tidy(text)
+    tidied = tidy(text)
     if tidied != text and (element.tag == "pre" or any(True for _ in element.iterancestors("pre"))):
         return text.strip()
     return tidied
@@ -41,7 +47,71 @@ def full_text(element: Element) -> str:
                 pieces.append(node.text or "")
         elif node is not element:
             pieces.append(node.tail or "")
-    return _tidy("".join(pieces))
+    return tidy("".join(pieces))
+
+
+def whole_text(element: Element, is_xml: bool = False) -> str:
+    """Like `full_text`, but a script that is asked for by itself gives its content."""
+    if not len(element):
+        return tidy(element.text or "")
+    if is_xml:
+        return tidy("".join(map(str, element.itertext())))
+    pieces = []
+    walk = etree.iterwalk(element, events=("start", "end", "comment"))
+    for event, node in walk:
+        pieces.append(" " if node.tag in _BLOCK_TAGS and node.tag not in _UNSEEN_TAGS else "")
+        if event != "start":
+            pieces.append("" if node is element else node.tail or "")
+        elif node.tag in _UNSEEN_TAGS:
+            walk.skip_subtree()
+        else:
+            pieces.append(_RAISED * (node.tag == "sup") + (node.text or ""))
+    return _joined(pieces)
+
+
+def node_text(element: LexborNode) -> str:
+    """`whole_text` on selectolax's tree."""
+    node = element.first_child
+    if node is None:
+        return ""
+    if node.next is None and (text := node.text_content) is not None:
+        return text if text.isalnum() else tidy(text)
+    pieces: list[str] = []
+    parents: list[LexborNode] = []
+    while node is not None or parents:
+        if node is None:
+            node = parents.pop()
+            pieces.append(" " if node.tag in _BLOCK_TAGS else "")
+        elif (text := node.text_content) is not None:
+            pieces.append(text)
+        elif (tag := node.tag) not in _UNSEEN_TAGS:
+            pieces.append(" " if tag in _BLOCK_TAGS else _RAISED * (tag == "sup"))
+            parents.append(node)
+            node = node.first_child
+            continue
+        node = node.next
+    return _joined(pieces)
+
+
+def _joined(pieces: list[str]) -> str:
+    text = "".join(pieces)
+    return tidy(_RAISED_DIGIT.sub(" ", text).replace(_RAISED, "") if _RAISED in text else text)
+
+
+def split_number(element: Element) -> str | None:
+    """The element's whole text, if its own text has only a part of a number that a child shares."""
+    before = element.text or ""
+    for child in element:
+        after = child.tail or ""
+        is_apart = child.tag in _BLOCK_TAGS or child.tag in ("s", "strike", *_UNSEEN_TAGS)
+        if isinstance(child.tag, str) and not is_apart and (before or after):
+            inner = "".join(map(str, child.itertext()))
+            is_footnote = child.tag in ("sup", "sub") and len(inner) == 1
+            edges = f"{before[-2:]}\0{inner[:2]} {inner[-2:]}\0{after[:2]}"
+            if not is_footnote and _NUMBER_GOES_ON.search(edges):
+                return full_text(element)
+        before = after
+    return None
 
 
 def data_text(element: Element) -> str:
@@ -49,7 +119,9 @@ def data_text(element: Element) -> str:
     return "".join(node.text or "" for node in element.iter(*_DATA_TAGS, etree.Comment))
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     if text.isprintable() and "  " not in text:  # Most text needs no pattern.
         return text.strip(" ")
+    if text.isascii():
+        return " ".join(text.split())
     return _SPACES.sub(" ", _INVISIBLE.sub("", text)).strip(" ")

@@ -30,7 +30,7 @@ def is_xml(text: str, media_type: str) -> bool:
 
 def parse_xml(text: str) -> etree._Element:
     """Raises RunFailed unless it is well formed: a feed that was cut short must not seem whole."""
-    if "<!ENTITY" not in text:
+    if "&" in text and "<!ENTITY" not in text:
         text = _CDATA_OR_AMPERSAND.sub(_as_xml_entity, text)
     parser = etree.XMLParser(encoding="utf-8", resolve_entities="internal", remove_pis=True)
     try:
@@ -38,11 +38,14 @@ def parse_xml(text: str) -> etree._Element:
     except etree.XMLSyntaxError as error:
         raise RunFailed(f"the page is not well-formed XML: {error.msg}") from None
     for element in root.iter(etree.Element):
-        namespace, brace, name = str(element.tag).rpartition("}")
-        element.tag = (namespace + brace if element.prefix else "") + name.lower()
-        if len(element.attrib) > MAX_ATTRIBUTES:
+        tag = str(element.tag)
+        if not tag.islower() or tag[0] == "{":
+            namespace, brace, name = tag.rpartition("}")
+            element.tag = (namespace + brace if element.prefix else "") + name.lower()
+        attributes = element.keys()
+        if len(attributes) > MAX_ATTRIBUTES:
             raise RunFailed(f"an element has more than {MAX_ATTRIBUTES} attributes")
-        for attribute in element.attrib:
+        for attribute in attributes:
             if not attribute.islower() and not attribute.startswith("{"):
                 element.set(attribute.lower(), element.attrib.pop(attribute))
     html = etree.Element("html")

@@ -27,17 +27,17 @@ class XPathQueries(Queries):
     @staticmethod
     def check(selector: str) -> None:
         # An unknown function shows only when it is evaluated.
-        _evaluate(selector.partition(ATTRIBUTE_MARK)[0], etree.Element("html"))
+        evaluate(selector.partition(ATTRIBUTE_MARK)[0], etree.Element("html"))
 
     def value(self, block: str, selector: str) -> str | None:
         if self.is_xml:
-            block, selector = _for_xml(block), _for_xml(selector)
+            block, selector = for_xml(block), for_xml(selector)
         if block not in self._last_blocks:
             self._last_blocks[block] = self._last_block(block)
         start = self._last_blocks[block]
         if start is None:
             return None
-        hit = _evaluate(selector.partition(ATTRIBUTE_MARK)[0], start)
+        hit = evaluate(selector.partition(ATTRIBUTE_MARK)[0], start)
         if isinstance(hit, list) and hit:
             hit = hit[-1]
         if isinstance(hit, Element):
@@ -58,22 +58,22 @@ class XPathQueries(Queries):
             # In `//ol/li[7]` only the end differs from row to row, so the page is searched once.
             search, rest = parts.groups()
             if search not in self._searches:
-                self._searches[search] = _evaluate(search, root)
+                self._searches[search] = evaluate(search, root)
             if len(self._searches[search]) == 1:
-                return _evaluate(f".{rest}", self._searches[search][0])
+                return evaluate(f".{rest}", self._searches[search][0])
         # lxml would start a relative path at the root element.
         top = "/html/body/" if self.is_xml and not path.startswith(("html", ".")) else "/"
-        return _evaluate(top + path if _RELATIVE_PATH.match(path) else path, root)
+        return evaluate(top + path if _RELATIVE_PATH.match(path) else path, root)
 
 
 @lru_cache(maxsize=8192)
-def _for_xml(path: str) -> str:
+def for_xml(path: str) -> str:
     """Fits a path to the tree that `parse_xml` makes: in lower case, and inside `body`."""
     lowered = _NAME.sub(lambda found: found[0].lower() if found[1] else found[0], path)
     return _FROM_XML_ROOT.sub(r"\1/html/body/", lowered)
 
 
-def _evaluate(path: str, start: Element) -> Any:
+def evaluate(path: str, start: Element) -> Any:
     try:
         return _compile(path)(start)
     except etree.XPathError as error:

@@ -15,14 +15,18 @@ from pipelines.steps.base import Parser
 
 class InboxAppender(Parser):
     def run(self, page: Page, context: Context) -> list[Row]:
-        host = context.run.host
-        _refuse_web_page(page, context)
-        file_name = _file_name(context.run.shown(page.url), page.media_type)
-        if not host.dry_run:
-            if host.drop is None:
-                raise RunFailed("InboxAppender needs an inbox, and there is none")
-            host.drop(file_name, page.content)
-        return [Row({"file_name": file_name, "sha256": sha256(page.content).hexdigest()})]
+        return [hand_to_inbox(page, context)]
+
+
+def hand_to_inbox(page: Page, context: Context) -> Row:
+    host = context.run.host
+    _refuse_web_page(page, context)
+    file_name = _file_name(context.run.shown(page.url), page.media_type)
+    if not host.dry_run:
+        if host.drop is None:
+            raise RunFailed("InboxAppender needs an inbox, and there is none")
+        host.drop(file_name, page.content)
+    return Row({"file_name": file_name, "sha256": sha256(page.content).hexdigest()})
 
 
 def _refuse_web_page(page: Page, context: Context) -> None:

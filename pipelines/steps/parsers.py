@@ -14,6 +14,7 @@ from pipelines.selectors.css import CssQueries
 from pipelines.selectors.xpath import XPathQueries
 from pipelines.steps.base import Parser
 from pipelines.steps.series import Series
+from pipelines.summary import TaskSummary
 
 
 class DataDefParser(Parser):
@@ -23,6 +24,7 @@ class DataDefParser(Parser):
     """
 
     language: ClassVar[type[Queries]]
+    _fits: bool | None = None  # For the last page.
     _series: list[Series] | None = None
 
     def check(self, job: Job, task: Task) -> None:
@@ -44,16 +46,19 @@ class DataDefParser(Parser):
         all_axes = task.data_def.series
         about = {"made_from": self._fingerprint(page, context)}
         content, cached_about = context.recall("rows", task.name) or (b"", {})
-        if cached_about == about:
+        if cached_about.get("made_from") == about["made_from"]:
+            _note_fit(context, msgspec.json.decode(cached_about.get("fits", "null")))
             cached = msgspec.json.decode(content)
             return [Row(values, all_axes[series], found) for values, series, found in cached]
         rows = self._parse(page, context)
         content = msgspec.json.encode([(r.values, all_axes.index(r.axes), r.found) for r in rows])
+        about["fits"] = msgspec.json.encode(self._fits).decode()
         context.remember("rows", task.name, content=content, metadata=about)
         return rows
 
     def _parse(self, page: Page, context: Context) -> list[Row]:
         queries = self.language(page.html, context.run.shown(page.base_url), page.is_xml)
+        queries.refuses_split_numbers = not context.settings.allow_split_numbers
         run, limit = context.run, context.settings.max_rows
         rows = []
         for series in self._series_of(context.task):
@@ -63,6 +68,9 @@ class DataDefParser(Parser):
                     run.check_stop()
                 if len(rows) > limit:
                     raise RunFailed(_too_many_rows(run.job))
+        closed = [series for series in self._series_of(context.task) if series.beyond]
+        self._fits = all(series.fits(queries) for series in closed) if closed else None
+        _note_fit(context, self._fits)
         return rows
 
     def _series_of(self, task: Task) -> list[Series]:
@@ -78,6 +86,11 @@ class DataDefParser(Parser):
         circumstances = (context.run.job.properties, context.run.date_time_text(page.fetched_at))
         about = msgspec.json.encode((definition, circumstances, page.content_type))
         return sha256(about + page.content).hexdigest()
+
+
+def _note_fit(context: Context, fits: bool | None) -> None:
+    if fits is not None:
+        context.run.frontier.page.tasks.setdefault(context.task.name, TaskSummary()).fits = fits
 
 
 def _too_many_rows(job: Job) -> str:

@@ -18,12 +18,16 @@ _BLANK_OR_NULL = " "
 class DataFilter(RowStep):
     """Drops each row that one of the `filters` on its axes hits."""
 
-    def run(self, rows: Iterable[Row], context: Context) -> Iterator[Row]:
+    def run(self, rows: Iterable[Row], context: Context) -> Iterable[Row]:
+        data_def = context.task.data_def
+        return self._filtered(rows) if data_def and data_def.has_filters else rows
+
+    def _filtered(self, rows: Iterable[Row]) -> Iterator[Row]:
         for axes, series in groupby(rows, attrgetter("axes")):
-            rules = [(rule, axis) for axis in axes for rule in axis.filters]
-            for row in series:
-                if not (rules and any(_hits(rule, axis, row) for rule, axis in rules)):
-                    yield row
+            if rules := [(rule, axis) for axis in axes for rule in axis.filters]:
+                yield from (row for row in series if not any(_hits(*rule, row) for rule in rules))
+            else:
+                yield from series
 
 
 def _hits(rule: Filter, axis: Axis, row: Row) -> bool:
@@ -72,7 +76,16 @@ class DataAppender(RowStep):
     plugin_kind = Appender
     plugins: Sequence[Appender]
 
-    def run(self, rows: Iterable[Row], context: Context) -> Iterator[Row]:
+    def run(self, rows: Iterable[Row], context: Context) -> Iterable[Row]:
+        rows = context.run.without_secrets(rows)
+        # Two appenders may share a file, and a user's own must see each row as it comes.
+        if context.page is None or context.task.has_own_steps or len(self.plugins) != 1:
+            return self._one_by_one(rows, context)
+        rows = list(rows)
+        self.plugins[0].append_all(rows, context)
+        return rows
+
+    def _one_by_one(self, rows: Iterable[Row], context: Context) -> Iterator[Row]:
         for row in rows:
             for appender in self.plugins:
                 appender.append(row, context)

@@ -1,6 +1,7 @@
 """The steps that begin a task: with its first locators, or with the rows of a query."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Literal
 
 from pipelines.definitions.schema import Options, Text
@@ -15,7 +16,13 @@ class LocatorSeeder(Seeder):
     """Starts a task group from the locator group of the same name."""
 
     def run(self, nothing: None, context: Context) -> Iterable[Locator]:
-        return context.run.job.groups[context.task.group].locators
+        return _own_locators(context)
+
+
+def _own_locators(context: Context) -> Iterator[Locator]:
+    for locator in context.run.job.groups[context.task.group].locators:
+        url = context.run.variables.fill_url(locator.url)
+        yield locator if url is locator.url else replace(locator, url=url)
 
 
 class SqlSeederOptions(Options):
@@ -35,7 +42,7 @@ class SqlSeeder(Seeder):
     def run(self, nothing: None, context: Context) -> Iterator[Locator]:
         group = context.task.group
         reach = Reach[self.options.reach.upper()]
-        yield from context.run.job.groups[group].locators
+        yield from _own_locators(context)
         for record in context.run.query(self.options.sql):
             if "url" not in record:
                 raise RunFailed(f"the query must give a column `url`, not {', '.join(record)}")

@@ -1,6 +1,7 @@
 """One item's series of rows: every combination of indexes, each resolved from left to right."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from math import prod
 
 from pipelines.definitions.data_def import Axis, DataDef, Script
@@ -10,6 +11,8 @@ from pipelines.errors import RunFailed
 from pipelines.records import Row
 from pipelines.runtime.context import Context
 from pipelines.selectors.base import Queries
+from pipelines.selectors.markup_matches import is_xpath
+from pipelines.selectors.xpath import XPathQueries
 from pipelines.steps.placeholders import Template
 
 Query = tuple[str, str]  # A block and a selector.
@@ -114,6 +117,26 @@ class Series:
                     "index; use the index, or give the range a last one",
                 )
 
+    @cached_property
+    def beyond(self) -> list[Query]:
+        """The queries for the entry after the last of each closed range."""
+        queries = []
+        for position, axis in enumerate(self._axes):
+            if axis.options.index_range and axis.last is not None:
+                indexes = [each.first for each in self._axes]
+                indexes[position] = axis.last + 1
+                queries += [
+                    (block.fill(indexes, []), selector.fill(indexes, []))
+                    for block, selector in self._templates.values()
+                    if block.uses(position) or selector.uses(position)
+                    if not (block.needs_values or selector.needs_values)
+                ]
+        return list(dict.fromkeys(queries))
+
+    def fits(self, queries: Queries) -> bool:
+        """Whether the page's lists end within their closed ranges."""
+        return not any(queries.has_text(*query) for query in self.beyond)
+
     @property
     def least_rows(self) -> int:
         return prod(axis.last - axis.first + 1 for axis in self._axes if axis.last is not None)
@@ -198,7 +221,15 @@ def _check(language: type[Queries], template: Template, indexes: list[int]) -> N
     try:
         language.check(template.fill(indexes, ["1"] * len(indexes)))
     except ValueError:
-        language.check(template.fill(indexes, ["value"] * len(indexes)))
+        selector = template.fill(indexes, ["value"] * len(indexes))
+        try:
+            language.check(selector)
+        except ValueError as error:
+            if language is XPathQueries or not is_xpath(selector):
+                raise
+            raise ValueError(
+                f"{error}; for XPath, set `defs.defaultSteps` to `htmlUnitDefault`"
+            ) from None
 
 
 def _breaks(axis: Axis, value: str | None, index: int) -> bool:

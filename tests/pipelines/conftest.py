@@ -1,9 +1,8 @@
 """Made-up jobs, pages and sites. Every server here listens on a loopback address."""
 
 import json
-import threading
+from contextlib import ExitStack
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from textwrap import dedent
 from zoneinfo import ZoneInfo
 
@@ -13,6 +12,7 @@ from pipelines.errors import DefinitionError
 from pipelines.loading.load import load_job
 from pipelines.run import run_job
 from pipelines.runtime.context import Host
+from tests.support.site import serving
 
 COPENHAGEN = ZoneInfo("Europe/Copenhagen")
 NOW = datetime(2026, 3, 4, 5, 6, 7, tzinfo=COPENHAGEN)
@@ -79,6 +79,18 @@ class Folder:
         assert result.errors == []
         return [line.removeprefix("n|g|") for line in result.lines()]
 
+    def rows(self, job, settings=None, **host):
+        """The named columns of a complete run of a job in the short form."""
+        self.write(self.job_file, job)
+        result = self.run(settings, **host)
+        assert result.errors == []
+        names = result.table.columns[: result.table.columns.index("url")]
+        return [tuple(row[name] for name in names) for row in result.table]
+
+    def failure(self, job, settings=None, **host):
+        self.write(self.job_file, job)
+        return self.error(settings, **host).replace(f"{self.path}/shop/", "")
+
     def error(self, settings=None, **host):
         [error] = self.run(settings, **host).errors
         return error
@@ -91,51 +103,6 @@ class Folder:
         }
 
 
-class Site(ThreadingHTTPServer):
-    """`pages` maps a path to HTML, to (status, headers, body), or to a function giving either."""
-
-    def __init__(self, address):
-        super().__init__((address, 0), _Handler)
-        self.url = f"http://{address}:{self.server_port}"
-        self.pages = {}
-        self.requests = []
-        self.connections = 0
-
-    @property
-    def paths(self):
-        return [path for path, _ in self.requests if path != "/robots.txt"]
-
-    def verify_request(self, request, client_address):
-        self.connections += 1
-        return True
-
-    def handle_error(self, request, client_address):
-        """Several tests hang up on the server."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
-        self.server.requests.append((self.path, self.headers))
-        answer = self.server.pages.get(self.path, (404, {}, ""))
-        answer = answer(self) if callable(answer) else answer
-        if answer is None:
-            self.close_connection = True
-            return
-        status, headers, body = answer if isinstance(answer, tuple) else (200, {}, answer)
-        body = body if isinstance(body, bytes) else body.encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path / "home")
@@ -143,21 +110,8 @@ def folder(tmp_path):
 
 @pytest.fixture
 def start_site():
-    sites = []
-
-    def start(address="127.0.0.1", tls=None):
-        site = Site(address)
-        if tls:
-            site.socket = tls.wrap_socket(site.socket, server_side=True)
-            site.url = site.url.replace("http:", "https:")
-        sites.append(site)
-        threading.Thread(target=site.serve_forever, args=(0.005,), daemon=True).start()
-        return site
-
-    yield start
-    for site in sites:
-        site.shutdown()
-        site.server_close()
+    with ExitStack() as sites:
+        yield lambda *address, **tls: sites.enter_context(serving(*address, **tls))
 
 
 @pytest.fixture

@@ -57,13 +57,17 @@ def test_quickstart(shared_data):
     ("case", "cause"),
     [
         ("fin/{}/ex-8a", "BasicScript runs JavaScript.*DateRoller"),
-        ("quote/{}/ex-1", "DomLoader needs a browser.*PageLoader"),
-        ("quote/{}/ex-2", "DomLoader needs a browser.*PageLoader"),
+        ("quote/{}/ex-2", "(Basic|Dom)Script runs JavaScript.*`scroll`"),
     ],
 )
-def test_javascript_and_browsers_are_refused_with_the_alternative(shared_data, parser, case, cause):
+def test_javascript_is_refused_with_the_alternative(shared_data, parser, case, cause):
     with pytest.raises(DefinitionError, match=rf"job\.yml:\d+: {cause}"):
         load(shared_data, case.format(parser))
+
+
+@pytest.mark.parametrize("parser", PARSERS)
+def test_a_job_with_dom_loader_loads(shared_data, parser):
+    assert load(shared_data, f"quote/{parser}/ex-1").needs_process
 
 
 def test_only_the_placeholders_of_the_reference_job_are_refused(shared_data):

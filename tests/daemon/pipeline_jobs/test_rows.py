@@ -357,3 +357,19 @@ def test_a_forgotten_bill_that_is_fetched_again_is_not_cached(shop, spejl):
         reader.execute("SELECT count(*) FROM documents").fetchall()
         assert shop.run() is None
         assert b"INVOICE INFORMATION" not in shop.database_bytes()
+
+
+@pytest.mark.parametrize("details", [False, True])
+def test_a_list_that_outgrows_its_range_is_held_and_deletes_nothing(shop, details):
+    shop.pages.update({f"/item/{name}": listing(name) for name in "abcdefghijklxy"})
+    shop.pages["/1"] = listing("abcdefghijkl")
+    shop.define(details=details, key="name")
+    assert shop.run() is None
+    shop.pages["/1"] = listing("xabcdefghijkl")
+    for _ in range(2):
+        assert "has outgrown its `indexRange`" in shop.run()
+    assert shop.spejl.count("events", "operation = 'delete'") == 0
+    # Once accepted, the range means the first twelve.
+    assert shop.run(FORCE) is None
+    shop.pages["/1"] = listing("yxabcdefghijkl")
+    assert (shop.run(), shop.names()) == (None, "abcdefghijxy")

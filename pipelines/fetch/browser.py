@@ -1,0 +1,280 @@
+"""Runs a page's scripts in Chromium, which has no network of its own.
+
+Each request that the page makes is handed to the caller, who fetches it by the run's rules.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from http.cookiejar import CookieJar
+from importlib.util import find_spec
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from requests.cookies import create_cookie
+
+from pipelines.definitions.settings import Settings
+from pipelines.errors import RunFailed
+from pipelines.fetch.urls import origin
+from pipelines.fetch.web import Answer, Request
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Route
+
+QUIET_SECONDS = 0.5  # A page that neither changes nor asks for anything for so long is done.
+RESTLESS_SECONDS = 10  # A page with a ticker or a carousel never is.
+_POLL_MS = 50
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_FLAGS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-gpu", "--disable-quic", "--no-first-run"),
+)
+_WANTED = ("document", "script", "stylesheet", "xhr", "fetch")
+_OUR_REQUEST_HEADERS = ("accept-encoding", "content-length", "content-type", "cookie", "host")
+_OUR_ANSWER_HEADERS = ("content-encoding", "content-length", "set-cookie", "transfer-encoding")
+_SIZE = "document.getElementsByTagName('*').length"
+_STATE = f"[document.readyState, {_SIZE}, document.documentElement?.textContent.length]"
+_SCROLL = """[...document.querySelectorAll('*')].forEach(element => {
+    if (element.scrollHeight > element.clientHeight) element.scrollTop = element.scrollHeight
+})"""
+
+Fetch = Callable[[str, Request, str], Answer | None]
+"""Takes a URL, a request and its kind, such as `script`. None leaves it unanswered."""
+
+
+def missing_browser() -> str | None:
+    """What must be installed first, if anything."""
+    if find_spec("playwright") is None:
+        return "a browser needs Playwright: pip install 'spejl[browser]'"
+    if not any(map(shutil.which, _PROGRAMS)):
+        return "a browser needs `chromium` on PATH, as from `apt install chromium`"
+    return None
+
+
+class Browser:
+    """One for a run. Its cookies are kept the same as those of the run's jar."""
+
+    def __init__(self, settings: Settings, jar: CookieJar, closing: ExitStack) -> None:
+        if problem := missing_browser():
+            raise RunFailed(problem)
+        from playwright.sync_api import sync_playwright
+
+        self.timeout = settings.timeout_ms / 1000
+        self._jar = jar
+        self._shared: dict[tuple[str, str, str], str] = {}
+        with _explaining("the browser did not start"):
+            browser = closing.enter_context(sync_playwright()).chromium.launch(
+                executable_path=next(filter(None, map(shutil.which, _PROGRAMS))),
+                args=_FLAGS,
+                # Chromium refuses to start as root with its sandbox.
+                chromium_sandbox=os.geteuid() != 0,
+                env={k: v for k, v in os.environ.items() if not k.startswith("SPEJL_")},
+            )
+            closing.callback(_close, browser)
+            self._context = browser.new_context(
+                user_agent=settings.user_agent,
+                locale=settings.locale.replace("_", "-"),
+                service_workers="block",
+                accept_downloads=False,
+                bypass_csp=True,
+            )
+
+    @contextmanager
+    def open(self, url: str, fetch: Fetch, check_stop: Callable[[], None]) -> Iterator["Tab"]:
+        with _explaining("the browser failed"):
+            self.give_cookies()
+            tab = Tab(self, self._context.new_page(), fetch, check_stop)
+            try:
+                tab.load(url)
+                yield tab
+                self.take_cookies()
+            except Exception as error:
+                raise tab.failure or error from None
+            finally:
+                for page in self._context.pages:
+                    _close(page)
+
+    def take_cookies(self) -> None:
+        """Those that scripts have set."""
+        for cookie in self._context.cookies():
+            key = cookie["name"], cookie["domain"], cookie["path"]
+            if self._shared.get(key) != cookie["value"]:
+                self._shared[key] = value = cookie["value"]
+                domain = key[1] if "." in key[1] else f"{key[1]}.local"  # As the jar names it.
+                made = create_cookie(
+                    key[0], value, domain=domain, path=key[2], secure=cookie["secure"]
+                )  # type: ignore[no-untyped-call]
+                self._jar.set_cookie(made)
+
+    def give_cookies(self) -> None:
+        for cookie in list(self._jar):
+            domain = "localhost" if cookie.domain == "localhost.local" else cookie.domain
+            key, value = (cookie.name, domain, cookie.path), cookie.value or ""
+            if self._shared.get(key) != value:
+                self._shared[key] = value
+                given: Any = dict(zip(("name", "domain", "path"), key, strict=True))
+                is_private = any(map(cookie.has_nonstandard_attr, ("HttpOnly", "httponly")))
+                given |= {"value": value, "secure": cookie.secure, "httpOnly": is_private}
+                with suppress(RunFailed), _explaining("a cookie that Chromium does not take"):
+                    self._context.add_cookies([given])
+
+
+class Tab:
+    """Each wait may last for the browser's `timeout`."""
+
+    def __init__(
+        self, browser: Browser, page: Any, fetch: Fetch, check_stop: Callable[[], None]
+    ) -> None:
+        self.failure: BaseException | None = None
+        self._browser, self._page, self._fetch, self._check_stop = browser, page, fetch, check_stop
+        self._redirected: dict[str, Answer] = {}
+        self._requests = 0
+        page.set_default_timeout(browser.timeout * 1000)
+        page.route("**/*", self._serve)
+
+    @property
+    def url(self) -> str:
+        return str(self._page.url)
+
+    def load(self, url: str) -> None:
+        self._page.goto(url, wait_until="domcontentloaded")
+        self.settle()
+
+    def content(self, max_bytes: int) -> bytes:
+        html = "(document.doctype ? '<!DOCTYPE html>' : '') + document.documentElement.outerHTML"
+        content = str(self._evaluate(f"({html}).slice(0, {max_bytes + 1})")).encode(
+            errors="replace"
+        )
+        if len(content) > max_bytes:
+            raise RunFailed(f"the page is larger than {max_bytes:,} bytes (loader.maxBytes)")
+        return content
+
+    def size(self) -> int:
+        return int(self._evaluate(_SIZE))
+
+    def wait_for(self, selectors: list[str], seconds: float) -> bool:
+        """Whether one of them came."""
+        from playwright.sync_api import TimeoutError as TimedOut
+
+        deadline, targets = monotonic() + seconds, [self._find(each) for each in selectors]
+        while monotonic() < deadline:
+            for target in targets:
+                with suppress(TimedOut):
+                    target.first.wait_for(state="attached", timeout=5 * _POLL_MS)
+                    return True
+            self._pause()
+        return False
+
+    def click(self, selector: str) -> bool:
+        """False if there is nothing to click."""
+        usable = self._page.locator(":not(:disabled):not([aria-disabled=true])")
+        target = self._find(selector).filter(visible=True).and_(usable)
+        if not target.count():
+            return False
+        target.first.dispatch_event("click")
+        self.settle()
+        return True
+
+    def scroll(self) -> bool:
+        self._evaluate(_SCROLL)
+        self.settle()
+        return True
+
+    def settle(self) -> None:
+        started = changed = monotonic()
+        before = None
+        while monotonic() - changed < QUIET_SECONDS:
+            self._pause()
+            state = self._evaluate(_STATE), self._requests
+            if state != before:
+                before, changed = state, monotonic()
+            if monotonic() - started > RESTLESS_SECONDS and state[0][0] == "complete":
+                break
+            if monotonic() - started > max(self._browser.timeout, RESTLESS_SECONDS):
+                raise RunFailed("the page did not finish loading (webClient.timeout)")
+
+    def _find(self, selector: str) -> Any:
+        is_xpath = selector.startswith(("/", "("))
+        return self._page.locator(f"xpath={selector}" if is_xpath else selector)
+
+    def _pause(self) -> None:
+        """Playwright serves the page's requests only while it is being called."""
+        self._page.wait_for_timeout(_POLL_MS)
+        self._check_stop()
+        if self.failure:
+            raise self.failure
+
+    def _evaluate(self, expression: str) -> Any:
+        """Unlike Playwright's `evaluate`, this gives up on a page whose script never ends."""
+        function = f"() => JSON.stringify({{value: {expression}}})"
+        answer = self._page.wait_for_function(function, polling=_POLL_MS).json_value()
+        return json.loads(answer).get("value")
+
+    def _serve(self, route: "Route") -> None:
+        with suppress(RunFailed), _explaining("the page has gone"):
+            reply = None
+            if route.request.resource_type in _WANTED and not self.failure:
+                reply = self._reply(route.request)
+                self._requests += 1
+            if reply:
+                route.fulfill(**reply)
+            else:
+                route.abort()
+
+    def _reply(self, asked: Any) -> dict[str, Any] | None:
+        headers = {k: v for k, v in asked.headers.items() if k not in _OUR_REQUEST_HEADERS}
+        request = Request(
+            method=asked.method,
+            body=asked.post_data_buffer,
+            content_type=asked.headers.get("content-type", ""),
+            headers=headers,
+            origins=frozenset([origin(asked.url)]),
+        )
+        is_page = asked.is_navigation_request()
+        kind = "frame" if is_page and asked.frame != self._page.main_frame else asked.resource_type
+        self._browser.take_cookies()
+        try:
+            answer = self._redirected.pop(asked.url, None) or self._fetch(asked.url, request, kind)
+        except BaseException as error:  # It cannot pass through Playwright, so it waits for us.
+            self.failure = error
+            return None
+        if answer is None:
+            return None
+        if answer.sets_cookies:
+            self._browser.give_cookies()
+        if is_page and answer.url != asked.url and answer.redirects:
+            # Chromium would follow a real redirect by itself, without asking us.
+            self._redirected[answer.url] = answer
+            target = json.dumps(answer.url).replace("<", "\\u003c")
+            return {
+                "content_type": "text/html",
+                "body": f"<script>location.replace({target})</script>",
+            }
+        kept = {k: v for k, v in answer.headers.items() if k.lower() not in _OUR_ANSWER_HEADERS}
+        return {"status": answer.status, "headers": kept, "body": answer.content}
+
+
+@contextmanager
+def _explaining(what: str) -> Iterator[None]:
+    from playwright.sync_api import Error
+
+    try:
+        yield
+    except Error as error:
+        cause = error.message.partition("\n")[0].split(": ", 1)[-1]
+        if "Timeout" in cause:
+            cause = "the page did not answer in time (webClient.timeout)"
+        elif "sandbox" in error.message.lower() and os.geteuid() != 0:
+            cause = "Chromium cannot set up its sandbox; see `Under systemd` in the manual"
+        raise RunFailed(f"{what}: {cause}") from None
+
+
+def _close(closable: Any) -> None:
+    with suppress(RunFailed), _explaining("it has gone already"):
+        closable.close()

@@ -1,0 +1,176 @@
+"""Gives a value its type, in a form that SQL can sum and sort."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, tzinfo
+from decimal import Decimal
+from math import isfinite
+from typing import Any
+
+from babel import Locale
+
+from pipelines.definitions.columns import TypeOptions, ValueType
+from pipelines.definitions.schema import Text
+from pipelines.errors import RunFailed
+from pipelines.java.dates import read_locale, read_zone
+from pipelines.java.regexes import search
+from pipelines.plugins.base import Converter
+from pipelines.plugins.numbers import NumberReader
+from pipelines.plugins.times import TimeReader
+from pipelines.records import Row, Value
+from pipelines.runtime.context import Context, Run
+from pipelines.runtime.job import Job, Task
+
+_DASHES = ("-", "--", "\u2013", "\u2014")
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "ja", "sand"), 1)
+_BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0", "nej", "falsk"), 0)
+_TWO_WAYS = re.compile(r"[^\d$£]*[1-9]\d{0,2}[.,]\d{3}[^\d$£]*")
+_ONLY_ENGLISH = re.compile(r"\d\.\d\d?(?![\d.,])|\.\d{4}|\b0\.\d|\d{4}\.\d|,\d{3}[.,]\d")
+_LARGEST_INTEGER = 2**63 - 1
+_SAFE_DIGITS = 18
+_THREE_DIGITS = re.compile(r"[.,]\d{3}")
+
+
+class Unreadable(ValueError):
+    """The value at `index` cannot be read. The message goes on from the value."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+class ValueReader:
+    """Raises ValueError if the options are wrong."""
+
+    def __init__(self, options: TypeOptions, job: Job, zone: tzinfo = UTC) -> None:
+        self._type, self._match = options.type, options.match
+        missing = [options.missing] if isinstance(options.missing, str) else options.missing
+        is_text = options.type in (None, "text")
+        self._missing = {"", *map(str.casefold, missing), *(() if is_text else _DASHES)}
+        self._has_missing = bool(missing)
+        name = options.locale or job.properties.get("locale")
+        locale = read_locale(name) if name else None
+        self._has_locale = locale is not None
+        self._convert: Callable[[str], Value] = str
+        if options.type in ("date", "datetime"):
+            zone = read_zone(options.timezone) if options.timezone else zone
+            times = TimeReader(locale, options.pattern, zone)
+            self._convert = times.read_date if options.type == "date" else times.read_time
+        elif options.pattern or options.timezone:
+            raise ValueError(
+                "`pattern` and `timezone` are for the types date and datetime; "
+                "`match` takes a part of a text"
+            )
+        elif options.type == "boolean":
+            self._convert = _boolean
+        elif not is_text:
+            self._numbers = NumberReader(locale or Locale("en", "US"))
+            self._convert = self._number
+        elif options.locale and not options.type:
+            raise ValueError("`locale` needs a `type`, such as number or date")
+
+    def read(self, values: Sequence[Any]) -> list[Value]:
+        """One column of a page: texts, or whatever JSON holds. Raises Unreadable."""
+        if self._convert is str and not (self._match or self._has_missing):
+            return [value or None if type(value) is str else self._read(value) for value in values]
+        if self._convert == self._number:
+            whole = "".join([value if type(value) is str and value else "?" for value in values])
+            is_bare = whole.isdecimal() and max(map(len, values)) <= _SAFE_DIGITS
+            if is_bare and not (self._match or self._has_missing):
+                return list(map(int if self._type == "integer" else float, values))
+            if not self._has_locale and _THREE_DIGITS.search(whole):
+                self._refuse_two_ways(values)
+        read: list[Value] = []
+        try:
+            for value in values:
+                read.append(self._read(value))
+        except (ValueError, OverflowError) as error:
+            raise Unreadable(len(read), str(error)) from None
+        return read
+
+    def _read(self, value: Any) -> Value:
+        if type(value) is not str:
+            if value is None:
+                return None
+            if type(value) in (int, float) and not self._match and isfinite(value):
+                if self._type in ("number", "integer"):
+                    return self._fitted(str(value))
+                if self._type is None and abs(value) <= _LARGEST_INTEGER:
+                    return value  # type: ignore[no-any-return]
+            if type(value) is bool and self._type is None:
+                return int(value)
+            if isinstance(value, dict | list) and self._convert is not str and not self._match:
+                raise ValueError("is not a single value")
+            value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        text = self._part(value) if self._match else value.strip()
+        return None if text.casefold() in self._missing else self._convert(text)
+
+    def _part(self, text: str) -> str:
+        if self._match:
+            found = search(self._match, text)
+            text = found[found.re.groups and 1] or "" if found else ""
+        return text.strip()
+
+    def _number(self, text: str) -> Value:
+        return self._fitted(self._numbers.read(text))
+
+    def _fitted(self, written: str) -> Value:
+        if self._type == "number":
+            return float(written) + 0.0  # Which makes -0.0 plain zero.
+        if len(written) <= _SAFE_DIGITS and written.isdecimal():
+            return int(written)
+        number = Decimal(written)
+        if number != number.to_integral_value():
+            raise ValueError("is not a whole number")
+        if abs(number) > _LARGEST_INTEGER:
+            raise ValueError("is too large for an integer; use `type: text`")
+        return int(number)
+
+    def _refuse_two_ways(self, values: Sequence[Any]) -> None:
+        """`1.234` is a thousand times as much in Danish, unless its column is plainly English."""
+        texts = [self._part(value) if type(value) is str else "" for value in values]
+        for index, text in enumerate(texts):
+            if _TWO_WAYS.fullmatch(text) and not (self._type == "integer" and "," in text):
+                if any(map(_ONLY_ENGLISH.search, texts)):
+                    return
+                raise Unreadable(index, "could be read two ways; give its `locale`, such as da_DK")
+
+
+def _boolean(text: str) -> int:
+    with suppress(KeyError):
+        return _BOOLEANS[text.casefold()]
+    raise ValueError("is neither true nor false")
+
+
+def quoted(value: object, run: Run) -> str:
+    """A value from a page, for a message."""
+    text = run.variables.hide(str(value))
+    return f"`{text[:80]}{'…' * (len(text) > 80)}`"
+
+
+class TypeConverterOptions(TypeOptions, kw_only=True):
+    item: Text
+    type: ValueType
+
+
+class TypeConverter(Converter):
+    """Reads the value that `item` names as a column with a `type` is read."""
+
+    options: TypeConverterOptions  # type: ignore[assignment]
+
+    def check(self, job: Job, task: Task) -> None:
+        super().check(job, task)
+        ValueReader(self.options, job)
+
+    def start(self, run: Run) -> None:
+        self._reader = ValueReader(self.options, run.job, run.host.timezone)
+
+    def apply(self, row: Row, context: Context) -> None:
+        name = self.options.item
+        value = None if row.values[name] in context.run.job.blanks else row.values[name]
+        try:
+            [row.values[name]] = self._reader.read([value])
+        except Unreadable as error:
+            raise RunFailed(f"`{name}`: {quoted(value, context.run)} {error}") from None

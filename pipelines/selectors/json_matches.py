@@ -1,0 +1,124 @@
+"""Matches in JSON, by JSONPath as RFC 9535 has it, and in the JSON that a web page carries."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from pipelines.errors import RunFailed
+from pipelines.selectors.matches import Matches, Pick
+
+EMBEDDED_JSON = 'script[type^="application/ld+json"], script[type^="application/json"]'
+
+_NAMES = re.compile(r"[^.\[\]*]+(?:\.[^.\[\]*]+)*")
+_WRAPPING = re.compile(
+    r"""\A\s*(?: <!-- | (?://|/\*) [ ]? <!\[CDATA\[ (?:[ ]?\*/)? )
+    | (?: --> | (?://|/\*) [ ]? \]\]> (?:[ ]?\*/)? | ; ) \s*\Z""",
+    re.VERBOSE,
+)
+
+
+class Embedded(list[Any]):
+    """The JSON-LD and other JSON blocks of a page. A path starts at the list, or at each block."""
+
+    def __init__(self, scripts: Iterable[str]) -> None:
+        super().__init__()
+        self.problem: str | None = None
+        for script in filter(str.strip, scripts):
+            try:
+                # Sites often leave line breaks in the strings.
+                block = json.loads(_WRAPPING.sub("", script), strict=False)
+            except (ValueError, RecursionError) as error:
+                self.problem = f"the JSON in one of the page's scripts is not valid: {error}"
+            else:
+                self.extend(block if isinstance(block, list) else [block])
+
+    def find(self, path: str) -> list[tuple[Any, Any]]:
+        graphs = [block["@graph"] for block in self if type(block) is dict and "@graph" in block]
+        members = [member for graph in graphs if type(graph) is list for member in graph]
+        for roots in [list(self)], self, [members], members:
+            if hits := [hit for root in roots for hit in _find(path, root)]:
+                return hits
+        if self.problem:
+            raise RunFailed(self.problem)
+        return []
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise RunFailed(f"the page is not valid JSON: {error}") from None
+
+
+class JsonMatches(Matches):
+    def __init__(self, hits: list[tuple[Any, Any]]) -> None:
+        """Each hit is a value after its name or index."""
+        self._hits = hits
+
+    @classmethod
+    def of(cls, root: Any, each: str | None) -> "JsonMatches":
+        """A path that leads to one list means the entries of that list."""
+        if each is None:
+            return cls([(None, root)])
+        hits = _find(each, root)
+        if len(hits) == 1 and type(hits[0][1]) is list and _compile(each).singular_query():
+            hits = list(enumerate(hits[0][1]))
+        return cls(hits)
+
+    def __len__(self) -> int:
+        return len(self._hits)
+
+    def every(self, pick: Pick) -> list[list[Any]]:
+        if pick.attribute == "key" and not pick.select:
+            return [[key] for key, _ in self._hits]
+        if pick.attribute or pick.across:
+            raise ValueError("a value in JSON is found by `select` alone")
+        path = pick.select or pick.name
+        return [[value for _, value in _find(path, match)] for _, match in self._hits]
+
+
+def check_path(path: str) -> None:
+    if _plain_names(path) is None:
+        _compile(path)
+
+
+def _find(path: str, root: Any) -> list[tuple[Any, Any]]:
+    if isinstance(root, Embedded):
+        return root.find(path)
+    if type(root) is dict and path in root:
+        return [(path, root[path])]
+    if names := _plain_names(path):
+        for name in names:
+            if type(root) is not dict or name not in root:
+                return []
+            root = root[name]
+        return [(names[-1], root)]
+    compiled = _compile(path)
+    if not isinstance(root, dict | list):  # The library would take text for a JSON document.
+        return [(None, root)] if compiled.empty() else []
+    return [(hit.parts[-1] if hit.parts else None, hit.obj) for hit in compiled.finditer(root)]
+
+
+@lru_cache(maxsize=1024)
+def _plain_names(path: str) -> list[str] | None:
+    """`$.price.net` and `price.net` need no search."""
+    names = path[2:] if path.startswith(("$.", "@.")) else path
+    return names.split(".") if path not in ("$", "@") and _NAMES.fullmatch(names) else None
+
+
+@lru_cache(maxsize=1024)
+def _compile(path: str) -> Any:
+    import jsonpath  # It is slow to import, and most jobs have no use for it.
+
+    if path in (".", "@") or path.startswith(("@.", "@[")):
+        whole = "$" + path[1:]
+    else:
+        whole = path if path.startswith("$") else ("$" if path[:1] in "[." else "$.") + path
+    try:
+        return jsonpath.JSONPathEnvironment(strict=True).compile(whole)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(f"the JSONPath `{path}` does not parse: {error.args[0]}") from None

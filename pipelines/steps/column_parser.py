@@ -1,0 +1,177 @@
+"""Makes one row of each match, with named columns, from HTML, XML, JSON or CSV."""
+
+import json
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from pipelines.definitions.columns import Column, Format, read_columns
+from pipelines.definitions.schema import Options, Problems, Text, blame
+from pipelines.errors import RunFailed
+from pipelines.plugins.types import Unreadable, ValueReader, quoted
+from pipelines.records import Page, Row, Value
+from pipelines.runtime.context import Context, Run
+from pipelines.runtime.job import Job, Task
+from pipelines.selectors.markup_matches import check_together
+from pipelines.selectors.matches import Matches
+from pipelines.steps.base import Parser
+from pipelines.steps.matching import (
+    check_selector,
+    find_matches,
+    format_by_name,
+    format_of,
+    link_url,
+)
+
+Values = dict[str, Value]
+
+
+class ColumnParserOptions(Options):
+    columns: Any
+    each: Text | None = None
+    format: Format | None = None
+
+
+class ColumnParser(Parser):
+    """A match in which no column finds anything, such as a row of headings, gives no row."""
+
+    options: ColumnParserOptions
+
+    def declared_columns(self) -> dict[str, bool]:
+        return {column.name: column.options.compare for column in self._read_columns()}
+
+    def check(self, job: Job, task: Task) -> None:
+        each, kind = self.options.each, self.options.format
+        if each and kind != "csv":
+            with blame(self.place_of("each")):
+                check_selector(each, "json" if kind == "json" else "html")
+        if kind is None:
+            kind = _expected_format(each, job, task)
+        elif kind == "html" and each and each.startswith("$"):
+            kind = "json"
+        problems, columns = Problems(), self._read_columns()
+        for column in columns:
+            with problems.collect(), blame(column.place):
+                ValueReader(column.options, job)
+                if column.link:
+                    check_selector(column.link.select, kind)
+                is_elsewhere = column.link or column.options.start == "page"
+                is_known = not is_elsewhere or kind in ("html", "xml")
+                check_selector(column.pick.select, kind if is_known else None)
+        problems.raise_any()
+        if kind in ("html", "xml"):
+            with blame(self.place_of("columns")):
+                check_together(
+                    [(c.link or c.pick).select for c in columns if c.options.start == "row"]
+                )
+
+    def start(self, run: Run) -> None:
+        columns = self._read_columns()
+        self._names = [column.name for column in columns]
+        self._readers = {c: ValueReader(c.options, run.job, run.host.timezone) for c in columns}
+        self._own = [c for c in columns if not c.link and c.options.start == "row"]
+        self._of_page = [c for c in columns if not c.link and c.options.start == "page"]
+        self._linked = {
+            link: [other for other in columns if other.link == link]
+            for column in columns
+            if (link := column.link)
+        }
+        self._picks = [*(column.pick for column in self._own), *self._linked]
+        self._details: dict[tuple[str, str], Values | None] = {}
+
+    def run(self, page: Page, context: Context) -> list[Row]:
+        each, kind, limit = self.options.each, self.options.format, context.settings.max_rows
+        if each is None and (kind or format_of(page)) == "json":
+            each = "$"
+        matches = find_matches(page, each, self._picks, kind, limit)
+        if len(matches) > limit:
+            raise RunFailed(f"the page has more than {limit:,} rows (parser.maxRows)")
+        count = len(matches)
+        table = {column.name: self._values(column, matches, page, context) for column in self._own}
+        failed: set[int] = set()
+        for link, columns in self._linked.items():
+            urls = (link_url(written, page, context) for written in matches.first(link))
+            details = [self._follow(url, columns, context) for url in urls]
+            failed.update(number for number, values in enumerate(details) if values is None)
+            table |= {c.name: [(each or {}).get(c.name) for each in details] for c in columns}
+        left_out = failed | _empty_rows(table, count)
+        if self._of_page and len(left_out) < count:
+            shared = self._single(self._of_page, page, context)
+            table |= {name: [value] * count for name, value in shared.items()}
+        records = zip(*(table.get(name, ()) for name in self._names), strict=False)
+        rows = map(Row, map(dict, map(zip, repeat(self._names), records)))
+        return [row for n, row in enumerate(rows) if n not in left_out] if left_out else list(rows)
+
+    def _follow(self, url: str | None, columns: list[Column], context: Context) -> Values | None:
+        """None if the linked page failed: the run then fails, and leaves that row as it was."""
+        nulls: Values = {column.name: None for column in columns}
+        if url is None:
+            return nulls
+        key = url, columns[0].name
+        if key not in self._details:
+            self._details[key] = None
+            with context.run.attempt(context.run.shown(url)):
+                page = context.load_linked(url)
+                self._details[key] = self._single(columns, page, context) if page else nulls
+        return self._details[key]
+
+    def _single(self, columns: Sequence[Column], page: Page, context: Context) -> Values:
+        """The values of columns that start at a whole page."""
+        picks = [column.pick for column in columns]
+        whole = find_matches(page, None, picks, None, context.settings.max_rows)
+        return {c.name: next(iter(self._values(c, whole, page, context)), None) for c in columns}
+
+    def _values(
+        self, column: Column, matches: Matches, page: Page, context: Context
+    ) -> list[Value]:
+        if not column.options.all:
+            return self._typed(column, matches.first(column.pick), page, context)
+        lists = (
+            [v for v in self._typed(column, found, page, context, number) if v is not None]
+            for number, found in enumerate(matches.every(column.pick), 1)
+        )
+        return [json.dumps(values, ensure_ascii=False) if values else None for values in lists]
+
+    def _typed(
+        self, column: Column, found: list[Any], page: Page, context: Context, row: int = 0
+    ) -> list[Value]:
+        if column.pick.gives_url:
+            found = _absolute(found, context.run.shown(page.base_url))
+        try:
+            return self._readers[column].read(found)
+        except Unreadable as error:
+            value = quoted(found[error.index], context.run)
+            where = f"row {row or error.index + 1}, column `{column.name}` ({column.place})"
+            raise RunFailed(f"{where}: {value} {error}") from None
+
+    def _read_columns(self) -> list[Column]:
+        return read_columns(self.options.columns, self.place_of("columns"))
+
+
+def _empty_rows(table: dict[str, list[Value]], count: int) -> set[int]:
+    if not table or any(None not in values for values in table.values()):
+        return set()
+    return {n for n in range(count) if all(values[n] is None for values in table.values())}
+
+
+def _expected_format(each: str | None, job: Job, task: Task) -> Format | None:
+    if each:
+        return "json" if each.startswith("$") else "html"
+    named = {format_by_name(locator.url) for locator in job.groups[task.group].locators}
+    return named.pop() if len(named) == 1 else None
+
+
+def _absolute(links: list[Any], base: str) -> list[Any]:
+    parts = urlsplit(base)
+    root = f"{parts.scheme}://{parts.netloc}"
+
+    def joined(link: str) -> str:
+        if link[0] == "/" and link[1:2] != "/" and "/." not in link and link.isprintable():
+            return root + link  # The usual kind, at a tenth of the cost.
+        try:
+            return urljoin(base, link)
+        except ValueError:
+            return link
+
+    return [joined(link) if link and type(link) is str else link for link in links]

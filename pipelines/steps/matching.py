@@ -1,0 +1,121 @@
+"""Finds the matches on a page of any kind, and the pages that their links lead to."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from lxml import etree
+from selectolax.lexbor import LexborNode
+from w3lib.encoding import html_to_unicode
+
+from pipelines.definitions.columns import Format
+from pipelines.errors import RunFailed
+from pipelines.fetch.urls import resolve_link
+from pipelines.records import Page
+from pipelines.runtime.context import Context
+from pipelines.selectors import markup_matches
+from pipelines.selectors.css import CssQueries
+from pipelines.selectors.grid_matches import GridMatches, read_csv, read_table
+from pipelines.selectors.html import parse_document, parse_html
+from pipelines.selectors.json_matches import EMBEDDED_JSON, Embedded, JsonMatches, check_path
+from pipelines.selectors.markup_matches import ElementMatches, NodeMatches, are_native
+from pipelines.selectors.matches import Matches, Pick
+from pipelines.selectors.xml import parse_xml
+
+_FIRST_SIGN = re.compile(r"\s*(.?)")
+_SUFFIX = re.compile(r"\.(html?|json|csv|tsv)(?:\.gz)?\Z", re.IGNORECASE)
+_BY_SUFFIX: dict[str, Format] = {"htm": "html", "html": "html", "json": "json"}
+
+
+def format_by_name(url: str) -> Format | None:
+    suffix = _SUFFIX.search(urlsplit(url).path)
+    return _BY_SUFFIX.get(suffix[1].lower(), "csv") if suffix else None
+
+
+def format_of(page: Page) -> Format:
+    """Servers call all sorts of things HTML or plain text, so the content has its say too."""
+    sign = _FIRST_SIGN.match(page.text)
+    first = sign[1] if sign else ""
+    if first == "<":
+        return "xml" if page.is_xml else "html"
+    named = format_by_name(page.url)
+    if re.search("csv|separated-values", page.media_type) or named == "csv":
+        return "csv"
+    if first in ("{", "[") or page.media_type.endswith("json") or named == "json":
+        return "json"
+    return "html" if "html" in page.media_type or named == "html" else "csv"
+
+
+def find_matches(
+    page: Page, each: str | None, picks: Sequence[Pick], kind: Format | None, max_rows: int
+) -> Matches:
+    """Without `each`, the page is one match, or in CSV has one for each row."""
+    found = kind or format_of(page)
+    is_json_path = each is not None and each.startswith("$")
+    if found == "json":
+        return JsonMatches.of(page.json, each)
+    if found == "csv":
+        if each and not kind and page.text.strip():
+            raise RunFailed(f"the page is CSV or plain text, in which `{each}` can find nothing")
+        return GridMatches([read_csv(_csv_text(page), picks)], picks, max_rows)
+    if found == "table":
+        return GridMatches(map(read_table, _tables(page, each or "table")), picks, max_rows)
+    if any(pick.across for pick in picks):
+        raise RunFailed("`across` is for CSV, or for an HTML table with `format: table`")
+    if is_json_path:
+        scripts = CssQueries(page.html, "").select(EMBEDDED_JSON, [page.html])
+        return JsonMatches.of(Embedded(script.text or "" for script in scripts), each)
+    is_xml = found == "xml"
+    if not is_xml and are_native(pick.select for pick in picks):
+        nodes = NodeMatches.of(page.document, each)
+        if nodes is not None:
+            return nodes
+    root = page.html if is_xml == page.is_xml else (parse_xml if is_xml else parse_html)(page.text)
+    return ElementMatches(root, each, is_xml)
+
+
+def _tables(page: Page, each: str) -> Iterable[LexborNode]:
+    """Those that `each` selects, or that are within what it selects."""
+    if (matches := NodeMatches.of(page.document, each)) is not None:
+        nodes = matches.nodes
+    else:
+        elements = ElementMatches(page.html, each, page.is_xml).elements
+        written = (
+            etree.tostring(e, encoding=str, method="html", with_tail=False) for e in elements
+        )
+        nodes = [table for html in written for table in parse_document(html).css("table")[:1]]
+    return (
+        table for node in nodes for table in ([node] if node.tag == "table" else node.css("table"))
+    )
+
+
+def _csv_text(page: Page) -> str:
+    """Excel saves CSV in Windows-1252, and servers seldom say so."""
+    if "\ufffd" in page.text and "\ufffd".encode() not in page.unpacked:
+        return html_to_unicode("text/csv; charset=cp1252", page.unpacked)[1]
+    return page.text
+
+
+def check_selector(selector: str, kind: Format | None) -> None:
+    """Raises ValueError. On a page of unknown kind, a plain word could be anything."""
+    if kind in ("csv", "table"):
+        return
+    if kind == "json" or selector.startswith(("$.", "$[")):
+        check_path(selector or "$")
+    elif kind or selector.startswith(("/", "./")):
+        markup_matches.check_selector(selector)
+
+
+def values_on(page: Page, pick: Pick, context: Context, each: str | None = None) -> list[Any]:
+    """All that a pick finds on a page, or within the matches of `each`."""
+    matches = find_matches(page, each, [pick], None, context.settings.max_rows)
+    found = (value for values in matches.every(pick) for value in values)
+    return [v for value in found for v in (value if type(value) is list else [value]) if v != ""]
+
+
+def link_url(link: object, page: Page, context: Context) -> str | None:
+    """Where a value from a page leads, if anywhere."""
+    if type(link) not in (str, int) or not (text := str(link).strip()) or text.startswith("#"):
+        return None
+    return resolve_link(text, page, context.run.job.base, has_prefix=False)
