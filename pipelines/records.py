@@ -108,7 +108,8 @@ class Page:
     @cached_property
     def base_url(self) -> str:
         """Where the page's relative links start."""
-        if not (_BASE_TAG.search(self.text) and self.text.lstrip().startswith("<")):
+        is_parsed = "html" in vars(self)
+        if not (is_parsed or (_BASE_TAG.search(self.text) and self.text.lstrip().startswith("<"))):
             return self.url
         base = self.html.find("head/base[@href]")
         try:

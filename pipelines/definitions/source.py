@@ -93,7 +93,7 @@ def _syntax_problem(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> 
         return f"{cause}; {_NO_BREAK_SPACE}"
     if written.startswith(b"schedule:"):
         return f"{cause}; put the schedule in quotes"
-    if re.search(rb"[{\[].*(?:\$\{|: [^\s\"']*\w\[)|: [@*>]|: .*: ", written):
+    if re.search(rb"[{\[].*(?:\$\{|: [^\s\"']*\w\[)|: [@*>]|: .*: ", written[:300]):
         return f"{cause}; put a selector or a ${{...}} in quotes"
     if written.startswith(b"```"):
         return f"{cause}; remove the ``` lines around the job"

@@ -38,11 +38,13 @@ class XPathQueries(Queries):
         if start is None:
             return None
         hit = evaluate(selector.partition(ATTRIBUTE_MARK)[0], start)
-        if isinstance(hit, list) and hit:
+        if type(hit) is list and hit:
             hit = hit[-1]
+        if type(hit) is str:
+            return hit
         if isinstance(hit, Element):
             return str(_WHOLE_TEXT(hit)) if len(hit) else hit.text or ""
-        return hit if isinstance(hit, str) else None
+        return None
 
     def _last_block(self, block: str) -> Element | None:
         if block.strip() in ("/", "."):
@@ -54,16 +56,22 @@ class XPathQueries(Queries):
 
     def _from_document(self, path: str) -> Any:
         root = self.root
-        if parts := _SEARCH_THEN_PATH.fullmatch(path):
+        if parts := _search_then_path(path):
             # In `//ol/li[7]` only the end differs from row to row, so the page is searched once.
-            search, rest = parts.groups()
+            search, rest = parts
             if search not in self._searches:
                 self._searches[search] = evaluate(search, root)
             if len(self._searches[search]) == 1:
-                return evaluate(f".{rest}", self._searches[search][0])
+                return evaluate(rest, self._searches[search][0])
         # lxml would start a relative path at the root element.
         top = "/html/body/" if self.is_xml and not path.startswith(("html", ".")) else "/"
         return evaluate(top + path if _RELATIVE_PATH.match(path) else path, root)
+
+
+@lru_cache(maxsize=8192)
+def _search_then_path(path: str) -> tuple[str, str] | None:
+    parts = _SEARCH_THEN_PATH.fullmatch(path)
+    return (parts[1], f".{parts[2]}") if parts else None
 
 
 @lru_cache(maxsize=8192)

@@ -153,32 +153,40 @@ class Series:
         axes, settings = self._axes, context.settings
         counter = IndexCounter(axes, settings.max_open_range)
         answers: dict[Query | None, str | None] = {None: None}
+        # This loop runs for every value of every page, so what it needs is looked up first.
+        steps = [
+            (n, a.constant, a.script, a.options.break_after, a.prefix, n in self._decisive)
+            for n, a in enumerate(axes)
+        ]
+        names, lists, ask = self._names, self._lists, queries.value
         for indexes in counter:
             values: list[str | None] = []
             found = not self._decisive
             hits = []
-            for position, query in enumerate(self._plans.get(indexes) or self._plan(indexes)):
-                axis = axes[position]
-                if axis.constant is not None:
-                    values.append(axis.constant)
+            plan = self._plans.get(indexes) or self._plan(indexes)
+            for position, constant, script, breaks, prefix, is_decisive in steps:
+                if constant is not None:
+                    values.append(constant)
                     continue
-                script = axis.script
                 value = self._run_script(script, indexes, values, context) if script else None
                 if value is None:
-                    query = query or self._query(position, indexes, values)
-                    if query and query not in answers:
-                        answers[query] = queries.value(*query)
-                    value = answers[query]
-                if axis.options.break_after and _breaks(axis, value, indexes[position]):
+                    query = plan[position] or self._query(position, indexes, values)
+                    if query in answers:
+                        value = answers[query]
+                    elif query:
+                        value = answers[query] = ask(*query)
+                if breaks and _breaks(axes[position], value, indexes[position]):
                     counter.close(position)
                 if value is not None:
-                    if self._lists and value.strip():
+                    if lists and value.strip():
                         hits.append(position)
-                    value = axis.prefix + value
-                    found = found or position in self._decisive
-                values.append(_fact_text(value, settings) if axis.kind == "fact" else value)
-            if not self._lists or self._is_in_lists(hits, indexes, counter):
-                yield Row(dict(zip(self._names, values, strict=True)), axes, found)
+                    value = prefix + value
+                    found = found or is_decisive
+                values.append(value)
+            if axes[-1].constant is None:
+                values[-1] = _fact_text(values[-1], settings)
+            if not lists or self._is_in_lists(hits, indexes, counter):
+                yield Row(dict(zip(names, values, strict=False)), axes, found)
 
     def _is_in_lists(self, hits: list[int], indexes: Sequence[int], counter: IndexCounter) -> bool:
         """Whether each open range has an entry at this row's index."""

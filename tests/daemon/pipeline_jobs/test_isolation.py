@@ -19,7 +19,7 @@ STEP = """
 import os, pathlib, time
 from pipelines.steps.base import RowStep
 def note_pid():
-    pathlib.Path(__file__).parents[3].joinpath("pid").write_text(str(os.getpid()))
+    pathlib.Path(__file__).parents[2].joinpath("pid").write_text(str(os.getpid()))
 {at_import}
 class Step(RowStep):
     def run(self, rows, context):
