@@ -28,6 +28,7 @@ from pipelines.summary import (
 )
 
 _CAUSES_SHOWN = 3
+_FIRST_RUN_ADVICE = "check its selectors, or add `browser: true` if scripts build the page"
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class _Runner:
             for task, has_found in self._has_found.items()
             if not has_found and not self._found_nothing()
         ]
+        self._warnings += self._empty_columns() if not self._errors else []
         outputs = self._run.outputs
         return RunResult(
             self._without_secrets(self._errors),
@@ -103,6 +105,14 @@ class _Runner:
             outputs.lines,
             outputs.publish,
         )
+
+    def _empty_columns(self) -> list[str]:
+        """A named column that no row has a value for has most likely a wrong selector."""
+        filled: Counter[str] = Counter()
+        for page in self._summary.values() if self._columns.are_declared else ():
+            for task in page.tasks.values():
+                filled.update({name: c.filled for name, c in task.columns.get("", {}).items()})
+        return [f"the column `{name}` is null in every row" for name in filled if not filled[name]]
 
     def _without_secrets(self, messages: list[str]) -> list[str]:
         hide = self._run.variables.hide
@@ -253,9 +263,9 @@ class _Runner:
             is_trusted = False
             if not self._errors:
                 what = "only not-found facts" if self._row_count else "no rows"
-                self._errors.append(
-                    f"the job found nothing: its pages gave {what}; has the site changed?"
-                )
+                is_new = self._columns.are_declared and not self._baseline
+                advice = _FIRST_RUN_ADVICE if is_new else "has the site changed?"
+                self._errors.append(f"the job found nothing: its pages gave {what}; {advice}")
         if problem := self._table.key_problem():
             self._errors.append(problem)
         return is_trusted and not problem

@@ -16,7 +16,7 @@ _MULTIPLIER = re.compile(
     re.VERBOSE,
 )
 # Words and signs, but no other number, and nothing that makes this one a bound or a range.
-_BEFORE = r"(?P<before>[^\d<>≤≥~≈±+-]*?)"
+_BEFORE = r"(?P<before>[^\d<>≤≥~≈±+-]*?)(?<!/)"
 _AFTER = r"(?P<after>(?:[^\d<>≤≥±+½¼¾-]|(?<=[^\W\d])-|(?<=m)[23]\b|(?<=CO)2)*)"
 
 

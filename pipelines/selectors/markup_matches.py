@@ -6,7 +6,7 @@ else needs lxml's tree, which takes three times as long to make. Both give the s
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ _PREFIXED_TAG = re.compile(r"(?<![\w.#:-])([A-Za-z][\w-]*)\\?:(?=[A-Za-z])")
 def is_xpath(selector: str) -> bool:
     """By a sign that CSS does not have, such as a slash outside brackets, or `[2]`."""
     bare = _BRACKETS.sub(lambda part: "[]" if _XPATH_TEST.match(part[0]) else "", selector)
-    return bool(_XPATH_SIGNS.search(bare))
+    return bool(_XPATH_SIGNS.search(bare.replace("\\/", "")))
 
 
 def check_selector(selector: str) -> None:
@@ -253,7 +253,17 @@ class ElementMatches(Matches):
         return hits if any(hits) else [self._select(selector, each, False) for each in elements]
 
     def _select(self, selector: str, start: Element, inside: bool) -> list[Any]:
+        if self._is_xml and ":" in selector:
+            selector = _PREFIXED_TAG.sub(self._as_prefix, selector)
         return self._css.select(_jsoup(selector), [start], inside)
+
+    def _as_prefix(self, name: re.Match[str]) -> str:
+        """`g:link` is an element if the page has that prefix, though CSS has `:link` too."""
+        return f"{name[1]}|" if name[1] in self._prefixes else name[0]
+
+    @cached_property
+    def _prefixes(self) -> set[str | None]:
+        return {element.prefix for element in self._css.root.iter("*")}
 
     def _xpath(self, path: str, start: Element) -> list[Any]:
         found = evaluate(for_xml(path) if self._is_xml else path, start)

@@ -117,6 +117,19 @@ def test_a_feed_with_namespaces(folder, each, image):
     ]
 
 
+def test_names_that_look_like_other_syntax(folder):
+    folder.write("feed", '<rss xmlns:g="g"><item><g:link>/a</g:link><id>1</id></item></rss>')
+    assert folder.rows(job("feed", "item:first-child", link="g:link")) == [("/a",)]
+    folder.write("page.html", "<p class=w-1/2>a")
+    assert folder.rows(job("page.html", None, half=r"p.w-1\/2")) == [("a",)]
+
+
+def test_a_column_that_finds_nothing_is_a_warning(folder):
+    folder.write("page.html", SHOP)
+    folder.write(folder.job_file, job("page.html", ".p", name="div", tag="i", price=".prise"))
+    assert folder.run().warnings == ["the column `price` is null in every row"]
+
+
 def test_a_sitemap_leads_to_pages_with_json_ld(folder):
     folder.write(
         "map.xml", "<urlset><url><loc>a.html</loc></url><url><loc>b.html</loc></url></urlset>"
