@@ -6,22 +6,39 @@ import click
 
 from daemon.cli.common import current_config
 from daemon.common import output
+from store.addresses.lookup.area import named_area
 from store.addresses.lookup.near import near as find_near
 from store.addresses.lookup.search import search as find_matches
 from store.addresses.rows import require_addresses
 from store.open import open_store
 from store.tables import Rows
 
+_MUNICIPALITY = click.option(
+    "--municipality",
+    "municipalities",
+    multiple=True,
+    metavar="CODE|NAME",
+    help="Look only here. It can be repeated.",
+)
+_POSTCODE = click.option(
+    "--postcode", "postcodes", multiple=True, help="Look only here. It can be repeated."
+)
+Names = tuple[str, ...]
+
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="A JSON array of rows of `addresses`.")
-def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
+@_MUNICIPALITY
+@_POSTCODE
+def search(text: Names, limit: int, as_json: bool, municipalities: Names, postcodes: Names) -> None:
     """Complete an address from the beginnings of its words, in any order."""
     with open_store(current_config().database) as store, store.read():
         require_addresses(store)
-        found = find_matches(store, " ".join(text), limit)
+        found = find_matches(
+            store, " ".join(text), limit, named_area(store, municipalities, postcodes)
+        )
     if as_json:
         output.json_document([address._asdict() for address in found])
     else:
@@ -52,11 +69,15 @@ class _Degrees(click.ParamType[float]):
 @click.argument("lon", type=_Degrees(180))
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Rows of `addresses`, each with `distance`.")
-def near(lat: float, lon: float, limit: int, as_json: bool) -> None:
+@_MUNICIPALITY
+@_POSTCODE
+def near(
+    lat: float, lon: float, limit: int, as_json: bool, municipalities: Names, postcodes: Names
+) -> None:
     """Print the addresses nearest to a point, with their distance in metres."""
     with open_store(current_config().database) as store, store.read():
         require_addresses(store)
-        found = find_near(store, lat, lon, limit)
+        found = find_near(store, lat, lon, limit, named_area(store, municipalities, postcodes))
     if as_json:
         output.json_document([a._asdict() | {"distance": metres} for a, metres in found])
     else:

@@ -1,57 +1,130 @@
 """The addresses nearest to a point, through the R*Tree of entrances."""
 
+import heapq
 import math
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
+from store.addresses.lookup.area import EVERYWHERE, Area
 from store.addresses.rows import Address, in_street_order
 from store.sqlite.connection import Database
+from store.tables import as_json
 
 if TYPE_CHECKING:
     from pyproj import Geod
 
-FIRST_RADIUS = 50  # metres
-HALF_THE_EARTH = 21_000_000
-_METRES_PER_DEGREE = 110_500  # the least that a degree of latitude has
-# The index ranks on a flat map in 32-bit floats, so a few more are measured properly.
-_SPARE_ENTRANCES = 10
-
-_QUERY = """
-    SELECT * FROM addresses WHERE access_id IN (
-        SELECT access_id FROM address_entrances
-        WHERE max_lat >= ?1 - ?3 AND min_lat <= ?1 + ?3
-            AND max_lon >= ?2 - ?4 AND min_lon <= ?2 + ?4
-            AND access_id NOT IN (SELECT id FROM address_bare_entrances)
-        ORDER BY (min_lat - ?1) * (min_lat - ?1) + ?5 * (min_lon - ?2) * (min_lon - ?2) LIMIT ?6
-    )
-"""
+IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
+"""A condition on `address_entrances`, given south, north, west and east."""
+_FIRST_REACH = 0.0004  # degrees of latitude; some 45 m
+_SMALLEST_BOX = 0.00002
+_MOST_IN_BOX = 24
+_ENTRANCES_TRIED = 500
+_ENTRANCE, _BOX, _BEYOND = range(3)
 
 
-def near(store: Database, lat: float, lon: float, limit: int) -> list[tuple[Address, float]]:
-    """Each address with its distance in metres, the nearest first."""
-    radius: float = FIRST_RADIUS
-    while True:
-        found = _within(store, lat, lon, radius, limit)
-        # A corner of the box can hold an address that is farther than one just outside it.
-        if radius > HALF_THE_EARTH or (len(found) == limit and found[-1][1] <= radius):
-            return found
-        radius = found[-1][1] + 1 if len(found) == limit else radius * 2
-
-
-def _within(
-    store: Database, lat: float, lon: float, radius: float, limit: int
+def near(
+    store: Database, lat: float, lon: float, limit: int, area: Area = EVERYWHERE
 ) -> list[tuple[Address, float]]:
-    reach = radius / _METRES_PER_DEGREE
-    narrowest = math.cos(math.radians(min(abs(lat) + reach, 89.99)))
-    squeeze = math.cos(math.radians(lat)) ** 2
-    bounds = [lat, lon, reach, reach / narrowest, squeeze, limit + _SPARE_ENTRANCES]
-    addresses = list(map(Address._make, store.execute(_QUERY, bounds)))
-    count = len(addresses)
-    *_, metres = _earth().inv(
-        [lon] * count, [lat] * count, [a.lon for a in addresses], [a.lat for a in addresses]
+    """Each address with its distance in metres, the nearest first."""
+    found: list[Address] = []
+    enough = math.inf
+    for tried, (metres, access_id) in enumerate(entrances_around(store, lat, lon)):
+        if metres > enough:
+            break
+        rows = store.execute("SELECT * FROM addresses WHERE access_id = ?", [access_id])
+        found += filter(area.has, map(Address._make, rows))
+        if len(found) >= limit:
+            enough = min(enough, with_margin(metres))
+        elif tried > _ENTRANCES_TRIED + 2 * limit and area != EVERYWHERE:
+            found = _nearest_in(store, lat, lon, limit, area)
+            break
+    *_, exact = _earth().inv(
+        [lon] * len(found), [lat] * len(found), [a.lon for a in found], [a.lat for a in found]
     )
-    measured = zip(addresses, (round(distance, 1) for distance in metres), strict=True)
+    measured = zip(found, (round(metres, 1) for metres in exact), strict=True)
     return sorted(measured, key=lambda pair: (pair[1], in_street_order(pair[0])))[:limit]
+
+
+def with_margin(metres: float) -> float:
+    """An entrance that seems this far may be the nearer, as the index has 32-bit floats."""
+    return metres * 1.0001 + 1.5
+
+
+def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[float, str]]:
+    """Every entrance's rough distance in metres and its id, the nearest first.
+
+    Boxes are opened nearest first, and a full one is split, so a point at sea costs no more than
+    a few dozen small queries.
+    """
+    metres_to, seen = _ruler(lat, lon), set()
+    query = f"SELECT min_lat, min_lon, access_id FROM address_entrances WHERE {IN_BOX}"
+    waiting: list[tuple[float, int, Any]] = [(0, _BEYOND, 0)]
+
+    def add_box(south: float, north: float, west: float, east: float) -> None:
+        metres = metres_to(min(max(lat, south), north), min(max(lon, west), east))
+        heapq.heappush(waiting, (metres, _BOX, (south, north, west, east)))
+
+    while waiting:
+        metres, kind, item = heapq.heappop(waiting)
+        if kind == _ENTRANCE:
+            yield metres, item
+        elif kind == _BEYOND:
+            inner, outer = item, item * 3 or _FIRST_REACH
+            add_box(lat + inner, lat + outer, lon - 2 * outer, lon + 2 * outer)
+            add_box(lat - outer, lat - inner, lon - 2 * outer, lon + 2 * outer)
+            if inner:
+                add_box(lat - inner, lat + inner, lon - 2 * outer, lon - 2 * inner)
+                add_box(lat - inner, lat + inner, lon + 2 * inner, lon + 2 * outer)
+            if outer < 180:
+                metres = min(outer * 110_500, metres_to(lat, lon + 2 * outer))
+                heapq.heappush(waiting, (metres, _BEYOND, outer))
+        else:
+            south, north, west, east = item
+            is_small = north - south < _SMALLEST_BOX
+            rows = list(islice(store.execute(query, item), None if is_small else _MOST_IN_BOX))
+            if len(rows) == _MOST_IN_BOX and not is_small:
+                middle, centre = (south + north) / 2, (west + east) / 2
+                for rise in (south, middle), (middle, north):
+                    add_box(*rise, west, centre)
+                    add_box(*rise, centre, east)
+                continue
+            for its_lat, its_lon, access_id in rows:
+                if access_id not in seen:
+                    seen.add(access_id)
+                    heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, access_id))
+
+
+def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:
+    def metres_to(its_lat: float, its_lon: float) -> float:
+        north, east = _degree((lat + its_lat) / 2)
+        return math.hypot(north * (its_lat - lat), east * (its_lon - lon))
+
+    return metres_to
+
+
+def _degree(lat: float) -> tuple[float, float]:
+    """The metres in one degree northward and eastward."""
+    cos = math.cos(math.radians(lat))
+    return 111_693 - 1120 * cos * cos, (111_694 - 374 * cos * cos) * cos
+
+
+def _nearest_in(store: Database, lat: float, lon: float, limit: int, area: Area) -> list[Address]:
+    """The area is far away, so go through its addresses instead of all that lie between."""
+    column = "postcode" if area.postcodes else "municipality_code"
+    inside = (
+        f"FROM addresses WHERE {column} IN (SELECT value FROM json_each(?1)) AND lat IS NOT NULL"
+        " AND (?2 = '[]' OR +municipality_code IN (SELECT value FROM json_each(?2)))"
+    )
+    codes = [as_json([*(area.postcodes or area.municipalities)]), as_json([*area.municipalities])]
+    north, east = _degree((lat + (store.value(f"SELECT lat {inside}", codes) or lat)) / 2)
+    rows = store.execute(
+        f"SELECT * FROM addresses WHERE rowid IN (SELECT rowid {inside}"
+        " ORDER BY (lat - ?3) * (lat - ?3) + ?5 * (lon - ?4) * (lon - ?4) LIMIT ?6)",
+        [*codes, lat, lon, (east / north) ** 2, limit + _ENTRANCES_TRIED],
+    )
+    return list(map(Address._make, rows))
 
 
 @cache

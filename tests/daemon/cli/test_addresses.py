@@ -26,7 +26,7 @@ def test_search_takes_prefixes_in_any_order_and_numbers_in_natural_order(spejl, 
 def test_what_is_typed_is_never_query_syntax(spejl, synced):
     for text in '"ekko', "ekko*", "-ekko", "^(ekko):", "{ekko}\x01 %":
         assert labels(spejl, "search", text) == labels(spejl, "search", "ekko")
-    for text in "ekko OR spejl", "NEAR(a b)", "'; --", "²", "٣":
+    for text in "ekko OR spejl", "NEAR(a b)", "'; --", "٣":
         assert labels(spejl, "search", text) == []
         assert spejl.json("match", text, "--json")["grade"] == "none"
 
@@ -56,3 +56,31 @@ def test_the_indexes_follow_changes_and_are_rebuilt(spejl, synced, register):
     assert labels(spejl, "search", "ekko") == []
     assert spejl.json("match", "Kortnavn 1", "--json")["address"]["street"] == "Genlydsvej"
     assert labels(spejl, "near", 56.92, 10.64)[0] == "Genlydsvej 1, 9997 Spejlby"
+
+
+def test_search_forgives_plain_letters_spaces_and_a_typo(spejl, synced):
+    for text, street in {
+        "sondre solv": "Søndre Sølvstræde",
+        "genskaret": "Genskæret",
+        "tvilling stien": "Tvillingstien",
+        "gammelglas": "Gammel Glasgade",
+        "tvilingst": "Tvillingstien",
+        "vtillingstien 3": "Tvillingstien",
+        "skinkobing genskret": "Genskæret",
+    }.items():
+        assert {a["street"] for a in spejl.json("search", text, "--json")} == {street}, text
+
+
+def test_search_spreads_over_streets_until_a_number_is_typed(spejl, synced):
+    found = spejl.json("search", "g", "--limit", 6, "--json")
+    streets = [address["street"] for address in found]
+    assert streets == [*["Gammel Glasgade"] * 2, *["Genskæret"] * 2, *["Glasgade"] * 2]
+
+
+def test_search_and_near_look_within_an_area(spejl, files):
+    spejl("sync")
+    for area in ("--municipality", "spejl kommune"), ("--municipality", 999), ("--postcode", 9997):
+        assert labels(spejl, "search", "spejlv 2", *area) == ["Spejlvej 2, 9997 Spejlby"]
+        assert len(labels(spejl, "near", 55, 12, *area)) == 4
+    assert "did you mean Spejl?" in spejl.fails("search", "s", "--municipality", "Spjel")
+    assert "no addresses in postcode 5000" in spejl.fails("near", 55, 12, "--postcode", 5000)
