@@ -12,12 +12,12 @@ from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.supervisors import Multiprocess
 
-from daemon.api import about, replication, wire
+from daemon.api import about, addresses, autocomplete, datavask, history, places, replication, wire
 from daemon.api.routing import Route
 from daemon.api.serving import Server, send_error, send_whole
 from daemon.common import logs
 
-MODULES = (replication,)
+MODULES = autocomplete, addresses, datavask, places, history, replication
 STALLED_CLIENT_SECONDS = 60
 
 
@@ -35,7 +35,10 @@ def create_app(database: Path, url: str | None = None) -> ASGIApp:
     routes += about.routes_about(routes)
     served = [routing.Route(route.path, _Endpoint(server, route)) for route in routes]
     for each in served:  # DAWA's paths ignore case and a final slash
-        each.path_regex = re.compile(each.path_regex.pattern[:-1] + r"/?\Z", re.IGNORECASE)
+        pattern = (
+            each.path_regex.pattern.removesuffix(r"\Z").removesuffix("$").replace(".*)", ".+?)")
+        )
+        each.path_regex = re.compile(pattern + r"/?\Z", re.IGNORECASE)
     router = routing.Router(served, redirect_slashes=False, default=_unknown_path)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

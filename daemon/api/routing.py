@@ -27,6 +27,8 @@ class Call(NamedTuple):
     format: wire.Format
     base: str
     """The URL by which the client reached us, with no final slash."""
+    keys: Mapping[str, str] = {}
+    """The path's parameters as they were written."""
 
 
 class One(NamedTuple):
@@ -63,6 +65,8 @@ class Route:
     about: str = ""
     needs_addresses: bool = True
     """The reply is 503 until there are any."""
+    needs_file: bool = True
+    """Likewise until the file can be read."""
     is_long: bool = False
     """It always runs in a thread, on a connection of its own and outside any transaction."""
     quick_seconds: float = 0.025

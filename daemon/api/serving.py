@@ -33,6 +33,7 @@ PATIENCE = 30
 """Seconds for each piece of a reply. A reply may have any number of pieces."""
 LONG_PATIENCE = 300
 _STALL_SECONDS = 1
+_CACHE_MB = 64  # the streets and the upper levels of every index fit
 _LEAST_GZIPPED = 1024
 _HOST = re.compile(r"[\w.-]{1,253}(:\d{1,5})?|\[[\da-fA-F:.]+\](:\d{1,5})?", re.ASCII)
 _PREFIX = re.compile(r"(/[\w.~-]+){1,10}", re.ASCII)
@@ -47,12 +48,13 @@ class Request(NamedTuple):
     values: Values
     format: wire.Format
     base: str
+    keys: dict[str, str]
     takes_gzip: bool
 
     def run(self, register: Register) -> Reply:
         if self.route.needs_addresses and not register.origin:
             raise wire.unavailable("No addresses have been loaded yet")
-        return self.route.handler(Call(register, self.values, self.format, self.base))
+        return self.route.handler(Call(register, self.values, self.format, self.base, self.keys))
 
     def pieces(self, reply: Reply) -> Iterator[bytes]:
         if isinstance(reply, Many):
@@ -78,7 +80,7 @@ class Server:
         self._url = url
         shared: dict[Version, dict[Any, Any]] = {}
         self._connect = partial(Register, database, open_store, shared)
-        self._register = self._connect()
+        self._register = self._connect(_CACHE_MB)
         self._threads: list[str] = []
         self._last_fault = ""
 
@@ -88,7 +90,7 @@ class Server:
             values, format_ = route.read(scope["path_params"], scope["query_string"])
             takes_gzip = wire.accepts_gzip(headers.get("accept-encoding", ""))
             base = self._url or _base(scope, headers)
-            request = Request(route, values, format_, base, takes_gzip)
+            request = Request(route, values, format_, base, scope["path_params"], takes_gzip)
             if not route.is_long and (reply := self._at_once(request)):
                 await _send_reply(send, request, reply, b"".join(request.pieces(reply)))
                 return
@@ -102,7 +104,7 @@ class Server:
         register = self._register
         register.deadline = float("inf")
         try:
-            self._begin(register)
+            self._begin(register, request.route)
             register.deadline = time.monotonic() + request.route.quick_seconds
             reply = request.run(register)
             if not isinstance(reply, Many):
@@ -117,7 +119,7 @@ class Server:
             register.deadline = float("inf")
             register.end()
 
-    def _begin(self, register: Register) -> None:
+    def _begin(self, register: Register, route: Route) -> None:
         try:
             register.begin()
         except EXPECTED as fault:
@@ -125,7 +127,8 @@ class Server:
             if (cause := describe(fault)) != self._last_fault:
                 log.warning("%s", cause)
             self._last_fault = cause
-            raise wire.unavailable("The database cannot be read yet") from None
+            if route.needs_file:
+                raise wire.unavailable("The database cannot be read yet") from None
 
     @contextmanager
     def _thread_for(self, client: str) -> Iterator[ThreadPoolExecutor]:
@@ -157,7 +160,7 @@ class Server:
             return await done
 
         def start() -> tuple[Reply, Iterator[bytes], list[bytes]]:
-            self._begin(register)
+            self._begin(register, route)
             if route.is_long:
                 register.end()
             pieces = request.pieces(reply := request.run(register))

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,15 +27,20 @@ class Register:
     """Use it from one thread. The connections of a process keep what they learn in `shared`."""
 
     store: Store
-    origin: Origin | None
+    origin: Origin | None = None
     """None until there are addresses."""
     streams: Streams
     version: Version
 
     def __init__(
-        self, path: Path, open_file: Callable[[Path], Store], shared: dict[Version, dict[Any, Any]]
+        self,
+        path: Path,
+        open_file: Callable[[Path], Store],
+        shared: dict[Version, dict[Any, Any]],
+        cache_mb: int = 4,
     ) -> None:
         self._path, self._open_file, self._shared = path, open_file, shared
+        self._cache_mb = cache_mb
         self._is_open = False
         self._looked_at = 0.0
         self._changes: int | None = None
@@ -83,7 +88,7 @@ class Register:
     def close(self) -> None:
         if self._is_open:
             self.end()
-            self._is_open = False
+            self._is_open, self.origin = False, None
             self.store.connection.close()
 
     def scan(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
@@ -97,6 +102,18 @@ class Register:
                     return
                 after = rows[-1][0]
                 yield from rows
+
+    def timed(self, items: Iterable[T]) -> Iterator[T]:
+        """For a long loop that makes no query, and so would not notice the deadline."""
+        for count, item in enumerate(items):
+            if not count % _FETCHED and self.is_late:
+                raise StoreError("it took too long")
+            yield item
+
+    def column(self, table: str, name: str) -> str:
+        """SQL for a column that the source may lack, and is then NULL."""
+        stream = self.streams.get(table)
+        return f"{table}.{name}" if stream and name in stream.table.columns else "NULL"
 
     def remember(self, key: Any, make: Callable[[], T]) -> T:
         """Plain data, until the register changes."""
@@ -116,7 +133,7 @@ class Register:
         self.close()
         self.store = self._open_file(self._path)
         self._is_open = True
-        self.store.execute("PRAGMA cache_size = -8192")
+        self.store.execute(f"PRAGMA cache_size = -{self._cache_mb << 10}")
         self._guard = Guard(self.store)
         self.store.connection.set_progress_handler(lambda: self.is_late, _STEPS_PER_CHECK)
         self.version, self._changes = (), None

@@ -24,6 +24,10 @@ class Area(NamedTuple):
     postcodes: Collection[str] = ()
     places: Collection[Place] | None = None
 
+    @property
+    def is_everywhere(self) -> bool:
+        return not self.municipalities and not self.postcodes and self.places is None
+
     def has(self, address: Address) -> bool:
         return (not self.postcodes or address.postcode in self.postcodes) and (
             not self.municipalities or address.municipality_code in self.municipalities

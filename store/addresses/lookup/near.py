@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
 """A condition on `address_entrances`, given south, north, west and east."""
-_FIRST_REACH = 0.0004  # degrees of latitude; some 45 m
+_FIRST_REACH = 0.0008  # degrees of latitude; some 90 m
 _SMALLEST_BOX = 0.00002
 _MOST_IN_BOX = 24
 _ENTRANCES_TRIED = 500
@@ -37,7 +37,7 @@ def near(
         found += filter(area.has, map(Address._make, rows))
         if len(found) >= limit:
             enough = min(enough, with_margin(metres))
-        elif tried > _ENTRANCES_TRIED + 2 * limit and area != EVERYWHERE:
+        elif tried > _ENTRANCES_TRIED + 2 * limit and not area.is_everywhere:
             found = _nearest_in(store, lat, lon, limit, area)
             break
     *_, exact = _earth().inv(
@@ -59,7 +59,7 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
     a few dozen small queries.
     """
     metres_to, seen = _ruler(lat, lon), set()
-    query = f"SELECT min_lat, min_lon, access_id FROM address_entrances WHERE {IN_BOX}"
+    query = f"SELECT min_lat, min_lon, id FROM address_entrances WHERE {IN_BOX}"
     waiting: list[tuple[float, int, Any]] = [(0, _BEYOND, 0)]
 
     def add_box(south: float, north: float, west: float, east: float) -> None:
@@ -69,7 +69,10 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
     while waiting:
         metres, kind, item = heapq.heappop(waiting)
         if kind == _ENTRANCE:
-            yield metres, item
+            yield (
+                metres,
+                store.value("SELECT access_id FROM address_entrances WHERE id = ?", [item]),
+            )
         elif kind == _BEYOND:
             inner, outer = item, item * 3 or _FIRST_REACH
             add_box(lat + inner, lat + outer, lon - 2 * outer, lon + 2 * outer)
@@ -90,10 +93,10 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
                     add_box(*rise, west, centre)
                     add_box(*rise, centre, east)
                 continue
-            for its_lat, its_lon, access_id in rows:
-                if access_id not in seen:
-                    seen.add(access_id)
-                    heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, access_id))
+            for its_lat, its_lon, id_ in rows:
+                if id_ not in seen:
+                    seen.add(id_)
+                    heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, id_))
 
 
 def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:

@@ -19,6 +19,7 @@ T = TypeVar("T")
 _FEW_STREETS = 10
 _LONGEST_DOOR = 4
 _MOST_SPANS = 6
+_MOST_BATCHES = 10
 
 
 class Hit(NamedTuple):
@@ -59,13 +60,18 @@ class Searcher:
         entrances: bool = False,
         spread: bool = False,
     ) -> None:
-        self._store, self._area, self._entrances, self._spread = store, area, entrances, spread
+        self._store, self._area, self.entrances, self._spread = store, area, entrances, spread
         self.streets = Streets(store, area, {} if memory is None else memory)
         self._ranks = count()
+        self.streets_tried = 0
 
-    def exact(self, words: Words) -> Iterator[Hit]:
-        """Every address that has all the words, whichever part of it each is."""
-        return _unique(self._found(words, every_reading=True))
+    def exact(self, words: Words, every_reading: bool) -> Iterator[Hit]:
+        """The addresses that have all the words.
+
+        The number may also be taken for a floor, a door or a postcode: always if `every_reading`,
+        and otherwise if no house has it.
+        """
+        return _unique(self._found(words, every_reading))
 
     def loose(self, text: str) -> Iterator[Hit]:
         """Words may be cut short or lack their Danish letters, and floors be spelt any way."""
@@ -89,7 +95,7 @@ class Searcher:
         from rapidfuzz.distance import Levenshtein
 
         for groups, rest in chain(self._guesses(text), self._guesses(text, however_far=True)):
-            houses = Houses(self._store, rest, self._entrances)
+            houses = Houses(self._store, rest, self.entrances)
             for group in groups:
                 group = sorted(group, key=lambda s: -sum(word.fits(s.place) for word in rest))
                 for street in group[:_FEW_STREETS]:
@@ -105,9 +111,10 @@ class Searcher:
 
     def names(self, words: Words) -> Iterator[str]:
         """The names of streets that have all the words."""
-        if 0 < len(words) <= MOST_WORDS:
-            for batch in _batches(self.streets.fitting(words, names=True), BATCH):
-                yield from (street.name for _, street in _ranked(batch, words))
+        if not 0 < len(words) <= MOST_WORDS:
+            return
+        for batch in self.streets.fitting(words, names=True):
+            yield from (street.name for _, street in _ranked(batch, words))
 
     def misspelt_names(self, text: str) -> Iterator[str]:
         """The names that the whole text comes closest to."""
@@ -122,25 +129,29 @@ class Searcher:
         size = BATCH * 10 if self._spread else BATCH
 
         def having(required: Words) -> Iterator[Hit]:
-            streets = self.streets.fitting(required)
-            if not required and self._area == EVERYWHERE:
-                streets = islice(streets, BATCH * 10)
-            return self._on(_batches(streets, size), words, every_reading)
+            batches = self.streets.fitting(required, size)
+            if not required and self._area.is_everywhere:
+                batches = islice(batches, _MOST_BATCHES)
+            elif len(required) < len(words) and not any(word.is_number for word in words):
+                # Each of their addresses must be read.
+                batches = (batch[:_FEW_STREETS] for batch in islice(batches, 1))
+            return self._on(batches, words, every_reading)
 
         return first_of(map(having, _required(words)))
 
     def _on(
         self, batches: Iterable[list[Street]], words: Words, every_reading: bool
     ) -> Iterator[Hit]:
-        houses, is_found = Houses(self._store, words, self._entrances), False
-        first, again = tee(_ranked(batch, words) for batch in batches)
+        houses, is_found = Houses(self._store, words, self.entrances), False
+        first, again = tee(_ranked([*filter(houses.may_be_on, b)], words) for b in batches)
         for ranked in first:
+            self.streets_tried += len(ranked)
             for hit in self._by_number(houses, ranked):
                 is_found = True
                 yield hit
         if every_reading or not is_found:
             for ranked in again:
-                yield from self._by_other_parts(houses, [street for _, street in ranked])
+                yield from self._by_other_parts(houses, [s for _, s in ranked], is_found)
 
     def _by_number(self, houses: Houses, ranked: list[tuple[int, Street]]) -> Iterator[Hit]:
         numbers = {street: houses.number_word(street) for _, street in ranked}
@@ -158,12 +169,15 @@ class Searcher:
                 longer: Iterable[House] = houses.numbered([s for _, s, _ in group], typed)
                 yield from self._hits(houses.at(house for house in longer if house[1] != typed))
 
-    def _by_other_parts(self, houses: Houses, streets: list[Street]) -> Iterator[Hit]:
+    def _by_other_parts(
+        self, houses: Houses, streets: list[Street], is_found: bool
+    ) -> Iterator[Hit]:
         """The number may be the beginning of a postcode, or a floor or a door."""
         numbered = [(street, word) for street in streets if (word := houses.number_word(street))]
-        if not self._entrances and len(numbered) <= _FEW_STREETS:
+        if not self.entrances and len(numbered) <= _FEW_STREETS:
             for street, word in numbered:
-                yield from self._hits(houses.at(houses.with_unit([street], word)))
+                if not is_found or len(houses.unexplained(street)) < 2:
+                    yield from self._hits(houses.at(houses.with_unit([street], word)))
         in_town = [street for street, word in numbered if word.fits(street.place)]
         yield from self._whole_streets(houses, in_town)
 
@@ -206,6 +220,8 @@ def _readings(words: Words) -> list[Words]:
 def _required(words: Words) -> Iterator[Words]:
     """The words that a street or its town must have, by the likeliest reading first."""
     long = [word for word in words if not word.is_unit]
+    if len(long) < len(words) and not any(word.is_number for word in words):
+        yield words
     yield long or [word for word in words if not word.is_number][:1]
     number = next((place for place, word in enumerate(words) if word.is_number), len(words))
     # A door can look like a word or a postcode.
@@ -235,11 +251,6 @@ def _ranked(streets: Sequence[Street], words: Words) -> list[tuple[int, Street]]
     ranks = {name: closeness(name, bag, words) for name, bag in names.items()}
     order = sorted(streets, key=lambda s: (ranks[s.name], alphabetical(s.name), s.postcode or ""))
     return [(ranks[street.name], street) for street in order]
-
-
-def _batches(items: Iterator[T], size: int) -> Iterator[list[T]]:
-    while batch := list(islice(items, size)):
-        yield batch
 
 
 def _in_turn(sources: list[Iterator[T]]) -> Iterator[T]:

@@ -58,6 +58,17 @@ class Houses:
                 name = name.replace(f" {word.text} ", " ", 1)
         return None
 
+    def unexplained(self, street: Street) -> set[str]:
+        around = street.words + street.place
+        return {word.text for word in self._words if not word.fits(around)}
+
+    def may_be_on(self, street: Street) -> bool:
+        """An entrance has only its number to explain a word with."""
+        if not self._entrances:
+            return True
+        left = self.unexplained(street)
+        return len(left) < 2 and all(word.is_number for word in self._words if word.text in left)
+
     def numbered(self, streets: Sequence[Street], start: str = "") -> Iterator[House]:
         """The houses whose number begins so, in natural order."""
         if not start and len(streets) > _MANY_TOWNS:  # number 1 alone may fill the page

@@ -6,7 +6,7 @@ from itertools import chain, islice, product
 from typing import Any, NamedTuple, TypeVar
 
 from store.addresses.lookup.area import Area
-from store.addresses.lookup.search.words import Word, Words
+from store.addresses.lookup.search.words import Word, Words, bag
 from store.addresses.rows import BARE
 from store.addresses.spelling import key_of, name_key, tokens
 from store.sqlite.connection import Database
@@ -23,7 +23,8 @@ _PLAIN = str.maketrans("æøå", "aoa")
 _DANISH = {"a": "aæå", "o": "oø"}
 _ALPHABET = str.maketrans("æøåäöéèüó", "{|}{|eeyo", " .,-")
 _SHORTEST_MISSPELT = 4
-_MOST_GUESSES = 30
+_MOST_GUESSES = 20
+_LAST = "\uffff"
 
 
 class Street(NamedTuple):
@@ -35,28 +36,34 @@ class Street(NamedTuple):
     """A bag of its postcode, its town and all its localities."""
 
 
-@lru_cache(maxsize=8192)
+class _Keys(NamedTuple):
+    stored: list[str]
+    plain: list[str]
+    """The same, without Danish letters."""
+
+
+@lru_cache(maxsize=32768)
 def alphabetical(name: str) -> str:
     return name.lower().translate(_ALPHABET)
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=32768)
 def _spaced(name: str) -> str:
     return " ".join(name.lower().replace(".", " ").replace("-", " ").split())
 
 
-def closeness(name: str, bag: str, words: Words) -> int:
+def closeness(name: str, has: str, words: Words) -> int:
     """0 for the whole name, 1 for its beginning, 2 for another spelling of that, and then more."""
-    own = [word for word in words if not word.is_number and word.fits(bag)]
+    own = [word for word in words if not word.is_number and word.fits(has)]
     typed, spaced = " ".join([word.typed for word in own]), _spaced(name)
     if own and spaced.startswith(typed):
         return int(spaced != typed)
     if own and tokens(name) == [word.text for word in own]:
         return 0
-    first = bag[: bag.index(" ", 1) + 1] if len(bag) > 2 else bag
+    first = has[: has.index(" ", 1) + 1]
     if any(word.fits(first) for word in own) or name_key(name).startswith(_key(own) or " "):
         return 2
-    places = [bag.find(needle) for word in own for needle in word.needles]
+    places = [has.find(needle) for word in own for needle in word.needles]
     # Words that were added to the bag as synonyms lie beyond the name's own.
     return 3 + min(max(places), len(name)) if places else 99
 
@@ -66,9 +73,66 @@ class Streets:
 
     def __init__(self, store: Database, area: Area, memory: dict[Any, Any]) -> None:
         self._store, self._area, self._memory = store, area, memory
+        self._few: dict[Any, list[Street]] = {}
 
-    def fitting(self, words: Words, *, names: bool = False) -> Iterator[Street]:
-        """With `names`, only the name's words count, and a name comes once for all its towns."""
+    def fitting(
+        self, words: Words, size: int = BATCH, *, names: bool = False
+    ) -> Iterator[list[Street]]:
+        """The streets that have all the words, in batches that are each to be ranked.
+
+        With `names`, only the name's words count, and a name comes once for all its towns.
+        """
+        first = (
+            self._beginning(words, size // 2, names) if words and self._area.is_everywhere else []
+        )
+        if first:
+            yield first
+        given = {street[:2] for street in first}
+        others = (street for street in self._having(words, names) if street[:2] not in given)
+        while batch := list(islice(others, size)):
+            yield batch
+
+    def resembling(self, words: Words, *, however_far: bool = False) -> list[list[Street]]:
+        """Streets that begin with these words run together or misspelt, in groups by typos."""
+        typed = _key(words).translate(_PLAIN)
+        if len(typed) < _SHORTEST_MISSPELT:
+            return []
+        most = len(typed) // 2 if however_far else 1 if len(typed) < 8 else 2
+        close = _close(typed, self._keys(typed[:2]), most)
+        if min(close.values(), default=2) > 1:
+            # The typo may be in the first letters, and then the next ones are right.
+            piece = typed[3:8] if len(typed) > 5 else typed[2:]
+            every = self._keys("")
+            having = [place for place, plain in enumerate(every.plain) if piece in plain]
+            some = _Keys(*([column[place] for place in having] for column in every))
+            close |= _close(typed, some, most)
+            close |= {key: 1 for key, plain in zip(*some, strict=True) if typed in plain}
+        query = f"SELECT {_COLUMNS} FROM {_ALL} WHERE key = ?1 OR short_key = ?1"
+        found = (
+            (key, streets)
+            for key in sorted(close, key=lambda key: (close[key], len(key), key))
+            if (streets := list(self._verified(self._store.execute(query, [key]), (), False)))
+        )
+        groups: dict[tuple[int, bool], list[Street]] = {}
+        for key, streets in islice(found, _MOST_GUESSES):
+            # One that has been typed to its end comes before one that goes on.
+            groups.setdefault((close[key], len(key) - len(typed) > close[key]), []).extend(streets)
+        return list(groups.values())
+
+    def _beginning(self, words: Words, count: int, names: bool) -> list[Street]:
+        """The first, if so many begin with the words. Full text is slow when it finds many."""
+        start = key_of([*(word.text for word in words[:-1]), f"{words[-1].text}*"])[:-1]
+        columns = "DISTINCT street" if names else "street, short_name, localities, postcode, city"
+        rows = self._store.execute(
+            f"SELECT {columns} FROM address_streets WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?",
+            [start, start + _LAST if words[-1].is_prefix else start, count],
+        ).fetchall()
+        if len(rows) < count:
+            return []
+        streets = ((r[0], None if names else r[3], bag(*r[:2]), bag(*r[2:])) for r in rows)
+        return list(self._verified(streets, words, names))
+
+    def _having(self, words: Words, names: bool) -> Iterator[Street]:
         if self._area.places is not None:
             return self._verified(self._at(self._area.places), words, names)
         if not words:
@@ -81,41 +145,16 @@ class Streets:
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
         rare = sorted(words, key=lambda word: len(word.text) * (1 + 2 * word.text.isdecimal()))[-2:]
         if len(rare[-1].text) > 2:
-            few = list(islice(self._select(having(rare), words, names), BATCH + 1))
-            if len(few) <= BATCH:
-                return iter(few)
+            if (key := (names, *words)) not in self._few:
+                self._few[key] = list(islice(self._select(having(rare), words, names), BATCH + 1))
+            if len(self._few[key]) <= BATCH:
+                return iter(self._few[key])
         first = f"street_words: ({' OR '.join(_either(word, '^') for word in words)})"
         tiers = f"{first} AND {having(words)}", f"({having(words)}) NOT {first}"
         return chain.from_iterable(self._select(match, words, names) for match in tiers)
 
-    def resembling(self, words: Words, *, however_far: bool = False) -> list[list[Street]]:
-        """Streets that begin with these words run together or misspelt, in groups by typos."""
-        typed = _key(words).translate(_PLAIN)
-        if len(typed) < _SHORTEST_MISSPELT:
-            return []
-        most = len(typed) // 2 if however_far else 1 if len(typed) < 8 else 2
-        close = _close(typed, self._keys(typed[:2]), most)
-        if min(close.values(), default=2) > 1:
-            every = self._keys("")
-            # The typo may be in the first letters, and then the next ones are right.
-            piece = typed[3:7] if len(typed) > 5 else typed[2:]
-            close |= _close(typed, {k: v for k, v in every.items() if piece in v}, most)
-            close |= {key: 1 for key, plain in every.items() if typed in plain}
-        best = sorted(close, key=lambda key: (close[key], len(key), key))
-        groups: dict[float, list[Street]] = {}
-        for key in best:
-            query = f"SELECT {_COLUMNS} FROM {_ALL} WHERE key = ?1 OR short_key = ?1"
-            rows = self._store.execute(query, [key])
-            if streets := list(self._verified(rows, (), False)):
-                # One that has been typed to its end comes before one that goes on.
-                is_longer = len(key) - len(typed) > close[key]
-                groups.setdefault(close[key] + is_longer / 2, []).extend(streets)
-            if sum(map(len, groups.values())) >= _MOST_GUESSES * 10:
-                break
-        return [groups[typos] for typos in sorted(groups)]
-
     def _select(self, match: str, words: Words, names: bool) -> Iterator[Street]:
-        is_distinct = names and not self._area.postcodes and not self._area.municipalities
+        is_distinct = names and self._area.is_everywhere
         columns = (
             "DISTINCT street, NULL, ' ' || street_words || ' ', ''" if is_distinct else _COLUMNS
         )
@@ -130,8 +169,7 @@ class Streets:
         )
 
     def _verified(self, rows: Iterable[Any], words: Words, names: bool) -> Iterator[Street]:
-        area, seen = self._area, set()
-        is_narrowed = area.postcodes or area.municipalities or area.places is not None
+        is_narrowed, seen = not self._area.is_everywhere, set()
         for name, postcode, own, place in rows:
             if (is_narrowed and not self._is_inside(name, postcode)) or name in seen:
                 continue
@@ -180,20 +218,20 @@ class Streets:
         key = "postcodes of", municipality, code
         return self._remember(key, lambda: postcodes_of_road(self._store, municipality, code))
 
-    def _keys(self, start: str) -> dict[str, str]:
-        """The keys that begin so in plain letters, each with its spelling in those."""
+    def _keys(self, start: str) -> _Keys:
+        """Those that begin so in plain letters."""
 
-        def read() -> dict[str, str]:
+        def read() -> _Keys:
             query = " UNION ALL ".join(
                 f"SELECT DISTINCT {key} FROM address_streets WHERE {key} >= ?1 AND {key} < ?1 || ?2"
                 for key in ("key", "short_key")
             )
             starts = map("".join, product(*(_DANISH.get(letter, letter) for letter in start)))
-            keys = [key for s in starts for (key,) in self._store.execute(query, [s, "\uffff"])]
+            keys = [key for s in starts for (key,) in self._store.execute(query, [s, _LAST])]
             plain = "\n".join(keys).replace("æ", "a").replace("ø", "o").replace("å", "a")
-            return dict(zip(keys, plain.split("\n"), strict=False))
+            return _Keys(keys, plain.splitlines())
 
-        return self._remember(("keys", start), read) if start.isascii() else {}
+        return self._remember(("keys", start), read) if start.isascii() else _Keys([], [])
 
     def _remember(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._memory:
@@ -220,18 +258,23 @@ def _either(word: Word, at: str = "") -> str:
     return " OR ".join(f'{at}"{n.strip()}"{"" if n[-1] == " " else "*"}' for n in word.needles)
 
 
-def _close(typed: str, keys: dict[str, str], most: int) -> dict[str, int]:
+def _close(typed: str, keys: _Keys, most: int) -> dict[str, int]:
     """The keys with a beginning that is at most so many typos from `typed`, and how many."""
     from rapidfuzz import process  # slow to import, and most searches have no typo
-    from rapidfuzz.distance import OSA
+    from rapidfuzz.distance import OSA, LCSseq
 
-    size, names = len(typed), list(keys)
+    size = len(typed)
+    # Such a key has all but so many of the letters in order, which is far quicker to test.
+    likely = process.extract(
+        typed, keys.plain, scorer=LCSseq.similarity, score_cutoff=size - most, limit=None
+    )
     found: dict[str, int] = {}
     for length in size, size + 1, size - 1, size + 2:
-        starts = [plain[:length] for plain in keys.values()]
+        starts = [plain[:length] for plain, _, _ in likely]
         for _, typos, place in process.extract(
-            typed, starts, scorer=OSA.distance, score_cutoff=most, limit=_MOST_GUESSES * 4
+            typed, starts, scorer=OSA.distance, score_cutoff=most, limit=_MOST_GUESSES * 10
         ):
-            found[names[place]] = min(typos, found.get(names[place], most))
+            key = keys.stored[likely[place][2]]
+            found[key] = min(typos, found.get(key, most))
     least = min(found.values(), default=0)
     return {key: typos for key, typos in found.items() if typos <= least + 1}

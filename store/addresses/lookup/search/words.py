@@ -15,7 +15,7 @@ _CHUNK = re.compile(r"([^\W_]+)(\*?)")
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,3}[a-z]?")
 _UNIT = re.compile(r"[0-9]{1,3}[a-z]?|[a-z][0-9]{0,3}|st|kl|tv|th|mf")
 _SYNONYMS = {**ABBREVIATIONS, "v": ("vestre", "vester"), "oe": ("oestre", "oester")}
-_RELATED = {long: (short,) for short, full in _SYNONYMS.items() for long in full} | _SYNONYMS
+_RELATED = {each: (short, *full) for short, full in _SYNONYMS.items() for each in (short, *full)}
 # What someone without Danish keys means by a plain letter.
 _PLAIN = {"o": ("oe",), "a": ("aa", "ae")}
 _MOST_SPELLINGS = 40
@@ -34,7 +34,9 @@ class Word(NamedTuple):
     """It is short enough for a house number, a floor or a door."""
 
     def fits(self, bag: str) -> bool:
-        return any(map(bag.__contains__, self.needles))
+        if len(needles := self.needles) == 1:
+            return needles[0] in bag
+        return any(map(bag.__contains__, needles))
 
 
 Words = Sequence[Word]
@@ -84,7 +86,7 @@ def with_house_letter(words: Words) -> list[Word] | None:
     return None
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=32768)
 def bag(*names: str | None) -> str:
     """With abbreviations written out as well."""
     words = tokens(" ".join(filter(None, names)))

@@ -1,0 +1,184 @@
+"""The server beside a changing file, behind a proxy, and under clients that misbehave."""
+
+import lzma
+import re
+import shutil
+import socket
+import subprocess
+import zlib
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import requests
+
+from daemon.api import serving, wire
+from daemon.demo import town
+from tests.support.api import Api
+from tests.support.command import PATIENCE, children_of, is_running, wait_for
+
+HOUSE = f"/adresser/{town.address(0, 1)['id']}"
+
+
+def street_of(api):
+    reply = api.get(HOUSE, struktur="mini")
+    assert reply.status_code in (200, 503), api.log()
+    return reply.json().get("vejnavn")
+
+
+def rename(spejl, register, name):
+    register.commit([("vejstykke", "update", town.street(0, name))])
+    spejl("sync")
+
+
+def test_it_follows_a_first_load_a_change_a_rebuild_and_a_restore(spejl, dawa, register):
+    api = Api(spejl)
+    assert api("/health", expect=503)["status"] == "loading"
+    assert api("/autocomplete", expect=503)["type"] == "ServiceUnavailableError"
+    assert "No addresses" in api.get("/").text
+    assert not spejl.database.exists()
+    spejl("sync")
+    assert wait_for(lambda: street_of(api)) == "Spejlvej"
+    assert api("/health")["status"] == "ok"
+    assert api("/health", max_age=0, expect=503)["status"] == "stale"
+    assert api("/vejnavne/Spejlvej")
+
+    spejl("backup", "copy.db")
+    rename(spejl, register, "Nyvej")
+    assert street_of(api) == "Nyvej"
+    assert api("/vejnavne/Spejlvej", expect=404)
+    assert api("/datavask/adresser", betegnelse="Nyvej 1, 9997 Spejlby")["kategori"] == "A"
+    spejl("rebuild")
+    assert [item["tekst"] for item in api("/autocomplete", q="nyv")] == ["Nyvej "]
+
+    for suffix in "", "-wal", "-shm":
+        Path(f"{spejl.database}{suffix}").unlink()
+    shutil.copy(spejl.folder / "copy.db", spejl.database)
+    wait_for(lambda: street_of(api) == "Spejlvej")
+    spejl("sync")
+    wait_for(lambda: street_of(api) == "Nyvej")
+    assert "Nyvej" not in api.log()
+
+
+def test_a_file_of_format_1_is_served_as_it_is(spejl):
+    packed = Path(__file__).parents[2] / "store" / "formats" / "made-up-1-dar.db.xz"
+    spejl.database.write_bytes(content := lzma.decompress(packed.read_bytes()))
+    api = Api(spejl)
+    first, *_ = api("/adresser")
+    label = first["adressebetegnelse"]
+    assert api("/autocomplete", q=label)[0]["tekst"] == label
+    assert api("/datavask/adresser", betegnelse=label)["kategori"] == "A"
+    assert api("/historik/adresser", postnr=9997) and api("/vejstykker")
+    assert spejl.database.read_bytes() == content
+
+
+@pytest.fixture
+def large(spejl, dawa, register):
+    """A server whose list of addresses is larger than the sockets' buffers."""
+    flats = (
+        town.address(0, 1, str(floor), str(door)) for floor in range(60) for door in range(100)
+    )
+    register.commit([("adresse", "insert", flat) for flat in flats])
+    spejl("sync")
+    return Api(spejl)
+
+
+def test_a_stalled_client_holds_up_nothing_and_never_gets_half_a_batch(spejl, register, large):
+    def stalled():
+        reply = large.get("/adresser", {"Accept-Encoding": ""}, stream=True)
+        assert street_of(large)
+        spejl.sql("CREATE TABLE IF NOT EXISTS mine (x)")
+        spejl.sql("INSERT INTO mine VALUES (1)")
+        wait_for(lambda: spejl.sql("PRAGMA wal_checkpoint(TRUNCATE)")[0][0] == 0)
+        return reply
+
+    found = [address["id"] for address in stalled().json()]
+    assert found == [id_ for (id_,) in spejl.sql("SELECT id FROM addresses ORDER BY id")]
+    reply = stalled()
+    rename(spejl, register, "Nyvej")
+    with pytest.raises(requests.exceptions.ChunkedEncodingError):
+        reply.json()
+    assert "the register changed" in large.log()
+    assert "Traceback" not in large.log()
+
+
+def test_one_client_cannot_take_every_thread(large):
+    with ExitStack() as connections:
+        clients = []
+        for _ in range(serving.MOST_THREADS // 2 + 1):
+            client = connections.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            client.settimeout(PATIENCE)
+            client.connect(("127.0.0.1", large.port))
+            client.sendall(b"GET /adresser HTTP/1.1\r\nHost: x\r\n\r\n")
+            clients.append(client)
+        assert sorted(client.recv(12)[9:] for client in clients)[-2:] == [b"200", b"429"]
+        assert street_of(large) == "Spejlvej"
+    wait_for(lambda: large.get("/adresser", per_side=300).ok)
+
+
+def test_workers_share_the_port_and_stop_together(spejl, dawa):
+    spejl("sync")
+    api = Api(spejl, "--workers", 2, "--log-requests")
+    assert street_of(api) == "Spejlvej"
+    wait_for(lambda: "struktur=mini" in api.log())
+    assert "cannot listen" in spejl.fails("serve", "--listen", api.port)
+    workers = children_of(api.process)
+    api.process.terminate()
+    assert api.process.wait(PATIENCE) == 0
+    wait_for(lambda: not any(map(is_running, workers)))
+
+
+@pytest.mark.parametrize(
+    ("headers", "base"),
+    [
+        ({"Host": "dawa.example", "X-Forwarded-Proto": "https"}, "https://dawa.example"),
+        ({"X-Forwarded-Host": "a.example, b", "X-Forwarded-Prefix": "/d/"}, "http://a.example/d"),
+        ({"Forwarded": 'for=x;proto=https;host="[::1]:8"'}, "https://[::1]:8"),
+        ({"Host": '"><script>', "X-Forwarded-Prefix": "/<b>"}, None),
+    ],
+)
+def test_hrefs_behind_a_proxy(town_api, headers, base):
+    assert town_api.get(HOUSE, headers).json()["href"] == (base or town_api.url) + HOUSE
+
+
+def test_headers(town_api):
+    for path in HOUSE.upper() + "/", "/adresser/x", "/x":
+        assert town_api.get(path).headers["Access-Control-Allow-Origin"] == "*"
+    assert town_api.get(HOUSE.upper() + "/").headers["Cache-Control"].endswith("max-age=86400")
+    assert town_api.get("/adresser/x").headers["Cache-Control"] == "no-cache"
+    assert "<b>" not in town_api.get("/<b>").text
+    saved = town_api.get("/postnumre", download='a"\r\nX: y', format="csv").headers
+    assert saved["Content-Disposition"].startswith('attachment; filename="a%22%0D%0AX%3A%20y.csv"')
+    asked = {"Access-Control-Request-Headers": "x-mine"}
+    preflight = town_api.session.options(town_api.url + HOUSE, headers=asked)
+    assert (preflight.status_code, preflight.headers["Access-Control-Allow-Headers"]) == (
+        204,
+        "x-mine",
+    )
+    assert town_api.session.post(town_api.url + HOUSE).status_code == 405
+
+
+def test_a_reply_that_fails_midway_is_not_finished():
+    def rows():
+        yield from [{"a": 1}] * 100_000
+        raise OSError
+
+    written = []
+    with pytest.raises(OSError):
+        for piece in wire.gzipped(wire.Format().many(rows())):
+            written.append(piece)
+    reader = zlib.decompressobj(wbits=31)
+    assert b"]" not in reader.decompress(b"".join(written)) and not reader.eof
+
+
+def test_the_unit_is_sound_and_confined():
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("needs systemd-analyze")
+    unit = Path(__file__).parents[3] / "systemd" / "spejl-api.service"
+    verified, security = (
+        subprocess.run(["systemd-analyze", *how, unit], check=True, text=True, capture_output=True)
+        for how in (["verify"], ["security", "--offline=true"])
+    )
+    assert verified.stdout + verified.stderr == ""
+    assert float(re.search(r"exposure level.*: (\d\.\d)", security.stdout)[1]) <= 2.0
