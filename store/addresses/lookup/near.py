@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
 """A condition on `address_entrances`, given south, north, west and east."""
+_ACCESS_ID = "SELECT access_id FROM address_entrances WHERE id = ?"
 _FIRST_REACH = 0.0008  # degrees of latitude; some 90 m
 _SMALLEST_BOX = 0.00002
 _MOST_IN_BOX = 24
@@ -69,10 +70,7 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
     while waiting:
         metres, kind, item = heapq.heappop(waiting)
         if kind == _ENTRANCE:
-            yield (
-                metres,
-                store.value("SELECT access_id FROM address_entrances WHERE id = ?", [item]),
-            )
+            yield metres, store.value(_ACCESS_ID, [item])
         elif kind == _BEYOND:
             inner, outer = item, item * 3 or _FIRST_REACH
             add_box(lat + inner, lat + outer, lon - 2 * outer, lon + 2 * outer)

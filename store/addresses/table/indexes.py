@@ -132,14 +132,16 @@ class Indexer:
         wanted = self._store.value(
             f"SELECT 1 FROM {self._addresses} WHERE access_id = ? AND lat = ? AND lon = ?", entrance
         )
-        stored = self._store.value(
-            f"SELECT id FROM {self._entrances} WHERE access_id = ?1"
+        # A spot that moved by a hair has the same box, so another address may need this entry.
+        stored = self._store.execute(
+            f"SELECT id, {self._address_at('e')} FROM {self._entrances} AS e WHERE access_id = ?1"
             " AND min_lat <= ?2 AND max_lat >= ?2 AND min_lon <= ?3 AND max_lon >= ?3",
             entrance,
-        )
-        if stored and not wanted:
-            self._store.execute(f"DELETE FROM {self._entrances} WHERE id = ?", [stored])
-        elif wanted and not stored:
+        ).fetchall()
+        for id_, is_needed in stored:
+            if not is_needed:
+                self._store.execute(f"DELETE FROM {self._entrances} WHERE id = ?", [id_])
+        if wanted and not stored:
             self.add(None, [entrance])
 
     def faults(self) -> Iterator[str]:

@@ -84,3 +84,15 @@ def test_search_and_near_look_within_an_area(spejl, files):
         assert len(labels(spejl, "near", 55, 12, *area)) == 4
     assert "did you mean Spejl?" in spejl.fails("search", "s", "--municipality", "Spjel")
     assert "no addresses in postcode 5000" in spejl.fails("near", 55, 12, "--postcode", 5000)
+
+
+def test_an_entrance_that_moves_a_hair_as_it_gets_a_dwelling_stays_indexed(spejl, dawa, register):
+    bare = town.entrance(0, 40)
+    register.commit([("adgangsadresse", "insert", bare)])
+    spejl("sync")
+    moved = bare | {"etrs89koordinat_øst": bare["etrs89koordinat_øst"] + 0.001}
+    register.commit(
+        [("adgangsadresse", "update", moved), ("adresse", "insert", town.address(0, 40))]
+    )
+    spejl("sync")
+    spejl("verify")
