@@ -6,9 +6,10 @@ long is started again in a thread, with a connection of its own, and streamed.
 
 import asyncio
 import re
+import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -82,6 +83,7 @@ class Server:
         self._connect = partial(Register, database, open_store, shared)
         self._register = self._connect(_CACHE_MB)
         self._threads: list[str] = []
+        self._turn = threading.Lock()
         self._last_fault = ""
 
     async def answer(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
@@ -91,8 +93,11 @@ class Server:
             takes_gzip = wire.accepts_gzip(headers.get("accept-encoding", ""))
             base = self._url or _base(scope, headers)
             request = Request(route, values, format_, base, scope["path_params"], takes_gzip)
-            if not route.is_long and (reply := self._at_once(request)):
-                await _send_reply(send, request, reply, b"".join(request.pieces(reply)))
+            with self._turn:
+                reply = None if route.is_long else self._at_once(request)
+                body = b"".join(request.pieces(reply)) if reply else b""
+            if reply:
+                await _send_reply(send, request, reply, body)
                 return
             with self._thread_for(scope["client"][0] if scope.get("client") else "") as thread:
                 await self._stream(request, thread, receive, send)
@@ -163,7 +168,9 @@ class Server:
             self._begin(register, route)
             if route.is_long:
                 register.end()
-            pieces = request.pieces(reply := request.run(register))
+            if isinstance(reply := request.run(register), Many):
+                reply = reply._replace(values=self._giving_way(reply.values))
+            pieces = request.pieces(reply)
             return reply, pieces, list(islice(pieces, 3))
 
         def next_piece() -> bytes | None:
@@ -203,6 +210,14 @@ class Server:
             gone.cancel()
             register.deadline = 0
             thread.submit(register.close)
+
+    def _giving_way(self, values: Iterable[Any]) -> Iterator[Any]:
+        """Wait while the event loop answers, which would else share the interpreter row by row."""
+        for value in values:
+            if self._turn.locked():
+                with self._turn:
+                    pass
+            yield value
 
     def _unexpected(self, route: Route, fault: Exception) -> wire.ApiError:
         # A fault of our own may quote the query, which can be a person's address.

@@ -146,9 +146,9 @@ def _candidates(register: Register, wanted: Filter, in_order: bool = True) -> It
     key = "access_id" if wanted.entrances else "id"
     sources: list[Iterator[Address]] = []
     columns = {key if name == "id" else name: values for name, values in wanted.columns.items()}
-    where, parameters, has_lead = _narrowed(register, wanted, columns)
+    where, parameters, lead = _narrowed(register, wanted, columns)
     # With a +, SQLite sorts what the filter's index gives, and does not walk all the ids.
-    by = f"+{key}" if has_lead else key
+    by = f"+{key}" if lead and not (wanted.entrances and lead == key) else key
     order = f"{'GROUP' if wanted.entrances else 'ORDER'} BY {by}" if in_order else ""
     for table in ("addresses", BARE) if wanted.entrances else ("addresses",):
         sql = f"SELECT {key}, * FROM {table} WHERE {by} > ?1 AND {where} {order}"
@@ -192,8 +192,8 @@ def retired(
 
 def _narrowed(
     register: Register, wanted: Filter, columns: Mapping[str, Sequence[str | None]]
-) -> tuple[str, list[Any], bool]:
-    """A condition with its parameters from `?2`, and whether an index leads it."""
+) -> tuple[str, list[Any], str]:
+    """A condition with its parameters from `?2`, and the indexed column that leads it, if any."""
     parameters: list[Any] = []
 
     def first_of(leads: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
@@ -214,7 +214,7 @@ def _narrowed(
     for name, values in columns.items():
         is_indexed = name in lead or (name == "number" and lead == _LEADS[2])
         conditions.append(_among(name if is_indexed else f"+{name}", values, parameters))
-    return " AND ".join(conditions), parameters, bool(lead or entrances)
+    return " AND ".join(conditions), parameters, "access_id" if entrances else "".join(lead[:1])
 
 
 def _among(column: str, values: Sequence[str | None], parameters: list[Any]) -> str:

@@ -37,7 +37,7 @@ class Register:
         path: Path,
         open_file: Callable[[Path], Store],
         shared: dict[Version, dict[Any, Any]],
-        cache_mb: int = 4,
+        cache_mb: int = 8,
     ) -> None:
         self._path, self._open_file, self._shared = path, open_file, shared
         self._cache_mb = cache_mb

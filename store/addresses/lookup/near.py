@@ -20,6 +20,8 @@ IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
 _ACCESS_ID = "SELECT access_id FROM address_entrances WHERE id = ?"
 _FIRST_REACH = 0.0008  # degrees of latitude; some 90 m
 _SMALLEST_BOX = 0.00002
+_FLAT_REACH = 10_000  # metres, within which a flat map is right to the centimetre
+_DEGREE_OF_EQUATOR, _ECCENTRICITY_SQUARED = 111_319.4908, 0.006_694_380_02  # of GRS80
 _MOST_IN_BOX = 24
 _ENTRANCES_TRIED = 500
 _ENTRANCE, _BOX, _BEYOND = range(3)
@@ -41,9 +43,10 @@ def near(
         elif tried > _ENTRANCES_TRIED + 2 * limit and not area.is_everywhere:
             found = _nearest_in(store, lat, lon, limit, area)
             break
-    *_, exact = _earth().inv(
-        [lon] * len(found), [lat] * len(found), [a.lon for a in found], [a.lat for a in found]
-    )
+    lats, lons = [a.lat or 0 for a in found], [a.lon or 0 for a in found]
+    exact = list(map(_ruler(lat, lon), lats, lons))
+    if max(exact, default=0) > _FLAT_REACH:
+        *_, exact = _earth().inv([lon] * len(found), [lat] * len(found), lons, lats)
     measured = zip(found, (round(metres, 1) for metres in exact), strict=True)
     return sorted(measured, key=lambda pair: (pair[1], in_street_order(pair[0])))[:limit]
 
@@ -108,7 +111,9 @@ def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:
 def _degree(lat: float) -> tuple[float, float]:
     """The metres in one degree northward and eastward."""
     cos = math.cos(math.radians(lat))
-    return 111_693 - 1120 * cos * cos, (111_694 - 374 * cos * cos) * cos
+    squeeze = 1 - _ECCENTRICITY_SQUARED * (1 - cos * cos)
+    across = _DEGREE_OF_EQUATOR / math.sqrt(squeeze)
+    return across * (1 - _ECCENTRICITY_SQUARED) / squeeze, across * cos
 
 
 def _nearest_in(store: Database, lat: float, lon: float, limit: int, area: Area) -> list[Address]:
@@ -130,6 +135,6 @@ def _nearest_in(store: Database, lat: float, lon: float, limit: int, area: Area)
 
 @cache
 def _earth() -> "Geod":
-    from pyproj import Geod
+    from pyproj import Geod  # slow to import, and seldom needed
 
     return Geod(ellps="GRS80")

@@ -110,7 +110,7 @@ def test_a_search_keeps_to_its_filters(real):
 
 
 def test_dawa_as_the_source_gives_the_same(real, spejl, shared_data):
-    entities = ["adresse", "adgangsadresse", "vejstykke", "postnummer"]
+    entities = ["adresse", "adgangsadresse", "vejstykke", "postnummer", "vejpunkt"]
     with Loopback(DawaServer(recorded_register(shared_data / "dawa"))) as dawa:
         spejl.configure(dawa={"url": f"{dawa.url}/replikering", "entities": entities})
         spejl("sync")
@@ -121,10 +121,12 @@ def test_dawa_as_the_source_gives_the_same(real, spejl, shared_data):
         ):
             unknown = {name for name in ours if ours[name] != theirs[name]}
             assert {ours[name] for name in unknown} <= {None}
-            assert all(
-                n.startswith("vejpunkt") or n.endswith(("kommunenavn", "darstatus"))
-                for n in unknown
-            )
+            assert unknown <= {
+                "kommunenavn",
+                "vejpunkt_ændret",
+                "darstatus",
+                "navngivenvej_darstatus",
+            }
     assert len(other("/postnumre", stormodtagere="")) == len(other("/postnumre")) + 19
 
 

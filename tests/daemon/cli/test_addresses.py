@@ -63,6 +63,7 @@ def test_search_forgives_plain_letters_spaces_and_a_typo(spejl, synced):
         "sondre solv": "Søndre Sølvstræde",
         "genskaret": "Genskæret",
         "tvilling stien": "Tvillingstien",
+        "spejlby ring sondre": "Sdr. Ringvej",
         "gammelglas": "Gammel Glasgade",
         "tvilingst": "Tvillingstien",
         "vtillingstien 3": "Tvillingstien",

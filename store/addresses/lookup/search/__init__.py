@@ -248,7 +248,11 @@ def _spans(words: Words) -> Iterator[tuple[int, int]]:
 
 def _ranked(streets: Sequence[Street], words: Words) -> list[tuple[int, Street]]:
     names = {street.name: street.words for street in streets}
-    ranks = {name: closeness(name, bag, words) for name, bag in names.items()}
+    # A word that is in the street's name counts for more than one that is in its town's.
+    long = [word for word in words if not word.is_unit] if len(words) > 1 < len(names) else []
+    own = {name: sum(word.fits(bag) for word in long) for name, bag in names.items()}
+    most = max(own.values(), default=0)
+    ranks = {n: closeness(n, bag, words) + 1000 * (most - own[n]) for n, bag in names.items()}
     order = sorted(streets, key=lambda s: (ranks[s.name], alphabetical(s.name), s.postcode or ""))
     return [(ranks[street.name], street) for street in order]
 

@@ -139,7 +139,7 @@ class Streets:
             return self._select(self._in_postcodes(""), words, names)
         columns = "street_words" if names else "{street_words place_words}"
 
-        def having(some: Words) -> str:
+        def having(some: Words, columns: str = columns) -> str:
             return self._in_postcodes(f"{columns}: (({') AND ('.join(map(_either, some))}))")
 
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
@@ -150,7 +150,10 @@ class Streets:
             if len(self._few[key]) <= BATCH:
                 return iter(self._few[key])
         first = f"street_words: ({' OR '.join(_either(word, '^') for word in words)})"
-        tiers = f"{first} AND {having(words)}", f"({having(words)}) NOT {first}"
+        tiers = [f"{first} AND {having(words)}", f"({having(words)}) NOT {first}"]
+        if len(words) > 1 and not names:
+            in_name = having(words, "street_words")
+            tiers = [in_name, *(f"({tier}) NOT ({in_name})" for tier in tiers)]
         return chain.from_iterable(self._select(match, words, names) for match in tiers)
 
     def _select(self, match: str, words: Words, names: bool) -> Iterator[Street]:
