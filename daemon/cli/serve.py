@@ -1,6 +1,8 @@
 """`serve`: DAWA's API."""
 
 import re
+import signal
+import sys
 from contextlib import suppress
 
 import click
@@ -43,6 +45,7 @@ def serve(listen: tuple[str, int], workers: int, url: str | None, log_requests: 
         listener = app.listen(host, port)
     except OSError as error:
         raise Failure(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on at the end
     with listener, suppress(KeyboardInterrupt):
         shown = f"[{host}]" if ":" in host else host
         log.info("serving %s at http://%s:%d", database, shown, listener.getsockname()[1])

@@ -148,7 +148,7 @@ def test_every_route_answers_on_a_source_with_few_columns(town_api):
         url = f"{path.partition('{')[0]}{keys[path]}" if path in keys else path
         is_refused = path.endswith("reverse") and not needed
         for format_ in known["format"]["schema"]["enum"]:
-            for structure in "nestet", "flad", "mini":
+            for structure in known.get("struktur", {}).get("schema", {}).get("enum", [""]):
                 text = {"q": "s" if "kommuner" not in path else "0"} if "autoc" in path else {}
                 reply = town_api.get(url, format=format_, struktur=structure, **needed, **text)
                 assert reply.status_code == (400 if is_refused else 200), (url, town_api.log())

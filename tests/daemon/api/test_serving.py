@@ -57,6 +57,8 @@ def test_it_follows_a_first_load_a_change_a_rebuild_and_a_restore(spejl, dawa, r
     wait_for(lambda: street_of(api) == "Spejlvej")
     spejl("sync")
     wait_for(lambda: street_of(api) == "Nyvej")
+    api.process.terminate()
+    assert api.process.wait(PATIENCE) == 0
     assert "Nyvej" not in api.log()
 
 
