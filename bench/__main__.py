@@ -14,6 +14,7 @@ BENCHMARKS = {
     "rebuild": national.rebuild,
     "inbox": documents.inbox,
     "workers": documents.workers,
+    "spending": documents.spending,
     "pipelines": lambda data, scale: pipeline_pages.main(),
 }
 

@@ -6,9 +6,16 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
+from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 from bench.measure import fresh, say
+from daemon.inbox.results import as_row
+from parsers.result import Bill, LineItem, total_of
+from store.bills import report
+from store.bills.documents import Arrival, open_documents
+from store.open import open_store
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import (
     E_INVOICE,
@@ -116,3 +123,43 @@ def workers(data: Path, scale: float) -> None:
             rate = 100 * count / _until(spejl, bills, 0.05)
             say(f"{count} workers whose parser sleeps {SLOW_SECONDS} s", f"{rate:.0f} documents/s")
     shutil.rmtree(data / "work")
+
+
+def spending(data: Path, scale: float) -> None:
+    """100,000 bills of ten lines: 1,000 accounts for 100 months, with a settlement each year."""
+    folder = fresh(data / "work", "")
+    with open_store(folder / "spejl.db", writable=True) as store:
+        for month in range(100):
+            with open_documents(store) as documents:
+                row = documents.arrive(Arrival(f"{month}.json", "", 1, bytes([month])))
+                documents.record(row, [as_row(_monthly(n, month)) for n in range(1000)])
+        total = "SELECT currency, sum(cost_cents) FROM spending GROUP BY 1"
+        for name, work in {
+            "Sum of spending, 100,000 bills": lambda: store.execute(total).fetchall(),
+            "The report's months": lambda: report.months(store),
+            "The whole report": lambda: report.report(store),
+            "One account's report": lambda: report.report(store, report.Selection(account="7")),
+        }.items():
+            started = time.process_time()
+            work()
+            say(name, f"{1000 * (time.process_time() - started):,.0f} ms of CPU")
+    shutil.rmtree(folder)
+
+
+def _monthly(account: int, month: int) -> Bill:
+    start = date(2018 + month // 12, month % 12 + 1, 1)
+    end = (start + timedelta(days=31)).replace(day=1) - timedelta(days=1)
+    lines = [LineItem(f"Charge {n}", Decimal(10 + (account + month * n) % 7)) for n in range(10)]
+    settles = start.month == 12
+    return Bill(
+        supplier_code=f"S{account % 20}",
+        bill_number=f"{account}-{month}",
+        account_number=str(account + 1),
+        bill_date=end,
+        period_start=start.replace(month=1) if settles else start,
+        period_end=end,
+        currency="DKK",
+        current_charges=total_of(lines),
+        prepaid=Decimal(50) if settles else None,
+        line_items=lines,
+    )

@@ -33,6 +33,7 @@ class Archive:
 
     def __init__(self, config: Config) -> None:
         self._settings = config.inbox
+        self._leaving = config.inbox.path / LEAVING
         self._oversize = Path(f"{config.database}-oversize")
 
     def take(self, ready: Ready, document: Row, *, is_copy: bool = False) -> None:
@@ -58,7 +59,7 @@ class Archive:
 
     def tidy(self) -> None:
         with suppress(OSError):
-            (self._settings.path / LEAVING).rmdir()
+            self._leaving.rmdir()
 
     def arrange(self, document: Row) -> None:
         """Put a document's files where its status says."""
@@ -103,7 +104,7 @@ class Archive:
             shutil.rmtree(folder)
         inbox = self._settings.path
         dropped = [] if document.get("container_id") else [inbox / document["last_file_name"]]
-        for file in *dropped, *_files(inbox / LEAVING):
+        for file in *dropped, *_files(self._leaving):
             has_size = file.is_file() and file.stat().st_size == document["size"]
             if has_size and content is not None and file.read_bytes() == content:
                 file.unlink()
@@ -127,14 +128,15 @@ class Archive:
 
     def _hold(self, ready: Ready) -> Path | None:
         """Move the file to LEAVING. None if it is no longer the file that was read."""
-        leaving = self._settings.path / LEAVING
         try:
             if Signature.of(ready.path.lstat()) != ready.signature:
                 return None
             held = ready.path
-            if held.parent != leaving:
-                leaving.mkdir(exist_ok=True)
-                held = held.rename(_vacant(leaving / held.name))
+            if held.parent != self._leaving:
+                if not self._leaving.exists():
+                    self._leaving.mkdir(exist_ok=True)
+                held = _vacant(self._leaving / held.name)
+                ready.path.rename(held)
         except FileNotFoundError:
             return None
         # A file that was replaced just before the rename stays in LEAVING for the next scan.
@@ -179,8 +181,10 @@ def _gather(folders: list[Path], home: Path) -> None:
 
 def _vacant(path: Path) -> Path:
     """The path, or else the first free one of `name (2).ext`, `name (3).ext` and so on."""
+    if not os.path.lexists(path):
+        return path
     others = (path.with_name(f"{path.stem[:60]} ({n}){path.suffix[:10]}") for n in count(2))
-    return path if not os.path.lexists(path) else next(p for p in others if not os.path.lexists(p))
+    return next(p for p in others if not os.path.lexists(p))
 
 
 def _move(source: Path, target: Path) -> None:

@@ -45,8 +45,9 @@ class Intake:
         """Files that are in the database but could not be moved."""
 
     @property
-    def has_backlog(self) -> bool:
-        return bool(self._backlog)
+    def backlog(self) -> int:
+        """How many files are listed, and yet to be looked at."""
+        return len(self._backlog)
 
     @property
     def is_waiting(self) -> bool:

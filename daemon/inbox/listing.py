@@ -46,8 +46,9 @@ def files(inbox: Path, faults: list[OSError]) -> Iterator[Path]:
                 continue
             with os.scandir(folder) as listing:
                 entries = [entry for entry in listing if not is_left_alone(entry.name)]
+            entries.sort(key=lambda entry: entry.name)
             folders += [Path(e) for e in entries if e.is_dir(follow_symlinks=False)]
-            yield from sorted(Path(e) for e in entries if e.is_file(follow_symlinks=False))
+            yield from (folder / e.name for e in entries if e.is_file(follow_symlinks=False))
         except FileNotFoundError:
             pass
         except OSError as error:

@@ -29,6 +29,7 @@ from store.tables import Row
 GATHER_SECONDS = 0.03  # lets a burst of files or results gather into one transaction
 BUSY_POLL_SECONDS = 0.1
 RETRY_SECONDS = 5
+BURST_FILES = 500
 # After a file is moved out of the folder, watchdog delays all events by half a second.
 EVENT_DELAY_SECONDS = 0.6
 
@@ -106,12 +107,14 @@ class Inbox:
         next_scan = poll_until = -inf
         while not self._stop.is_set():
             self._wake.clear()
-            if not intake.has_backlog and (self._changed.is_set() or time.monotonic() >= next_scan):
+            if not intake.backlog and (self._changed.is_set() or time.monotonic() >= next_scan):
                 self._scan(intake)
                 link_bills(store)
                 next_scan = time.monotonic() + self._settings.rescan.total_seconds()
             if taken := intake.take():
                 poll_until = time.monotonic() + EVENT_DELAY_SECONDS
+                if self._watcher and intake.backlog >= BURST_FILES:
+                    self._watcher.pause()
             if time.monotonic() < poll_until:
                 next_scan = min(next_scan, time.monotonic() + BUSY_POLL_SECONDS)
             _queue(dispatcher, taken)
@@ -122,7 +125,7 @@ class Inbox:
             for document in *taken, *recorded:
                 intake.unfinished.note(document)
                 _log_outcome(document)
-            if intake.has_backlog:
+            if intake.backlog:
                 continue
             self._report(describe(intake.faults[0]) if intake.faults else None, worked=bool(taken))
             self._report_workers(store, parsing.conditions())

@@ -105,5 +105,5 @@ class Readiness:
         return time.monotonic() - waiting.since >= patience
 
     def _name(self, path: Path) -> str:
-        name = path.relative_to(self._inbox).as_posix().removeprefix(f"{LEAVING}/")
+        name = str(path).removeprefix(f"{self._inbox}/").removeprefix(f"{LEAVING}/")
         return os.fsencode(name).decode(errors="replace")

@@ -11,6 +11,7 @@ from watchdog.observers import Observer
 from daemon.common.errors import describe
 from daemon.common.logs import log
 from daemon.inbox.listing import LEAVING, is_left_alone
+from parsers.formats.detect import has_end_marker
 
 Hint = Literal["renamed", "appeared"]
 
@@ -50,6 +51,14 @@ class Watcher(events.FileSystemEventHandler):
             self._observer.schedule(self, str(self._inbox), recursive=True, event_filter=_EVENTS)
         except OSError as error:
             log.warning("inbox: no notifications, so only rescans find files: %s", describe(error))
+
+    def pause(self) -> None:
+        """Until `follow`. News of our own moves would double the work in a burst."""
+        # With no news of writes a hint could go stale, and plain text depends on its hint.
+        if all(has_end_marker(b"", path) for path in list(self.hints)):
+            self._observer.unschedule_all()
+            self._watched = None
+            self.hints.clear()
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)

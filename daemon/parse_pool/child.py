@@ -3,8 +3,10 @@
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from importlib.util import find_spec
+from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -21,16 +23,19 @@ from parsers.registry import Registry
 from parsers.result import Result
 
 LOAD_SECONDS = 5
+_LOOK_SECONDS = 0.01  # in a burst, the suppliers are not listed for every document
 _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def serve(connection: Connection, suppliers: Path) -> None:
     connection.send_bytes(str(os.getpid()).encode())  # the parent watches its memory
-    registry, loaded = Registry(), None
+    registry, loaded, looked = Registry(), None, -inf
     while True:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=ParseRequest)
-        if not job.only_read and (now := fingerprint(suppliers)) != loaded:
-            registry, loaded = _load(suppliers), now
+        if not job.only_read and time.monotonic() - looked > _LOOK_SECONDS:
+            looked = time.monotonic()
+            if (now := fingerprint(suppliers)) != loaded:
+                registry, loaded = _load(suppliers), now
         connection.send_bytes(msgspec.msgpack.encode(_reply(registry, job)))
 
 

@@ -17,19 +17,15 @@ _TEXT = Format(
     read=lambda content, scan: [Document.from_text(decode_text(content))],
 )
 _FORMATS = pdf.FORMAT, zip.FORMAT, image.FORMAT, scraped.FORMAT, einvoice.FORMAT, mail.FORMAT, _TEXT
+_BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 
 
 def format_of(content: bytes, file_name: str) -> Format:
-    name = file_name.lower()
-    return next(
-        kind
-        for kinds in (
-            (kind for kind in _FORMATS if kind.is_binary and kind.opening.match(content)),
-            (kind for kind in _FORMATS if name.endswith(kind.suffixes)),
-            (kind for kind in _FORMATS if kind.opening.match(content)),
-        )
-        for kind in kinds
-    )
+    for kind in _FORMATS:
+        if kind.is_binary and kind.opening.match(content):
+            return kind
+    named = _BY_SUFFIX.get("." + file_name.rpartition(".")[2].lower()) if "." in file_name else None
+    return named or next(kind for kind in _FORMATS if kind.opening.match(content))
 
 
 def checked_format(content: bytes, file_name: str) -> Format:

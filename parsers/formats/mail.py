@@ -17,6 +17,7 @@ _OPENING = re.compile(
     rb"(?i)(?:\xef\xbb\xbf)?(?:From \S.*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*+){1,200}?"
     rb"(?:MIME-Version:|Content-Type: *multipart/)"
 )
+_ENCODING = "Content-Transfer-Encoding"
 _BOUNDARY = re.compile(rb'(?i)boundary="?([^";\r\n]+)')
 _NEVER_A_BILL = re.compile(
     r"(?i)signature$|pgp-keys|calendar|vcard|delivery-status|\.(?:p7s|asc|ics|vcf|gif|svg|ico)$"
@@ -59,6 +60,8 @@ def _files(mail: "EmailMessage") -> list[tuple[str, bytes]]:
     attached, in_text = [], []
     bodies: dict[str, list[str]] = {}
     for part in mail.walk():  # this goes into forwarded mails too
+        if encoding := part[_ENCODING]:  # Python leaves it encoded if a space follows
+            part.replace_header(_ENCODING, encoding.strip())
         name, kind, data = (
             part.get_filename(),
             part.get_content_type(),

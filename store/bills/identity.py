@@ -15,7 +15,7 @@ from store.write.batch import Batch
 
 _MARK_COLUMNS = "account_number", "period_start", "period_end"
 Marks = tuple[str | None, ...]
-"""The account, the period's start and end, and the kind, each None where it is not printed."""
+"""The account, the period's start and end, and an e-invoice's side, each None if not given."""
 _NO_MARKS: Marks = None, None, None, None
 
 
@@ -167,7 +167,12 @@ def _marks(version: Row) -> Marks:
     if (kind := version.get("kind")) == STATEMENT:  # it names its invoice, whatever else it says
         return _NO_MARKS
     account = queries.comparable(version["account_number"])
-    return account, version["period_start"], version["period_end"], kind
+    return account, version["period_start"], version["period_end"], kind and _side(version)
+
+
+def _side(version: Row) -> str:
+    """Credit notes may be numbered apart from invoices. A negative invoice counts as one."""
+    return "credit" if (version["current_charges_cents"] or 0) < 0 else "invoice"
 
 
 def _combined(several: Iterable[Marks]) -> Marks:
@@ -181,7 +186,7 @@ def _agree(one: Marks, other: Marks) -> bool:
 
 def _further_ids(first: str, version: Row) -> Iterable[str]:
     marks = _plain(version["account_number"]), version["period_end"]
-    bill_id = first + queries.FURTHER + ("/".join(filter(None, marks)) or version.get("kind") or "")
+    bill_id = first + queries.FURTHER + ("/".join(filter(None, marks)) or _side(version))
     return chain([bill_id], (f"{bill_id}/{n}" for n in count(2)))
 
 

@@ -22,7 +22,11 @@ def test_each_bill_inside_is_taken_and_tells_where_it_came_from(spejl):
     inner = zipped({"../../escape.xml": e_invoice(), "__MACOSX/._x": b"\0", "2026/": b""})
     message = mail({"Regning æ.PDF": as_pdf(hess_text(1)), "logo.png": LOGO, "smime.p7s": b"\1"})
     message.add_attachment(mail({"year.zip": inner}))
-    drop(spejl, "A.EML", message.as_bytes().replace(b"\n", b"\r\n"))
+    drop(
+        spejl,
+        "A.EML",
+        message.as_bytes().replace(b"base64\n", b"BASE64 \n").replace(b"\n", b"\r\n"),
+    )
     drop(spejl, "text.eml", mail({"logo.png": LOGO}, hess_text(2).replace("\f", "\n")).as_bytes())
     spejl("run", "--once")
     names = (

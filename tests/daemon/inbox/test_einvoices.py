@@ -66,6 +66,11 @@ def test_what_only_looks_alike_is_another_bill(spejl, record):
     ]
 
 
+def test_a_credit_note_and_the_same_as_a_negative_invoice_are_one_bill(spejl, record):
+    record(e_invoice((">380<", ">381<")), e_invoice(('DKK">', 'DKK">-')))
+    assert spejl.sql("SELECT cost_cents FROM spending") == [(-80000,)]
+
+
 def test_statements_are_no_debt_and_add_up_over_sites(spejl):
     drop(spejl, "a.xml", utility_statement())
     drop(spejl, "b.xml", utility_statement(number="S-2", usage=88))

@@ -256,3 +256,16 @@ def test_a_supplier_file_that_hangs_on_import_stops_no_other(spejl):
     drop(spejl, "b.json", b'{"supplierCode": "HANGS", "textPages": ["x"]}')
     spejl("run", "--once")
     assert spejl.count("bills") == spejl.count("documents", "problems LIKE '%hangs.py%'") == 1
+
+
+def test_notifications_come_back_after_a_burst(spejl, inbox):
+    spejl.configure(inbox={"rescan": "1h", "settle": "1h"})
+    spejl.daemon()
+    (burst := spejl.folder / "burst").mkdir()
+    for number in range(800):
+        (burst / f"{number}.json").write_bytes(hess(number))
+    burst.rename(inbox / "burst")
+    wait_for(lambda: spejl.count("bills") == 800)
+    time.sleep(1)  # the folder is listed for a moment after the last file
+    drop(spejl, "later.txt", hess_text(800).encode())
+    wait_for(lambda: spejl.count("bills") == 801)
