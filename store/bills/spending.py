@@ -33,10 +33,11 @@ _TRANSFERRED = f"""CASE WHEN id IN (SELECT bill_id FROM bill_lines WHERE {IS_TRA
     ) ELSE 0 END"""
 
 # A settlement's total includes the bills on account for its period, which count already.
+# The plus signs drop the columns' affinity, with which SQLite would not use the index.
 _COUNTED_ON_ACCOUNT = f"""CASE WHEN prepaid_cents > 0 THEN max(0, min(prepaid_cents, (
         SELECT coalesce(sum({_CHARGED}), 0) FROM bills
         WHERE supplier_code = b.supplier_code AND account_number IS b.account_number
-            AND {DAY} BETWEEN b.period_start AND b.period_end
+            AND {DAY} BETWEEN +b.period_start AND +b.period_end
             AND coalesce(period_start, b.period_start) >= b.period_start AND bill_date < b.bill_date
             AND coalesce(metering_point = b.metering_point, 1) AND currency IS b.currency
             AND status = 'parsed' AND coalesce(prepaid_cents, 0) = 0
