@@ -13,8 +13,6 @@ from parsers.errors import ParseFailure
 
 
 def serve(connection: Connection) -> None:
-    with suppress(OSError):  # systemd's filter may forbid it
-        os.nice(10)
     connection.send_bytes(str(os.getpid()).encode())  # the parent watches its memory
     while True:
         job = msgspec.msgpack.decode(connection.recv_bytes(), type=ParseRequest)
