@@ -104,7 +104,8 @@ def _glyphs(picture: Image.Image) -> list[Glyph]:
 
 def _tilt(picture: Image.Image) -> float | None:
     """How far to turn the page anticlockwise for its rows to be level. None if it has no rows."""
-    preview = ImageOps.contain(picture, (_PREVIEW_PIXELS,) * 2)
+    preview = picture.copy()
+    preview.thumbnail((_PREVIEW_PIXELS, _PREVIEW_PIXELS))
     found = _engine()(preview, use_det=True, use_cls=False, use_rec=False)
     rows = []
     for corners in () if getattr(found, "boxes", None) is None else found.boxes:

@@ -42,7 +42,7 @@ def test_scans_are_read_once_and_their_text_is_forgotten_with_them(spejl):
     drop(spejl, "a.JPG", scanned(bill("71", "Total 84.25", "Pay 84.25"), "JPEG", 3))
     drop(spejl, "b.tif", scanned(bill("72", "Total 19.50"), "TIFF", 88))
     drop(spejl, "c.pdf", scanned(bill("73", "Total 6.75", "Pay 6.75"), "PDF", 182))
-    spejl("run", "--once")
+    assert spejl.start("run", "--once").wait(timeout=300) == 0
     assert spejl.sql("SELECT id, status, amount_due_cents FROM bills ORDER BY id") == [
         ("WATER/71", "parsed", 8425),
         ("WATER/72", "review", 1950),
