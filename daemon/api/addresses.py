@@ -57,7 +57,7 @@ def _completions(entrances: bool, call: Call) -> Reply:
 
 def _one(entrances: bool, call: Call) -> Reply:
     write, wanted = Writer(call, entrances), filters.filter_of(call.values, entrances)
-    for found in listing.listed(call.register, wanted, write.is_full):
+    if found := listing.by_id(call.register, wanted, call.values["id"], write.is_full):
         return One(write(found), write.columns)
     raise wire.not_found({"id": call.values["id"]})
 

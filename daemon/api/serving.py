@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,7 +39,8 @@ _LEAST_GZIPPED = 1024
 _HOST = re.compile(r"[\w.-]{1,253}(:\d{1,5})?|\[[\da-fA-F:.]+\](:\d{1,5})?", re.ASCII)
 _PREFIX = re.compile(r"(/[\w.~-]+){1,10}", re.ASCII)
 _FORWARDED = re.compile(r'(?:^|;)\s*(host|proto)="?([^;"]*)', re.IGNORECASE)
-_VARY = "Accept-Encoding, Forwarded, X-Forwarded-Host, X-Forwarded-Proto, X-Forwarded-Prefix"
+_ORIGIN_HEADERS = "forwarded", "x-forwarded-proto", "x-forwarded-host", "host", "x-forwarded-prefix"
+_VARY = ", ".join(["accept-encoding", *_ORIGIN_HEADERS])
 
 Headers = dict[str, str]
 
@@ -91,7 +92,7 @@ class Server:
         try:
             values, format_ = route.read(scope["path_params"], scope["query_string"])
             takes_gzip = wire.accepts_gzip(headers.get("accept-encoding", ""))
-            base = self._url or _base(scope, headers)
+            base = self._url or _base(tuple(scope["server"]), *map(headers.get, _ORIGIN_HEADERS))
             request = Request(route, values, format_, base, scope["path_params"], takes_gzip)
             with self._turn:
                 reply = None if route.is_long else self._at_once(request)
@@ -258,19 +259,18 @@ async def _disconnected(receive: Receive) -> None:
             pass
 
 
-def _base(scope: Scope, headers: Headers) -> str:
-    """Any client may set these headers, since they change only its own reply."""
-
-    def first(name: str) -> str:
-        return headers.get(name, "").partition(",")[0].strip()
-
-    told = {name.lower(): value for name, value in _FORWARDED.findall(first("forwarded"))}
-    scheme = (told.get("proto") or first("x-forwarded-proto")).lower()
-    host = told.get("host") or first("x-forwarded-host") or first("host")
+@lru_cache(maxsize=64)
+def _base(server: tuple[str, int], *headers: str | None) -> str:
+    """From `_ORIGIN_HEADERS`. Any client may set them, since they change only its own reply."""
+    forwarded, scheme, public_host, host, prefix = (
+        (value or "").partition(",")[0].strip() for value in headers
+    )
+    told = {name.lower(): value for name, value in _FORWARDED.findall(forwarded)}
+    scheme, host = (told.get("proto") or scheme).lower(), told.get("host") or public_host or host
     if not _HOST.fullmatch(host):
-        address, port = scope["server"]
+        address, port = server
         host = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-    prefix = first("x-forwarded-prefix").rstrip("/")
+    prefix = prefix.rstrip("/")
     prefix = prefix if _PREFIX.fullmatch(prefix) else ""
     return f"{'https' if scheme == 'https' else 'http'}://{host}{prefix}"
 

@@ -5,6 +5,7 @@ import html
 import io
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -135,6 +136,7 @@ def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield compressor.flush()
 
 
+@lru_cache(maxsize=64)
 def accepts_gzip(accept_encoding: str) -> bool:
     offers = (offer.replace(" ", "").split(";q=") for offer in accept_encoding.lower().split(","))
     return any(name == "gzip" and "".join(q or "1").strip("0.") for name, *q in offers)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pyproj import Transformer
+from pyproj.enums import TransformDirection
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
@@ -59,7 +60,7 @@ def to_metres(lon: float, lat: float) -> Point:
 
 def to_degrees(x: float, y: float) -> Point:
     """Longitude first."""
-    point: Point = _transformer().transform(x, y, direction="INVERSE")
+    point: Point = _transformer().transform(x, y, direction=TransformDirection.INVERSE)
     return point
 
 

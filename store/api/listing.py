@@ -24,6 +24,10 @@ _FEW = 2000
 # The columns by which an index can be entered, the most telling first.
 _LEADS = ("id",), ("access_id",), ("street", "postcode"), ("street",)
 _BROAD_LEADS = ("municipality_code", "road_code"), ("postcode",), ("municipality_code",)
+_OF_ENTRANCE = (
+    f"SELECT * FROM addresses WHERE access_id = ?1 UNION ALL SELECT * FROM {BARE} WHERE id = ?1"
+    " LIMIT 1"
+)
 _JOINED = (*Address._fields[:3], *Address._fields[4:15], "wkt")
 
 
@@ -92,6 +96,17 @@ def listed(
     return islice(passing(register, wanted, rows, in_full), start, stop)
 
 
+def by_id(register: Register, wanted: Filter, id_: str, in_full: bool) -> Described | None:
+    """The commonest request of all, so a living one is fetched with no filter's query built."""
+    if wanted.entrances:
+        rows = map(as_entrance, register.store.execute(_OF_ENTRANCE, [id_]).fetchall())
+    else:
+        query = "SELECT * FROM addresses WHERE id = ?"
+        rows = map(Address._make, register.store.execute(query, [id_]).fetchall())
+    found = next(passing(register, wanted, filter(wanted.passes_row, rows), in_full), None)
+    return found or next(listed(register, wanted, in_full), None)
+
+
 def passing(
     register: Register, wanted: Filter, rows: Iterable[Address], in_full: bool
 ) -> Iterator[Described]:
@@ -120,13 +135,10 @@ def nearest(register: Register, wanted: Filter, point: Point, in_full: bool) -> 
     lon, lat = to_degrees(*point)
     store, enough = register.store, math.inf
     close: list[Address] = []
-    query = " UNION ALL ".join(
-        f"SELECT * FROM {table} WHERE access_id = ?1" for table in ("addresses", BARE)
-    )
     for metres, access_id in entrances_around(store, lat, lon):
         if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
             break
-        row = store.execute(f"{query} LIMIT 1", [access_id]).fetchone()
+        row = store.execute(_OF_ENTRANCE, [access_id]).fetchone()
         if row and wanted.passes_row(entrance := as_entrance(row)):
             close.append(entrance)
             enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)

@@ -101,9 +101,17 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
 
 
 def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:
+    """A flat map whose scale is that of the latitude halfway there."""
+    (north, east), (higher_north, higher_east) = _degree(lat), _degree(lat + 0.01)
+    north_slope, east_slope = (higher_north - north) * 50, (higher_east - east) * 50
+
     def metres_to(its_lat: float, its_lon: float) -> float:
-        north, east = _degree((lat + its_lat) / 2)
-        return math.hypot(north * (its_lat - lat), east * (its_lon - lon))
+        if -0.5 < (rise := its_lat - lat) < 0.5:  # so close, the scale changes evenly
+            return math.hypot(
+                (north + north_slope * rise) * rise, (east + east_slope * rise) * (its_lon - lon)
+            )
+        up, across = _degree(lat + rise / 2)
+        return math.hypot(up * rise, across * (its_lon - lon))
 
     return metres_to
 
