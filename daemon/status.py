@@ -11,6 +11,8 @@ import msgspec
 from daemon.common.config import Config
 from daemon.common.timing import Schedule, roughly
 from daemon.inbox import listing
+from daemon.sources import progress
+from daemon.sources.progress import TableProgress
 from store import log
 from store.addresses.table.build import count_dangling
 from store.bills import queries
@@ -36,6 +38,8 @@ class JobStatus(msgspec.Struct):
     next_at: datetime | None = None
     error: str | None = None
     counts: dict[str, int] = {}
+    progress: list[TableProgress] | None = None
+    """Of a sync that is running now."""
 
     @classmethod
     def after(cls, name: str, last: Health | None) -> "JobStatus":
@@ -86,7 +90,7 @@ def report(config: Config, now: datetime) -> Report:
         for supplier in config.workers.suppliers if config.workers else ():
             jobs.append(_workers(store, supplier.upper(), outcomes))
         if any(config.pipelines.path.glob("*")):
-            jobs += _pipelines(config, outcomes, now)
+            jobs += pipelines(config, outcomes, now)
         if store and (free := shutil.disk_usage(store.path).free) < LEAST_FREE_BYTES:
             # With no room, the jobs cannot even record that they are failing.
             jobs.append(JobStatus("disk", "failing", error=f"only {free / 1e6:.0f} MB is free"))
@@ -116,6 +120,7 @@ def _source(
     job.next_at = job.next_at if last else since
     cursor = (store and log.cursor(store, name)) or {}
     job.position = cursor.get("version")
+    job.progress = progress.read(store, name) if store else None
     silence = now - datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())
     if silence > LONGEST_SILENCE:
         job.mark_stale(f"nothing new has been published for {roughly(silence)}")
@@ -172,9 +177,7 @@ def _workers(store: Store | None, supplier: str, outcomes: dict[str, Health]) ->
     return job
 
 
-def _pipelines(
-    config: Config, outcomes: Mapping[str, Health], now: datetime
-) -> Iterator[JobStatus]:
+def pipelines(config: Config, outcomes: Mapping[str, Health], now: datetime) -> Iterator[JobStatus]:
     """It reads their YAML, but imports none of the user's Python."""
     from daemon.pipeline_jobs.folder import discover, with_conflicts
     from daemon.pipeline_jobs.planner import due

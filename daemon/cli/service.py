@@ -49,6 +49,11 @@ def status(as_json: bool) -> None:
         click.echo(f"The daemon is {'' if found.daemon_running else 'not '}running.\n")
         columns = "job", "state", "position", "last success", "next run", "last error"
         output.table(Rows(columns, [_line(job, now) for job in found.jobs]))
+        for job in found.jobs:
+            if job.progress:
+                click.echo(f"\n{job.name} is loading:")
+            for each in job.progress or ():
+                click.echo(f"  {each.table}: {each.stage} {counted(each.rows, 'row')}")
         if found.dangling_addresses:
             click.echo(f"\nAddresses with a dangling reference: {found.dangling_addresses:,}")
     raise SystemExit(0 if found.ok else 1)
@@ -56,11 +61,12 @@ def status(as_json: bool) -> None:
 
 def _line(job: JobStatus, now: datetime) -> tuple[object, ...]:
     counts = ", ".join(f"{count:,} {name}" for name, count in job.counts.items())
+    next_run = job.next_at and (f"in {roughly(job.next_at - now)}" if job.next_at > now else "due")
     return (
         job.name,
         job.state,
         counts or job.position,
         f"{roughly(now - job.succeeded_at)} ago" if job.succeeded_at else "never",
-        job.next_at and (f"in {roughly(job.next_at - now)}" if job.next_at > now else "due"),
+        next_run if job.progress is None else "running",
         job.error,
     )

@@ -9,6 +9,7 @@ from daemon.common.errors import EXPECTED, ConfigError, Failure, describe
 from daemon.sources.base import BadVersion, Outcome, Source, SyncOptions
 from daemon.sources.datafordeler.source import DatafordelerSource
 from daemon.sources.dawa.source import DawaSource
+from daemon.sources.progress import published
 from store.bills.links import link_bills
 from store.errors import AlreadyRunning
 from store.extracts.chunks import Progress
@@ -34,14 +35,15 @@ def chosen(config: Config, only: str | None) -> list[Source]:
 
 
 def sync(source: Source, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
-    """One sync, with its outcome recorded for `status`."""
+    """One sync, with its progress and outcome recorded for `status`."""
     with ExitStack() as held:
         try:
             held.enter_context(store.locks.hold(source.name))
         except AlreadyRunning:
             raise Failure(f"another sync of {source.name} is already running") from None
         try:
-            outcome = source.sync(store, options, progress)
+            with published(store, source.name, progress) as report:
+                outcome = source.sync(store, options, report)
         except BadVersion:
             raise  # the call was at fault, not the source
         except Exception as error:
