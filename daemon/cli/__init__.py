@@ -16,6 +16,7 @@ COMMANDS = {
     "run": ("service", "Run the daemon"),
     "status": ("service", "Show how each source is doing"),
     "serve": ("serve", "Answer DAWA's API from the database"),
+    "web": ("web", "Open the private pages: status, bills and review"),
     "sync": ("register", "Update the address register now"),
     "latest": ("register", "Print the source's newest version"),
     "search": ("addresses", "Complete an address"),

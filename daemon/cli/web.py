@@ -1,0 +1,45 @@
+"""`web`: the private pages."""
+
+import socket
+from contextlib import closing, suppress
+
+import click
+
+from daemon.cli.common import current_config
+from daemon.cli.serve import _host_and_port
+from daemon.cli.spending import _login
+from daemon.common.errors import Failure
+from daemon.web import app
+from daemon.web.access import is_loopback
+from daemon.web.visit import Site
+
+
+@click.command()
+@click.option(
+    "--listen",
+    default="127.0.0.1:3001",
+    show_default=True,
+    metavar="HOST:PORT",
+    callback=_host_and_port,
+    help="On loopback. Port 0 takes any that is free.",
+)
+@click.option("--by", default=_login, metavar="NAME", help="Who decides. Default: your login name.")
+@click.option("--read-only", is_flag=True, help="Show the pages without their buttons.")
+def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
+    """Serve the private pages, and print the address to open. It needs no daemon."""
+    site, (host, port) = Site(current_config(), by, read_only), listen
+    if not is_loopback(host):
+        raise click.BadParameter(
+            "bills are private, so it listens only on loopback. From another machine, use "
+            f"`ssh -L {port}:127.0.0.1:{port} SERVER`",
+            param_hint="--listen",
+        )
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise Failure(f"cannot listen on {shown}:{port}: {error.strerror}") from None
+    with listener, closing(site.originals), suppress(KeyboardInterrupt):
+        app.warm_up(site)
+        click.echo(f"http://{shown}:{listener.getsockname()[1]}/?token={site.keys.token}")
+        app.run(site, listener)

@@ -1,0 +1,1 @@
+"""The private pages: the state, the spending, and the bills that need a person."""

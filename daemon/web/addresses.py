@@ -1,0 +1,88 @@
+"""Finding an address, and one address with its history and its bills."""
+
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from daemon.web.visit import Notice, Visit
+from store.addresses.lookup.search import search as find
+from store.addresses.rows import ADDRESSES, label
+from store.addresses.table.history import history
+from store.addresses.table.versions import Versions
+from store.bills import browsing
+from store.bills.browsing import BillSearch
+from store.log.feed import Event
+from store.projection.derived import Store
+from store.tables import Row
+
+_RESULTS = 20
+_DAR_STATUSES = {"2": "provisional", "3": "current", "4": "retired", "5": "abandoned"}
+_IMPLIED = "label", "lat", "lon"  # by the columns that they are made from
+
+
+class Moment(NamedTuple):
+    at: str | None
+    title: str
+    label: str | None
+    changes: list[tuple[str, object, object]]
+
+
+def search(visit: Visit) -> Response:
+    store, text = visit.store, visit.get("q").strip()
+    if not store.exists(ADDRESSES.name):
+        cause = "Name a source in spejl.toml, and `spejl sync` or the daemon loads the register."
+        raise Notice(200, "There are no addresses yet", cause)
+    with store.read():
+        found = find(store, text, _RESULTS) if text else browsing.addresses_with_bills(store, 20)
+    return visit.render("addresses", text=text, found=found, is_cut=len(found) == _RESULTS)
+
+
+def show(visit: Visit) -> Response:
+    store, id_ = visit.store, visit.get("id").lower()
+    with store.read():
+        events = history(store, id_) if store.exists(ADDRESSES.name) else []
+        current = browsing.addresses(store, [id_]).get(id_)
+        if not (current or events):
+            raise Notice(404, "There is no such address", "The register has never had this id.")
+        bills = browsing.bills(store, BillSearch(address_id=id_), visit.page_number)
+        timeline = _timeline(store, id_, events)
+    return visit.render(
+        "address",
+        address=current or events[-1].data | {"status": "retired"},
+        timeline=timeline,
+        listing=bills,
+    )
+
+
+def _timeline(store: Store, id_: str, events: list[Event]) -> list[Moment]:
+    """The newest first."""
+    moments, before = _before_first_load(store, id_, events), Row()
+    for event in events:
+        changes = [
+            (name, before[name], value)
+            for name, value in event.data.items()
+            if before and name not in _IMPLIED and before[name] != value
+        ]
+        title = {"insert": "Added", "update": "Changed", "delete": "Retired"}[event.operation]
+        if event is events[0] and (moments or not event.occurred_at):
+            title = "First loaded"
+        at = event.recorded_at if title == "First loaded" else event.occurred_at
+        moments.append(Moment(at or event.recorded_at, title, event.data["label"], changes))
+        before = {} if event.operation == "delete" else event.data
+    return moments[::-1]
+
+
+def _before_first_load(store: Store, id_: str, events: list[Event]) -> list[Moment]:
+    """DAR tells what an address was called before spejl first saw it."""
+    if not (events and store.exists("dar_adresse")):
+        return []
+    moments: list[Moment] = []
+    told = {event.occurred_at for event in events if event.operation != "insert"}
+    for version in Versions(store).of_address(id_):
+        if version.start and (version.start >= events[0].recorded_at or version.start in told):
+            break
+        status = _DAR_STATUSES.get(version.status or "", "unknown")
+        moment = Moment(version.start, f"In the register as {status}", label(*version[2:9]), [])
+        if not moments or moments[-1][1:] != moment[1:]:
+            moments.append(moment)
+    return moments

@@ -1,0 +1,117 @@
+"""One bill beside its document, and deciding about it."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from starlette.responses import Response
+
+from daemon.inbox import corrections
+from daemon.web import documents
+from daemon.web.visit import Notice, Visit
+from store.bills import browsing, decisions, queries, rulings
+from store.bills.decisions import BillChanged, BillState, NoSuchBill, WrongFields
+from store.errors import StoreError
+from store.tables import Row
+
+_GROUPS = {
+    "Amounts": "current_charges amount_due tax currency prepaid cost_delivery cost_supply "
+    "previous_balance payments balance_forward account_balance",
+    "Dates": "bill_date due_date period_start period_end autopay_date",
+    "Usage": "usage usage_unit meter_number metering_point",
+}
+_ALWAYS_SHOWN = "current_charges", "amount_due", "bill_date", "period_start", "period_end"
+
+
+def show(visit: Visit) -> Response:
+    return _page(visit, 200, is_decided=bool(visit.get("done")))
+
+
+def decide(visit: Visit) -> Response:
+    """Only fields that differ from what the form was sent out with are corrections."""
+    typed = {
+        name: visit.posted(name)
+        for name in corrections.FIELDS
+        if name in visit.form and visit.posted(name).split() != visit.posted(f"was.{name}").split()
+    }
+    store, id_, who, token = visit.store, visit.get("id"), visit.site.who, visit.posted("token")
+    try:
+        match visit.posted("action"):
+            case "approve":
+                corrections.correct(store, id_, typed, who, token)
+            case "dismiss":
+                decisions.dismiss(store, id_, who, token)
+            case "undo":
+                decisions.undo(store, id_, who, token)
+            case _:
+                raise Notice(400, "Nothing was changed", "The form names no decision.")
+    except WrongFields as error:
+        return _page(visit, 422, typed=typed, wrong=error.fields)
+    except BillChanged:
+        return _page(visit, 409, typed=typed, has_changed=True)
+    except StoreError as error:
+        return _page(visit, 409, typed=typed, fault=str(error))
+    return visit.go_to("bill", id=id_, done=1)
+
+
+def _page(
+    visit: Visit,
+    status: int,
+    typed: Mapping[str, str] = {},
+    wrong: Mapping[str, str] = {},
+    **news: Any,
+) -> Response:
+    store = visit.store
+    try:
+        state = decisions.bill_state(store, visit.get("id"))
+    except NoSuchBill:
+        text = "Its document may have been forgotten, or a parser may have given it another id."
+        raise Notice(404, "There is no such bill", text) from None
+    bill = state.bill or _as_dismissed(state)
+    values = {name: _as_typed(bill, column) for name, column in corrections.FIELDS.items()}
+    doubted = (name for name in values if any(name in problem for problem in bill["problems"]))
+    shown = {*doubted, *filter(values.get, values), *_ALWAYS_SHOWN, *typed, *wrong}
+    sources = {v["document_id"]: queries.document(store, v["document_id"]) for v in state.versions}
+    document = sources.get(visit.get("document")) or sources.get(bill["document_id"])
+    return visit.render(
+        "bill",
+        status,
+        state=state,
+        bill=bill,
+        lines=state.lines if state.bill else bill["lines"],
+        values=values,
+        typed=typed,
+        wrong=wrong,
+        corrected=state.standing["corrections"] if state.standing and bill.get("decision") else {},
+        columns=corrections.FIELDS,
+        groups=_grouped(shown),
+        blanks=[name for name in values if name not in shown],
+        sources=sources,
+        address=browsing.addresses(store, [bill["address_id"]]).get(bill["address_id"]),
+        to_review=browsing.next_to_review(store, state.id),
+        waiting=queries.count_bills_under_review(store),
+        **documents.beside(visit, document, bill["bill_number"] or ""),
+        **news,
+    )
+
+
+def _as_dismissed(state: BillState) -> Row:
+    """As it would be if it were approved."""
+    standing = state.standing or {}
+    bill = rulings.ruling(state.versions, standing | {"decision": "approved"}) if standing else None
+    return (bill or rulings.readings(state.versions)[0]) | {"status": "dismissed"}
+
+
+def _grouped(shown: set[str]) -> dict[str, list[str]]:
+    groups = {title: names.split() for title, names in _GROUPS.items()}
+    placed = {name for names in groups.values() for name in names}
+    groups["Details"] = [name for name in corrections.FIELDS if name not in placed]
+    return {title: [name for name in names if name in shown] for title, names in groups.items()}
+
+
+def _as_typed(bill: Row, column: str) -> str:
+    if (value := bill.get(column)) is None:
+        return ""
+    if column.endswith("_cents"):
+        return f"{Decimal(value) / 100:.2f}"
+    return f"{float(value):.15g}" if column == "usage" else str(value)

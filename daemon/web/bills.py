@@ -1,0 +1,170 @@
+"""The list of bills: its filters, its plots and its export."""
+
+import io
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from starlette.responses import Response
+
+from daemon.common import exports, output
+from daemon.common.logs import counted
+from daemon.web import formatting, plots
+from daemon.web.documents import attachment
+from daemon.web.visit import Notice, Visit
+from store.bills import browsing, live_report
+from store.bills.browsing import BillSearch
+from store.bills.live_report import Summary
+from store.bills.report import Selection
+
+STATUSES = {"parsed": "Counts", "review": "To review", "dismissed": "Dismissed"}
+_COLOURS = 6  # further suppliers share a grey, which is colour 0
+_MONTHS, _MOST_MONTHS = 24, 240
+_MOST_UNITS = 20
+_FINDINGS = 50
+
+_Amounts = dict[str, dict[str, dict[int, float]]]
+"""By currency or unit, month and colour."""
+
+
+def show(visit: Visit) -> Response:
+    search, wrong = _search(visit)
+    everyone = visit.site.report.suppliers(visit.store)
+    selection = search.selection
+    chosen = [each for each in everyone if selection.supplier in (None, each.code)]
+    accounts = [account for each in chosen for account in each.accounts][:500]
+    if search.text or search.status or search.address_id:
+        chosen = []  # sums are of whole accounts, and would not match the list
+    elif selection.account:
+        chosen = live_report.of_account(visit.store, selection)
+    findings = [found for each in chosen for found in each.findings(selection)]
+    findings.sort(key=lambda found: found[0], reverse=True)
+    names = {each.code: each.title for each in everyone}
+    colours = _colours(everyone, chosen)
+    legend = {colour: names.get(code, code) for code, colour in colours.items()}
+    legend |= {0: "Others"} if len(chosen) > len(colours) else {}
+    months, has_earlier = _months(selection, chosen)
+    drawn = _plots(visit, months, chosen, colours, legend) if months else []
+    used = {colour for plot in drawn for slot in plot.slots for colour in slot.column.values}
+    return visit.render(
+        "bills",
+        400 if wrong else 200,
+        search=search,
+        wrong=wrong,
+        listing=browsing.bills(visit.store, search, visit.page_number),
+        suppliers=everyone,
+        names=names,
+        accounts=accounts,
+        statuses=STATUSES,
+        to_review=browsing.next_to_review(visit.store),
+        plots=drawn,
+        has_earlier=has_earlier,
+        legend={colour: name for colour, name in legend.items() if colour in used},
+        findings=[(type(found).__name__.lower(), found) for _, found in findings[:_FINDINGS]],
+        more_findings=max(len(findings) - _FINDINGS, 0),
+    )
+
+
+def export(visit: Visit) -> Response:
+    search, wrong = _search(visit)
+    if wrong:
+        raise Notice(400, "Nothing was exported", "; ".join(wrong.values()))
+    rows = browsing.export(visit.store, search)
+    if visit.get("format") == "xlsx":
+        exports.workbook(rows, book := io.BytesIO())
+        return attachment("bills.xlsx", book.getvalue())
+    output.csv_file(rows, file=(text := io.StringIO()))
+    return attachment("bills.csv", text.getvalue().encode("utf-8-sig"))
+
+
+def _search(visit: Visit) -> tuple[BillSearch, dict[str, str]]:
+    """And what is wrong with each field that was left out of it."""
+    months, wrong = {}, {}
+    for name, of_year in ("since", "1"), ("until", "12"):
+        text = visit.get(name).strip()
+        if found := re.fullmatch(r"([12][0-9]{3})(?:[-/.](0?[1-9]|1[0-2]))?", text):
+            months[name] = f"{found[1]}-{found[2] or of_year:0>2}"
+        elif text:
+            wrong[name] = "Not a month like 2026-03"
+    supplier, account = (visit.get(name).strip() or None for name in ("supplier", "account"))
+    selection = Selection(supplier and supplier.upper(), account, **months)
+    status = visit.get("status") if visit.get("status") in STATUSES else ""
+    return BillSearch(selection, visit.get("q").strip(), status, visit.get("address")), wrong
+
+
+def _colours(everyone: list[Summary], chosen: list[Summary]) -> dict[str, int]:
+    """Those with the most bills get one, and keep it under any filter."""
+    codes = {each.code for each in chosen}
+    largest = sorted(everyone, key=lambda each: -each.bills)[:_COLOURS]
+    kept = {each.code: n for n, each in enumerate(largest, 1) if each.code in codes}
+    return kept or {each.code: n for n, each in enumerate(chosen[:_COLOURS], 1)}
+
+
+def _plots(
+    visit: Visit,
+    months: list[str],
+    suppliers: list[Summary],
+    colours: Mapping[str, int],
+    legend: Mapping[int, str],
+) -> list[plots.Plot]:
+    """One for each currency and unit, which are never added together. Full ones first."""
+    spelling: dict[str, str] = {}
+    found = []
+    for measure in "cost", "usage":
+        amounts: _Amounts = defaultdict(lambda: {month: defaultdict(float) for month in months})
+        marks: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+        for each in suppliers:
+            own = each.cost_cents if measure == "cost" else each.usage
+            units = set()
+            for (unit, month), value in own.items():
+                if months[0] <= month <= months[-1]:
+                    units.add(unit := spelling.setdefault(unit.lower(), unit))
+                    value = value / 100 if measure == "cost" else value
+                    amounts[unit][month][colours.get(each.code, 0)] += value
+            own_marks = _marks(each, measure, months)
+            for unit in units:
+                marks[unit].update(own_marks)
+        for unit in sorted(amounts)[:_MOST_UNITS]:
+            columns = [
+                _column(visit, month, values, marks[unit], legend, measure, unit)
+                for month, values in amounts[unit].items()
+            ]
+            found.append(plots.bars(measure.capitalize(), unit or "no stated currency", columns))
+    return sorted(found, key=lambda plot: (plot.is_sparse, plot.title))
+
+
+def _months(selection: Selection, suppliers: list[Summary]) -> tuple[list[str], bool]:
+    """Up to the selection's last with a bill, and whether earlier ones were left out."""
+    first, last = selection.since or "", selection.until or "9999"
+    billed = {m for each in suppliers for _, m in each.cost_cents if first <= m <= last}
+    if not billed:
+        return [], False
+    start, end = (int(month[:4]) * 12 + int(month[5:]) - 1 for month in (min(billed), max(billed)))
+    numbers = range(start, end + 1)[-(_MOST_MONTHS if selection.since else _MONTHS) :]
+    return [f"{number // 12:04}-{number % 12 + 1:02}" for number in numbers], numbers[0] > start
+
+
+def _marks(supplier: Summary, measure: str, months: list[str]) -> Counter[tuple[str, str]]:
+    marks = Counter(("spike", each.month) for each in supplier.spikes if each.measure == measure)
+    spans = Counter((str(gap.start)[:7], str(gap.end)[:7]) for gap in supplier.gaps)
+    for (first, last), count in spans.items():
+        marks.update({("gap", month): count for month in months if first <= month <= last})
+    return marks
+
+
+def _column(
+    visit: Visit,
+    month: str,
+    values: Mapping[int, float],
+    marks: Counter[tuple[str, str]],
+    legend: Mapping[int, str],
+    measure: str,
+    unit: str,
+) -> plots.Column:
+    spelling = ",.2f" if measure == "cost" else ",.10g"
+    lines = [formatting.month(month)]
+    lines += [f"{legend[colour]}: {value:{spelling}} {unit}" for colour, value in values.items()]
+    kinds = [kind for kind in ("gap", "spike") if marks[kind, month]]
+    lines += [counted(marks[kind, month], kind) for kind in kinds]
+    href = visit.with_parameters(since=month, until=month)
+    return plots.Column(lines[0], values, "\n".join(lines), href, kinds)

@@ -1,0 +1,156 @@
+"""The child process that turns a document into plain text, or into pictures of its pages."""
+
+import binascii
+import io
+import resource
+import struct
+import textwrap
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import msgspec
+import pypdfium2 as pdfium
+from lxml import etree
+
+from daemon.common.child_process import parent
+from daemon.web.originals import Job, Original
+from parsers.document import MAX_PAGES, Document, decode_text
+from parsers.errors import ParseFailure
+from parsers.formats import einvoice
+from parsers.formats.detect import format_of, read_documents
+from store.tables import as_json
+
+MAX_MEMORY = 1_000_000_000
+_LONGER_SIDE = 2000  # pixels
+_MOST_CHARACTERS = 200_000
+_NAME_WIDTH = 46
+
+
+def original(job: Job) -> Original:
+    kind = format_of(job.content, job.file_name)
+    if kind.members:
+        return Original(note=f"It is a {kind.name}. Each file in it is a document of its own.")
+    if kind.name == "pdf":
+        return _pdf(job.content, job.page)
+    if kind.name == "image":
+        return _image(job.content, job.page)
+    if kind is einvoice.FORMAT:
+        with suppress(etree.XMLSyntaxError):
+            return _xml(job)
+    return _shortened(_texts(job))
+
+
+def _pdf(content: bytes, index: int | None) -> Original:
+    with closing(pdfium.PdfDocument(content)) as pdf:
+        if index is None:
+            sizes = map(pdf.get_page_size, range(min(len(pdf), MAX_PAGES)))
+            return Original([(round(width), round(height)) for width, height in sizes])
+        pdf.init_forms()
+        page = pdf[index]
+        bitmap = page.render(
+            _LONGER_SIDE / max(page.get_size()),
+            force_bitmap_format=pdfium.raw.FPDFBitmap_BGR,
+            rev_byteorder=True,
+        )
+        return Original(png=_png(bytes(bitmap.buffer), bitmap.width, bitmap.height, bitmap.stride))
+
+
+def _image(content: bytes, index: int | None) -> Original:
+    try:
+        from PIL import Image, ImageOps, ImageSequence
+    except ImportError:
+        return Original(note="Install `spejl[ocr]` to see pictures here.")
+    with Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "TIFF"]) as image:
+        if index is None:
+            frames = ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
+            return Original([f.size for _, f in zip(range(MAX_PAGES), frames, strict=False)])
+        image.seek(index)
+        image.draft("RGB", (_LONGER_SIDE, _LONGER_SIDE))
+        page = ImageOps.exif_transpose(image).convert("RGBA")
+    page.thumbnail((_LONGER_SIDE, _LONGER_SIDE))
+    page.save(png := io.BytesIO(), "PNG", compress_level=1)
+    return Original(png=png.getvalue())
+
+
+def _png(rgb: bytes, width: int, height: int, stride: int) -> bytes:
+    """PDFium writes no files, and Pillow is installed only with OCR."""
+
+    def chunk(body: bytes) -> bytes:
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    lines = b"".join(b"\0" + rgb[n * stride : n * stride + 3 * width] for n in range(height))
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    chunks = header, b"IDAT" + zlib.compress(lines, 1), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
+
+
+def _xml(job: Job) -> Original:
+    """An e-invoice has no pages, unless it carries a PDF of itself."""
+    parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
+    root = etree.fromstring(job.content.lstrip(), parser)
+    shown = _shortened(["\n".join(_outline(root, 0))])
+    for attached in root.iterfind(".//*[@mimeCode='application/pdf']"):
+        with suppress(ValueError, pdfium.PdfiumError):
+            pages = _pdf(binascii.a2b_base64(attached.text or ""), job.page)
+            return msgspec.structs.replace(shown, sizes=pages.sizes, png=pages.png)
+    return shown
+
+
+def _outline(element: etree._Element, depth: int) -> Iterator[str]:
+    """A line for each value. Elements that only wrap another share its line."""
+    names = [etree.QName(element).localname]
+    while len(children := element.findall("*")) == 1 and not (element.text or "").strip():
+        if 2 * depth + len(" / ".join([*names, etree.QName(children[0]).localname])) > _NAME_WIDTH:
+            break
+        names.append(etree.QName(element := children[0]).localname)
+    text = " ".join("".join([element.text or "", *(c.tail or "" for c in element)]).split())
+    value = [text[:500], element.get("currencyID"), element.get("unitCode")]
+    name = "  " * depth + " / ".join(names)
+    for line in textwrap.wrap(" ".join(filter(None, value)), _NAME_WIDTH) or [""]:
+        yield f"{name:<{_NAME_WIDTH}} {line}".rstrip()
+        name = ""
+    for child in children:
+        yield from _outline(child, depth + 1)
+
+
+def _texts(job: Job) -> list[str]:
+    try:
+        documents = [d for d in read_documents(job.content, job.file_name) if type(d) is Document]
+    except ParseFailure:
+        documents = []
+    # A scraper may have sent only fields.
+    texts = [d.pages or [msgspec.json.format(as_json(d.metadata))] for d in documents]
+    mentioning = [pages for pages in texts if any(job.mention in page for page in pages)]
+    return [page for pages in mentioning or texts for page in pages] or [decode_text(job.content)]
+
+
+def _shortened(texts: list[str]) -> Original:
+    shown, room = Original(), _MOST_CHARACTERS
+    for text in texts[:MAX_PAGES]:
+        if room > 0:
+            shown.texts.append(text[:room])
+        room -= len(text)
+    if room < 0 or len(texts) > MAX_PAGES:
+        shown.note = "Only its beginning is shown."
+    return shown
+
+
+def _answer(job: Job) -> Original:
+    try:
+        return original(job)
+    except ParseFailure as failure:
+        return Original(note=f"It cannot be shown: {failure}.")
+    except Exception:  # each library has its own, for a file that is damaged
+        return Original(note="It cannot be shown: it is damaged, locked or too large.")
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):
+        connection = parent()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError):  # the limit is lower already
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+        while True:
+            asked = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
+            connection.send_bytes(msgspec.msgpack.encode(_answer(asked)))

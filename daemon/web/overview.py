@@ -1,0 +1,59 @@
+"""The first page: what needs attention, and how each job and supplier is doing."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, date, datetime, time, timedelta
+
+from starlette.responses import Response
+
+from daemon import status
+from daemon.common.logs import counted
+from daemon.pipeline_jobs.tables import RUNS_OWNER, owner_of
+from daemon.web import formatting, plots
+from daemon.web.visit import Visit
+from store.bills import browsing
+from store.bills.live_report import Summary
+from store.bills.tables import OWNER
+from store.log import activity
+
+DAYS = 30
+LEGEND = {1: "Addresses", 2: "Bills", 3: "Pipelines"}
+
+
+def show(visit: Visit) -> Response:
+    now = datetime.now(UTC)
+    report = status.report(visit.config, now)
+    counts = next(job.counts for job in report.jobs if job.name == OWNER)
+    if not visit.has_database:
+        return visit.render("overview", report=report, counts=counts)
+    failures = browsing.last_failures(visit.store) if counts.get("failed") else {}
+    suppliers = {code: Summary(code) for code in failures}
+    suppliers |= {each.code: each for each in visit.site.report.suppliers(visit.store)}
+    return visit.render(
+        "overview",
+        report=report,
+        counts=counts,
+        suppliers=sorted(suppliers.values(), key=lambda each: each.title.casefold()),
+        failures=failures,
+        to_review=browsing.next_to_review(visit.store),
+        changes=_changes(visit, now),
+        legend=LEGEND,
+    )
+
+
+def _changes(visit: Visit, now: datetime) -> plots.Plot | None:
+    zone = visit.config.timezone
+    days = [now.astimezone(zone).date() - timedelta(days=n) for n in reversed(range(DAYS))]
+    since = datetime.combine(days[0], time(), zone).astimezone(UTC)
+    counts: dict[date, Counter[int]] = defaultdict(Counter)
+    for hour, source, events in activity.events_by_hour(visit.store, since):
+        if source != RUNS_OWNER:  # that a pipeline has run is no change
+            colour = 2 if source == OWNER else 3 if source.startswith(owner_of("")) else 1
+            counts[hour.astimezone(zone).date()][colour] += events
+    if not counts:
+        return None
+    columns = []
+    for day in days:
+        lines = [f"{LEGEND[colour]}: {counted(n, 'change')}" for colour, n in counts[day].items()]
+        tip = "\n".join([formatting.day(day), *lines])
+        columns.append(plots.Column(f"{day.day} {day:%b}", counts[day], tip))
+    return plots.bars("Changes per day", f"last {DAYS} days", columns, counts=True)

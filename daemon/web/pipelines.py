@@ -1,0 +1,133 @@
+"""A pipeline: its runs, its rows, what has changed in them, and one row over time."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from starlette.responses import Response
+
+from daemon import status
+from daemon.pipeline_jobs.folder import discover
+from daemon.pipeline_jobs.tables import owner_of
+from daemon.web import plots
+from daemon.web.visit import Notice, Visit
+from parsers.values import read_number
+from store import log
+from store.bills import browsing
+from store.log import Stream, activity
+from store.log.activity import Change
+from store.state import health
+from store.tables import Key, fold
+
+_PREFIX = owner_of("")
+_RUNS, _CHANGES, _POINTS = 10, 30, 1000
+_LARGEST = 1e15
+
+
+def show_all(visit: Visit) -> Response:
+    jobs = _jobs(visit)
+    streams = log.streams(visit.store).values() if visit.has_database else ()
+    owners = {stream.owner for stream in streams if stream.owner.startswith(_PREFIX)}
+    others = [owner.removeprefix(_PREFIX) for owner in sorted(owners - jobs.keys())]
+    return visit.render("pipelines", jobs=list(jobs.values()), others=others)
+
+
+def show(visit: Visit) -> Response:
+    name, store = visit.get("name"), visit.store
+    job, stream = _jobs(visit).get(owner_of(name)), _stream(visit)
+    with store.read():
+        runs = browsing.pipeline_runs(store, name, _RUNS)
+        if not (job or stream or runs):
+            raise Notice(404, "There is no such pipeline", "Its file may have been renamed.")
+        if not stream:
+            return visit.render("pipeline", name=name, job=job, runs=runs)
+        return visit.render(
+            "pipeline",
+            name=name,
+            job=job,
+            runs=runs,
+            table=stream.table,
+            columns=_columns(stream),
+            listing=browsing.table_rows(store, stream.table, visit.get("q"), visit.page_number),
+            changes=activity.recent_changes(store, stream, _CHANGES),
+        )
+
+
+def show_row(visit: Visit) -> Response:
+    stream = _stream(visit)
+    changes = stream and activity.changes_of_row(visit.store, stream, _key(visit, stream), _POINTS)
+    if not stream or not changes:
+        raise Notice(404, "There is no such row", "The pipeline has never had one with this key.")
+    columns = [name for name in _columns(stream) if name not in stream.table.key]
+    series = {name: found for name in columns if (found := _numbers(changes, name))}
+    column, plot, zone = visit.get("column"), None, visit.config.timezone
+    if series:
+        if column not in series:  # the one that has moved the most often
+            column = max(series, key=lambda name: len({value for _, value in series[name]}))
+        values = [(at.astimezone(zone), value) for at, value in series[column]]
+        # A value is known only up to the last good run, or until its row went.
+        last = health.read(visit.store).get(owner_of(visit.get("name"))) if changes[0].new else None
+        end = (last and last.succeeded_at) or datetime.fromisoformat(changes[0].recorded_at)
+        plot = plots.steps(column, values, end)
+    return visit.render(
+        "row",
+        name=visit.get("name"),
+        table=stream.table,
+        columns=_columns(stream),
+        row=changes[0].new or changes[0].old or {},
+        is_gone=not changes[0].new,
+        changes=changes[:100],
+        numbers=list(series),
+        column=column,
+        plot=plot,
+    )
+
+
+def _jobs(visit: Visit) -> dict[str, status.JobStatus]:
+    outcomes = health.read(visit.store) if visit.has_database else {}
+    return {job.name: job for job in status.pipelines(visit.config, outcomes, datetime.now(UTC))}
+
+
+def _stream(visit: Visit) -> Stream | None:
+    """The table that its file names or, if the file is broken or gone, its newest."""
+    name, streams = visit.get("name"), log.streams(visit.store)
+    for entry in discover(visit.config):
+        if entry.name == name and entry.job and entry.job.table:
+            stream = streams.get(fold(entry.job.table))
+            return stream if stream and stream.owner.startswith(_PREFIX) else None
+    own = (stream for stream in streams.values() if stream.owner == owner_of(name))
+    return max(own, key=lambda stream: stream.id, default=None)
+
+
+def _columns(stream: Stream) -> list[str]:
+    names = dict.fromkeys([*stream.table.key, *stream.table.columns])
+    return [name for name in names if name != "run_id"]
+
+
+def _key(visit: Visit, stream: Stream) -> Key:
+    text, table = visit.get("key"), stream.table
+    is_number = [table.columns[name] for name in table.key] == ["INTEGER"]
+    return int(text) if is_number and re.fullmatch("-?[0-9]{1,18}", text) else text
+
+
+def _numbers(changes: list[Change], column: str) -> list[tuple[datetime, float]]:
+    """Oldest first. Text counts if all of it can be read with the same decimal mark."""
+    values = [(at, row[column]) for at, _, _, row in changes if row and row.get(column) is not None]
+    for point in ".,":
+        numbers = []
+        for at, value in reversed(values):
+            if (number := _number(value, point)) is not None:
+                numbers.append((datetime.fromisoformat(at), number))
+            elif value != "":
+                break
+        else:
+            return numbers
+    return []
+
+
+def _number(value: Any, point: str) -> float | None:
+    if isinstance(value, str):
+        value = read_number(value, point) if len(value) < 40 else None
+    elif not isinstance(value, int | float):
+        return None
+    return round(float(value), 9) if value is not None and abs(value) < _LARGEST else None

@@ -1,0 +1,101 @@
+"""What the code of a page is given."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from daemon.common.config import Config
+from daemon.web.access import Keys
+from daemon.web.formatting import TEMPLATES, link
+from daemon.web.originals import Originals
+from store.bills.live_report import LiveReport
+from store.migrations import format_version
+from store.open import open_store
+from store.projection.derived import Store
+
+
+class Notice(Exception):
+    """It is shown in place of the page."""
+
+    def __init__(self, status: int, title: str, text: str) -> None:
+        super().__init__(text)
+        self.status, self.title, self.text = status, title, text
+
+
+@dataclass
+class Site:
+    config: Config
+    who: str
+    """The name that decisions are made in."""
+    read_only: bool = False
+    keys: Keys = field(default_factory=Keys)
+    report: LiveReport = field(default_factory=LiveReport)
+    originals: Originals = field(default_factory=Originals)
+
+    @property
+    def may_write(self) -> bool:
+        database = self.config.database
+        needed = (path for path in (database, database.parent) if path.exists())
+        return not self.read_only and all(os.access(path, os.W_OK) for path in needed)
+
+
+class Visit(ExitStack):
+    """One request. Use it from one thread, which its connection belongs to."""
+
+    def __init__(self, site: Site, request: Request, form: FormData) -> None:
+        super().__init__()
+        self.site, self.config, self.request, self.form = site, site.config, request, form
+
+    @cached_property
+    def has_database(self) -> bool:
+        return bool(format_version(self.config.database))
+
+    @cached_property
+    def store(self) -> Store:
+        """Only a POST can write."""
+        if not self.has_database:
+            text = f"`spejl run` makes {self.config.database}, and these pages fill as it works."
+            raise Notice(200, "There is no database yet", text)
+        writable = self.request.method == "POST"
+        return self.enter_context(open_store(self.config.database, writable=writable, create=False))
+
+    def get(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    def posted(self, name: str) -> str:
+        return value if isinstance(value := self.form.get(name), str) else ""
+
+    def count(self, name: str) -> int:
+        """A parameter that is a whole number, or else 0."""
+        text = self.get(name)
+        return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+    @property
+    def page_number(self) -> int:
+        return self.count("page") or 1
+
+    @property
+    def page_name(self) -> str:
+        return str(self.request.scope["path"]).rpartition("/")[2]
+
+    def with_parameters(self, target: str | None = None, **changed: object) -> str:
+        """A link that keeps the filters, and goes to the first page unless it is told another."""
+        kept = {k: v for k, v in self.request.query_params.items() if k.isalpha() and k != "page"}
+        return link(target or self.page_name, **kept | changed)
+
+    def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        page = TEMPLATES.get_template(f"{template}.html").render(visit=self, **values)
+        return HTMLResponse(page.encode(errors="replace"), status)
+
+    def go_to(self, page: str, /, **parameters: object) -> Response:
+        return RedirectResponse(f"{self.site.keys.root}/{link(page, **parameters)}", 303)
+
+
+Page = Callable[[Visit], Response]

@@ -1,0 +1,245 @@
+"""The jobs that people do, in Chromium and against a running daemon."""
+
+import csv
+import io
+import shutil
+
+import openpyxl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from daemon.demo import months, town
+from daemon.demo.dawa_server import DawaServer
+from daemon.demo.loopback import Loopback
+from tests.parsers.made_up import as_pdf
+from tests.support.bills import drop, hess_text, install_scripted_parser, mail, scripted
+from tests.support.command import PATIENCE, Spejl, wait_for
+from tests.support.web import Web
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+
+MARKUP = "<img src=x onerror=alert(1)>"
+HOUSE = town.address(0, 13)["id"]
+JOB = "url: prices.csv\nschedule: 300ms\nkey: name\ncolumns: {name: name, price: price}\n"
+FLAGS = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
+
+
+def write_prices(spejl, rye):
+    (spejl.folder / "draft").write_text(f"name,price\nRye,{rye}\n{MARKUP},1\n")
+    (spejl.folder / "draft").replace(spejl.folder / "prices.csv")
+
+
+@pytest.fixture(scope="module")
+def spejl(tmp_path_factory):
+    register = town.founded()
+    with Spejl(tmp_path_factory.mktemp("web")) as spejl, Loopback(DawaServer(register)) as server:
+        spejl.configure(dawa={"url": f"{server.url}/replikering", "schedule": "500ms"})
+        install_scripted_parser(spejl)
+        (spejl.folder / "pipelines").mkdir()
+        (spejl.folder / "pipelines" / "prices.yml").write_text(JOB)
+        (spejl.folder / "pipelines" / "broken.yml").write_text("url: [")
+        write_prices(spejl, "38.00")
+        spejl.daemon()
+        wait_for(lambda: spejl.count("addresses"))
+        for changes in town.later_changes().values():
+            register.commit(changes)
+        wait_for(lambda: spejl.count("addresses", "street = 'Spejlets Allé'"))
+        drop(spejl, "months.zip", months.zipped())
+        for n in "123":
+            fields = {"supplier_name": MARKUP, "meter_number": "=1+1"}
+            drop(spejl, f"{n}.json", scripted(number=n, problems=[MARKUP], fields=fields))
+        drop(spejl, f"{MARKUP}.html", b"<script>alert(1)</script>")
+        wait_for(lambda: spejl.count("bills") == 74 and spejl.count("documents", "status='failed'"))
+        yield spejl
+
+
+@pytest.fixture(scope="module")
+def web(spejl):
+    return Web(spejl, "web", "--by", "Bookkeeping")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=FLAGS.split()
+        )
+
+
+@pytest.fixture
+def page(browser, web):
+    """No test may run a document's script, break the policy, or load from elsewhere."""
+    faults = []
+    with browser.new_context(base_url=web.root) as context:
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        origin = web.url.partition("?")[0]
+        context.on("request", lambda r: r.url.startswith(origin) or faults.append(r.url))
+        page = context.new_page()
+        page.goto(web.url)
+        yield page
+    assert faults == []
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def bill(spejl, id_):
+    return spejl.sql(
+        "SELECT status, decided_by, current_charges_cents FROM bills WHERE id = ?", id_
+    )
+
+
+def test_the_overview_says_what_needs_attention(page):
+    expect(page.get_by_text("The daemon is running")).to_be_visible()
+    needs = page.locator(".needs strong").all_inner_texts()
+    assert needs[:2] == ["pipeline broken is failing", "1 document failed"]
+    assert needs[-1] == "1 gap, 2 spikes"
+    expect(page.get_by_role("row", name="dawa register")).to_contain_text("At version 4")
+    expect(page.get_by_role("row", name="Spejlby Vand")).to_contain_text("To review")
+    for colour in "123":
+        assert page.locator(f".plot rect.c{colour}").count()
+    page.get_by_role("link", name="See why").click()
+    expect(page.locator("tbody tr")).to_contain_text([f"{MARKUP}.html"])
+    expect(page.locator("tbody .problem")).to_contain_text("unknown supplier")
+
+
+def test_bills_are_filtered_plotted_and_exported(page, spejl):
+    page.goto("bills")
+    page.get_by_label("Supplier").select_option(label="Spejlby Vand")
+    page.get_by_label("From").fill("2025")
+    page.get_by_label("To", exact=True).fill("2025-10")
+    press(page, "Enter")
+    assert page.locator("tbody tr").count() == 10
+    query = "SELECT cost_cents FROM spending WHERE bill_id = 'DK99999933/V-2509'"
+    cost = spejl.sql(query)[0][0] / 100
+    tip = page.locator(".plot a:has(.spike) title").first.text_content()
+    assert tip == f"Sep 2025\nSpejlby Vand: {cost:,.2f} DKK\n1 spike"
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
+    assert (len(rows), rows[1]["month"], float(rows[1]["cost"])) == (10, "2025-09", cost)
+
+    page.goto("bills?account=312207")
+    assert page.locator(".plot a:has(.gap) title").first.text_content() == "May 2025\n1 gap"
+    for words, count in ("SKINKØBING 2507", 1), (f"{cost:,.2f}", 1), ("%", 0), ("=1+1", 3):
+        page.goto("bills")
+        page.keyboard.type(f"/{words}")
+        press(page, "Enter")
+        assert page.locator("tbody tr").count() == count, words
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Excel").click()
+    sheet = openpyxl.load_workbook(io.BytesIO(download.value.path().read_bytes())).active
+    assert [c.data_type for row in sheet for c in row if c.value == "=1+1"] == ["s"] * 3
+
+
+def test_bills_are_reviewed_by_keyboard(page, spejl):
+    page.goto("bill?id=TEST/1")
+    expect(page.locator(".problems li")).to_have_text(MARKUP)
+    press(page, "a")
+    assert bill(spejl, "TEST/1") == [("parsed", "Bookkeeping", 100)]
+    press(page, "n")
+    assert page.title().startswith("TEST/2")
+    page.keyboard.type("c12 dollars and a bit")
+    page.get_by_label("Bill number").fill("typed too")
+    press(page, "Enter")
+    expect(page.get_by_label("Current charges")).to_have_value("12 dollars and a bit")
+    expect(page.get_by_label("Current charges")).to_be_focused()
+    expect(page.locator("#current_charges ~ .problem")).to_have_text("Not a number like 1234.50")
+    expect(page.get_by_label("Bill number")).to_have_value("typed too")
+    assert bill(spejl, "TEST/2") == [("review", None, 100)]
+    page.get_by_label("Current charges").fill("1.234,50")
+    press(page, "Enter")
+    assert spejl.sql("SELECT corrections FROM bill_decisions WHERE bill_id = 'TEST/2'") == [
+        ('{"bill_number":"typed too","current_charges_cents":123450}',)
+    ]
+    press(page, "d")
+    assert bill(spejl, "TEST/2") == []
+    page.goto("bills?status=dismissed")
+    with page.expect_navigation():
+        page.locator("tbody a").click()
+    press(page, "u")
+    assert bill(spejl, "TEST/2") == [("parsed", "Bookkeeping", 123450)]
+
+
+def test_two_people_cannot_overwrite_each_other_unseen(page, spejl):
+    page.goto("bill?id=TEST/3")
+    page.get_by_label("Amount due").fill("7.00")
+    spejl("bill", "correct", "TEST/3", "current_charges=5.00", "--by", "Accounts")
+    press(page, "Enter")
+    expect(page.get_by_role("alert")).to_contain_text("by Accounts")
+    expect(page.get_by_label("Amount due")).to_have_value("7.00")
+    expect(page.get_by_label("Current charges")).to_have_value("5.00")
+    assert bill(spejl, "TEST/3") == [("parsed", "Accounts", 500)]
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save and approve").click()
+    assert bill(spejl, "TEST/3") == [("parsed", "Bookkeeping", 500)]
+    assert spejl.count("bills", "id = 'TEST/3' AND amount_due_cents = 700")
+
+
+def test_an_uploaded_mail_becomes_a_bill_beside_its_pages(page):
+    page.goto("bills")
+    content = bytes(mail({"gas.pdf": as_pdf(hess_text(7))}))
+    page.get_by_label("Upload bills").set_input_files(
+        {"name": "März.eml", "mimeType": "message/rfc822", "buffer": content}
+    )
+    page.get_by_role("link", name="HES/H00000007").click()  # it appears with no reload
+    expect(page.locator(".original h2")).to_contain_text("in März.eml")
+    expect(page.get_by_alt_text("Page 1")).to_have_js_property("complete", True)
+    assert page.get_by_alt_text("Page 1").evaluate("image => image.naturalWidth") > 1000
+
+
+def test_a_failed_document_is_parsed_again(page, spejl):
+    drop(spejl, "water.txt", b"Made-up Water\nNumber 9\nUntil 2026-02-28\nTotal 84.25\n")
+    page.goto("documents?status=failed")
+    page.get_by_role("link", name="water.txt").click()
+    expect(page.locator(".sheet")).to_contain_text("Total 84.25")
+    fields = r"{bill_number: 'Number (\S+)', period_end: 'Until (\S+)', amount_due: 'Total (\S+)'}"
+    template = f"keywords: [Made-up Water]\nfields: {fields}"
+    (spejl.folder / "suppliers" / "water.yml").write_text(template)
+    page.get_by_role("button", name="Parse again").click()
+    page.get_by_role("link", name="WATER/9").click()
+    expect(page.get_by_label("Amount due")).to_have_value("84.25")
+
+
+def test_a_pipeline_shows_old_and_new_and_plots_a_row(page, spejl):
+    write_prices(spejl, "41.50")
+    wait_for(lambda: spejl.count("prices", "price = '41.50'"))
+    page.goto("pipeline?name=prices")
+    expect(page.locator(".scrolls tbody a")).to_have_text([MARKUP, "Rye"])
+    expect(page.locator("del, ins")).to_have_text(["38.00", "41.50"])
+    expect(page.locator("section:has(h2:text('Runs')) tbody tr").first).to_contain_text("OK")
+    page.get_by_role("link", name="Rye").first.click()
+    expect(page.locator("circle title")).to_contain_text(["38.0", "41.5"])
+
+
+def test_an_address_is_found_as_one_types(page):
+    page.goto("addresses")
+    page.get_by_label("Address").press_sequentially("spejlets 13")
+    expect(page.locator(".results a")).to_have_text(["Spejlets Allé 13, 9997 Spejlby"])
+    page.wait_for_url("**/addresses?q=spejlets+13")
+    page.keyboard.press("ArrowDown")
+    press(page, "Enter")
+    expect(page.locator(".timeline del")).to_have_text(["Spejlvej", "provisional"])
+    assert page.locator("tbody tr").count() == 50
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("tbody tr")).to_have_count(21)
+
+
+def test_every_page_fits_a_phone_follows_dark_and_keeps_text_as_text(page, spejl):
+    [(document,)] = spejl.sql("SELECT id FROM documents WHERE file_name LIKE '%.html'")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    for path in (
+        *("./", "bills", "bill?id=TEST/1", "documents", f"document?id={document}", "pipelines"),
+        *("pipeline?name=prices", "pipeline?name=broken", f"row?name=prices&key={MARKUP}"),
+        *(f'addresses?q=">{MARKUP}', f"address?id={HOUSE}", f'bills?q=">{MARKUP}'),
+    ):
+        assert page.goto(path).ok, path
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert page.locator("main img, main script").count() == 0, path
+        expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 21)")
