@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from daemon.common.config import Config
 from daemon.common.errors import Failure
 from daemon.common.logs import log as daemon_log
 from daemon.common.output import as_changes
-from daemon.demo import town
+from daemon.demo import months, town
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
 from daemon.demo.register import Register
@@ -36,7 +37,8 @@ _EVENT_COUNTS = "SELECT source, count(*) AS events FROM events GROUP BY source"
 _BILLS = """
     SELECT supplier_code, period_end, usage, usage_unit,
         printf('%.2f', amount_due_cents / 100.0) AS due, b.status, label AS linked_address
-    FROM bills AS b LEFT JOIN addresses AS a ON a.id = address_id ORDER BY supplier_code
+    FROM bills AS b LEFT JOIN addresses AS a ON a.id = address_id
+    WHERE period_end >= '2026-03' ORDER BY supplier_code
 """
 
 
@@ -64,7 +66,7 @@ def tour(folder: Path) -> None:
     _heading("A scraped price")
     with open_store(config.database) as store:
         output.table(as_changes(feed.history(store, "bakery", ["Rye"])))
-    _show(config, "The bills", _BILLS)
+    _show(config, "The newest bills", _BILLS)
     _show(config, "The log", _EVENT_COUNTS)
     _suggest(
         folder,
@@ -78,6 +80,11 @@ def tour(folder: Path) -> None:
         ["events", "--after", str(loaded)],
         ["verify"],
     )
+    configured = [_program(), "--config", str(folder / config.file.name)]
+    _heading("Answer DAWA's API from it:")
+    click.echo(f"  {shlex.join([*configured, 'serve'])}")
+    _heading("See it all in a browser:")
+    click.echo(f"  {shlex.join([*configured, 'web'])}")
 
 
 def _await_register(store: Store, register: Register, news: str) -> None:
@@ -92,6 +99,11 @@ def _drop_bills(config: Config, store: Store) -> None:
         (config.inbox.path / bill.name).write_bytes(bill.read_bytes())
     _await(lambda: queries.document_counts(store) == {"parsed": len(bills)}, "bills")
     click.echo(f"  {len(bills)} bills were dropped in the inbox, and parsed. One is an e-invoice")
+    (config.inbox.path / "earlier-months.zip").write_bytes(months.zipped())
+    _await(
+        lambda: "review" in (n := queries.document_counts(store)) and "pending" not in n, "a zip"
+    )
+    click.echo("  Two years of e-invoices came in a zip. One does not add up, and awaits review")
 
 
 def _set_up_bakery(config: Config) -> None:
@@ -109,9 +121,14 @@ def _write_prices(config: Config, rye: str) -> None:
 
 def _raise_price(config: Config, store: Store) -> None:
     _await(lambda: store.exists("bakery"), "the pipeline's first run")
-    _write_prices(config, "41.00")
-    _await(lambda: len(feed.history(store, "bakery", ["Rye"])) > 1, "the new price")
-    click.echo("  A pipeline scraped a bakery's prices, and then one of them rose")
+    for price in "39.50", "41.00":
+        _write_prices(config, price)
+        _await(partial(_rye_costs, store, price), "the new price")
+    click.echo("  A pipeline scraped a bakery's prices, and then one of them rose twice")
+
+
+def _rye_costs(store: Store, price: str) -> bool:
+    return price in feed.history(store, "bakery", ["Rye"])[-1].data.values()
 
 
 def _await(done: Callable[[], bool], what: str) -> None:
@@ -132,13 +149,16 @@ def _show(config: Config, title: str, sql: str) -> None:
         output.table(rows)
 
 
+def _program() -> str:
+    """Under `make demo`, spejl is not on the PATH."""
+    return "spejl" if shutil.which("spejl") else os.path.relpath(sys.argv[0])
+
+
 def _suggest(folder: Path, *commands: list[str]) -> None:
-    # Under `make demo`, spejl is not on the PATH.
-    program = "spejl" if shutil.which("spejl") else os.path.relpath(sys.argv[0])
     _heading("The daemon has stopped. Try:")
     click.echo(f"  export SPEJL_CONFIG={shlex.quote(str(folder / 'spejl.toml'))}")
     for command in commands:
-        click.echo(f"  {shlex.join([program, *command])}")
+        click.echo(f"  {shlex.join([_program(), *command])}")
 
 
 _CONFIG = """\

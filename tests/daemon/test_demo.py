@@ -1,11 +1,18 @@
 import shlex
 
+from tests.support.web import Web
+
 
 def test_the_demo_runs_twice_and_its_suggestions_work(spejl):
     spejl("demo")
     shown = spejl("demo").stdout
     assert "made up" in shown
-    export, *commands = map(shlex.split, shown.partition("Try:\n")[2].splitlines())
+    suggested = shown.partition("Try:\n")[2].partition("\n\n")[0]
+    export, *commands = map(shlex.split, suggested.splitlines())
+    last = shlex.split(shown.splitlines()[-1])
+    page = Web(spejl, *last[1:]).get("bills")
+    assert len(page.css(".plots")[0].css("rect.c1")) >= 24
+    assert page.css(".plot .gap") and page.css(".plot .spike")
     spejl.environment.update([export[1].split("=")])
     assert len(commands) >= 3
     for command in commands:

@@ -1,5 +1,5 @@
 # Made up for the demo, which rewrites the page while the daemon runs.
-schedule: 500ms
+schedule: 200ms
 key: item
 
 locatorGroups:
