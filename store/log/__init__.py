@@ -1,7 +1,8 @@
 """What the published log says: its streams, its sources' cursors, and its rows at any position."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -17,6 +18,7 @@ from store.tables import DELETE, Entry, Key, Names, Row, Table, as_json, fold
 DERIVED = "derived"
 """The owner of derived tables' streams, whose entries go into the batch that caused them."""
 _PAGE = 2000
+_SAMPLED = 200
 DRAFT_SHIFT = 32
 LAST_ID = (1 << 63) - 1
 
@@ -259,13 +261,17 @@ def last_batch_with_events(store: Database, source: str) -> int:
 
 
 class Layouts:
-    """A cache of log_layouts. Drop it when a transaction that added to it is rolled back."""
+    """Rows as the log stores them: an array of values, and the id of their list of names.
+
+    It is a cache of log_layouts. Drop it when a transaction that added to that is rolled back.
+    """
 
     def __init__(self, store: Database) -> None:
         self._store = store
-        self._names: dict[int, Names] = {}
+        self._known: dict[int, tuple[Names, list[Any]]] = {}
 
-    def id_of(self, names: Names) -> int:
+    def id_of(self, names: Names, sample: Sequence[str] = ()) -> int:
+        """A new layout takes the values that nearly all of the sample's fields end with."""
         if len(set(map(fold, names))) < len(names):
             raise StoreError(f"two of these names differ only in letter case: {', '.join(names)}")
         text = as_json(names)
@@ -273,15 +279,49 @@ class Layouts:
         if layout := self._store.value(find, [text]):
             return int(layout)
         with self._store.write():
-            add = f"INSERT INTO log_layouts (names) SELECT ?1 WHERE NOT EXISTS ({find}1)"
-            self._store.execute(add, [text])
+            add = f"INSERT INTO log_layouts SELECT NULL, ?1, ?2 WHERE NOT EXISTS ({find}1)"
+            self._store.execute(add, [text, _usual_tail(sample)])
             return int(self._store.value(find, [text]))
 
     def names(self, layout: int) -> Names:
-        if layout not in self._names:
-            text = self._store.value("SELECT names FROM log_layouts WHERE id = ?", [layout])
-            self._names[layout] = msgspec.json.decode(text, type=Names)
-        return self._names[layout]
+        return self._layout(layout)[0]
 
     def row(self, layout: int, fields: str) -> dict[str, Any]:
-        return dict(zip(self.names(layout), msgspec.json.decode(fields), strict=True))
+        (names, tail), values = self._layout(layout), msgspec.json.decode(fields)
+        return dict(zip(names, values + tail if len(values) < len(names) else values, strict=True))
+
+    def whole(self, layout: int, rows: Iterable[list[Any]]) -> Iterable[list[Any]]:
+        names, tail = self._layout(layout)
+        return (row + tail if len(row) < len(names) else row for row in rows) if tail else rows
+
+    def trimmed(self, layout: int, fields: Sequence[str]) -> Sequence[str]:
+        """Without the layout's tail, in those that end with it."""
+        if not (tail := self._layout(layout)[1]):
+            return fields
+        end = f",{as_json(tail)[1:]}"
+        return [f"{text[: -len(end)]}]" if text.endswith(end) else text for text in fields]
+
+    def _layout(self, layout: int) -> tuple[Names, list[Any]]:
+        if layout not in self._known:
+            row = self._store.execute("SELECT * FROM log_layouts WHERE id = ?", [layout]).fetchone()
+            tail = row[2] if len(row) > 2 else None  # format 1 has no such column
+            self._known[layout] = (
+                tuple(msgspec.json.decode(row[1])),
+                msgspec.json.decode(tail or "[]"),
+            )
+        return self._known[layout]
+
+
+def _usual_tail(sample: Sequence[str]) -> str | None:
+    rows = (
+        [msgspec.json.decode(text) for text in sample[:_SAMPLED]]
+        if len(sample) >= _SAMPLED
+        else [[]]
+    )
+    tail = None
+    for length in range(1, len(rows[0])):
+        [(text, count)] = Counter(as_json(row[-length:]) for row in rows).most_common(1)
+        if count < 0.9 * len(rows):
+            break
+        tail = text
+    return tail

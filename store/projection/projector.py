@@ -42,7 +42,8 @@ class Projector:
             )
         for layout, texts in by_layout.items():
             head = f"INSERT INTO {target} ({quote_all(self._layouts.names(layout))})"
-            bulk.insert(self._store, head, _decoded(texts), _on_conflict(table))
+            rows = self._layouts.whole(layout, _decoded(texts))
+            bulk.insert(self._store, head, rows, _on_conflict(table))
 
     def insert(self, target: str, piece: SortedChunk) -> None:
         """A shorter way than `apply`, for rows whose keys the table does not have."""

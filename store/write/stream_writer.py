@@ -1,6 +1,6 @@
 """The changes that a batch can make to one stream."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
@@ -148,9 +148,10 @@ class StreamWriter:
     def _load(self, pieces: Iterable[SortedChunk], version: int | None) -> None:
         """With nothing to compare with, each piece goes to the log and the table at once."""
         for piece in pieces:
-            layout, staging = self._layout_of(piece.names), self._staging()
+            layout, staging = self._layout_of(piece.names, piece.fields), self._staging()
             with self._store.write():
-                self._draft.insert(self.stream.id, version, layout, piece)
+                trimmed = self._layouts.trimmed(layout, piece.fields)
+                self._draft.insert(self.stream.id, version, layout, piece._replace(fields=trimmed))
                 staging.add(self.stream.table, piece)
             self.tally.inserted += len(piece.keys)
             self._report(self.stream.table.name, "writing", self.tally.inserted)
@@ -187,19 +188,22 @@ class StreamWriter:
     def _encoded(self, pieces: Iterable[SortedChunk]) -> Iterator[Encoded]:
         count = 0
         for names, keys, fields in pieces:
-            yield from zip(keys, repeat(self._layout_of(names)), fields, strict=False)
+            layout = self._layout_of(names, fields)
+            yield from zip(
+                keys, repeat(layout), self._layouts.trimmed(layout, fields), strict=False
+            )
             self._report(self.stream.table.name, "comparing", count := count + len(keys))
 
     def _report(self, table: str, stage: str, rows: int) -> None:
         self._store.check_stop()
         self._progress(table, stage, rows)
 
-    def _layout_of(self, names: Names) -> int:
+    def _layout_of(self, names: Names, sample: Sequence[str] = ()) -> int:
         """A new attribute becomes a column."""
         if names not in self._layout_ids:
             table = self.stream.table
             if not set(table.key) & set(names):
                 raise StoreError(f"a row of {table.name} lacks its key, {', '.join(table.key)}")
             self.stream = replace(self.stream, table=table.widened(dict.fromkeys(names, "")))
-            self._layout_ids[names] = self._layouts.id_of(names)
+            self._layout_ids[names] = self._layouts.id_of(names, sample)
         return self._layout_ids[names]

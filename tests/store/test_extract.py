@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from store.errors import StoreError
+from store.extracts import chunks
 from store.extracts.chunks import RowChunk, no_progress, row_chunks
 from store.extracts.extract import Extract
-from tests.support.things import THINGS, things
+from tests.support.things import THINGS, load, things
 
 values = st.text(max_size=300) | st.integers(0, 9)
 rows = st.fixed_dictionaries(
@@ -86,3 +87,17 @@ def test_memory_does_not_grow_with_the_repeats_of_a_row(tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 2_000_000
+
+
+@pytest.mark.parametrize("usual", ["same", None, [1, {"a": "b"}]])
+def test_the_log_leaves_out_what_most_rows_end_with(spejl, store, monkeypatch, usual):
+    monkeypatch.setattr(chunks, "PIECE_BYTES", 1 << 20)
+    rows = [{"id": n, "name": f"n{n}", "kind": usual, "last": 0} for n in range(300)]
+    rows[7]["kind"], rows[8]["kind"], rows[9]["last"] = "odd", f'x",{usual}', 10
+    load(store, rows)
+    assert spejl.count("log_entries", "json_array_length(fields) = 2") == 297
+    assert [event["data"] for event in spejl.lines("events")] == rows
+    table = spejl.rows("things")
+    assert load(store, rows) == 0
+    spejl("rebuild")
+    assert spejl.rows("things") == table

@@ -31,6 +31,12 @@ _IDENTITY = "registreringFra", "virkningFra"  # by these a delta's row finds the
 _ROW_IDS = frozenset(
     f"datafordeler{name}" for name in ("rowid", "rowversion", "registerimportsequencenumber")
 )
+# These are put last, the most uniform at the very end, since the log leaves out a usual tail.
+_ALIKE = (
+    *("virkningsaktør", "forretningshændelse", "forretningsproces", "oprindelse_kilde", "status"),
+    *("bygning", "dørpunkt", "adgangTilTekniskAnlæg", "placeretPåForeløbigtJordstykke"),
+    *("registreringsaktør", "forretningsområde", "virkningTil", "id_namespace", "registreringTil"),
+)
 _UNSPACED_WKT = re.compile(r"[A-Z]+\(")
 _NOT_A_TIME = (ValueError, TypeError, AttributeError, OverflowError)
 
@@ -100,7 +106,11 @@ class Normaliser:
                 columns[name] = _times(name, columns[name], ids)
             elif name.endswith(_GEOMETRIES):
                 columns[name] = list(map(_spaced, columns[name]))
-        return columns
+        return {name: columns[name] for name in sorted(columns, key=_constancy)}
+
+
+def _constancy(name: str) -> int:
+    return _ALIKE.index(name) if name in _ALIKE else -1
 
 
 def _ids(column: Column) -> Column:
