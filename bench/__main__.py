@@ -5,13 +5,17 @@ from pathlib import Path
 
 import click
 
-from bench import dawa, documents, national, pipeline_pages
+from bench import dawa, documents, matching, national, pipeline_pages
 
 BENCHMARKS = {
     "dawa": dawa.main,
     "load": national.load,
     "queries": national.queries,
+    "matching": matching.main,
+    "replication": national.replication,
+    "upkeep": national.upkeep,
     "rebuild": national.rebuild,
+    "area": national.area,
     "inbox": documents.inbox,
     "workers": documents.workers,
     "spending": documents.spending,
@@ -24,7 +28,7 @@ BENCHMARKS = {
 @click.option("--scale", default=0.1, show_default=True, help="1 is all of Denmark.")
 @click.option("--data", type=Path, default="bench/data", help="Where generated rows are kept.")
 def main(names: tuple[str, ...], scale: float, data: Path) -> None:
-    """Run the named benchmarks, or all. `queries` and `rebuild` use the file that `load` leaves."""
+    """Run the named benchmarks, or all. Those from `queries` to `rebuild` use `load`'s file."""
     os.environ["no_proxy"] = "127.0.0.1"
     versions = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     print(f"{os.cpu_count()} {platform.machine()} cores, {versions}, scale {scale:g}")

@@ -2,30 +2,33 @@
 
 import os
 import random
+import re
 import shutil
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import msgspec
+import requests
 
 from bench.dar_files import DELTA_ROWS, DELTAS, write_files
-from bench.measure import file_reply, fresh, latencies, run, say, served
+from bench.measure import SPEJL, file_reply, fresh, latencies, resident_bytes, run, say, served
 from daemon.common import config
 from daemon.demo.loopback import Reply, Request
 from daemon.status import report
-from store.addresses.lookup.match import Matcher
+from store import log
 from store.addresses.lookup.near import near
 from store.addresses.lookup.search import search
 from store.addresses.table.history import history
 from store.log import feed
 from store.open import open_store
 from store.projection.derived import Store
-from tests.support.respelling import WAYS, respelled
 
 SAMPLE = 2000
 
@@ -106,20 +109,78 @@ def queries(data: Path, scale: float) -> None:
         say("Near, some 200 m from an address", latencies(lambda p: near(store, *p, 10), points))
         anywhere = [(chance.uniform(54.7, 57.5), chance.uniform(8.2, 12.5)) for _ in range(500)]
         say("Near, anywhere in the country", latencies(lambda p: near(store, *p, 10), anywhere))
-        for ways in 1, 3:
-            texts = [respelled(a, chance.sample(WAYS, ways), chance) for a in sample]
-            started, matcher = time.perf_counter(), Matcher(store)
-            found = list(map(matcher.match, texts))
-            rate = len(texts) / (time.perf_counter() - started)
-            right = [
-                bool(m.address and m.address.id == id_) for m, id_ in zip(found, ids, strict=True)
-            ]
-            wrong = sum(m.is_sure and not ok for m, ok in zip(found, right, strict=True))
-            figure = f"{rate:,.0f}/s, {statistics.mean(right):.1%} right, {wrong} wrong though sure"
-            say(f"Match, each label respelled in {ways} of {len(WAYS)} ways", figure)
-    for command in "--help", "status":
-        seconds = statistics.median(run(folder, command).seconds for _ in range(9))
-        say(f"spejl {command}", f"{seconds:.2f} s")
+        loaded = str(log.end_of(store, 1))
+    for command in (
+        ["--help"],
+        ["status"],
+        ["search", typed[0]],
+        ["near", "55.4", "10.4"],
+        ["history", "addresses", ids[0]],
+        ["events", "--stream", "dar_postnummer"],
+        ["events", "--stream", "addresses"],
+        ["as-of", "addresses", loaded],
+    ):
+        seconds = statistics.median(_to_first_line(folder, command) for _ in range(5))
+        say(f"spejl {' '.join(command):.40}, to its first line", f"{seconds:.2f} s")
+
+
+def _to_first_line(folder: Path, command: list[str]) -> float:
+    started = time.perf_counter()
+    with subprocess.Popen([SPEJL, *command], cwd=folder, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        seconds = time.perf_counter() - started
+        process.kill()
+    return seconds
+
+
+def area(data: Path, scale: float) -> None:
+    """Three of the 98 municipalities, which have 3% of the addresses."""
+    os.environ["SPEJL_DATAFORDELER_API_KEY"] = "made up"
+    with served(partial(_respond, write_files(data, scale))) as url:
+        settings = f'[datafordeler]\nurl = "{url}"\nmunicipalities = [101, 102, 103]'
+        folder = fresh(data / "area", settings)
+        first, day = run(folder, "sync", "--to", 1), run(folder, "sync", "--to", 2)
+    with open_store(folder / "spejl.db") as store:
+        count = store.value("SELECT count(*) FROM addresses")
+    size = (folder / "spejl.db").stat().st_size
+    say(
+        f"A first load of {count:,} addresses",
+        f"{first.seconds / 60:.1f} min, {first.peak_mb:.0f} MB",
+    )
+    say("File size, and a day's delta", f"{size / 1e9:.2f} GB, {day.seconds:.1f} s")
+    shutil.rmtree(folder)
+
+
+def replication(data: Path, scale: float) -> None:
+    """Each entity's whole extract over HTTP, at the first txid, so that the deltas are undone."""
+    command = [SPEJL, "serve", "--listen", "127.0.0.1:0"]
+    options = {"cwd": data / "national", "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **options) as server, ExitStack() as ending:
+        ending.callback(server.terminate)
+        url = re.search(r"http://[\d.:]+", server.stderr.readline())[0] + "/replikering"
+        txid = requests.get(f"{url}/transaktioner?per_side=1").json()[0]["txid"]
+        all_rows, all_started, peak = 0, time.perf_counter(), 0
+        for entity in requests.get(f"{url}/datamodel").json():
+            rows, started = 1, time.perf_counter()
+            query = {"entitet": entity, "txid": txid, "ndjson": ""}
+            plain = {"Accept-Encoding": "identity"}
+            for piece in requests.get(
+                f"{url}/udtraek", query, headers=plain, stream=True
+            ).iter_content(1 << 20):
+                rows += piece.count(b"\n")
+                peak = max(peak, resident_bytes(server.pid)) if rows % 50 == 0 else peak
+            say(f"{entity}, {rows:,} rows", f"{rows / (time.perf_counter() - started):,.0f}/s")
+            all_rows, peak = all_rows + rows, max(peak, resident_bytes(server.pid))
+        rate = all_rows / (time.perf_counter() - all_started)
+        say("All four, and the server's peak memory", f"{rate:,.0f}/s, {peak / 1e6:.0f} MB")
+
+
+def upkeep(data: Path, scale: float) -> None:
+    folder = data / "national"
+    for command in ["verify"], ["backup", "copy.db"]:
+        done = run(folder, *command)
+        say(f"spejl {command[0]}", f"{done.seconds / 60:.1f} min, {done.peak_mb:.0f} MB")
+    (folder / "copy.db").unlink()
 
 
 def _by_id(store: Store, id_: str) -> object:
