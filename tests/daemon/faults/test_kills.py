@@ -52,7 +52,7 @@ class World:
         assert spejl.count("adresse") == len(expected)
         assert not txid or sorted(spejl.rows("adresse"), key=lambda r: r["id"]) == expected
         assert spejl.count("dar_adresse") == (10_004 + 500 * (generation - 10) if generation else 0)
-        assert not spejl.count("bakery") or len(spejl.sql("SELECT DISTINCT fact FROM bakery")) == 1
+        assert not spejl.count("bakery") or len(spejl.sql("SELECT DISTINCT price FROM bakery")) == 1
         stored = spejl.rows("documents") if spejl.count("documents") else []
         assert (
             len({*files_in(spejl, "inbox"), *(d["file_name"] for d in stored)}) == 20 * self.steps
@@ -67,7 +67,7 @@ class World:
         )
         assert spejl.count("bills") == spejl.count("documents", "drops = 1") == 20 * self.steps
         assert len(files_in(spejl, "archive")) == 20 * self.steps
-        assert spejl.sql("SELECT DISTINCT fact FROM bakery") == [(str(self.steps),)]
+        assert spejl.sql("SELECT DISTINCT price FROM bakery") == [(self.steps,)]
         events, distinct = spejl.sql(
             "SELECT count(sequence), count(DISTINCT sequence) FROM events"
         )[0]
