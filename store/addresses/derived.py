@@ -51,7 +51,7 @@ class Addresses:
         for row in expected ^ set(store.execute(f"SELECT * FROM {BARE}")):
             yield f"{BARE} {row[0]}: the entry is wrong or missing"
         yield from Indexer(store, origin).faults()
-        yield from former.faults(store, origin, streams)
+        yield from former.faults(store)
 
     def history(self, store: Database, key: str) -> list[Event]:
         return history(store, key.lower())

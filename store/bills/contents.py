@@ -22,14 +22,16 @@ def for_parsing(store: Database, document: str) -> tuple[str, bytes, str | None]
     """Its name, its bytes, and the JSON of what OCR has read in it."""
     found: tuple[str, bytes, str | None] | None = store.execute(
         "SELECT file_name, content, pages FROM documents JOIN document_contents USING (id)"
-        " LEFT JOIN document_texts USING (id) WHERE id = ?",
+        " LEFT JOIN spejl_document_texts USING (id) WHERE id = ?",
         [document],
     ).fetchone()
     return found
 
 
 def put_text(store: Database, document: str, pages: Mapping[int, str]) -> None:
-    store.execute("INSERT OR REPLACE INTO document_texts VALUES (?, ?)", [document, as_json(pages)])
+    store.execute(
+        "INSERT OR REPLACE INTO spejl_document_texts VALUES (?, ?)", [document, as_json(pages)]
+    )
 
 
 def has(store: Database, document: str) -> bool:
@@ -40,7 +42,7 @@ def erase(store: Database, document: str) -> None:
     """A pipeline that fetched the document has a copy in the page cache."""
     if content := get(store, document):
         PageCache(store).erase(content)
-    for table in "document_contents", "document_texts":
+    for table in "document_contents", "spejl_document_texts":
         store.execute(f"DELETE FROM {table} WHERE id = ?", [document])
 
 

@@ -51,16 +51,15 @@ def _longest_rising(times: Sequence[str], indexes: list[int]) -> list[int]:
     """The longest subsequence whose times never fall; of two equally long, the earlier."""
     if all(times[one] <= times[other] for one, other in pairwise(indexes)):
         return indexes
-    ends: list[int] = []  # for each length, the index with the lowest time that ends such a run
-    before: dict[int, int | None] = {}
-    last: int | None = None
-    for index in indexes:
-        length = bisect_right(ends, times[index], key=times.__getitem__)
-        before[index] = ends[length - 1] if length else None
-        last = index if length == len(ends) else last
-        ends[length : length + 1] = [index]
-    run = []
-    while last is not None:
-        run.append(last)
-        last = before[last]
-    return run[::-1]
+    # Going backwards, an earlier batch takes the place of a later one that is as good.
+    ranks = {time: -rank for rank, time in enumerate(sorted(set(times)))}
+    starts: list[int] = []  # for each length, the index with the latest time that starts such a run
+    following: dict[int, int | None] = {}
+    for index in reversed(indexes):
+        length = bisect_right(starts, ranks[times[index]], key=lambda start: ranks[times[start]])
+        following[index] = starts[length - 1] if length else None
+        starts[length : length + 1] = [index]
+    run = [starts[-1]]
+    while (after := following[run[-1]]) is not None:
+        run.append(after)
+    return run

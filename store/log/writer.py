@@ -132,7 +132,8 @@ class DraftWriter:
         last = self._store.value("SELECT max(txid) FROM log_transactions") or batch
         seconds = int(time.time()) - _TXID_EPOCH
         floor = max(last, seconds if seconds < _LAST_TXID_SECOND else 0)
-        txid = 2 * (floor // 2 + random.randint(1, 250))
+        is_far_ahead = floor > seconds + 10**7  # then only small steps keep it within 32 bits
+        txid = 2 * (floor // 2 + random.randint(1, 250 if is_far_ahead else 20_000))
         self._store.execute("INSERT INTO log_transactions VALUES (?, ?)", [txid, batch])
 
     def declare(self, stream: Stream, batch: int) -> None:

@@ -59,7 +59,7 @@ CREATE TABLE log_transactions (
 ) STRICT;
 
 -- What OCR has read in a document. Like its bytes, it sits beside the log so that it can be erased.
-CREATE TABLE document_texts (
+CREATE TABLE spejl_document_texts (
     id TEXT PRIMARY KEY, -- documents.id
     pages TEXT NOT NULL -- a JSON object, from the index of each scanned page to its text
 ) STRICT;

@@ -5,7 +5,7 @@ with open_batch(store, "dawa") as batch:
     batch.publish(cursor)
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from store import log
 from store.errors import StoreError, TooMuchLost
 from store.extracts.chunks import Progress, no_progress
+from store.extracts.diff import Tally
 from store.log import Stream, drafts
 from store.log.writer import DraftWriter, NewEntry, stream_id
 from store.projection.derived import (
@@ -30,6 +31,9 @@ from store.tables import Table, as_json, fold
 from store.write.derived_writer import DerivedWriter
 from store.write.losses import excessive
 from store.write.stream_writer import StreamWriter
+
+Guard = Callable[[dict[str, Tally]], Mapping[str, Tally]]
+"""From the changes to each table, to those that are to be judged."""
 
 _LOSSES_TOLD = 6
 
@@ -89,11 +93,11 @@ class Batch:
             self._fresh = [s for s in streams.values() if self._needs_new_table(s.table)]
             self._stage(self._fresh, self._declared | streams)
 
-    def publish(self, cursor: Any = None, guarded: Collection[str] = ()) -> int:
+    def publish(self, cursor: Any = None, guard: Guard | None = None) -> int:
         """Make events, tables and the source's cursor visible at once.
 
         Returns the number of events, without those of derived tables. Raises TooMuchLost instead,
-        if that would happen to one of the `guarded` tables.
+        if that would happen to a table whose tally `guard` passes on.
         """
         self.prepare()
         streams, fresh = self._streams(), self._fresh or []
@@ -114,11 +118,8 @@ class Batch:
             logged = len(self._draft)
             derived = self._project(in_place, declared_now | streams)
             tallies = {name: writer.tally for name, writer in (self._writers | derived).items()}
-            lost = [
-                loss
-                for name in filter(guarded.__contains__, tallies)
-                for loss in excessive(self._store, name, tallies[name])
-            ]
+            judged = guard(tallies).items() if guard else ()
+            lost = [loss for name, tally in judged for loss in excessive(self._store, name, tally)]
             if lost:
                 raise TooMuchLost(", ".join(lost[:_LOSSES_TOLD]))
             self._publish(redeclared, derived.values(), declared_now, cursor)

@@ -33,5 +33,9 @@ def test_nor_does_one_batch_whose_time_is_possible_but_out_of_order(wrong):
     assert [last_at(times, moment, NOW) for moment in moments] == [None, 0, 1, 3, 5, 6, 7]
 
 
+def test_of_two_that_disagree_the_earlier_is_believed():
+    assert last_at([day(10), day(30), day(20), day(40)], day(25), NOW) == 0
+
+
 def test_an_empty_log_has_no_answer():
     assert last_at([], NOW, NOW) is None

@@ -27,7 +27,7 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runti
 
 
 class Unusable(SourceError):
-    """A listed file that cannot be used. Unless it is empty or gone, the next try may succeed."""
+    """A listed file that cannot be used. It may mend if the fault can lie in its transfer."""
 
     def __init__(self, file: File, cause: str, may_mend: bool) -> None:
         super().__init__(file, cause, may_mend)
@@ -105,10 +105,12 @@ class Downloads:
 def rows_in(path: Path) -> Iterator[RowChunk]:
     """The zip's CRC is checked as the last row is read."""
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(_member(archive)) as data:
-            if (start := data.read(CHUNK_BYTES)).strip():  # an empty delta may have no bytes
-                rest = iter(partial(data.read, CHUNK_BYTES), b"")
-                yield from read_rows(chain([start], rest))
+        with zipfile.ZipFile(path) as archive:
+            for member in _members(archive):
+                with archive.open(member) as data:
+                    if (start := data.read(CHUNK_BYTES)).strip():  # an empty file may have no bytes
+                        rest = iter(partial(data.read, CHUNK_BYTES), b"")
+                        yield from read_rows(chain([start], rest))
     except _DAMAGED as error:
         raise MalformedReply(f"the zip is damaged: {error}") from None
 
@@ -128,13 +130,13 @@ def _size(files: Sequence[File]) -> int:
     return sum(file.file_size_in_bytes or 0 for file in files)
 
 
-def _member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     members = [member for member in archive.infolist() if not member.is_dir()]
-    if len(members) != 1:
+    if len(members) > 1:
         raise zipfile.BadZipFile(f"it holds {len(members)} files, not one")
-    if members[0].file_size > LARGEST_MEMBER:
+    if members and members[0].file_size > LARGEST_MEMBER:
         raise zipfile.BadZipFile(f"it unpacks to more than {LARGEST_MEMBER >> 30} GB")
-    return members[0]
+    return members
 
 
 def _fault(path: Path, file: File) -> str | None:
@@ -147,7 +149,7 @@ def _fault(path: Path, file: File) -> str | None:
             return "its MD5 is not the listed one"
     try:
         with zipfile.ZipFile(path) as archive:
-            _member(archive)
+            _members(archive)
             return "its CRC is wrong" if not file.md5_hash and archive.testzip() else None
     except _DAMAGED as error:
         return f"the zip is damaged: {error}"

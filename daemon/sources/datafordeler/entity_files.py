@@ -21,7 +21,7 @@ from daemon.sources.datafordeler.periods import (
     pending_row,
     resolve,
 )
-from daemon.sources.datafordeler.rows import Columns, EmptyTotal, Normaliser
+from daemon.sources.datafordeler.rows import Columns, Normaliser
 from daemon.sources.datafordeler.service import File
 from daemon.sources.http import MalformedReply
 from store.addresses.periods import ALWAYS, EARLIER, NEVER, Period, encoded, sortable
@@ -77,9 +77,7 @@ class EntityFiles:
                 except MalformedReply as error:
                     path.unlink(missing_ok=True)
                     cause = f"{file.file_name}: {error}"
-                    raise Unusable(
-                        file, cause, may_mend=not isinstance(error, EmptyTotal)
-                    ) from None
+                    raise Unusable(file, cause, may_mend=False) from None
             yield extract
 
     def _sifted(self, columns: Columns, ended: "_Ended | None") -> Iterator[RowChunk]:

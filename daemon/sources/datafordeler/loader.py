@@ -13,7 +13,7 @@ from daemon.sources.datafordeler.periods import pending_row, period_of, resolve,
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
-from store.addresses.periods import EARLIER, periods_of
+from store.addresses.periods import periods_of
 from store.extracts.chunks import Progress, SortedChunk
 from store.projection.derived import Store
 from store.projection.projector import live_rows
@@ -76,12 +76,6 @@ class Objects:
         for (name, writer), items in zip(self.writers.items(), totals, strict=True):
             writer.replace_sorted(current(name, items), version, ignoring=self._ignored)
         self._pending.replace(pending, version)
-
-    def excuse_periods(self) -> None:
-        """These columns come and go as periods end, so emptying them is no loss."""
-        for writer in self.writers.values():
-            for name in EARLIER, "virkningTil":
-                writer.tally.blanked.pop(name, None)
 
     def _merge(self, entity: Entity, id_: str, rows: Sequence[Row], version: int) -> None:
         """A delta may touch any period, so what holds now is worked out anew from them all."""
@@ -163,4 +157,3 @@ def apply(
     else:
         for files in inputs:
             objects.merge(files.entity, files.as_delta(progress), version)
-    objects.excuse_periods()

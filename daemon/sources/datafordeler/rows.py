@@ -41,10 +41,6 @@ _UNSPACED_WKT = re.compile(r"[A-Z]+\(")
 _NOT_A_TIME = (ValueError, TypeError, AttributeError, OverflowError)
 
 
-class EmptyTotal(MalformedReply):
-    pass
-
-
 def instant(text: str) -> datetime:
     moment = datetime.fromisoformat(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=_DENMARK)
@@ -84,7 +80,7 @@ class Normaliser:
             unseen = {name for name in unseen if set(map(type, columns[name])) == {NoneType}}
             yield columns
         if total and not columns:
-            raise EmptyTotal("the total is empty")
+            raise MalformedReply("the total is empty")
         if columns and unseen:
             raise MalformedReply(f"no row has the required field {', '.join(sorted(unseen))}")
 

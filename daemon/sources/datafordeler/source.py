@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from daemon.common.config import DatafordelerSettings
 from daemon.common.logs import log as daemon_log
 from daemon.sources.base import BadVersion, Held, Outcome, SourceError, SyncOptions, check_target
+from daemon.sources.datafordeler import guard
 from daemon.sources.datafordeler.area import Area
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
 from daemon.sources.datafordeler.loader import Objects, apply
-from daemon.sources.datafordeler.model import DAGI, DAR, ID, REGISTERS
+from daemon.sources.datafordeler.model import DAGI, DAR, ID, REGISTERS, Register
 from daemon.sources.datafordeler.plan import Catalogue, Position, Step
 from daemon.sources.datafordeler.service import File, FileService
 from store import log
@@ -24,11 +25,13 @@ from store.extracts.chunks import Progress
 from store.projection.derived import Store
 from store.projection.projector import keys_up_to, live_rows
 from store.state import holds
+from store.tables import Row
 from store.times import stamp
-from store.write.batch import open_batch
+from store.write.batch import Guard, open_batch
 
 NAME = "datafordeler"
 CLOCK_TOLERANCE = timedelta(minutes=1)
+_CLOCK = "clock"  # the kind of hold for rows that come into force
 WRONG_CLOCK = timedelta(hours=1)
 
 
@@ -65,10 +68,21 @@ class DatafordelerSource:
         raise catalogue.nothing_to_load()
 
     def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
-        events = let_time_pass(store)
+        # --force accepts what the user has been shown, and nothing that waits behind it.
+        shown = holds.read(store, NAME)
+        events = let_time_pass(
+            store, retry=True, force=options.force and _CLOCK in (shown or [_CLOCK])
+        )
         service = FileService(self.settings, self._stop)
-        run = _Run(service, self.settings, store, options, progress)
-        events += run.catch_up(options.reconcile or self._reconcile_is_due(_cursor(store)))
+        run = _Run(service, self.settings, store, options, progress, shown)
+        try:
+            events += run.catch_up(options.reconcile or self._reconcile_is_due(_cursor(store)))
+            if _CLOCK in holds.read(store, NAME):  # the new files may have mended it
+                events += let_time_pass(store, retry=True)
+            if _CLOCK in holds.read(store, NAME):
+                raise Held
+        except Held:
+            raise Held("; ".join(hold.cause for hold in holds.read(store, NAME).values())) from None
         return Outcome(f"generation {_cursor(store).version}", events)
 
     def _reconcile_is_due(self, cursor: Cursor) -> bool:
@@ -80,12 +94,27 @@ class DatafordelerSource:
         return ran_ahead or self.settings.reconcile.after(cursor.reconciled_at, self._zone) <= now
 
 
-def let_time_pass(store: Store) -> int:
+def let_time_pass(store: Store, *, retry: bool = False, force: bool = False) -> int:
     """Bring into force the rows whose time has come. It needs no network."""
+    if _CLOCK in holds.read(store, NAME) and not retry:
+        return 0
     now = datetime.now(UTC)
     due = {r: keys_up_to(store, r.pending, "due", stamp(now)) for r in REGISTERS}
-    if not any(due.values()):
+    try:
+        events = _bring_into_force(store, due, now, force) if any(due.values()) else 0
+    except TooMuchLost as loss:
+        cause = Held.of(
+            f"what takes effect by the clock, which says {now:%Y-%m-%d %H:%M} UTC,", loss
+        )
+        holds.record(store, NAME, _CLOCK, holds.Hold("", str(cause)))
         return 0
+    holds.clear(store, NAME, _CLOCK)
+    return events
+
+
+def _bring_into_force(
+    store: Store, due: dict[Register, list[Row]], now: datetime, force: bool
+) -> int:
     with open_batch(store, NAME) as batch:
         cursor = _cursor(store)
         objects = Objects(store, batch, DAGI, now)
@@ -97,7 +126,7 @@ def let_time_pass(store: Store) -> int:
                 objects.merge(entity, changes, position.generation if position else 0)
         moved = replace(cursor, clock=max(now, cursor.clock or now))
         moved = replace(moved, incomplete=cursor.version) if objects.is_incomplete else moved
-        return batch.publish(msgspec.to_builtins(moved))
+        return batch.publish(msgspec.to_builtins(moved), None if force else guard.of_files)
 
 
 def _area(municipalities: Sequence[str | int], dagi: Objects) -> Area | None:
@@ -124,7 +153,9 @@ class _Run:
         store: Store,
         options: SyncOptions,
         progress: Progress,
+        shown: Mapping[str, holds.Hold],
     ) -> None:
+        self._shown = shown
         self._service = service
         self._pinned = _pinned(settings)
         self._municipalities = settings.municipalities
@@ -150,7 +181,8 @@ class _Run:
             latest = self._dar().latest(cursor.dar)
             check_target(self._options.to, cursor.version, max(latest, cursor.version))
         held = holds.read(self._store, NAME)
-        reconcile_dagi = reconcile or DAGI.name in held
+        # A reconcile that is held stays due, and need not read DAGI again each time.
+        reconcile_dagi = (reconcile and "total" not in held) or DAGI.name in held
         reconcile = reconcile or "total" in held
         while True:
             cursor = _cursor(self._store)
@@ -229,7 +261,11 @@ class _Run:
         kind = DAGI.name if not dar else "total" if dar.total else "delta"
         judged = _identity(_suspects(dar, dagi))
         held = holds.read(self._store, NAME).get(kind)
-        if held and held.input == judged and not (self._options.force or self._options.reconcile):
+        was_shown = not self._shown or (
+            kind in self._shown and self._shown[kind].input in ("", judged)
+        )
+        is_forced = self._options.force and was_shown
+        if held and held.input == judged and not (is_forced or self._options.reconcile):
             raise Held(held.cause)
         files = [file for step in filter(None, (*dagi, dar)) for file in step.files]
         self._downloads.fetch(files, first_load=not (cursor.dar or self._municipalities))
@@ -250,7 +286,8 @@ class _Run:
                     moved = replace(moved, municipalities=area.codes if area else ())
                     if dar.total or objects.is_incomplete:
                         moved = replace(moved, incomplete=None if dar.total else moved.version)
-                events = batch.publish(msgspec.to_builtins(moved), self._guarded(cursor, moved))
+                judge = None if is_forced else self._guard(cursor, moved)
+                events = batch.publish(msgspec.to_builtins(moved), judge)
         except TooMuchLost as loss:
             number = (dar or dagi[-1]).generations[0].position.generation
             what = f"the DAR {kind}" if dar else "DAGI's file"
@@ -265,14 +302,12 @@ class _Run:
             self._refusal = None
         return events
 
-    def _guarded(self, cursor: Cursor, moved: Cursor) -> list[str]:
-        # The configuration asks for a move from DAWA, or for another area.
-        if self._options.force or not cursor.dar or moved.municipalities != cursor.municipalities:
-            return []
-        # A model version that the configuration asks for may lack some of the other's fields.
-        if self._pinned and cursor.dar and moved.dar and moved.dar.model != cursor.dar.model:
-            return ["addresses"]
-        return [*(e.table.name for register in REGISTERS for e in register.entities), "addresses"]
+    def _guard(self, cursor: Cursor, moved: Cursor) -> Guard:
+        before, after = (position and position.model for position in (cursor.dar, moved.dar))
+        is_repinned = before != after and (self._pinned or not before)
+        if is_repinned or moved.municipalities != cursor.municipalities:
+            return guard.of_new_settings(self._store, moved.municipalities, is_first=not before)
+        return guard.of_files
 
     def _clock_hint(self, cursor: Cursor, now: datetime) -> str:
         lead = self._service.http.clock_lead

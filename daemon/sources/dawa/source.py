@@ -126,7 +126,9 @@ def _publish(
     lossy = [w.stream.table.name for w in extracted if w.tally.deleted or w.tally.updated]
     guarded = [*lossy, "addresses"] if lossy and not options.force else []
     try:
-        events = batch.publish(msgspec.to_builtins(cursor), guarded)
+        events = batch.publish(
+            msgspec.to_builtins(cursor), lambda of: {n: of[n] for n in guarded if n in of}
+        )
     except TooMuchLost as loss:
         held = Held.of("the extract", loss)
         if options.reconcile:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from store import log
 from store.addresses.lookup.gazetteer import Street
 from store.addresses.lookup.result import Hit
 from store.addresses.rows import BARE, Address, in_street_order, label, natural
 from store.addresses.table.indexes import everywhere
+from store.addresses.table.origins import DATAFORDELER
 from store.sqlite.connection import Database
 
 _AT = "street = ? AND postcode IS ? AND number = ?"
@@ -39,7 +41,9 @@ class Houses:
             )
         ]
         names.sort(key=in_street_order)
-        hits = map(self._today, _entrances(names) if self.entrance else names)
+        hits = filter(
+            self._is_known, map(self._today, _entrances(names) if self.entrance else names)
+        )
         return sorted(hits, key=lambda hit: hit.state == "retired")
 
     def nearest(self, streets: Sequence[Street], number: str, most: int) -> list[Hit]:
@@ -84,6 +88,14 @@ class Houses:
                 here = list(map(Address._make, rows))
                 found += sorted(here, key=in_street_order) if here[1:] else here
         return found
+
+    def _is_known(self, hit: Hit) -> bool:
+        """In a file of some municipalities, one that is gone may live on outside them."""
+        cursor = log.cursor(self._store, DATAFORDELER.source) if hit.state == "retired" else None
+        if not (cursor and cursor.get("municipalities")):
+            return True
+        table = DATAFORDELER.entrances if self.entrance else DATAFORDELER.root
+        return bool(self._store.value(f"SELECT 1 FROM {table} WHERE id_lokalId = ?", [hit[0].id]))
 
     def _today(self, name: Address) -> Hit:
         if self.entrance:

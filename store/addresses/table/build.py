@@ -1,6 +1,6 @@
 """Making `addresses` whole, from the tables of one origin."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finish
 from store.addresses.table import former
@@ -87,6 +87,13 @@ def _index_streets(store: Database, indexer: Indexer) -> None:
         with store.write():
             for street, entrances in surveys:
                 indexer.add(street, entrances)
+
+
+def count_addresses(store: Database, municipalities: Collection[str] = ()) -> int:
+    where = "WHERE municipality_code IN (SELECT value FROM json_each(?))" if municipalities else ""
+    parameters = [as_json(list(municipalities))] if municipalities else []
+    query = f"SELECT count(*) FROM addresses {where}"
+    return int(store.value(query, parameters)) if store.exists(ADDRESSES.name) else 0
 
 
 def count_dangling(store: Database) -> int | None:

@@ -22,7 +22,12 @@ from store.tables import Row, as_json, quote
 
 Name = tuple[Any, ...]
 NAME = "id", "access_id", "street", "number", "floor", "door", "locality", "postcode", "city"
-INDEXES = {"by_id": "(id)", "by_key": "(key, postcode, number)", "by_postcode": "(postcode, key)"}
+INDEXES = {
+    "by_id": "(id)",
+    "by_entrance": "(access_id)",
+    "by_key": "(key, postcode, number)",
+    "by_postcode": "(postcode, key)",
+}
 
 _SAME = " AND ".join(f"{column} IS ?{place}" for place, column in enumerate(NAME, 1))
 
@@ -36,8 +41,9 @@ def add(store: Database, names: Iterable[Name], name_of: Callable[[str], str] = 
             store.connection.executemany(insert, page)
 
 
-def faults(store: Database, origin: Origin, streams: Streams) -> Iterator[str]:
-    for name in all_names(store, origin, streams, quote):
+def faults(store: Database) -> Iterator[str]:
+    """Only the feed's names are certain. A later correction of a period can bring up others."""
+    for name in from_feed(store):
         if name[2] and not store.value(_find(FORMER), name):
             yield f"{FORMER} {name[0]}: an earlier name is missing"
 
@@ -135,7 +141,8 @@ def _addresses(
     name_of: Callable[[str], str],
 ) -> list[str]:
     ids: set[str] = set()
-    of_entrance = f"SELECT id FROM {name_of('addresses')} WHERE access_id = ?"
+    tables = map(name_of, ("addresses", FORMER))
+    of_entrance = " UNION ".join(f"SELECT id FROM {table} WHERE access_id = ?1" for table in tables)
     for name, rows in changed.items():
         found = affected(store, origin.inputs[name], rows, name_of)
         if name != origin.root:
@@ -153,4 +160,5 @@ def _has_other_names(table: str) -> str:
 
 def _find(table: str) -> str:
     # The + keeps SQLite on the index of ids.
-    return f"SELECT 1 FROM {table} WHERE {_SAME.replace('postcode', '+postcode')}"
+    same = _SAME.replace("postcode", "+postcode").replace("access_id", "+access_id")
+    return f"SELECT 1 FROM {table} WHERE {same}"

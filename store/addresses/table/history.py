@@ -121,7 +121,7 @@ def _related(
                 f" WHERE stream = '{name}' AND reference = ?1"
             )
             keys = {key for reference in keys for key in store.execute(query, reference)}
-        found[name] = [event for key in keys for event in feed.history(store, name, key)]
+        found[name] = [e for key in keys for e in feed.history_in(store, streams[name].table, key)]
     return [event for events in found.values() for event in events]
 
 

@@ -152,7 +152,7 @@ ROAD_CODES = f"""
             WHERE d.navngivenVej = h.navngivenVej AND d.status IN ('2', '3')
                 AND d.kommune = coalesce(k.kommunekode, substr({_MIDLINE}, 1, 4))
         ),
-        substr({_MIDLINE}, 6)
+        iif(k.kommunekode != substr(h.vejmidte, 1, 4), NULL, substr({_MIDLINE}, 6))
     )
 """
 """SQL for the municipality and road code of the entrance `h`, whose municipality is `k`."""

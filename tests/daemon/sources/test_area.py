@@ -61,6 +61,7 @@ def test_only_the_area_is_kept_and_a_change_of_it_logs_the_difference(spejl, dat
         spejl("sync")
         events = spejl.lines("events", "--after", head, "--stream", "addresses")
         assert [(event["operation"], event["key"]) for event in events] == changes
+    assert spejl.json("match", "Spejlvej 1, 9997 Spejlby", "--json")["state"] != "retired"
     spejl("verify")
 
 

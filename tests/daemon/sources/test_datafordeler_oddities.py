@@ -35,6 +35,17 @@ def test_a_new_model_that_is_listed_empty_is_passed_over(spejl, files, empty):
     assert len([name for name in totals_downloaded(files) if "V5" in name]) == 1
 
 
+def test_a_total_that_cannot_be_read_stops_neither_a_first_load_nor_the_deltas(spejl, files):
+    renamed = made_up_rows() | {"Postnummer": [row("p", nummer="9997", navn="Spejlby")]}
+    files.publish(10, renamed, total=True, version="5")
+    spejl("sync")
+    files.publish(11, {}, entities=DAR_ENTITIES[1:])
+    files.publish(11, renamed, total=True)
+    files.publish(12, NEW)
+    assert "required field postnr" in spejl("sync").stderr
+    assert spejl.count("addresses") == 5
+
+
 @pytest.mark.parametrize("model", ["3", 3, "V3"])
 def test_a_model_can_be_pinned(spejl, datafordeler, files, model):
     spejl("sync")

@@ -108,6 +108,51 @@ def test_periods_that_no_longer_end_are_no_loss(spejl, files):
     assert spejl.count("dar_adresse", "virkningTil IS NULL") == 204
 
 
+def test_force_accepts_only_what_it_has_been_shown(spejl, files, loaded):
+    files.publish(11, retiring(50))
+    files.publish(12, {"Adresse": closing("Adresse")["Adresse"][50:]})
+    assert "generation 11" in spejl.fails("sync")
+    assert "generation 12" in spejl.fails("sync", "--force")
+    assert spejl.count("addresses") == 154
+
+
+def test_rows_that_end_by_the_clock_are_held_too(spejl, files, loaded):
+    end = {"virkningTil": "2028-01-01T00:00:00Z", "registreringFra": THEN}
+    files.publish(11, {"Adresse": [flat | end for flat in town()["Adresse"]]})
+    (offset := spejl.folder / "offset").write_text("@2027-12-31 00:00:00")
+    spejl.environment |= fake_clock(offset)
+    spejl("sync")
+    offset.write_text("@2028-01-02 00:00:00")
+    assert "delete 204 of the 204 rows in addresses" in spejl.fails("sync")
+    files.publish(12, town(), total=True)
+    spejl("sync")
+    assert (spejl.count("addresses"), spejl.count("spejl_holds")) == (204, 0)
+
+
+def test_another_area_does_not_excuse_a_loss_inside_it(spejl, datafordeler, files, loaded):
+    files.publish(10, town(20), total=True)
+    datafordeler.configure(municipalities=["0999"])
+    assert "delete 180 of the 204 rows in addresses" in spejl.fails("sync")
+
+
+def test_nor_does_the_move_from_dawa(spejl, dawa, register, datafordeler, files):
+    dawa.configure()
+    spejl("sync")
+    few = [row(address["id"], husnummer="h11") for address in register.extract("adresse")[:20]]
+    files.publish(10, made_up_rows() | {"Adresse": few}, total=True)
+    datafordeler.configure()
+    assert "delete 142 of the 162 rows in addresses" in spejl.fails("sync")
+
+
+def test_a_building_may_lose_its_locality(spejl, files):
+    rows = town()
+    rows["Husnummer"][0]["supplerendeBynavn"] = "s"
+    files.publish(10, rows, total=True)
+    files.publish(11, {"Husnummer": edit(rows["Husnummer"][0], THEN, supplerendeBynavn=None)})
+    spejl("sync")
+    assert spejl.count("addresses", "locality IS NULL") == 202
+
+
 def test_a_few_dozen_rows_may_go(spejl, files, loaded):
     files.publish(11, retiring(30))
     spejl("sync")
