@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
-from bench import dawa, documents, matching, national, pipeline_pages
+from bench import api, dawa, documents, matching, national, pipeline_pages
 
 BENCHMARKS = {
     "dawa": dawa.main,
     "load": national.load,
     "queries": national.queries,
     "matching": matching.main,
+    "api": api.main,
     "replication": national.replication,
     "upkeep": national.upkeep,
     "rebuild": national.rebuild,
