@@ -128,7 +128,7 @@ def _raise_price(config: Config, store: Store) -> None:
 
 
 def _rye_costs(store: Store, price: str) -> bool:
-    return price in feed.history(store, "bakery", ["Rye"])[-1].data.values()
+    return bool(store.value("SELECT price = ? FROM bakery WHERE loaf = 'Rye'", [float(price)]))
 
 
 def _await(done: Callable[[], bool], what: str) -> None:
