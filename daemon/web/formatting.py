@@ -70,7 +70,7 @@ def cell(value: Any) -> str:
 
 def prose(message: str) -> Markup:
     """A message that was worded for a terminal, with its `commands` set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 TEMPLATES = jinja2.Environment(

@@ -1,7 +1,7 @@
 """The report, kept in memory by a program that shows it often.
 
-All of it takes a second for 100,000 bills, so it follows the log and redoes only the accounts
-that have changed.
+All of it is too slow for a page at 100,000 bills, so it follows the log and redoes only the
+accounts that have changed.
 """
 
 import threading

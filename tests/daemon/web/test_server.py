@@ -14,6 +14,7 @@ from PIL import Image
 
 from daemon.demo import town
 from daemon.web import originals
+from daemon.web.formatting import prose
 from daemon.web.originals import Job, Originals
 from tests.parsers.made_up import HESS, as_pdf
 from tests.parsers.pdf_files import pdf, stream
@@ -113,9 +114,14 @@ def test_odd_parameters_are_no_failure(site, odd):
 def test_every_page_has_an_empty_state(spejl):
     spejl.configure()
     web = Web(spejl)
+    assert web.get("bills").css_first(".empty code").text() == "spejl run"
     for _ in "no database", "an empty one":
         assert all(web.get(page).css(".empty") for page in LISTS)
         spejl("run", "--once")
+
+
+def test_a_message_has_no_markup_but_its_commands():
+    assert prose("<b> `<i>`") == "&lt;b&gt; <code>&lt;i&gt;</code>"
 
 
 def test_a_file_of_the_first_format_is_shown_and_left_as_it_is(spejl):
