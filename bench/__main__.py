@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from bench import api, dawa, documents, matching, national, pipeline_pages
+from bench import api, dawa, documents, matching, national, pipeline_pages, web
 
 BENCHMARKS = {
     "dawa": dawa.main,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "matching": matching.main,
     "api": api.main,
     "replication": national.replication,
+    "web": web.main,
     "upkeep": national.upkeep,
     "rebuild": national.rebuild,
     "area": national.area,

@@ -12,7 +12,6 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
-import click
 import requests
 
 from bench.measure import fresh, resident_bytes, say
@@ -29,11 +28,8 @@ ROWS, ROUNDS = 10_000, 9
 _JOB = "url: prices.csv\nkey: name\ncolumns: {name: name, price: {select: price, type: number}}\n"
 
 
-@click.command()
-@click.option("--data", type=Path, default="bench/data", help="Where `load` has left its file.")
-def main(data: Path) -> None:
-    os.environ["no_proxy"] = "127.0.0.1"
-    folder = fresh(data.absolute() / "web", "")
+def main(data: Path, scale: float) -> None:
+    folder = fresh(data / "web", "")
     shutil.copy(data / "national" / "spejl.db", folder)
     fill(folder)
     measure(folder)
@@ -135,7 +131,3 @@ def _processor_ms(pid: int) -> float:
     """Unlike the time on the clock, it changes little on a machine that is busy."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return sum(map(int, ticks)) * 1000 / os.sysconf("SC_CLK_TCK")
-
-
-if __name__ == "__main__":
-    main()

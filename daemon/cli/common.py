@@ -1,5 +1,11 @@
 """What the commands share."""
 
+import getpass
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 from daemon.common import config
@@ -14,3 +20,28 @@ def current_config() -> config.Config:
 def existing_store(settings: config.Config) -> Store:
     """For commands that write, but have no business making a new database."""
     return open_store(settings.database, writable=True, create=False)
+
+
+def login_name() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # an account with no name, as in some containers
+        return f"uid {os.getuid()}"
+
+
+def listen_option(default: str, advice: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--listen",
+        default=default,
+        show_default=True,
+        metavar="HOST:PORT",
+        callback=_host_and_port,
+        help=advice,
+    )
+
+
+def _host_and_port(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:]*)):)?([0-9]{1,5})", text)
+    if not found or int(found[3]) > 65535:
+        raise click.BadParameter("give a port, or a host and port such as 127.0.0.1:3000")
+    return found[1] or found[2] or "127.0.0.1", int(found[3])

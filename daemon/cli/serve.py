@@ -8,16 +8,9 @@ from contextlib import suppress
 import click
 
 from daemon.api import app
-from daemon.cli.common import current_config
+from daemon.cli.common import current_config, listen_option
 from daemon.common.errors import Failure
 from daemon.common.logs import log
-
-
-def _host_and_port(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:]*)):)?([0-9]{1,5})", text)
-    if not found or int(found[3]) > 65535:
-        raise click.BadParameter("give a port, or a host and port such as 127.0.0.1:3000")
-    return found[1] or found[2] or "127.0.0.1", int(found[3])
 
 
 def _base_url(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
@@ -27,14 +20,7 @@ def _base_url(_: click.Context, __: click.Parameter, text: str | None) -> str | 
 
 
 @click.command()
-@click.option(
-    "--listen",
-    default="127.0.0.1:3000",
-    show_default=True,
-    metavar="HOST:PORT",
-    callback=_host_and_port,
-    help="0.0.0.0:3000 opens it to the network.",
-)
+@listen_option("127.0.0.1:3000", "0.0.0.0:3000 opens it to the network.")
 @click.option("--workers", type=click.IntRange(1, 64), default=1, help="Processes; one per core.")
 @click.option("--url", callback=_base_url, help="How clients reach it, if a proxy does not say.")
 @click.option("--log-requests", is_flag=True, help="Log each URL. They hold people's addresses.")

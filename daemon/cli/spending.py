@@ -1,7 +1,5 @@
 """Deciding about bills, and adding them up: `bill` and `report`."""
 
-import getpass
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from daemon.cli.common import current_config, existing_store
+from daemon.cli.common import current_config, existing_store, login_name
 from daemon.common import output
 from daemon.common.logs import counted, one_line
 from daemon.inbox import corrections
@@ -27,18 +25,13 @@ def bill() -> None:
     """Look at a bill, and decide about it. ID is its id in `bills`."""
 
 
-def _login() -> str:
-    try:
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # an account with no name, as in some containers
-        return f"uid {os.getuid()}"
-
-
 def _decision(function: Callable[..., None]) -> click.Command:
     function = click.argument("bill_id", metavar="ID")(function)
     command = bill.command()(function)
     command.params += [
-        click.Option(["--by"], default=_login, metavar="NAME", help="Default: your login name."),
+        click.Option(
+            ["--by"], default=login_name, metavar="NAME", help="Default: your login name."
+        ),
         click.Option(["--token"], help="Refuse if the bill has changed since `show` printed this."),
     ]
     return command

@@ -5,9 +5,7 @@ from contextlib import closing, suppress
 
 import click
 
-from daemon.cli.common import current_config
-from daemon.cli.serve import _host_and_port
-from daemon.cli.spending import _login
+from daemon.cli.common import current_config, listen_option, login_name
 from daemon.common.errors import Failure
 from daemon.web import app
 from daemon.web.access import is_loopback
@@ -15,15 +13,10 @@ from daemon.web.visit import Site
 
 
 @click.command()
+@listen_option("127.0.0.1:3001", "On loopback. Port 0 takes any that is free.")
 @click.option(
-    "--listen",
-    default="127.0.0.1:3001",
-    show_default=True,
-    metavar="HOST:PORT",
-    callback=_host_and_port,
-    help="On loopback. Port 0 takes any that is free.",
+    "--by", default=login_name, metavar="NAME", help="Who decides. Default: your login name."
 )
-@click.option("--by", default=_login, metavar="NAME", help="Who decides. Default: your login name.")
 @click.option("--read-only", is_flag=True, help="Show the pages without their buttons.")
 def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
     """Serve the private pages, and print the address to open. It needs no daemon."""

@@ -1,6 +1,5 @@
 """Confines a connection to the register. The same file holds private bills and scraped tables."""
 
-import re
 import secrets
 import sqlite3
 
@@ -8,35 +7,16 @@ from store import log
 from store.addresses.rows import ADDRESSES
 from store.addresses.table.indexes import DEFINITIONS
 from store.addresses.table.origins import ORIGINS
+from store.log import partial
 from store.replication.entities import ENTITIES
 from store.sqlite.connection import Database
 from store.tables import fold
 
 _SOURCES = tuple(origin.source for origin in ORIGINS)
 _DERIVED = ADDRESSES.name, *(entity.table.name for entity in ENTITIES)
-_IS_PUBLIC = f"(owner IN {_SOURCES} OR owner = '{log.DERIVED}' AND name IN {_DERIVED})"
-_STREAMS = f"(SELECT id FROM main.log_streams WHERE {_IS_PUBLIC})"
-# A + keeps a condition from steering the query that reads the view to another index. Each
-# reads a column other than the rowid, or the authorizer would not be told which view is reading.
-_LIMITS = {
-    "log_streams": _IS_PUBLIC,
-    "log_declarations": f"+stream IN {_STREAMS}",
-    "log_entries": f"+stream IN {_STREAMS}",
-    "log_batches": f"+source IN {_SOURCES}",
-    "log_previous": f"fields != '' AND (SELECT stream FROM main.log_entries WHERE id = t.id)"
-    f" IN {_STREAMS}",
-    "log_transactions": f"(SELECT source FROM main.log_batches WHERE id = batch) IN {_SOURCES}",
-    "log_layouts": f"""EXISTS (
-        SELECT 1 FROM main.log_declarations AS d WHERE +stream IN {_STREAMS} AND NOT EXISTS (
-            SELECT lower(value) FROM json_each(t.names)
-            EXCEPT SELECT lower(key) FROM json_each(d.columns)
-        )
-    )""",
-    "spejl_health": f"name IN {_SOURCES}",
-}
 _SHADOWS = "data", "idx", "content", "docsize", "config", "node", "parent", "rowid"
 _ALWAYS = {
-    *("json_each", "sqlite_stat1", "log_positions", ADDRESSES.name, *DEFINITIONS),
+    *("json_each", "sqlite_stat1", *partial.UNLIMITED, ADDRESSES.name, *DEFINITIONS),
     *(f"{name}_{shadow}" for name in DEFINITIONS for shadow in _SHADOWS),
 }
 _PRAGMAS = {"data_version", "page_size", "table_info"}
@@ -60,12 +40,9 @@ class Guard:
         self._views: set[str] = set()
         # The authorizer knows a view only by its name, which a WITH clause could borrow.
         self._prefix = f"register_{secrets.token_hex(8)}_"
-        for name, limit in _LIMITS.items():
-            if store.exists(name):
-                self._shadow(name, f"SELECT * FROM main.{name} AS t WHERE {limit}")
-        events = store.value("SELECT sql FROM sqlite_master WHERE name = 'events'")
-        events = re.sub(r"\blog_", "main.log_", events[events.index("SELECT") :])
-        self._shadow("events", f"{events} AND {_IS_PUBLIC}")
+        for name, query in partial.views(store, _SOURCES, _DERIVED).items():
+            self._shadow(name, query)
+        self._shadow("spejl_health", f"SELECT * FROM main.spejl_health WHERE name IN {_SOURCES}")
         store.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         store.connection.set_authorizer(self._authorize)
 

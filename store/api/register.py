@@ -152,7 +152,7 @@ class Register:
 
     def _newest(self) -> Version:
         batch = max(log.last_batch(self.store, origin.source) for origin in ORIGINS)
-        return batch, self.store.value("SELECT recorded_at FROM log_batches WHERE id = ?", [batch])
+        return batch, log.recorded_at(self.store, batch)
 
     def _is_replaced(self) -> bool:
         if time.monotonic() - self._looked_at < _LOOK_SECONDS:

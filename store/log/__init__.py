@@ -50,6 +50,11 @@ def end_of(store: Database, batch: int) -> int:
     return int(store.value("SELECT last_position FROM log_batches WHERE id = ?", [batch]) or 0)
 
 
+def recorded_at(store: Database, batch: int) -> str | None:
+    time: str | None = store.value("SELECT recorded_at FROM log_batches WHERE id = ?", [batch])
+    return time
+
+
 def cursor(store: Database, source: str) -> Any:
     text = store.value(
         "SELECT cursor FROM log_batches WHERE source = ? AND cursor IS NOT NULL"

@@ -47,6 +47,7 @@ def register_of(path, addresses):
     store = Database(path, True, None)
     with store.write():
         store.execute(ADDRESSES.create_sql("addresses"))
+        store.execute("CREATE TABLE log_batches (id, source, cursor)")
         for name, definition in DEFINITIONS.items():
             store.execute(definition.format(name))
         insert = store.connection.executemany

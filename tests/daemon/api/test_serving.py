@@ -86,18 +86,22 @@ def large(spejl, dawa, register):
 
 
 def test_a_stalled_client_holds_up_nothing_and_never_gets_half_a_batch(spejl, register, large):
+    def nobody_reads():
+        return spejl.sql("PRAGMA wal_checkpoint(TRUNCATE)")[0][0] == 0
+
     def stalled():
         reply = large.get("/adresser", {"Accept-Encoding": ""}, stream=True)
         assert street_of(large)
         spejl.sql("CREATE TABLE IF NOT EXISTS mine (x)")
         spejl.sql("INSERT INTO mine VALUES (1)")
-        wait_for(lambda: spejl.sql("PRAGMA wal_checkpoint(TRUNCATE)")[0][0] == 0)
+        wait_for(nobody_reads)
         return reply
 
     found = [address["id"] for address in stalled().json()]
     assert found == [id_ for (id_,) in spejl.sql("SELECT id FROM addresses ORDER BY id")]
     reply = stalled()
     rename(spejl, register, "Nyvej")
+    wait_for(nobody_reads)
     with pytest.raises(requests.exceptions.ChunkedEncodingError):
         reply.json()
     assert "the register changed" in large.log()

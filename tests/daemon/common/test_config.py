@@ -43,15 +43,15 @@ def test_the_option_beats_the_environment(spejl):
     for name in "ab":
         (spejl.folder / f"{name}.toml").write_text(f"database = '{name}.db'")
     spejl.environment["SPEJL_CONFIG"] = "a.toml"
-    assert spejl.json("status", "--json")["database"].endswith("a.db")
-    assert spejl.json("--config", "b.toml", "status", "--json")["database"].endswith("b.db")
+    assert "a.db: 0 events" in spejl("status", status=1).stdout
+    assert "b.db: 0 events" in spejl("--config", "b.toml", "status", status=1).stdout
     assert "No such file" in spejl.fails("--config", "c.toml", "status", status=2)
 
 
 def test_init_writes_a_valid_file_and_never_replaces_one(spejl):
     spejl("init", "new/place")
     file = spejl.folder / "new/place/spejl.toml"
-    spejl("--config", file, "status")
+    assert "place/spejl.db: 0 events" in spejl("--config", file, "status", status=1).stdout
     # Every commented setting is a real one.
     file.write_text(edited := re.sub(r"(?m)^# (\[\w+\]|\w+ = )", r"\1", file.read_text()))
     assert config.load(file).dawa.schedule.text == "5m"

@@ -98,5 +98,6 @@ def test_a_dismissed_bill_stays_so_when_its_e_invoice_agrees(spejl, record):
 
 def test_the_demo_links_its_e_invoice(spejl):
     assert (
-        "Spejlets Allé 13, 9997 Spejlby" in spejl("demo", "demo").stdout.partition("The bills")[2]
+        "Spejlets Allé 13, 9997 Spejlby"
+        in spejl("demo", "demo").stdout.partition("newest bills")[2]
     )
