@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import time
 import zipfile
 from email.message import EmailMessage
 from importlib.resources import files
@@ -109,6 +110,11 @@ def drop(spejl, name, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = Path(f"{path}.filepart")
     temporary.write_bytes(content)
+    # Files arrive in the order of their times, which the kernel takes from a coarse clock.
+    written = temporary.stat().st_ctime_ns
+    while temporary.stat().st_ctime_ns == written:
+        time.sleep(0.001)
+        temporary.touch()
     return Path(shutil.move(temporary, path))
 
 
