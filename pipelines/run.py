@@ -11,6 +11,7 @@ from pipelines.errors import PageGone, RunFailed, Stopped
 from pipelines.fetch.secrets import hide_secrets_in_text
 from pipelines.fetch.variables import missing_secrets
 from pipelines.records import Locator, Page, Row
+from pipelines.runtime.blocks import Block, any_found, as_blocks, gathered
 from pipelines.runtime.columns import Columns
 from pipelines.runtime.context import Context, Host, Run
 from pipelines.runtime.job import Flow, Job, Task, TaskGroup
@@ -148,7 +149,8 @@ class _Runner:
             context = Context(self._run, task, origin)
             with self._run.attempt(f"task {task.name}"):
                 if not task.reads_pages:
-                    self._keep(self._pass(self._steps[task], None, context) or (), context)
+                    rows = self._pass(self._steps[task], None, context) or ()
+                    self._keep(self._blocks(self._checking_stop(rows), task), context)
                 elif not seeded:
                     seeded = True
                     self._seed(self._steps[task][0].run(None, context))
@@ -195,16 +197,16 @@ class _Runner:
             # A page's rows pass each step together, so a task that fails leaves none of them.
             # Other rows may be millions, and are streamed.
             if step.gives is Flow.ROWS and context.page:
-                data = list(self._checking_stop(data) if context.task.has_own_steps else data)
+                data = gathered(self._checking_stop(data) if context.task.has_own_steps else data)
         return data
 
-    def _finish(self, rows: list[Row] | None, context: Context, page: PageSummary) -> None:
+    def _finish(self, rows: Block | list[Row] | None, context: Context, page: PageSummary) -> None:
         """`rows` is None for a task that follows links."""
         task, settings = context.task, self._job.settings
         if rows is None:
             found = page.tasks.get(task.name, TaskSummary()).found
         else:
-            found = any(row.found for row in rows)
+            found = any_found(rows)
             self._has_found[task] = found or self._has_found.get(task, False)
         earlier = self._baseline.get(page.id)
         before = earlier.tasks.get(task.name) if earlier else None
@@ -224,30 +226,25 @@ class _Runner:
                 )
                 return
         if rows is not None:
-            self._summariser.add(page, task, rows, self._keep(rows, context))
+            blocks = list(self._blocks(rows, task))
+            self._summariser.add(page, task, blocks, self._keep(blocks, context))
 
-    def _keep(self, rows: Iterable[Row], context: Context) -> int:
+    def _blocks(self, rows: Iterable[Row], task: Task) -> Iterator[Block]:
+        for block in as_blocks(self._run.without_secrets(rows), are_regular=task.is_regular):
+            self._row_count += len(block)
+            yield block
+
+    def _keep(self, blocks: Iterable[Block], context: Context) -> int:
         """Returns how many of the rows the table had already."""
-        if isinstance(rows, list):
-            self._row_count += len(rows)
-        else:
-            rows = self._counted(rows)
         if not self._job.table:
-            deque(rows, maxlen=0)
+            deque(blocks, maxlen=0)
             return 0
-        name, url = context.locator.name, context.shown_url
-        return self._table.extend(self._run.without_secrets(rows), context.task, name, url)
+        return self._table.extend(blocks, context.task, context.locator.name, context.shown_url)
 
     def _checking_stop(self, entries: Iterable[Any]) -> Iterator[Any]:
         for entry in entries:
             self._run.check_stop()
             yield entry
-
-    def _counted(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for row in rows:
-            self._run.check_stop()
-            self._row_count += 1
-            yield row
 
     def _found_nothing(self) -> bool:
         """Whether there were pages to read and none gave a row. An empty SQL result is fine."""

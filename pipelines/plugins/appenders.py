@@ -1,11 +1,12 @@
 """The plugins that send encoded rows to a file, or keep them for `--dry-run`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pipelines.definitions.schema import Options, Text
 from pipelines.plugins.base import Appender, Encoder
 from pipelines.records import Row
+from pipelines.runtime.blocks import gathered
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.files import Output
 from pipelines.runtime.job import Job, Task
@@ -29,17 +30,17 @@ class ListAppender(Appender):
         return run.outputs.open(None)
 
     def append(self, row: Row, context: Context) -> None:
-        self._output.lines.append(self._encoder(row, context).encode(row, context))
+        self._output.lines.add([self._encoder([row], context).encode(row, context)])
 
-    def append_all(self, rows: Sequence[Row], context: Context) -> None:
-        if rows:
-            self._output.lines.extend(self._encoder(rows[0], context).encode_all(rows, context))
+    def append_all(self, rows: Iterable[Row], context: Context) -> None:
+        if rows := gathered(rows):
+            self._output.lines.add(self._encoder(rows, context).encode_all(rows, context))
 
-    def _encoder(self, row: Row, context: Context) -> Encoder:
+    def _encoder(self, rows: Iterable[Row], context: Context) -> Encoder:
         encoder = self.plugins[-1]  # As in Scoopi, the last one wins.
         if self._output.is_fresh:
             self._output.is_fresh = False
-            self._output.header = encoder.header(row, context)
+            self._output.header = encoder.header(next(iter(rows)), context)
         return encoder
 
 

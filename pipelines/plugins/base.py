@@ -1,7 +1,7 @@
 """The kinds of plugin. A plugin of your own extends one of them."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from pipelines.definitions.schema import Options, Text
 from pipelines.errors import RunFailed, suggest
@@ -49,7 +49,7 @@ class Appender(Component):
     @abstractmethod
     def append(self, row: Row, context: Context) -> None: ...
 
-    def append_all(self, rows: Sequence[Row], context: Context) -> None:
+    def append_all(self, rows: Iterable[Row], context: Context) -> None:
         """The rows of a page, for an appender that is quicker with them together."""
         for row in rows:
             self.append(row, context)
@@ -65,5 +65,5 @@ class Encoder(Component):
     @abstractmethod
     def encode(self, row: Row, context: Context) -> str: ...
 
-    def encode_all(self, rows: Sequence[Row], context: Context) -> list[str]:
+    def encode_all(self, rows: Iterable[Row], context: Context) -> list[str]:
         return [self.encode(row, context) for row in rows]

@@ -6,8 +6,7 @@ of names, and `includeTags` adds the page's number and two 1s after the group.
 """
 
 import re
-from collections.abc import Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
@@ -16,10 +15,12 @@ from pipelines.csv_cells import FORMULA_START, guard_formula
 from pipelines.definitions.schema import Options
 from pipelines.plugins.base import Encoder
 from pipelines.records import Row, Value
+from pipelines.runtime.blocks import as_blocks
 from pipelines.runtime.context import Context
 
 _ANY_FORMULA = re.compile(f"\0{FORMULA_START.pattern}")
 _NEEDS_QUOTES = re.compile('["\r\n]')
+_EMPTY_LINE = '""'  # A line with nothing on it would be skipped by whatever reads the file.
 
 
 class CsvEncoderOptions(Options):
@@ -43,38 +44,35 @@ class CsvEncoder(Encoder):
         return self._join(["locator", "group", *tags, *names])
 
     def encode(self, row: Row, context: Context) -> str:
-        return self.encode_all([row], context)[0]
+        start, null = self._layout(context)
+        return self._join(start + _texts(row.values.values(), null)) or _EMPTY_LINE
 
-    def encode_all(self, rows: Sequence[Row], context: Context) -> list[str]:
+    def encode_all(self, rows: Iterable[Row], context: Context) -> list[str]:
+        start, null = self._layout(context)
+        lines: list[str] = []
+        for block in as_blocks(rows, are_regular=context.task.is_regular):
+            table = [[text] * len(block) for text in self._escaped(start)]
+            table += [self._escaped(_texts(values, null)) for values in block.columns.values()]
+            lines += map(self.options.delimiter.join, zip(*table, strict=True))
+        return [line or _EMPTY_LINE for line in lines] if "" in lines else lines
+
+    def _layout(self, context: Context) -> tuple[list[str], str]:
+        """What stands before a row's values, and for a null."""
         if context.page is None or context.task.columns:
-            # A line that is empty would be skipped by whatever reads the file.
-            return [line or '""' for line in self._lines([], rows, "")]
+            return [], ""
         tags = (str(context.page_number), "1", "1") if self.options.include_tags else ()
-        return self._lines([context.locator.name, context.locator.group, *tags], rows, "null")
+        return [context.locator.name, context.locator.group, *tags], "null"
 
-    def _lines(self, start: list[str], rows: Sequence[Row], null: str) -> list[str]:
-        widths = {len(row.values) for row in rows}
-        if len(widths) != 1 or not (width := widths.pop()):
-            return [self._join(start + _texts([*row.values.values()], null)) for row in rows]
-        texts = _texts([*chain.from_iterable([row.values.values() for row in rows])], null)
-        table = zip(*map(repeat, start), *[iter(texts)] * width, strict=False)
-        return list(
-            map(
-                self.options.delimiter.join if self._are_plain(start + texts) else self._join, table
-            )
-        )
+    def _join(self, texts: list[str]) -> str:
+        return self.options.delimiter.join(self._escaped(texts))
 
-    def _join(self, texts: Sequence[str]) -> str:
-        delimiter = self.options.delimiter
-        return delimiter.join(
-            texts if self._are_plain(texts) else [_escape(t, delimiter) for t in texts]
-        )
-
-    def _are_plain(self, texts: Sequence[str]) -> bool:
-        """Most rows need no escaping, which one search of them all shows."""
-        whole = "\0" + "\0".join(texts)
-        has_sign = self.options.delimiter in whole or '"' in whole or "\n" in whole or "\r" in whole
-        return not (has_sign or _ANY_FORMULA.search(whole))
+    def _escaped(self, texts: list[str]) -> list[str]:
+        """Most texts need no escaping, which one search of them all shows."""
+        whole, delimiter = "\0" + "\0".join(texts), self.options.delimiter
+        has_sign = delimiter in whole or '"' in whole or "\n" in whole or "\r" in whole
+        if has_sign or _ANY_FORMULA.search(whole):
+            return [_escape(text, delimiter) for text in texts]
+        return texts
 
 
 def _escape(text: str, delimiter: str) -> str:
@@ -84,8 +82,8 @@ def _escape(text: str, delimiter: str) -> str:
     return text
 
 
-def _texts(values: list[Value], null: str) -> list[str]:
+def _texts(values: Iterable[Value], null: str) -> list[str]:
     return [
-        v if type(v) is str else null if v is None else v.hex() if type(v) is bytes else str(v)
+        v if type(v) is str else null if v is None else v.hex() if type(v) is bytes else f"{v!s}"
         for v in values
     ]

@@ -76,8 +76,11 @@ class ValueReader:
         if self._convert is str and not (self._match or self._has_missing):
             return [value or None if type(value) is str else self._read(value) for value in values]
         if self._convert == self._number:
-            whole = "".join([value if type(value) is str and value else "?" for value in values])
-            is_bare = whole.isdecimal() and max(map(len, values)) <= _SAFE_DIGITS
+            try:
+                whole = "".join(values)
+            except TypeError:
+                whole = "".join([value if type(value) is str else "?" for value in values])
+            is_bare = whole.isdecimal() and all(values) and max(map(len, values)) <= _SAFE_DIGITS
             if is_bare and not (self._match or self._has_missing):
                 return list(map(int if self._type == "integer" else float, values))
             if not self._has_locale and _THREE_DIGITS.search(whole):

@@ -6,7 +6,7 @@ from itertools import count
 
 from pipelines.definitions.data_def import Axis
 from pipelines.errors import suggest
-from pipelines.records import Row
+from pipelines.runtime.blocks import Block, ByColumn
 from pipelines.runtime.job import Job
 
 ORIGIN = ("locator", "locator_group", "task", "url")
@@ -24,11 +24,6 @@ def sql_name(text: str, fallback: str) -> str:
     if name[:1].isalpha() and not name.startswith("sqlite_"):
         return name
     return f"{fallback}_{name}".rstrip("_")
-
-
-def shape(row: Row) -> tuple[object, ...]:
-    """Rows of one shape have the same columns."""
-    return row.axes, *row.values
 
 
 class Columns:
@@ -81,14 +76,13 @@ class Columns:
             self.names += numbering
             self.key = labels + numbering
 
-    def of_row(self, row: Row) -> list[str]:
-        """The column of each of its values."""
-        columns = self._layouts.get(shape(row))
-        if columns is None:
-            of_axes = {axis.name: self.of_axis(axis) for axis in row.axes}
-            columns = [of_axes.get(name) or self.of_value(name) for name in row.values]
-            self._layouts[shape(row)] = columns
-        return columns
+    def of_block(self, block: Block) -> ByColumn:
+        """Its values, under the names that they have in the table."""
+        shape = block.axes, *block.columns
+        if shape not in self._layouts:
+            of_axes = {axis.name: self.of_axis(axis) for axis in block.axes}
+            self._layouts[shape] = [of_axes.get(n) or self.of_value(n) for n in block.columns]
+        return dict(zip(self._layouts[shape], block.columns.values(), strict=True))
 
     def of_axis(self, axis: Axis) -> str:
         if axis.kind == "dim" or axis.is_run_date:

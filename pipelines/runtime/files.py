@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from pipelines.errors import RunFailed
@@ -20,7 +21,7 @@ class Output:
     append: bool
     is_fresh: bool = True
     header: str | None = None
-    lines: Spool[str] = field(default_factory=Spool)
+    lines: Spool[list[str]] = field(default_factory=Spool)
 
 
 class Outputs:
@@ -35,7 +36,7 @@ class Outputs:
         for output in self._outputs.values():
             if output.header is not None:
                 yield output.header
-            yield from output.lines
+            yield from chain.from_iterable(output.lines)
 
     def publish(self) -> None:
         """No file is replaced until all are written."""
@@ -83,6 +84,7 @@ def _write_temporary(path: Path, output: Output) -> None:
                     file.write(b"\n")
         elif output.header is not None:
             file.write(f"{output.header}\n".encode())
-        file.writelines(f"{line}\n".encode(errors="replace") for line in output.lines)
+        for lines in output.lines:
+            file.write("\n".join([*lines, ""]).encode(errors="replace"))
         file.flush()
         os.fsync(file.fileno())

@@ -90,6 +90,11 @@ class Task:
         return not all(part.is_built_in for step in self.steps for part in step.with_nested())
 
     @cached_property
+    def is_regular(self) -> bool:
+        """Built-in parsers give all the rows of an item the same names, and plain values."""
+        return not self.has_own_steps and bool(self.data_def or self.columns)
+
+    @cached_property
     def columns(self) -> dict[str, bool] | None:
         """The names that its parser gives its rows, and whether each is compared."""
         declared = (step.build().declared_columns() for step in self.steps if step.is_built_in)

@@ -1,14 +1,14 @@
 """Makes the summary of a run from its rows, or from a stored table."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import groupby
-from operator import attrgetter
+from itertools import repeat
+from types import NoneType
 from typing import Any
 from zlib import crc32
 
-from pipelines.records import Row, Value
-from pipelines.runtime.columns import ORIGIN, Columns, shape
+from pipelines.records import Value
+from pipelines.runtime.blocks import Block, ByColumn
+from pipelines.runtime.columns import ORIGIN, Columns
 from pipelines.runtime.job import Job, Task
 from pipelines.summary import ColumnSummary, PageSummary, Summary, TaskSummary
 
@@ -21,17 +21,14 @@ class Summariser:
         self._job = job
         self._columns = columns
 
-    def add(self, page: PageSummary, task: Task, rows: Sequence[Row], repeated: int) -> None:
+    def add(self, page: PageSummary, task: Task, blocks: Sequence[Block], repeated: int) -> None:
         summary = page.tasks.setdefault(task.name, TaskSummary())
-        summary.found = summary.found or any(row.found for row in rows)
-        real = [row for row in rows if row.found or self._has_item(row)]
-        summary.rows += max(len(real) - repeated, 0)
-        # Built-in steps give all the rows of an item the same names.
-        for _, run in groupby(real, shape if task.has_own_steps else attrgetter("axes")):
-            alike = list(run)
-            values = [row.values.values() for row in alike]
-            item = alike[0].axes[0].name if alike[0].axes else ""
-            self._count(page, summary, item, self._columns.of_row(alike[0]), values)
+        summary.found = summary.found or any(any(block.found) for block in blocks)
+        real = list(filter(None, map(self._real_rows, blocks)))
+        summary.rows += max(sum(map(len, real)) - repeated, 0)
+        for block in real:
+            item = block.axes[0].name if block.axes else ""
+            self._count(page, summary, item, self._columns.of_block(block), len(block))
 
     def of_table(self, rows: Iterable[Mapping[str, Value]]) -> Summary:
         """For a table whose last run left no summary. It cannot tell which page led to which."""
@@ -61,33 +58,29 @@ class Summariser:
                 page.page_numbers = {"": _UNKNOWN_PAGE_NUMBER}
             summary = page.tasks.setdefault(task.name, TaskSummary())
             summary.found, summary.rows = summary.found or found, summary.rows + 1
-            names = [name for name in row if name not in bookkeeping]
+            values: ByColumn = {name: [row[name]] for name in row if name not in bookkeeping}
             item = "" if only else str(row.get("item_name") or "")
-            self._count(page, summary, item, names, [[row[name] for name in names]])
+            self._count(page, summary, item, values, 1)
         return pages
 
-    def _has_item(self, row: Row) -> bool:
+    def _real_rows(self, block: Block) -> Block:
         """A product without a price is still a row, unlike an index past the end of the list."""
-        if not row.axes or not row.axes[0].selector or row.axes[0].constant is not None:
-            return False
-        return not is_blank(row.values.get(row.axes[0].name), self._job.blanks)
+        item = block.axes[0] if block.axes else None
+        if all(block.found) or not item or not item.selector or item.constant is not None:
+            return block.where(block.found)
+        pairs = zip(block.found, block.columns.get(item.name, repeat(None)), strict=False)
+        return block.where([found or not is_blank(v, self._job.blanks) for found, v in pairs])
 
     def _count(
-        self,
-        page: PageSummary,
-        summary: TaskSummary,
-        item: str,
-        names: Sequence[str],
-        rows: Sequence[Iterable[Value]],
+        self, page: PageSummary, summary: TaskSummary, item: str, table: ByColumn, rows: int
     ) -> None:
         columns, blanks = summary.columns.setdefault(item, {}), self._job.blanks
-        table = dict(zip(names, zip(*rows, strict=True), strict=True))
         for name, values in table.items():
             column = columns.get(name) or columns.setdefault(name, ColumnSummary())
-            column.rows += len(values)
+            column.rows += rows
             column.filled += _count_filled(values, blanks)
         if self._job.paged_groups and not self._job.keeps_all:
-            summary.row_hashes += self._hashes({self._columns.url: (page.url,) * len(rows)} | table)
+            summary.row_hashes += self._hashes({self._columns.url: (page.url,) * rows, **table})
 
     def _hashes(self, table: Mapping[str, Sequence[Value]]) -> list[int]:
         """For each row: of the job's own key, or else of all that it took from the page."""
@@ -105,10 +98,10 @@ def is_blank(value: object, blanks: frozenset[str]) -> bool:
 
 
 def _count_filled(values: Sequence[Any], blanks: frozenset[str]) -> int:
-    with suppress(TypeError):  # A column that is all text, and full, needs no loop in Python.
-        if blanks.isdisjoint(values) and not any(map(str.isspace, values)):
-            return len(values)
-    if set(map(type, values)) <= {int, float}:
+    kinds = set(map(type, values))  # A column that is full needs no loop in Python.
+    if str not in kinds:
+        return len(values) - (values.count(None) if NoneType in kinds else 0)
+    if len(kinds) == 1 and blanks.isdisjoint(values) and not any(map(str.isspace, values)):
         return len(values)
     texts = [value for value in values if type(value) is str]
     return len(values) - values.count(None) - sum(t in blanks or t.isspace() for t in texts)

@@ -1,19 +1,19 @@
 """A run's rows with named columns and a key, ready to be compared with what is stored."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from hashlib import blake2b
-from itertools import groupby, islice
-from operator import attrgetter
 
 import msgspec
 
-from pipelines.records import Row, Value
-from pipelines.runtime.columns import ORIGIN, Columns, shape
+from pipelines.records import Value
+from pipelines.runtime.blocks import Block
+from pipelines.runtime.columns import ORIGIN, Columns
 from pipelines.runtime.job import Job, Task
-from pipelines.runtime.spool import BATCH, Spool
+from pipelines.runtime.spool import Spool
 
 _PLAIN_TYPES = {str, int, float, bytes, type(None)}
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
+_json_lines = msgspec.json.Encoder().encode_lines
 
 
 class Table:
@@ -24,7 +24,7 @@ class Table:
         self.blanks = job.blanks
         self.key = tuple(self._columns.key)
         self._numbers_occurrences = not job.key
-        self._rows: Spool[dict[str, Value]] = Spool()
+        self._rows: Spool[Block] = Spool()
         self._values_by_key: dict[str, int] = {}
         self._unseen_keys = set(self.key)
         self._repeated_key: str | None = None
@@ -50,36 +50,33 @@ class Table:
         return len(self._rows)
 
     def __iter__(self) -> Iterator[dict[str, Value]]:
-        nulls = dict.fromkeys(self.columns)
-        return (nulls | row for row in self._rows)
+        names = self.columns
+        for rows in self._rows:
+            nulls = [None] * len(rows)
+            yield from Block({n: rows.columns.get(n, nulls) for n in names}, rows.found).dicts()
 
-    def extend(self, rows: Iterable[Row], task: Task, locator_name: str, url: str) -> int:
+    def extend(self, blocks: Iterable[Block], task: Task, locator_name: str, url: str) -> int:
         """Adds the rows that one task made of one page. Returns how many it had already."""
-        origin: dict[str, Value] = {self._columns.url: url}
+        origin = {self._columns.url: url}
         if task.reads_pages and not self._columns.are_declared:
             origin |= {"locator": locator_name, "locator_group": task.group, "task": task.name}
         # Where the default key holds the origin, the page's rows are numbered among themselves.
         occurrences = self._occurrences if self._columns.are_declared else {}
-        before, count, rows = len(self._rows), 0, iter(rows)
-        while some := list(islice(rows, BATCH)):
-            named = self._named(some, task)
+        repeated = 0
+        for block in blocks:
+            rows = self._named(block, task)
             if self._numbers_occurrences:
-                for stored, label in zip(named, self._labels(some, named, task), strict=True):
-                    stored["occurrence"] = occurrences[label] = occurrences.get(label, 0) + 1
-                    stored.update(origin)
-                count += len(named)
+                rows.columns["occurrence"] = _numbered(self._labels(block, rows, task), occurrences)
+                _add_to_each(rows, origin)
             else:
-                taken = []
-                for row, stored, content in zip(some, named, self._contents(named), strict=True):
-                    stored.update(origin)
-                    # An index past the end of the list gives a row with neither key nor fact.
-                    if row.found or all(stored.get(column, "") is not None for column in self.key):
-                        count += 1
-                        if self._register_key(stored, hash(content)):
-                            taken.append(stored)
-                named = taken
-            self._rows.extend(named)
-        return count - (len(self._rows) - before)
+                rows = self._without_blanks(rows)
+                contents = self._contents(rows)
+                _add_to_each(rows, origin)
+                are_new = self._register_keys(rows, contents)
+                rows = rows.where(are_new)
+                repeated += are_new.count(False)
+            self._rows.add(rows)
+        return repeated
 
     def key_problem(self) -> str | None:
         """Why the rows cannot be stored under the job's own key, if they cannot."""
@@ -88,77 +85,94 @@ class Table:
             return f"no row has the key `{min(self._unseen_keys)}`; the columns are {others}"
         return self._repeated_key and f"{self._repeated_key}; name more columns in `key`"
 
-    def _named(self, rows: list[Row], task: Task) -> list[dict[str, Value]]:
-        """Built-in parsers give all the rows of an item the same names, and plain values."""
-        is_regular = not task.has_own_steps and (task.data_def or task.columns)
-        named: list[dict[str, Value]] = []
-        for _, run in groupby(rows, attrgetter("axes") if is_regular else shape):
-            alike = list(run)
-            columns, axes = self._columns.of_row(alike[0]), alike[0].axes
-            if is_regular and columns == list(alike[0].values):
-                named += [row.values.copy() for row in alike]
-                continue
-            item = {"item_name": axes[0].name} if axes else {}
-            values = (row.values.values() if is_regular else _plain(row) for row in alike)
-            named += [dict(zip(columns, each, strict=True), **item) for each in values]
-        return named
+    def _named(self, block: Block, task: Task) -> Block:
+        columns = self._columns.of_block(block)
+        if not task.is_regular:
+            columns = {name: _plain(values) for name, values in columns.items()}
+        if block.axes:
+            columns["item_name"] = [block.axes[0].name] * len(block)
+        return Block(columns, block.found)
 
-    def _labels(
-        self, rows: list[Row], named: list[dict[str, Value]], task: Task
-    ) -> Sequence[object]:
+    def _labels(self, block: Block, named: Block, task: Task) -> Sequence[object]:
         """Fills in the default key, and gives what tells each row from the others of its page."""
         if task.data_def is None or task.columns:
             if task.columns:
                 digests = [blake2b(c, digest_size=12).hexdigest() for c in self._contents(named)]
             else:
-                digests = [_digest(row.values.values()).hex() for row in rows]
-            for stored, digest in zip(named, digests, strict=True):
-                stored["digest"] = digest
+                digests = [_digest(values).hex() for values in block.tuples()]
+            named.columns["digest"] = digests
             if self._columns.are_declared:
                 return digests
         origin = self._origin if task.reads_pages else {"url"}
-        labels = [column for column in self.key[:-1] if column not in origin]
-        return [_fill_key(stored, labels) for stored in named]
+        return list(_fill_key(named, [name for name in self.key[:-1] if name not in origin]))
 
-    def _contents(self, named: list[dict[str, Value]]) -> list[bytes]:
+    def _contents(self, rows: Block) -> list[bytes]:
         """The same for equal rows, whatever the order of their names and whichever are null."""
-        left_out = {*self._columns.run_dates, *self._columns.ignored}
-        return [
-            _sorted_json(
-                {k: v for k, v in row.items() if v is not None and k not in left_out}
-                if left_out or None in row.values()
-                else row
-            )
-            for row in named
-        ]
+        names = sorted(rows.columns.keys() - {*self._columns.run_dates, *self._columns.ignored})
+        if not names:
+            return [b"{}"] * len(rows)
+        objects = map(_json_object(*names), *(rows.columns[name] for name in names))
+        return _json_lines(objects).splitlines()
 
-    def _register_key(self, stored: dict[str, Value], values: int) -> bool:
-        """False if the key is taken. That is a problem only if the two rows differ."""
-        if self._unseen_keys:
-            self._unseen_keys.difference_update(stored)
-        key = repr(_fill_key(stored, self.key))
-        if key not in self._values_by_key:
-            self._values_by_key[key] = values
-            return True
-        if self._values_by_key[key] != values and self._repeated_key is None:
-            described = ", ".join(f"{column}={stored[column]!r}" for column in self.key)
-            where = f"{stored[self._columns.url]!s}"
-            self._repeated_key = f"the key {described} is repeated with other values at {where}"
-        return False
+    def _without_blanks(self, rows: Block) -> Block:
+        """An index past the end of the list gives a row with neither key nor fact."""
+        if all(rows.found):
+            return rows
+        key = [rows.columns[name] for name in self.key if name in rows.columns]
+        return rows.where([f or None not in k for f, *k in zip(rows.found, *key, strict=True)])
 
-
-def _fill_key(stored: dict[str, Value], key: Sequence[str]) -> tuple[Value, ...]:
-    """The row's values in these key columns, where a null is replaced by empty text."""
-    values = tuple(map(stored.get, key))
-    if None not in values:
-        return values
-    stored.update((column, "") for column in key if stored.get(column) is None)
-    return tuple(map(stored.get, key))
+    def _register_keys(self, rows: Block, contents: list[bytes]) -> list[bool]:
+        """False where a row's key is taken. That is a problem only if the two rows differ."""
+        if rows:
+            self._unseen_keys.difference_update(rows.columns)
+        known, are_new = self._values_by_key, []
+        for key, values in zip(_fill_key(rows, self.key), map(hash, contents), strict=True):
+            before = known.get(text := repr(key))
+            are_new.append(before is None)
+            if before is None:
+                known[text] = values
+            elif before != values and self._repeated_key is None:
+                described = ", ".join(map("{}={!r}".format, self.key, key))
+                where = f"{rows.columns[self._columns.url][0]!s}"
+                self._repeated_key = f"the key {described} is repeated with other values at {where}"
+        return are_new
 
 
-def _plain(row: Row) -> Collection[Value]:
-    """What a user's step put in a row, as something that SQLite can hold."""
-    values = row.values.values()
+@lru_cache(maxsize=256)
+def _json_object(*names: str) -> type[msgspec.Struct]:
+    """It is written as a dict without its nulls would be, and is far quicker to make."""
+    fields = {f"field{number}": name for number, name in enumerate(names)}
+    return msgspec.defstruct(
+        "Contents", [(field, object, None) for field in fields], rename=fields, omit_defaults=True
+    )
+
+
+def _add_to_each(rows: Block, values: dict[str, str]) -> None:
+    rows.columns.update({name: [value] * len(rows) for name, value in values.items()})
+
+
+def _numbered(labels: Sequence[object], occurrences: dict[object, int]) -> list[int]:
+    firsts = dict.fromkeys(labels, 1)
+    if len(firsts) == len(labels) and occurrences.keys().isdisjoint(labels):
+        occurrences.update(firsts)
+        return [1] * len(labels)
+    numbers = []
+    for label in labels:
+        occurrences[label] = number = occurrences.get(label, 0) + 1
+        numbers.append(number)
+    return numbers
+
+
+def _fill_key(rows: Block, key: Sequence[str]) -> Iterator[tuple[Value, ...]]:
+    """Each row's values in these key columns, where a null is replaced by empty text."""
+    for name in key:
+        if None in (values := rows.columns.setdefault(name, [None] * len(rows))):
+            rows.columns[name] = ["" if value is None else value for value in values]
+    return Block({name: rows.columns[name] for name in key}, rows.found).tuples()
+
+
+def _plain(values: Sequence[Value]) -> Sequence[Value]:
+    """What a user's step put in a column, as something that SQLite can hold."""
     if _PLAIN_TYPES.issuperset(map(type, values)):
         return values
     return [

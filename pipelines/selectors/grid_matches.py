@@ -16,6 +16,7 @@ from pipelines.selectors.text import node_text
 Grid = list[list[str]]
 
 _DELIMITERS = ",;\t|"
+_CELLS = "td", "th"
 _TITLE_ROWS = 50  # So many rows may stand above the headings.
 _WIDEST = 2000
 
@@ -47,15 +48,14 @@ def read_table(table: LexborNode) -> Grid:
     """A cell that spans rows is in each of them. One that spans columns is in the first."""
     parts = (part for part in table.iter() if part.tag in ("thead", "tbody"))
     rows = (row for part in parts for row in part.iter() if row.tag == "tr")
-    cells = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in rows]
     if not table.css_first("[colspan], [rowspan]"):
-        return [list(map(node_text, row)) for row in cells]
+        return [[node_text(cell) for cell in row.iter() if cell.tag in _CELLS] for row in rows]
     grid: Grid = []
     spanning: dict[int, tuple[str, int]] = {}  # By column: a text, and the last row that has it.
-    for number, row in enumerate(cells):
+    for number, row in enumerate(rows):
         texts = {column: text for column, (text, last) in spanning.items() if last >= number}
         column = 0
-        for cell in row:
+        for cell in (cell for cell in row.iter() if cell.tag in _CELLS):
             for text in [node_text(cell)] + [""] * (_span(cell, "colspan") - 1):
                 while column in texts:
                     column += 1

@@ -25,6 +25,7 @@ from pipelines.selectors.xpath import XPathQueries, evaluate, for_xml
 _MARK = "spejl-match"
 _USED = "spejl-used"
 _FEW = 3
+_HITS_PER_MATCH = 8  # With more, a search of each match for its first hit is quicker.
 _TAG = re.compile(r"[A-Za-z][\w-]*")
 _LITERAL = r"""(?:"[^"]*"|'[^']*')"""
 _XPATH_SIGNS = re.compile(r"\A(?:[(@]|\.\.|\.\Z|[a-z-]+\()|/|\[\]|\w::\w+\[?|::\*")
@@ -192,8 +193,8 @@ class NodeMatches(Matches):
 
     def _first_inside(self, css: str) -> list[LexborNode | None]:
         """One search of the page is quicker than one of each match, which parses `css` anew."""
-        numbers = self._numbers
-        if len(self.nodes) < _FEW or len(found := self._document.css(css)) > 8 * len(self.nodes):
+        numbers, most = self._numbers, _HITS_PER_MATCH * len(self.nodes)
+        if len(self.nodes) < _FEW or len(found := self._document.css(css)) > most:
             return [node.css_first(css) for node in self.nodes]
         hits: list[LexborNode | None] = [None] * len(self.nodes)
         for hit in reversed(found):
@@ -236,7 +237,29 @@ class ElementMatches(Matches):
     def first(self, pick: Pick) -> list[Any]:
         if pick.select.startswith("$"):
             return super().first(pick)
+        if _TAG.fullmatch(pick.select) and (firsts := self._first_named(pick.select.lower())):
+            return [self._value(firsts.get(element), pick) for element in self.elements]
         return [self._value(hits[0], pick) if hits else None for hits in self._hits(pick.select)]
+
+    def _first_named(self, tag: str) -> dict[Element, Element]:
+        """By match, if they are siblings, as in a feed: one search is quicker than one of each."""
+        above: Any = self._parent
+        hits = [] if above is None else list(above.iterdescendants(tag))
+        if len(hits) > _HITS_PER_MATCH * len(self.elements):
+            return {}
+        firsts = {}
+        for hit in reversed(hits):
+            match = hit
+            while (outer := match.getparent()) is not above:
+                match = outer
+            if match is not hit:
+                firsts[match] = hit
+        return {} if firsts.keys().isdisjoint(self.elements) else firsts
+
+    @cached_property
+    def _parent(self) -> Element | None:
+        parents = {element.getparent() for element in self.elements}
+        return parents.pop() if len(parents) == 1 else None
 
     def _hits(self, selector: str) -> list[list[Any]]:
         elements = self.elements

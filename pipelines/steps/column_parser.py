@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -10,7 +9,8 @@ from pipelines.definitions.columns import Column, Format, read_columns
 from pipelines.definitions.schema import Options, Problems, Text, blame
 from pipelines.errors import RunFailed
 from pipelines.plugins.types import Unreadable, ValueReader, quoted
-from pipelines.records import Page, Row, Value
+from pipelines.records import Page, Value
+from pipelines.runtime.blocks import Block
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
 from pipelines.selectors.markup_matches import check_together
@@ -80,7 +80,7 @@ class ColumnParser(Parser):
         self._picks = [*(column.pick for column in self._own), *self._linked]
         self._details: dict[tuple[str, str], Values | None] = {}
 
-    def run(self, page: Page, context: Context) -> list[Row]:
+    def run(self, page: Page, context: Context) -> Block:
         each, kind, limit = self.options.each, self.options.format, context.settings.max_rows
         if each is None and (kind or format_of(page)) == "json":
             each = "$"
@@ -99,9 +99,8 @@ class ColumnParser(Parser):
         if self._of_page and len(left_out) < count:
             shared = self._single(self._of_page, page, context)
             table |= {name: [value] * count for name, value in shared.items()}
-        records = zip(*(table.get(name, ()) for name in self._names), strict=False)
-        rows = map(Row, map(dict, map(zip, repeat(self._names), records)))
-        return [row for n, row in enumerate(rows) if n not in left_out] if left_out else list(rows)
+        block = Block({name: table.get(name, ()) for name in self._names}, [True] * count)
+        return block.where([n not in left_out for n in range(count)]) if left_out else block
 
     def _follow(self, url: str | None, columns: list[Column], context: Context) -> Values | None:
         """None if the linked page failed: the run then fails, and leaves that row as it was."""

@@ -11,6 +11,7 @@ from pipelines.definitions.schema import Options, Text
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import is_web, parameter, with_parameter
 from pipelines.records import Row
+from pipelines.runtime.blocks import Block, any_found, gathered
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
 from pipelines.selectors.matches import Pick
@@ -46,8 +47,8 @@ class Pager(RowStep):
         # For each list, a hash of the rows on each of its pages.
         self._seen: dict[str, set[int]] = defaultdict(set)
 
-    def run(self, rows: Iterable[Row], context: Context) -> list[Row]:
-        rows, options = list(rows), self.options
+    def run(self, rows: Iterable[Row], context: Context) -> Iterable[Row]:
+        rows, options = gathered(rows), self.options
         if options.param and not options.select:
             return self._count_on(rows, options.param, context)
         page = context.loaded_page
@@ -64,9 +65,9 @@ class Pager(RowStep):
             self._add(url, context, is_guess=False)
         return rows
 
-    def _count_on(self, rows: list[Row], param: str, context: Context) -> list[Row]:
+    def _count_on(self, rows: Block | list[Row], param: str, context: Context) -> Iterable[Row]:
         """A list ends at a page that is empty, or that repeats an earlier one."""
-        if not any(row.found for row in rows):
+        if not any_found(rows):
             return rows
         url, step = context.locator.url, self.options.step
         written = parameter(url, param)

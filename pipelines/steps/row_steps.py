@@ -9,6 +9,7 @@ from pipelines.errors import RunFailed
 from pipelines.java.regexes import matches
 from pipelines.plugins.base import Appender, Converter, Script
 from pipelines.records import Row
+from pipelines.runtime.blocks import gathered
 from pipelines.runtime.context import Context
 from pipelines.steps.base import RowStep
 
@@ -81,7 +82,7 @@ class DataAppender(RowStep):
         # Two appenders may share a file, and a user's own must see each row as it comes.
         if context.page is None or context.task.has_own_steps or len(self.plugins) != 1:
             return self._one_by_one(rows, context)
-        rows = list(rows)
+        rows = gathered(rows)
         self.plugins[0].append_all(rows, context)
         return rows
 

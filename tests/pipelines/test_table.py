@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from hashlib import blake2b
 
 import pytest
 from hypothesis import given
@@ -105,3 +106,13 @@ def test_any_text_gives_a_safe_and_stable_name(text):
     name = sql_name(text, "column")
     assert re.fullmatch("(?!sqlite_)[a-z][a-z0-9_]*", name)
     assert sql_name(name, "column") == name
+
+
+def test_a_digest_is_of_the_sorted_values_that_are_compared_and_not_null(folder):
+    """Stored tables are keyed by it, so another recipe would replace all their rows."""
+    folder.write("page.csv", "z,class,gap,seen\n1,æ,,now\n1,æ,,then\n")
+    columns = "{z: {type: number}, class: class, gap: gap, seen: {compare: false}}"
+    folder.write(folder.job_file, f"url: page.csv\ncolumns: {columns}")
+    digest = blake2b('{"class":"æ","z":1.0}'.encode(), digest_size=12).hexdigest()
+    keys = [(row["digest"], row["occurrence"]) for row in folder.run().table]
+    assert keys == [(digest, 1), (digest, 2)]
