@@ -33,6 +33,8 @@ class Bills:
         self._decisions = batch.stream(BILL_DECISIONS)
         self._decided: dict[str, list[Row]] = {}
         """This batch's decisions."""
+        self._links: dict[str, dict[str, str]] = {}
+        """By bill: the addresses that its corrected texts have been found to name."""
         self._versions = Versions(store, batch)
         self._numbered = Numbered(store, self._versions)
         self._unnumbered = Unnumbered(batch, self._versions)
@@ -80,6 +82,10 @@ class Bills:
         if version and version["service_address"] == text and not version["address_id"]:
             self._versions.put(version | {"address_id": address_id})
 
+    def link_correction(self, bill_id: str, text: str, address_id: str) -> None:
+        """The decisions that have this text get the link. It is no decision, and is not undone."""
+        self._links.setdefault(bill_id, {})[text] = address_id
+
     def versions_of(self, bill_id: str) -> list[Row]:
         return list(self._versions.of(bill_id).values())
 
@@ -87,7 +93,7 @@ class Bills:
         self._decided.setdefault(bill_id, []).append(decision)
 
     def write(self) -> None:
-        ids = dict.fromkeys([*self._versions.write(), *self._decided])
+        ids = dict.fromkeys([*self._versions.write(), *self._decided, *self._links])
         decisions = self._write_decisions(ids)
         changed = {id_: rulings.ruling(self.versions_of(id_), decisions.get(id_)) for id_ in ids}
         problems = self._repeats(changed)
@@ -107,7 +113,7 @@ class Bills:
         """Log the new decisions about these bills, and return those that stand."""
         logged = defaultdict(list)
         for row in queries.decided(self._store, bill_ids) if bill_ids else ():
-            logged[row["bill_id"]].append(row)
+            logged[row["bill_id"]].append(self._linked(row))
 
         def add(bill_id: str, decision: Row) -> None:
             place = {"bill_id": bill_id, "number": len(logged[bill_id]) + 1}
@@ -125,6 +131,13 @@ class Bills:
             if left and not is_copy and not logged[bill_id]:
                 add(bill_id, left)
         return {id_: found for id_, rows in logged.items() if (found := rulings.standing(rows))}
+
+    def _linked(self, decision: Row) -> Row:
+        corrections, links = decision["corrections"] or {}, self._links.get(decision["bill_id"], {})
+        if (text := corrections.get("service_address")) in links and not corrections["address_id"]:
+            decision = decision | {"corrections": corrections | {"address_id": links[text]}}
+            self._decisions.put(decision)
+        return decision
 
     def _take_out(self, document: str) -> dict[str, Row]:
         """Remove a document's versions, and return them by their bills' ids."""

@@ -4,6 +4,7 @@ The inbox's cursor holds the last batch that it has linked, and is published wit
 whoever calls `link_bills` next does what a crash left undone.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from store import log
@@ -28,14 +29,20 @@ def link_bills(store: Store, *, recheck: bool = False) -> None:
     if newest <= _linked(log.cursor(store, OWNER)) and not recheck:
         return
     sure_id = cache(Matcher(store).sure_id)
-    links = []
-    for text, bill_id, document in queries.unlinked_versions(store):
-        store.check_stop()
-        if address_id := sure_id(text):
-            links.append((bill_id, document, text, address_id))
+
+    def matched(unlinked: Iterable[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+        for text, *owner in unlinked:
+            store.check_stop()
+            if address_id := sure_id(text):
+                yield *owner, text, address_id
+
+    versions = list(matched(queries.unlinked_versions(store)))
+    corrections = list(matched(queries.unlinked_corrections(store)))
     with open_documents(store) as documents:
-        for link in links:
+        for link in versions:
             documents.bills.link(*link)
+        for link in corrections:
+            documents.bills.link_correction(*link)
         documents.cursor = {"linked": max(newest, _linked(documents.cursor))}
 
 

@@ -230,6 +230,16 @@ def unlinked_versions(store: Database) -> list[tuple[str, str, str]]:
     ).fetchall()
 
 
+def unlinked_corrections(store: Database) -> list[tuple[str, str]]:
+    """The service address and bill id of each such correction with no `address_id`."""
+    if not store.exists("bill_decisions"):
+        return []
+    return store.execute(
+        "SELECT DISTINCT corrections ->> 'service_address' AS text, bill_id FROM bill_decisions"
+        " WHERE text IS NOT NULL AND corrections ->> 'address_id' IS NULL"
+    ).fetchall()
+
+
 def rows(store: Database, table: str, where: str, parameters: Sequence[Any]) -> list[Row]:
     """Rows of one of the inbox's tables, with their JSON decoded."""
     if not store.exists(table):

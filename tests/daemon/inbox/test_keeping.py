@@ -257,6 +257,22 @@ def test_linking_does_nothing_until_the_register_changes(spejl, unlinked, regist
     assert spejl.count("bills", "address_id IS NOT NULL") == 2
 
 
+def test_a_corrected_address_is_linked_when_the_register_comes(spejl, dawa):
+    spejl.configure()
+    arrive(spejl, scripted(number="1", address="Genskæret 3, 9998 Skinkøbing"))
+    for change in (
+        "service_address=Genskæret 2, 9998 Skinkøbing",
+        "service_address=Genskæret 1, 9998",
+    ):
+        spejl("bill", "correct", "TEST/1", change)
+    dawa.configure()
+    spejl("sync")
+    for number in 1, 2, 3:  # the link is no decision, and those before the last have theirs too
+        assert spejl.sql("SELECT address_id FROM bills") == [(town.address(1, number)["id"],)]
+        spejl("bill", "undo", "TEST/1", status=int(number == 3))
+    spejl("verify")
+
+
 def test_rebuild_links_the_bills_that_came_while_the_addresses_were_dropped(spejl, unlinked):
     spejl.configure()
     spejl("run", "--once")
