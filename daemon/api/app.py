@@ -1,24 +1,16 @@
-"""The web application, and the server that runs it."""
+"""The web application."""
 
-import logging
 import re
-import socket
-import sys
-from functools import partial
 from pathlib import Path
 
-import uvicorn
 from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
-from uvicorn.supervisors import Multiprocess
 
 from daemon.api import about, addresses, autocomplete, datavask, history, places, replication, wire
 from daemon.api.routing import Route
 from daemon.api.serving import Server, send_error, send_whole
-from daemon.common import logs
 
 MODULES = autocomplete, addresses, datavask, places, history, replication
-STALLED_CLIENT_SECONDS = 60
 
 
 class _Endpoint:
@@ -64,44 +56,3 @@ async def _preflight(scope: Scope, send: Send) -> None:
     if re.fullmatch(r"[\w, -]+", asked, re.ASCII):
         headers["access-control-allow-headers"] = asked
     await send_whole(send, 204, headers)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.create_server((host, port), family=family, backlog=2048)
-    if hasattr(socket, "TCP_USER_TIMEOUT"):  # the kernel drops a client that has stopped reading
-        timeout = STALLED_CLIENT_SECONDS * 1000
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout)
-    return listener
-
-
-def run(
-    listener: socket.socket, database: Path, url: str | None, workers: int, log_requests: bool
-) -> None:
-    """Until SIGTERM or Ctrl-C."""
-    config = uvicorn.Config(
-        partial(_worker_app, database, url, log_requests),
-        factory=True,
-        workers=workers,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=log_requests,
-        server_header=False,
-        timeout_graceful_shutdown=3,
-    )
-    if workers > 1:
-        Multiprocess(config, [listener]).run()
-    else:
-        uvicorn.Server(config).run([listener])
-
-
-def _worker_app(database: Path, url: str | None, log_requests: bool) -> ASGIApp:
-    logs.set_up()
-    if log_requests:
-        logging.getLogger("uvicorn.access").setLevel(logging.INFO)
-    # We have said why a reply was cut short, and uvicorn would say it again in its own words.
-    logging.getLogger("uvicorn.error").addFilter(lambda r: "without completing" not in str(r.msg))
-    # Each row from SQLite gives up the interpreter, and a streaming thread would keep it for 5 ms.
-    sys.setswitchinterval(0.0001)
-    return create_app(database, url)

@@ -7,9 +7,8 @@ from contextlib import suppress
 
 import click
 
-from daemon.api import app
-from daemon.cli.common import current_config, listen_option
-from daemon.common.errors import Failure
+from daemon.api import processes
+from daemon.cli.common import current_config, listen_on, listen_option
 from daemon.common.logs import log
 
 
@@ -26,13 +25,9 @@ def _base_url(_: click.Context, __: click.Parameter, text: str | None) -> str | 
 @click.option("--log-requests", is_flag=True, help="Log each URL. They hold people's addresses.")
 def serve(listen: tuple[str, int], workers: int, url: str | None, log_requests: bool) -> None:
     """Answer DAWA's API from the database, which it only reads. It needs no daemon."""
-    database, (host, port) = current_config().database, listen
-    try:
-        listener = app.listen(host, port)
-    except OSError as error:
-        raise Failure(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    database = current_config().database
+    listener, own_url = listen_on(*listen)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on at the end
     with listener, suppress(KeyboardInterrupt):
-        shown = f"[{host}]" if ":" in host else host
-        log.info("serving %s at http://%s:%d", database, shown, listener.getsockname()[1])
-        app.run(listener, database, url, workers, log_requests)
+        log.info("serving %s at %s", database, own_url)
+        processes.run(listener, database, url, workers, log_requests)

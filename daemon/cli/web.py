@@ -1,12 +1,10 @@
 """`web`: the private pages."""
 
-import socket
 from contextlib import closing, suppress
 
 import click
 
-from daemon.cli.common import current_config, listen_option, login_name
-from daemon.common.errors import Failure
+from daemon.cli.common import current_config, listen_on, listen_option, login_name
 from daemon.web import app
 from daemon.web.access import is_loopback
 from daemon.web.visit import Site
@@ -27,12 +25,8 @@ def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
             f"`ssh -L {port}:127.0.0.1:{port} SERVER`",
             param_hint="--listen",
         )
-    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise Failure(f"cannot listen on {shown}:{port}: {error.strerror}") from None
+    listener, url = listen_on(host, port)
     with listener, closing(site.originals), suppress(KeyboardInterrupt):
         app.warm_up(site)
-        click.echo(f"http://{shown}:{listener.getsockname()[1]}/?token={site.keys.token}")
+        click.echo(f"{url}/?token={site.keys.token}")
         app.run(site, listener)

@@ -129,6 +129,10 @@ def test_workers_share_the_port_and_stop_together(spejl, dawa):
     assert street_of(api) == "Spejlvej"
     wait_for(lambda: "struktur=mini" in api.log())
     assert "cannot listen" in spejl.fails("serve", "--listen", api.port)
+    # The shared socket, and one for each worker, among which the kernel spreads the clients.
+    listening = f"0100007F:{api.port:04X} 00000000:0000 0A"
+    wait_for(lambda: Path("/proc/net/tcp").read_text().count(listening) == 3)
+    assert all(api.get(HOUSE, {"Connection": "close"}).json()["id"] for _ in range(30))
     workers = children_of(api.process)
     api.process.terminate()
     assert api.process.wait(PATIENCE) == 0

@@ -1,0 +1,115 @@
+"""Running the application on uvicorn, in one process or several."""
+
+import asyncio
+import logging
+import socket
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.supervisors import Multiprocess
+
+from daemon.api.app import create_app
+from daemon.common import logs
+
+STALLED_CLIENT_SECONDS = 60
+
+
+def run(
+    listener: socket.socket, database: Path, url: str | None, workers: int, log_requests: bool
+) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    config = uvicorn.Config(
+        partial(_worker_app, database, url, log_requests),
+        factory=True,
+        workers=workers,
+        http=_Protocol,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=log_requests,
+        server_header=False,
+        timeout_graceful_shutdown=3,
+    )
+    listeners: list[Any] = [_impatient(listener)]
+    if workers == 1:
+        uvicorn.Server(config).run(listeners)
+        return
+    if sys.platform == "linux":  # elsewhere, one of the sockets would get every connection
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        listeners.append(_OwnListener(listener.getsockname(), listener.family))
+    Multiprocess(config, listeners).run()
+
+
+class _OwnListener(NamedTuple):
+    """In each worker that it is sent to, it becomes one more socket on the port.
+
+    The kernel spreads connections over those. From the shared socket alone, the first worker to
+    wake would take a whole burst, and keep those clients while the others stood idle.
+    """
+
+    address: tuple[Any, ...]
+    family: socket.AddressFamily
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _listen_beside, tuple(self)
+
+
+def _listen_beside(address: tuple[Any, ...], family: socket.AddressFamily) -> socket.socket:
+    return _impatient(socket.create_server(address, family=family, reuse_port=True))
+
+
+def _impatient(listener: socket.socket) -> socket.socket:
+    """Have the kernel drop a client that has stopped reading."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        timeout = STALLED_CLIENT_SECONDS * 1000
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout)
+    return listener
+
+
+class _Protocol(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
+
+
+class _Gathering:
+    """A transport that sends a reply's head and body as one packet, where uvicorn makes two."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._soon = transport, asyncio.get_running_loop().call_soon
+        self._held = b""
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._held:
+            self._flush(data)
+        else:
+            self._held = data
+            self._soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self, more: bytes = b"") -> None:
+        data, self._held = self._held + more, b""
+        if data and not self.is_closing():
+            self._transport.write(data)
+
+
+def _worker_app(database: Path, url: str | None, log_requests: bool) -> ASGIApp:
+    logs.set_up()
+    if log_requests:
+        logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+    # We have said why a reply was cut short, and uvicorn would say it again in its own words.
+    logging.getLogger("uvicorn.error").addFilter(lambda r: "without completing" not in str(r.msg))
+    # Each row from SQLite gives up the interpreter, and a streaming thread would keep it for 5 ms.
+    sys.setswitchinterval(0.0001)
+    return create_app(database, url)
