@@ -88,8 +88,7 @@ class Postcodes(Resource[Postcode]):
         return f"{item.number} {item.name}", self.picked(item, self.mini_columns[:-1])
 
     def _municipalities(self, item: Postcode) -> list[str]:
-        only = item.number if {"nr", "navn", "q"} & self.values.keys() else None
-        return places.municipalities_by_postcode(self.register, only).get(item.number, [])
+        return places.municipalities_in(self.register, item.number)
 
 
 class Municipalities(Resource[Municipality]):

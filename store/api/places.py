@@ -72,22 +72,21 @@ def postcodes(register: Register) -> dict[str, Postcode]:
     return register.remember(postcodes, read)
 
 
-def municipalities_by_postcode(register: Register, only: str | None = None) -> dict[str, list[str]]:
-    """For more than a few postcodes, one pass over all addresses is quicker than their index."""
+def municipalities_in(register: Register, postcode: str) -> list[str]:
+    def read() -> list[str]:
+        codes = set()
+        for table in "addresses", BARE:
+            # It skips through the index, from one municipality's first address to the next one's.
+            query = (
+                f"SELECT min(municipality_code) FROM {table}"
+                " WHERE postcode = ? AND municipality_code > ?"
+            )
+            code = ""
+            while code := register.store.value(query, [postcode, code]):
+                codes.add(code)
+        return sorted(codes)
 
-    def read() -> dict[str, list[str]]:
-        each = (
-            f"SELECT DISTINCT +postcode, +municipality_code FROM {table}"
-            f" WHERE {'postcode = ?1' if only else '?1 IS NULL'} AND +municipality_code NOTNULL"
-            for table in ("addresses", BARE)
-        )
-        found: dict[str, list[str]] = {}
-        for postcode, code in register.store.execute(" UNION ".join(each), [only]):
-            found.setdefault(postcode, []).append(code)
-        return found
-
-    every: dict[str, list[str]] | None = register.memory.get((municipalities_by_postcode, None))
-    return every or register.remember((municipalities_by_postcode, only), read)
+    return register.remember((municipalities_in, postcode), read)
 
 
 def postcodes_named(register: Register, name: str) -> list[str]:
@@ -113,18 +112,22 @@ def roads(register: Register) -> list[Road]:
     """By municipality and code."""
 
     def read() -> list[Road]:
-        if register.origin is DATAFORDELER:
-            sql = """
-                SELECT d.kommune, d.vejkode, v.vejnavn, d.id_lokalId, d.navngivenVej,
-                    d.status IN ('2', '3')
-                FROM dar_navngivenvejkommunedel AS d
-                LEFT JOIN dar_navngivenvej AS v ON v.id_lokalId = d.navngivenVej
-                WHERE d.kommune IS NOT NULL AND d.vejkode IS NOT NULL ORDER BY 1, 2, 6 DESC, 4
-            """
-        else:
+        store = register.store
+        if register.origin is not DATAFORDELER:
             ids = ", ".join(register.column("vejstykke", n) for n in ("id", "navngivenvej_id"))
             sql = f"SELECT kommunekode, kode, navn, {ids}, 1 FROM vejstykke ORDER BY 1, 2"
-        return list(map(Road._make, register.store.execute(sql)))
+            return list(map(Road._make, store.execute(sql)))
+        # A named road's row holds its whole line, so a join would read a page for each.
+        names = dict(store.execute("SELECT id_lokalId, vejnavn FROM dar_navngivenvej"))
+        parts = store.execute(
+            "SELECT kommune, vejkode, id_lokalId, navngivenVej, status IN ('2', '3')"
+            " FROM dar_navngivenvejkommunedel WHERE kommune NOTNULL AND vejkode NOTNULL"
+            " ORDER BY 1, 2, 5 DESC, 3"
+        )
+        return [
+            Road(municipality, code, names.get(road_id), id_, road_id, is_live)
+            for municipality, code, id_, road_id, is_live in parts
+        ]
 
     return register.remember(roads, read)
 

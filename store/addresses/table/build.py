@@ -18,7 +18,7 @@ _STREETS_PER_PIECE = 1000
 _INDEXES = {
     "by_entrance": "(access_id)",
     "by_street": "(street, postcode, number)",
-    "by_postcode": "(postcode)",
+    "by_postcode": "(postcode, municipality_code)",
     "by_road_code": "(municipality_code, road_code)",
     "dangling": f"(id) WHERE {DANGLING}",
 }
