@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from store.addresses.lookup.area import Area
-from store.addresses.lookup.near import IN_BOX, entrances_around, with_margin
+from store.addresses.lookup.near import IN_BOX, entrance_of, entrances_around, with_margin
 from store.addresses.lookup.search.houses import as_entrance
 from store.addresses.rows import BARE, Address, finish, natural
 from store.addresses.table.origins import DATAFORDELER
@@ -135,10 +135,10 @@ def nearest(register: Register, wanted: Filter, point: Point, in_full: bool) -> 
     lon, lat = to_degrees(*point)
     store, enough = register.store, math.inf
     close: list[Address] = []
-    for metres, access_id in entrances_around(store, lat, lon):
+    for metres, entry in entrances_around(store, lat, lon):
         if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
             break
-        row = store.execute(_OF_ENTRANCE, [access_id]).fetchone()
+        row = store.execute(_OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
         if row and wanted.passes_row(entrance := as_entrance(row)):
             close.append(entrance)
             enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)

@@ -1,5 +1,6 @@
 """The streets, current and former, that typed words can mean within some postcodes."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property, lru_cache
 from itertools import count
@@ -80,7 +81,7 @@ class Gazetteer:
         if scope:
             found = [s for form in forms for s in _close(*form, self._within(scope), MOST_TYPOS)]
         else:  # among all the country's names, a third typo finds too many to be a guess
-            found = [s for form in forms for s in _close(*form, self._alike(form[0]), 2)]
+            found = [s for f in forms for some in self._alike(f[0]) for s in _close(*f, some, 2)]
             if forms and not found and forms[0][0].isalpha():
                 found = _close(*forms[0], self._names, 2)
         digits = _digits("".join(words))
@@ -98,13 +99,10 @@ class Gazetteer:
             or self._lexicon.is_slip(typed, key, bool(scope))
         )
 
-    def _alike(self, typed: str) -> list[str]:
+    def _alike(self, typed: str) -> list[list[str]]:
         """One typo leaves the first two letters alone, or else the fourth to the sixth."""
         parts = (0, typed[:2]), (3, typed[2:5]), (3, typed[3:6]), (3, typed[4:7])
-        names: list[str] = []
-        for part in parts:
-            names += self._names_by_part.get(part, ())
-        return names
+        return [self._names_by_part.get(part, []) for part in parts]
 
     def _streets(self, key: str, scope: Scope) -> list[Street]:
         within, postcodes = _within(scope)
@@ -124,7 +122,7 @@ class Gazetteer:
             f" UNION ALL SELECT DISTINCT key, NULL FROM address_former WHERE {within}",
             [None, postcodes],
         )
-        return [intern(key) for keys in rows for key in keys if key]
+        return sorted({intern(key) for keys in rows for key in keys if key}, key=len)
 
     @cached_property
     def _every_name(self) -> set[str]:
@@ -137,7 +135,7 @@ class Gazetteer:
             "SELECT group_concat(key, ' ') FROM (SELECT DISTINCT key FROM address_streets UNION ALL"
             " SELECT DISTINCT short_key FROM address_streets WHERE short_key IS NOT NULL)"
         )
-        return (names or "").split()
+        return sorted((names or "").split(), key=len)
 
     @cached_property
     def _names_by_part(self) -> dict[tuple[int, str], list[str]]:
@@ -156,7 +154,11 @@ def _within(scope: Scope) -> tuple[str, str | None]:
 
 
 def _close(typed: str, cost: float, names: list[str], most: int) -> list[Spelling]:
-    found = process.extract(typed, names, scorer=OSA.distance, score_cutoff=most, limit=None)
+    """`names` has the shortest first, so that only those of about the right length are tried."""
+    start, end = (bisect_left(names, len(typed) + more, key=len) for more in (-most, most + 1))
+    found = process.extract(
+        typed, names[start:end], scorer=OSA.distance, score_cutoff=most, limit=None
+    )
     plain = typed.translate(WITHOUT_RINGS)
     return [
         Spelling(cost + (_RINGS_COST if lacks_rings else edits), key, typed)

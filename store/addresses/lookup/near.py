@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
 """A condition on `address_entrances`, given south, north, west and east."""
-_ACCESS_ID = "SELECT access_id FROM address_entrances WHERE id = ?"
 _FIRST_REACH = 0.0008  # degrees of latitude; some 90 m
 _SMALLEST_BOX = 0.00002
 _FLAT_REACH = 10_000  # metres, within which a flat map is right to the centimetre
@@ -33,9 +32,10 @@ def near(
     """Each address with its distance in metres, the nearest first."""
     found: list[Address] = []
     enough = math.inf
-    for tried, (metres, access_id) in enumerate(entrances_around(store, lat, lon)):
+    for tried, (metres, entry) in enumerate(entrances_around(store, lat, lon)):
         if metres > enough:
             break
+        access_id = entrance_of(store, entry)
         rows = store.execute("SELECT * FROM addresses WHERE access_id = ?", [access_id])
         found += filter(area.has, map(Address._make, rows))
         if len(found) >= limit:
@@ -56,13 +56,17 @@ def with_margin(metres: float) -> float:
     return metres * 1.0001 + 1.5
 
 
-def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[float, str]]:
-    """Every entrance's rough distance in metres and its id, the nearest first.
+def entrance_of(store: Database, entry: int) -> str:
+    return str(store.value("SELECT access_id FROM address_entrances WHERE id = ?", [entry]))
+
+
+def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[float, int]]:
+    """Every entrance's rough distance in metres and its entry in the index, the nearest first.
 
     Boxes are opened nearest first, and a full one is split, so a point at sea costs no more than
     a few dozen small queries.
     """
-    metres_to, seen = _ruler(lat, lon), set()
+    metres_to, seen, is_sparse = _ruler(lat, lon), set(), True
     query = f"SELECT min_lat, min_lon, id FROM address_entrances WHERE {IN_BOX}"
     waiting: list[tuple[float, int, Any]] = [(0, _BEYOND, 0)]
 
@@ -70,34 +74,41 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
         metres = metres_to(min(max(lat, south), north), min(max(lon, west), east))
         heapq.heappush(waiting, (metres, _BOX, (south, north, west, east)))
 
+    def take(box: tuple[float, float, float, float]) -> bool:
+        """Put its entrances in the queue, unless it is full."""
+        most = None if box[1] - box[0] < _SMALLEST_BOX else _MOST_IN_BOX
+        if len(rows := list(islice(store.execute(query, box), most))) == most:
+            return False
+        for its_lat, its_lon, entry in rows:
+            if entry not in seen:
+                seen.add(entry)
+                heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, entry))
+        return True
+
     while waiting:
         metres, kind, item = heapq.heappop(waiting)
         if kind == _ENTRANCE:
-            yield metres, store.value(_ACCESS_ID, [item])
+            yield metres, item
         elif kind == _BEYOND:
             inner, outer = item, item * 3 or _FIRST_REACH
-            add_box(lat + inner, lat + outer, lon - 2 * outer, lon + 2 * outer)
-            add_box(lat - outer, lat - inner, lon - 2 * outer, lon + 2 * outer)
-            if inner:
-                add_box(lat - inner, lat + inner, lon - 2 * outer, lon - 2 * inner)
-                add_box(lat - inner, lat + inner, lon + 2 * inner, lon + 2 * outer)
+            west, east = lon - 2 * outer, lon + 2 * outer
+            # While there are few, one query for the whole square beats four for the new ring.
+            is_sparse = is_sparse and take((lat - outer, lat + outer, west, east))
+            if not is_sparse:
+                add_box(lat + inner, lat + outer, west, east)
+                add_box(lat - outer, lat - inner, west, east)
+                if inner:
+                    add_box(lat - inner, lat + inner, west, lon - 2 * inner)
+                    add_box(lat - inner, lat + inner, lon + 2 * inner, east)
             if outer < 180:
-                metres = min(outer * 110_500, metres_to(lat, lon + 2 * outer))
+                metres = min(outer * 110_500, metres_to(lat, east))
                 heapq.heappush(waiting, (metres, _BEYOND, outer))
-        else:
+        elif not take(item):
             south, north, west, east = item
-            is_small = north - south < _SMALLEST_BOX
-            rows = list(islice(store.execute(query, item), None if is_small else _MOST_IN_BOX))
-            if len(rows) == _MOST_IN_BOX and not is_small:
-                middle, centre = (south + north) / 2, (west + east) / 2
-                for rise in (south, middle), (middle, north):
-                    add_box(*rise, west, centre)
-                    add_box(*rise, centre, east)
-                continue
-            for its_lat, its_lon, id_ in rows:
-                if id_ not in seen:
-                    seen.add(id_)
-                    heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, id_))
+            middle, centre = (south + north) / 2, (west + east) / 2
+            for rise in (south, middle), (middle, north):
+                add_box(*rise, west, centre)
+                add_box(*rise, centre, east)
 
 
 def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:

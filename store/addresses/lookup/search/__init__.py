@@ -182,10 +182,9 @@ class Searcher:
         yield from self._whole_streets(houses, in_town)
 
     def _whole_streets(self, houses: Houses, streets: list[Street]) -> Iterator[Hit]:
-        each = [
-            self._hits(houses.at(houses.numbered(list(group))))
-            for _, group in groupby(streets, key=lambda street: street.name)
-        ]
+        named = [list(group) for _, group in groupby(streets, key=lambda street: street.name)]
+        turns = len(named) if self._spread else 1
+        each = [self._hits(houses.at(houses.numbered(some), turns=turns)) for some in named]
         return _in_turn(each) if self._spread else chain.from_iterable(each)
 
     def _hits(self, fits: Iterable[Fit]) -> Iterator[Hit]:

@@ -1,5 +1,6 @@
 """The addresses on given streets that fit the typed number, floor and door."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
@@ -84,9 +85,13 @@ class Houses:
         pattern = f"{word.text}{'*' if word.is_prefix else ''}"
         return self._having(streets, "(floor GLOB ?2 OR door GLOB ?2)", [pattern])
 
-    def at(self, houses: Iterable[House], *, any_unit: bool = False) -> Iterator[Fit]:
-        rest = iter(houses)
-        while some := list(islice(rest, _HOUSES_PER_QUERY)):
+    def at(
+        self, houses: Iterable[House], *, any_unit: bool = False, turns: int = 1
+    ) -> Iterator[Fit]:
+        """If `turns` streets share a page, only this one's share is fetched at first."""
+        rest, size = iter(houses), math.ceil(_HOUSES_PER_QUERY / turns)
+        while some := list(islice(rest, size)):
+            size = _HOUSES_PER_QUERY
             wanted = as_json([(street.name, street.postcode, number) for street, number in some])
             rows: Iterable[Any]
             if self._entrances:

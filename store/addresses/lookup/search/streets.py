@@ -22,6 +22,7 @@ _MATCHING = "address_streets_fts(?1) AS w CROSS JOIN address_streets AS s ON s.i
 _PLAIN = str.maketrans("æøå", "aoa")
 _DANISH = {"a": "aæå", "o": "oø"}
 _ALPHABET = str.maketrans("æøåäöéèüó", "{|}{|eeyo", " .,-")
+_ENOUGH_NAMES = 20  # to fill a page with one address from each
 _SHORTEST_MISSPELT = 4
 _MOST_GUESSES = 20
 _LAST = "\uffff"
@@ -82,13 +83,11 @@ class Streets:
 
         With `names`, only the name's words count, and a name comes once for all its towns.
         """
-        first = (
-            self._beginning(words, size // 2, names) if words and self._area.is_everywhere else []
-        )
+        first = self._beginning(words, size, names) if words and self._area.is_everywhere else []
         if first:
             yield first
         given = {street[:2] for street in first}
-        others = (street for street in self._having(words, names) if street[:2] not in given)
+        others = (s for s in self._having(words, size, names) if s[:2] not in given)
         while batch := list(islice(others, size)):
             yield batch
 
@@ -102,9 +101,7 @@ class Streets:
         if min(close.values(), default=2) > 1:
             # The typo may be in the first letters, and then the next ones are right.
             piece = typed[3:8] if len(typed) > 5 else typed[2:]
-            every = self._keys("")
-            having = [place for place, plain in enumerate(every.plain) if piece in plain]
-            some = _Keys(*([column[place] for place in having] for column in every))
+            some = self._keys_having(piece)
             close |= _close(typed, some, most)
             close |= {key: 1 for key, plain in zip(*some, strict=True) if typed in plain}
         query = f"SELECT {_COLUMNS} FROM {_ALL} WHERE key = ?1 OR short_key = ?1"
@@ -119,20 +116,20 @@ class Streets:
             groups.setdefault((close[key], len(key) - len(typed) > close[key]), []).extend(streets)
         return list(groups.values())
 
-    def _beginning(self, words: Words, count: int, names: bool) -> list[Street]:
-        """The first, if so many begin with the words. Full text is slow when it finds many."""
+    def _beginning(self, words: Words, size: int, names: bool) -> list[Street]:
+        """The first, if enough begin with the words. Full text is slow when it finds many."""
         start = key_of([*(word.text for word in words[:-1]), f"{words[-1].text}*"])[:-1]
         columns = "DISTINCT street" if names else "street, short_name, localities, postcode, city"
         rows = self._store.execute(
             f"SELECT {columns} FROM address_streets WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?",
-            [start, start + _LAST if words[-1].is_prefix else start, count],
+            [start, start + _LAST if words[-1].is_prefix else start, size // 2],
         ).fetchall()
-        if len(rows) < count:
+        if len(rows) < size // 2 and len({row[0] for row in rows}) < _ENOUGH_NAMES:
             return []
         streets = ((r[0], None if names else r[3], bag(*r[:2]), bag(*r[2:])) for r in rows)
         return list(self._verified(streets, words, names))
 
-    def _having(self, words: Words, names: bool) -> Iterator[Street]:
+    def _having(self, words: Words, size: int, names: bool) -> Iterator[Street]:
         if self._area.places is not None:
             return self._verified(self._at(self._area.places), words, names)
         if not words:
@@ -145,9 +142,9 @@ class Streets:
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
         rare = sorted(words, key=lambda word: len(word.text) * (1 + 2 * word.text.isdecimal()))[-2:]
         if len(rare[-1].text) > 2:
-            if (key := (names, *words)) not in self._few:
-                self._few[key] = list(islice(self._select(having(rare), words, names), BATCH + 1))
-            if len(self._few[key]) <= BATCH:
+            if (key := (names, size, *words)) not in self._few:
+                self._few[key] = list(islice(self._select(having(rare), words, names), size + 1))
+            if len(self._few[key]) <= size:
                 return iter(self._few[key])
         first = f"street_words: ({' OR '.join(_either(word, '^') for word in words)})"
         tiers = [f"{first} AND {having(words)}", f"({having(words)}) NOT {first}"]
@@ -225,16 +222,30 @@ class Streets:
         """Those that begin so in plain letters."""
 
         def read() -> _Keys:
-            query = " UNION ALL ".join(
-                f"SELECT DISTINCT {key} FROM address_streets WHERE {key} >= ?1 AND {key} < ?1 || ?2"
-                for key in ("key", "short_key")
-            )
-            starts = map("".join, product(*(_DANISH.get(letter, letter) for letter in start)))
-            keys = [key for s in starts for (key,) in self._store.execute(query, [s, _LAST])]
-            plain = "\n".join(keys).replace("æ", "a").replace("ø", "o").replace("å", "a")
-            return _Keys(keys, plain.splitlines())
+            return _Keys(*(text.split() for text in self._keys_as_text(start)))
 
         return self._remember(("keys", start), read) if start.isascii() else _Keys([], [])
+
+    def _keys_having(self, piece: str) -> _Keys:
+        """Those that have it in plain letters. One long text is the quickest to search."""
+        stored, plain = self._remember("keys as text", lambda: self._keys_as_text(""))
+        found, end = _Keys([], []), 0
+        while (place := plain.find(piece, end)) >= 0:
+            start, end = plain.rfind(" ", 0, place) + 1, plain.index(" ", place)
+            found.stored.append(stored[start:end])
+            found.plain.append(plain[start:end])
+        return found
+
+    def _keys_as_text(self, start: str) -> tuple[str, str]:
+        """Each with a space after it: as they are stored, and in plain letters."""
+        each = " UNION ALL ".join(
+            f"SELECT DISTINCT {key} FROM address_streets WHERE {key} >= ?1 AND {key} < ?1 || ?2"
+            for key in ("key", "short_key")
+        )
+        query = f"SELECT group_concat(key || ' ', '') FROM ({each})"
+        starts = map("".join, product(*(_DANISH.get(letter, letter) for letter in start)))
+        text = "".join(self._store.value(query, [s, _LAST]) or "" for s in starts)
+        return text, text.replace("æ", "a").replace("ø", "o").replace("å", "a")
 
     def _remember(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._memory:
