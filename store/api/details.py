@@ -13,7 +13,7 @@ from store.replication.attributes import (
     Dates,
     coordinates,
     dates,
-    latest,
+    later,
     local_time,
     text_direction,
 )
@@ -123,7 +123,7 @@ class _Dar:
     def _entrance(row: Sequence[Any]) -> Entrance:
         _, status, short_name, road, locality, direction, since, earlier, *point_period = row[:10]
         own = dates(status, since, earlier)
-        changed = latest(own.changed, dates(None, *point_period).changed)
+        changed = later(own.changed, dates(None, *point_period).changed)
         id_, position, accuracy, source, standard, measured = row[10:16]
         facts = accuracy or "U", POINT_SOURCES.get(source), standard, local_time(measured)
         return Entrance(

@@ -19,14 +19,14 @@ _ALWAYS = {
     *("json_each", "sqlite_stat1", *partial.UNLIMITED, ADDRESSES.name, *DEFINITIONS),
     *(f"{name}_{shadow}" for name in DEFINITIONS for shadow in _SHADOWS),
 }
-_PRAGMAS = {"data_version", "page_size", "table_info"}
+_PRAGMAS = {"cache_size", "data_version", "page_size", "table_info"}
 # The file is open for reading only, so the writes among these reach only temporary tables.
 _HARMLESS = {
     getattr(sqlite3, f"SQLITE_{action}")
     for action in (
         *("SELECT", "FUNCTION", "RECURSIVE", "TRANSACTION", "INSERT", "UPDATE", "DELETE"),
         *("CREATE_TABLE", "CREATE_INDEX", "CREATE_TEMP_TABLE", "CREATE_TEMP_INDEX"),
-        *("DROP_TABLE", "DROP_TEMP_TABLE"),
+        *("REINDEX", "DROP_TABLE", "DROP_TEMP_TABLE"),
     )
 }
 

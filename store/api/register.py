@@ -66,8 +66,8 @@ class Register:
         """End the transaction, so that the WAL can be reset."""
         while self._cursors:
             self._cursors.pop().close()
-        if self._is_open:
-            self.store.connection.rollback()
+        if self._is_open and self.store.connection.in_transaction:
+            self.store.execute("ROLLBACK")  # `rollback()` would compile it each time
 
     def go_on(self) -> None:
         """Call it between the pieces of a long reply, whether or not `end` was called.

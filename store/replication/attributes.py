@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from store.addresses.periods import decoded
 from store.addresses.rows import point
 
@@ -40,15 +42,17 @@ def dates(status: str | None, since: str | None, earlier: str | None) -> Dates:
 def local_time(utc: str | None, zone: tzinfo = _COPENHAGEN) -> str | None:
     """To the millisecond, and with no offset."""
     try:
-        return (
-            datetime.fromisoformat(utc or "").astimezone(zone).isoformat("T", "milliseconds")[:23]
-        )
+        moment = datetime.fromisoformat(utc or "").astimezone(zone)
     except (ValueError, OverflowError):
         return None
+    text: str = msgspec.to_builtins(moment)  # seven times as quick as `isoformat`
+    return text[:23] if moment.microsecond else f"{text[:19]}.000"
 
 
-def latest(*times: str | None) -> str | None:
-    return max(filter(None, times), key=lambda time: time[:-1], default=None)
+def later(one: str | None, other: str | None) -> str | None:
+    if one and other:
+        return other if other[:-1] > one[:-1] else one  # a Z would sort after a fraction
+    return one or other or None
 
 
 def coordinates(wkt: str | None) -> tuple[float | None, float | None]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Any
@@ -29,7 +29,7 @@ from store.replication.attributes import (
     STATUS,
     coordinates,
     dates,
-    latest,
+    later,
     local_time,
     text_direction,
 )
@@ -37,6 +37,7 @@ from store.sqlite.connection import Database
 from store.tables import ColumnType, Row, Table, as_json, quote
 
 _TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL"}
+_COPIES_KIB = 12 << 10
 _DATED = "status", "virkningFra", EARLIER
 
 
@@ -53,6 +54,8 @@ class Entity:
     sql: str
     """`by`, and then what `finish` takes. Of two rows with one key, the later counts."""
     finish: Callable[..., tuple[Any, ...]]
+    looked_up: Sequence[str] = ()
+    """Small sources, in which every row looks something up."""
     is_stored: bool = False
     indexes: Mapping[str, str] = field(default_factory=dict)
 
@@ -109,6 +112,23 @@ class Entity:
         found = self._select(store, streams, "> ?1", [after], name_of, limit)
         return (found[-1][0], self._finished(found)) if found else None
 
+    @contextmanager
+    def copies(self, store: Database) -> Iterator[Callable[[str], str]]:
+        """Names for `after`, with narrow copies of the small sources as they are now.
+
+        Those stay in a cache of their own, where the large tables' pages cannot push them out.
+        """
+        store.execute(f"PRAGMA temp.cache_size = -{_COPIES_KIB}")
+        names = {}
+        with ExitStack() as held:
+            for name in self.looked_up:
+                columns = ", ".join(self.sources[name].found_by + self.sources[name].reads)
+                definition = f"CREATE TABLE {{}} AS SELECT {columns} FROM {name}"
+                names[name] = copy = held.enter_context(store.temporary(name, definition))
+                table = copy.removeprefix("temp.")
+                store.execute(f"CREATE INDEX temp.covering_{name} ON {table} ({columns})")
+            yield lambda name: names.get(name) or quote(name)
+
     def among(self, store: Database, streams: Streams, values: Sequence[str]) -> list[Row]:
         condition = "IN (SELECT value FROM json_each(?1))"
         return self._finished(self._select(store, streams, condition, [as_json(values)], quote, -1))
@@ -149,7 +169,8 @@ class Entity:
 def _adresse(
     id_: str, status: str, since: str, earlier: str, entrance: str, floor: str, door: str
 ) -> tuple[Any, ...]:
-    times = map(local_time, dates(status, since, earlier)[:3])
+    created, changed, in_force, _ = dates(status, since, earlier)
+    times = local_time(created), local_time(changed), local_time(in_force)
     unit = floor and floor.lower(), door and door.lower()
     return id_, STATUS[status], *times, entrance, *unit, None, None, None
 
@@ -157,9 +178,9 @@ def _adresse(
 def _adgangsadresse(id_: str, status: str, since: str, earlier: str, *rest: Any) -> tuple[Any, ...]:
     point_since, point_earlier, position, accuracy, source, standard, direction, measured = rest[:8]
     created, changed, in_force, _ = dates(status, since, earlier)
-    changed = latest(changed, dates(None, point_since, point_earlier).changed)
+    changed = later(changed, dates(None, point_since, point_earlier).changed)
     return (
-        *(id_, STATUS[status], *map(local_time, (created, changed, in_force))),
+        *(id_, STATUS[status], local_time(created), local_time(changed), local_time(in_force)),
         *(*rest[8:13], None, None, None, *coordinates(position)),
         *(accuracy or "U", POINT_SOURCES.get(source), None, standard, text_direction(direction)),
         *(local_time(measured), None, None, None, *rest[13:]),
@@ -265,6 +286,7 @@ ENTITIES = (
         WHERE h.status IN ('2', '3') AND {{where}} ORDER BY 1
         """,
         _adgangsadresse,
+        ("dar_navngivenvejkommunedel", "dar_supplerendebynavn", "dar_postnummer"),
     ),
     Entity(
         "adresse",

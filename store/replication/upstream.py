@@ -5,6 +5,7 @@ Nothing here keeps a transaction open while its caller has a page, however slow 
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -129,17 +130,19 @@ class Upstream:
 
     def _undone(self, entity: Entity, position: int, id_: str | None) -> Iterator[list[Row]]:
         """Today's rows a page at a time, with what has happened to each since then undone."""
-        store, after, is_last = self._store, "", False
-        with store.temporary(
-            "undone", "CREATE TABLE {} (key TEXT PRIMARY KEY, row TEXT)"
-        ) as undone:
+        store, after, is_last, copied_at = self._store, "", False, None
+        definition = "CREATE TABLE {} (key TEXT PRIMARY KEY, row TEXT)"
+        with store.temporary("undone", definition) as undone, ExitStack() as copies:
             while not is_last:
                 with store.read():
                     changes = feed.with_previous(store, entity.table.name, position)
                     earlier = ((key, old and as_json(old)) for key, old, _ in changes)
                     bulk.insert(store, f"INSERT OR IGNORE INTO {undone}", earlier)
                     position, streams = log.head(store), log.streams(store)
-                    page = None if id_ else entity.after(store, streams, after)
+                    if not id_ and (batch := log.last_batch(store, self._source)) != copied_at:
+                        copies.close()
+                        name_of, copied_at = copies.enter_context(entity.copies(store)), batch
+                    page = None if id_ else entity.after(store, streams, after, name_of)
                     rows = entity.among(store, streams, [id_]) if id_ else page[1] if page else []
                 is_last = not page or entity.key != ("id",)
                 until = page[0] if page and not is_last else "\U0010ffff"

@@ -6,8 +6,9 @@ import pytest
 
 from store.open import open_store
 from store.replication import entities
+from store.replication.attributes import local_time
 from store.replication.upstream import Upstream
-from tests.support.datafordeler import RecordedRows
+from tests.support.datafordeler import RecordedRows, made_up_rows
 from tests.support.dawa_samples import BASELINE, read_lines, recorded_register
 
 DAYS = ["2018-05-06", "2018-06-15", "2018-12-01", "2019-06-01"]
@@ -69,6 +70,40 @@ def test_derived_from_dar_they_are_dawas_own(spejl, shared_data, recorded, monke
                 if not row.get("stormodtager")
             ]
             assert ours == keyed(upstream, entity, [theirs])
+
+
+def test_an_extract_sees_a_locality_that_came_while_it_was_read(spejl, files, monkeypatch):
+    monkeypatch.setattr(entities, "PAGE", 5)
+    spejl("sync")
+    rows = made_up_rows()
+    with open_store(spejl.database) as store:
+        upstream = Upstream(store)
+        pages = upstream.extract("adgangsadresse", upstream.latest().last_position)
+        assert [row["id"] for row in next(pages)] == ["h11"]
+        # Another object with the same name, so that the entrance has no event to undo.
+        twin = rows["SupplerendeBynavn"][0] | {"id_lokalId": "twin"}
+        moved = rows["Husnummer"][-1] | {"supplerendeBynavn": "twin"}
+        moved["registreringFra"] = "2021-01-01T00:00:00Z"
+        files.publish(11, {"SupplerendeBynavn": [twin], "Husnummer": [moved]})
+        spejl("sync")
+        assert spejl.count("events", "stream = 'dawa_adgangsadresse'") == 0
+        assert store.value("SELECT count(*) FROM dar_husnummer WHERE supplerendeBynavn = 'twin'")
+        assert keyed(upstream, "adgangsadresse", pages)["h22"]["supplerendebynavn"] == "Glasby"
+
+
+@pytest.mark.parametrize(
+    ("utc", "local"),
+    [
+        ("2021-03-28T00:59:59.9999Z", "2021-03-28T01:59:59.999"),
+        ("2021-03-28T01:00:00Z", "2021-03-28T03:00:00.000"),
+        ("2020-12-31T23:00:00.0004Z", "2021-01-01T00:00:00.000"),
+        ("1753-01-01T00:00:00.5Z", "1753-01-01T00:50:20.500"),
+        ("9999-12-31T23:59:59Z", None),
+        (None, None),
+    ],
+)
+def test_times_are_copenhagens(utc, local):
+    assert local_time(utc) == local
 
 
 @pytest.fixture
