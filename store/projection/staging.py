@@ -64,7 +64,7 @@ class StagingTables:
         if table in self.tables or not present:
             # An index cannot be renamed, so the draft's number keeps it apart from the live one.
             index = quote(f"spejl_{table}_{name}_{self._draft}")
-            with self._store.write():
+            with self._store.write(), self._store.interruptible():
                 self._store.execute(f"CREATE INDEX {index} ON {self.name_of(table)} {definition}")
 
     @contextmanager

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,8 @@ WRITE_LOCK_PATIENCE = 120  # seconds
 _QUIET_WAIT = 3
 _BUSY_SECONDS = 2
 _POLL_SECONDS = 0.005
+_LONG_WRITE = 0.5  # seconds
+_STEPS_PER_CHECK = 1_000_000
 _PAGES_FREED_AT_ONCE = 2000
 # SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. So every
 # write transaction, with the automatic checkpoint that ends it, and every other checkpoint takes
@@ -110,9 +112,36 @@ class Database:
         yield table
         self.execute(f"DROP TABLE {table}")
 
+    def pages(self, table: str, size: int) -> Iterator[list[Any]]:
+        """The rows of a table that was filled in one go. No query stays open between pages."""
+        for after in range(0, self.value(f"SELECT max(rowid) FROM {table}") or 0, size):
+            self.check_stop()
+            query = f"SELECT * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
+            yield self.execute(query, [after, size]).fetchall()
+
     def check_stop(self) -> None:
         if self.stop.is_set():
             raise Stopped
+
+    @contextmanager
+    def interruptible(self, meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+        """For statements that take long. A stop or Ctrl-C ends them, and `meanwhile` is called."""
+
+        def should_end() -> bool:
+            meanwhile()
+            return self.stop.is_set()
+
+        self.check_stop()
+        self.connection.set_progress_handler(should_end, _STEPS_PER_CHECK)
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_INTERRUPT":
+                raise
+            self.check_stop()
+            raise KeyboardInterrupt from None  # sqlite3 swallows the one that reached the handler
+        finally:
+            self.connection.set_progress_handler(None, 0)
 
     @contextmanager
     def write(self) -> Iterator[None]:
@@ -121,7 +150,10 @@ class Database:
             yield
             return
         with self._begin_writing(), self.connection:
+            started = time.monotonic()
             yield
+        if time.monotonic() - started > _LONG_WRITE:
+            time.sleep(2 * _POLL_SECONDS)  # whoever has waited gets the next turn
 
     @contextmanager
     def read(self) -> Iterator[None]:

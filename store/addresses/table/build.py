@@ -1,20 +1,25 @@
 """Making `addresses` whole, from the tables of one origin."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from itertools import islice
 
 from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finish
 from store.addresses.table import former
 from store.addresses.table.history import note_references
 from store.addresses.table.indexes import DEFINITIONS, FORMER, STREET_INDEXES, STREETS, Indexer
 from store.addresses.table.origins import Input, Origin
-from store.extracts.chunks import Progress
+from store.extracts.chunks import Progress, no_progress
 from store.projection.derived import Streams
 from store.projection.staging import StagingTables
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import as_json, fold, quote, quote_all
 
+_NAME = ADDRESSES.name
 _STREETS_PER_PIECE = 1000
+_CACHE_KIB = 48 << 10  # the copies of the smaller tables fit
 _INDEXES = {
     "by_entrance": "(access_id)",
     "by_street": "(street, postcode, number)",
@@ -41,14 +46,15 @@ def build(
         for column in needs.indexes:
             inputs.index(name, f"by_{column}", f"({column}) WHERE {column} IS NOT NULL")
     target, rows = outputs.create(ADDRESSES), 0
-    for page in derive(store, origin, inputs.name_of):
+    for page in derive(store, origin, inputs.name_of, progress):
         with store.write():
             bulk.insert(store, f"INSERT INTO {target}", page)
         rows += len(page)
-        progress(ADDRESSES.name, "writing", rows)
-    progress(ADDRESSES.name, "indexing", rows)
+        progress(_NAME, "writing", rows)
+    report = partial(progress, _NAME, "indexing", rows)
     for name, definition in _INDEXES.items():
-        outputs.index(ADDRESSES.name, name, definition)
+        report()
+        outputs.index(_NAME, name, definition)
     for name, definition in DEFINITIONS.items():
         outputs.create_from_sql(name, definition)
     for name, definition in _INDEXES.items():
@@ -56,14 +62,14 @@ def build(
     for page in bare_entrances(store, origin, streams, name_of):
         with store.write():
             bulk.insert(store, f"INSERT INTO {name_of(BARE)}", page)
-    _index_streets(store, Indexer(store, origin, name_of))
+    _index_streets(store, Indexer(store, origin, name_of), report)
     for name, definition in STREET_INDEXES.items():
         outputs.index(STREETS, name, definition)
     note_references(store, streams, origin.inputs, name_of)
     for name, definition in former.INDEXES.items():
         outputs.index(FORMER, name, definition)
     former.add(store, former.all_names(store, origin, streams, name_of), name_of)
-    progress(ADDRESSES.name, "wrote", rows)
+    progress(_NAME, "wrote", rows)
 
 
 def bare_entrances(
@@ -80,60 +86,70 @@ def bare_entrances(
         yield list(finish(store.execute(query, [as_json(ids[start : start + PAGE])]).fetchall()))
 
 
-def _index_streets(store: Database, indexer: Indexer) -> None:
-    places = indexer.places()
-    for start in range(0, len(places), _STREETS_PER_PIECE):
-        surveys = list(map(indexer.survey, places[start : start + _STREETS_PER_PIECE]))
+def _index_streets(store: Database, indexer: Indexer, report: Callable[[], None]) -> None:
+    surveys = indexer.surveys()
+    while True:
+        with store.read():
+            piece = list(islice(surveys, _STREETS_PER_PIECE))
+        if not piece:
+            return
         with store.write():
-            for street, entrances in surveys:
+            for street, entrances in piece:
                 indexer.add(street, entrances)
+        report()
 
 
 def count_addresses(store: Database, municipalities: Collection[str] = ()) -> int:
     where = "WHERE municipality_code IN (SELECT value FROM json_each(?))" if municipalities else ""
     parameters = [as_json(list(municipalities))] if municipalities else []
     query = f"SELECT count(*) FROM addresses {where}"
-    return int(store.value(query, parameters)) if store.exists(ADDRESSES.name) else 0
+    return int(store.value(query, parameters)) if store.exists(_NAME) else 0
 
 
 def count_dangling(store: Database) -> int | None:
     """The addresses that lack a part because a reference leads nowhere."""
-    if not store.exists(ADDRESSES.name):
+    if not store.exists(_NAME):
         return None
     return int(store.value(f"SELECT count(*) FROM addresses WHERE {DANGLING}"))
 
 
-_CACHE_KIB = 16 << 10  # the copies of the smaller tables fit
-
-
 def derive(
-    store: Database, origin: Origin, name_of: Callable[[str], str]
+    store: Database, origin: Origin, name_of: Callable[[str], str], progress: Progress = no_progress
 ) -> Iterator[list[Address]]:
-    """A page at a time. No query stays open between pages."""
+    """A page at a time, in the order of their ids. No query stays open between pages."""
     store.execute(f"PRAGMA temp.cache_size = -{_CACHE_KIB}")
     store.value("PRAGMA temp.secure_delete = OFF")  # dropping the copies would write them again
-    copies = {
-        name: _narrow_copy(store, name, name_of(name), needs)
-        for name, needs in origin.inputs.items()
-        if name != origin.root
-    }
-    where = f"{{id}} > ? ORDER BY {{id}} LIMIT {PAGE}"
-    query, after = origin.select(where, lambda name: copies.get(name) or name_of(name)), ""
-    while joined := store.execute(query, [after]).fetchall():
-        store.check_stop()
-        after = joined[-1][0]
-        yield list(finish(joined))
-    for copy in copies.values():
-        store.execute(f"DROP TABLE {copy}")
+    with ExitStack() as held:
+        with ExitStack() as copies, store.interruptible(lambda: progress(_NAME, "joining", 0)):
+            tables = {
+                name: copies.enter_context(_narrow_copy(store, name, name_of(name), needs))
+                for name, needs in origin.inputs.items()
+                if name != origin.root
+            }
+            tables[origin.root] = copies.enter_context(_by_entrance(store, origin, name_of))
+            join = origin.select("1 ORDER BY {id}", tables.__getitem__)
+            joined = held.enter_context(store.temporary("joined", f"CREATE TABLE {{}} AS {join}"))
+        for page in store.pages(joined, PAGE):
+            yield list(finish(page))
 
 
-def _narrow_copy(store: Database, name: str, source: str, needs: Input) -> str:
+def _by_entrance(
+    store: Database, origin: Origin, name_of: Callable[[str], str]
+) -> AbstractContextManager[str]:
+    """Ids are random. Sorting twice takes half as long as looking up each address's entrance."""
+    needs, (_, entrance) = origin.inputs[origin.root], origin.inputs[origin.entrances].referrer
+    columns = ", ".join(f"t.{quote(column)}" for column in (*needs.found_by, *needs.reads))
+    rows = f"SELECT {columns} FROM {name_of(origin.root)} AS t ORDER BY +t.{entrance}"
+    return store.temporary("by_entrance", f"CREATE TABLE {{}} AS {rows}")
+
+
+@contextmanager
+def _narrow_copy(store: Database, name: str, source: str, needs: Input) -> Iterator[str]:
     """The columns that the join reads, stored in the order of those that it looks up by.
 
     A lookup then reads one page and not two, and the smaller tables fit in the cache.
     """
-    store.check_stop()
-    copy, columns = f"temp.{quote(f'spejl_narrow_{name}')}", (*needs.found_by, *needs.reads)
+    columns = (*needs.found_by, *needs.reads)
     declared = store.execute(f"PRAGMA table_info({source.removeprefix('temp.')})")
     types = {fold(column): kind for _, column, kind, *_ in declared}
     typed = ", ".join(f"{quote(column)} {types.get(fold(column), '')}" for column in columns)
@@ -141,11 +157,11 @@ def _narrow_copy(store: Database, name: str, source: str, needs: Input) -> str:
     # Qualified, since SQLite takes a quoted name that is no column for a string.
     values = [f"t.{quote(column)}" for column in columns]
     found_by = values[: len(needs.found_by)]
-    store.execute(f"DROP TABLE IF EXISTS {copy}")
-    store.execute(f"CREATE TABLE {copy} ({typed}, place, PRIMARY KEY ({key})) WITHOUT ROWID")
-    store.execute(
-        f"INSERT INTO {copy} SELECT {', '.join(values)}, t._rowid_ FROM {source} AS t"
-        f" WHERE {' AND '.join(f'{value} IS NOT NULL' for value in found_by)}"
-        f" ORDER BY {', '.join(found_by)}"
-    )
-    return copy
+    definition = f"CREATE TABLE {{}} ({typed}, place, PRIMARY KEY ({key})) WITHOUT ROWID"
+    with store.temporary(f"narrow_{name}", definition) as copy:
+        store.execute(
+            f"INSERT INTO {copy} SELECT {', '.join(values)}, t._rowid_ FROM {source} AS t"
+            f" WHERE {' AND '.join(f'{value} IS NOT NULL' for value in found_by)}"
+            f" ORDER BY {', '.join(found_by)}"
+        )
+        yield copy

@@ -1,9 +1,12 @@
 """The indexes behind search, match and near: of streets and entrances, not of every address."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from store.addresses.rows import ADDRESSES, BARE, Address
+from store.addresses.rows import ADDRESSES, BARE, PAGE, Address
 from store.addresses.spelling import ABBREVIATIONS, literal_key, name_key, tokens
 from store.addresses.table.origins import Origin
 from store.sqlite.connection import Database
@@ -53,6 +56,11 @@ class Street(NamedTuple):
         return f"{self.street}, {place}", _searchable(street), _searchable(place)
 
 
+Survey = tuple[Street | None, set[Entrance]]
+"""What the indexes should hold for one street in one postcode."""
+_SURVEYED = "access_id, lat, lon, city, locality, municipality_code, road_code, street, postcode"
+
+
 def everywhere(name_of: Callable[[str], str] = quote) -> str:
     """SQL for the addresses together with the entrances that have none."""
     columns = ", ".join(Address._fields)
@@ -77,17 +85,18 @@ class Indexer:
         self._addresses = everywhere(name_of)
         self._short_name = origin.short_name_query(store, name_of)
 
-    def places(self) -> list[Place]:
-        query = " UNION ".join(f"SELECT DISTINCT street, postcode FROM {t}" for t in self._tables)
-        return self._store.execute(query).fetchall()
+    def surveys(self) -> Iterator[Survey]:
+        """What the indexes should hold. Neighbours come together, which suits the R*Tree."""
+        # The + has SQLite read the table in its own order and sort, not hop about by an index.
+        rows = f"SELECT {_SURVEYED} FROM {self._addresses} ORDER BY +postcode, +street"
+        with ExitStack() as held:
+            with self._store.interruptible():
+                copy = self._store.temporary("surveyed", f"CREATE TABLE {{}} AS {rows}")
+                pages = self._store.pages(held.enter_context(copy), PAGE)
+            for place, of_place in groupby(chain.from_iterable(pages), key=itemgetter(7, 8)):
+                yield self._survey(place, list(of_place))
 
-    def survey(self, place: Place) -> tuple[Street | None, set[Entrance]]:
-        """What the indexes should hold for one street in one postcode."""
-        rows = self._store.execute(
-            "SELECT access_id, lat, lon, city, locality, municipality_code, road_code"
-            f" FROM {self._addresses} WHERE street IS ? AND postcode IS ?",
-            place,
-        ).fetchall()
+    def _survey(self, place: Place, rows: list[Any]) -> Survey:
         entrances = {row[:3] for row in rows if row[1] is not None}
         name, postcode = place
         if not (rows and name):
@@ -119,7 +128,8 @@ class Indexer:
             f"SELECT * FROM {self._streets} WHERE key = ? AND street = ? AND postcode IS ?",
             [name_key(place[0]), *place],
         ).fetchone()
-        street, _ = self.survey(place)
+        query = f"SELECT {_SURVEYED} FROM {self._addresses} WHERE street IS ? AND postcode IS ?"
+        street, _ = self._survey(place, self._store.execute(query, place).fetchall())
         if stored and stored[1:] == street:
             return
         if stored:
@@ -146,7 +156,7 @@ class Indexer:
 
     def faults(self) -> Iterator[str]:
         """Where the indexes differ from `addresses`."""
-        expected = set(filter(None, (self.survey(place)[0] for place in self.places())))
+        expected = {street for street, _ in self.surveys() if street}
         stored = self._store.execute(
             f"SELECT s.*, w.* FROM {self._streets} AS s LEFT JOIN {self._words} AS w"
             " ON w.rowid = id"
@@ -173,6 +183,6 @@ class Indexer:
     def _short_names(self, rows: list[Any]) -> set[str]:
         if self._short_name is None:
             return set()
-        one_per_road = {row[5:]: row[0] for row in sorted(rows, key=lambda row: row[0])}
+        one_per_road = {row[5:7]: row[0] for row in sorted(rows, key=itemgetter(0))}
         found = (self._store.value(self._short_name, [id_]) for id_ in one_per_road.values())
         return set(filter(None, found))
