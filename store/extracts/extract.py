@@ -4,7 +4,7 @@ It needs no database, so another process can make it while this one writes.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, groupby, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,7 @@ from store.tables import MOST_COLUMNS, Key, Names, Row, Table, as_json, fits_int
 
 Settle = Callable[[Iterator[Row]], Row | None]
 """From the rows that have one key, in the order in which they were added, to the one to keep."""
-Amend = Callable[[Key, str], str]
+Amend = Callable[[Key, bytes], bytes]
 """May alter the fields of a row that needs no settling."""
 
 _REPORT_EVERY = 10_000
@@ -34,7 +34,7 @@ class Extract:
         self.names: Names = ()
         self._count = 0
         # A key, its row's width or 0 if that is in doubt, and its fields.
-        self._sorter = Sorter[tuple[Key, int, str]](folder)
+        self._sorter = Sorter[tuple[Key, int, bytes]](folder)
 
     def __enter__(self) -> Self:
         return self
@@ -67,19 +67,21 @@ class Extract:
     def _settled(self, settle: Settle, amend: Amend | None) -> Iterator[tuple[Key, str]]:
         full_width = len(self.names)
         for key, items in groupby(self._sorter, key=itemgetter(0)):
-            start = list(islice(items, 2))
-            if len(start) == 1 and start[0][1] == full_width:
-                yield key, amend(key, start[0][2]) if amend else start[0][2]
-            elif row := settle(self._row(item[2]) for item in chain(start, items)):
+            first, second = next(items), next(items, None)  # noqa: B031
+            if not second and first[1] == full_width:
+                yield key, (amend(key, first[2]) if amend else first[2]).decode()
+                continue
+            every = chain([first, second] if second else [first], items)  # noqa: B031
+            if row := settle(self._row(fields) for _, _, fields in every):
                 yield key, as_json([row.get(name) for name in self.names])
 
-    def _row(self, fields: str) -> Row:
+    def _row(self, fields: bytes) -> Row:
         values = chain(msgspec.json.decode(fields), repeat(None))
         return dict(zip(self.names, values, strict=False))
 
-    def _encoded(self, chunk: RowChunk) -> Iterator[tuple[Key, int, str]]:
+    def _encoded(self, chunk: RowChunk) -> Iterator[tuple[Key, int, bytes]]:
         values = self._aligned(chunk)
-        fields = _encoder.encode_lines(values).decode().split("\n")
+        fields = _encoder.encode_lines(values).split(b"\n")
         width = 0 if chunk.needs_resolving else len(self.names)
         before, self._count = self._count, self._count + len(values)
         if before // _REPORT_EVERY < self._count // _REPORT_EVERY:

@@ -1,12 +1,11 @@
 """One entity's files of a step, as its objects in key order."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cache, partial
-from itertools import compress, count, repeat
-from operator import itemgetter, not_
+from datetime import UTC, datetime
+from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +13,20 @@ import msgspec
 
 from daemon.sources.datafordeler.downloads import Unusable, rows_in
 from daemon.sources.datafordeler.model import ID, Entity
-from daemon.sources.datafordeler.periods import (
-    digest,
-    holds_for_good,
-    is_over,
-    pending_row,
-    resolve,
-)
+from daemon.sources.datafordeler.periods import digests, pending_row, resolve
 from daemon.sources.datafordeler.rows import Columns, Normaliser
 from daemon.sources.datafordeler.service import File
 from daemon.sources.http import MalformedReply
 from store.addresses.periods import ALWAYS, EARLIER, NEVER, Period, encoded, sortable
 from store.extracts.chunks import Progress, RowChunk, SortedChunk
-from store.extracts.extract import Extract
+from store.extracts.extract import Amend, Extract
 from store.extracts.sorter import Sorter
-from store.tables import Key, Names, Row, as_json
+from store.tables import Names, Row
 
-_Item = tuple[str, str, int, list[Any], str]
-"""An id, and its period's start, digest, kept values and end."""
-_ENDED_HELD = 50_000
+_Item = tuple[str, int, bytes]
+"""An id, its period's digest, and that period's start, end and kept values."""
+_LAST: _Item = "", 0, b""
+_ENDED_HELD = 40_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,8 @@ class EntityFiles:
 
         ended = _Ended(self.entity, self.folder)
         with closing(ended), self._extract(progress, ended) as extract:
-            yield from extract.pieces(settle, partial(ended.amend, extract.names))
+            amend = ended.amender(extract.names) if EARLIER in extract.names else None
+            yield from extract.pieces(settle, amend)
         yield pending
 
     def as_delta(self, progress: Progress) -> Iterator[tuple[str, list[Row]]]:
@@ -82,20 +77,22 @@ class EntityFiles:
 
     def _sifted(self, columns: Columns, ended: "_Ended | None") -> Iterator[RowChunk]:
         """Nearly all of a total's rows hold for good or are over, and need no second look."""
-        names, rows = tuple(columns), list(zip(*columns.values(), strict=True))
-        closed, start, end = (columns[n] for n in ("registreringTil", "virkningFra", "virkningTil"))
-        for_good = list(map(holds_for_good, closed, start, end, repeat(self.now)))
-        yield RowChunk(names, list(compress(rows, for_good)))
-        # In a delta, a row that is over is the news that it is.
-        others, over = [], []
-        for n in compress(count(), map(not_, for_good)):
-            if not (ended and is_over(closed[n], end[n], self.now)):
-                others.append(rows[n])
-            elif closed[n] is None:
-                over.append(rows[n])
+        names, rows = tuple(columns), zip(*columns.values(), strict=True)
+        times = (columns[name] for name in ("registreringTil", "virkningFra", "virkningTil"))
+        past = f"{self.now.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"  # UTC text below it is in the past
+        for_good, others = [], []
+        over: list[tuple[Any, ...]] = []
+        for row, closed, start, end in zip(rows, *times, strict=True):
+            if not (closed or end) and (start is None or start < past):
+                for_good.append(row)
+            elif not ended:  # in a delta, a row that is over is the news that it is
+                others.append(row)
+            elif not closed:
+                (over if end and end < past else others).append(row)
+        yield RowChunk(names, for_good)
+        yield RowChunk(names, others, needs_resolving=True)
         if ended:
             ended.add(names, over)
-        yield RowChunk(names, others, needs_resolving=True)
 
 
 class _Ended:
@@ -106,51 +103,54 @@ class _Ended:
         self._kept = entity.kept or ()
         self._sorter = Sorter[_Item](folder)
         self._held: list[_Item] = []
-        self._reader_for = cache(self._reader)
+        self._pickers_for = cache(self._pickers)
         self._sorted: Iterator[_Item] | None = None
-        self._next: _Item | None = None
+        self._next = _LAST
 
     def close(self) -> None:
         self._sorter.close()
 
-    def add(self, names: Names, rows: Iterable[Sequence[Any]]) -> None:
+    def add(self, names: Names, rows: Sequence[Sequence[Any]]) -> None:
         if self._entity.kept is not None:
-            self._held += map(self._reader_for(names), rows)
+            id_, own, period = self._pickers_for(names)
+            packed = map(msgspec.msgpack.encode, map(period, rows))
+            self._held += zip(map(id_, rows), digests(map(own, rows)), packed, strict=True)
             if len(self._held) >= _ENDED_HELD:
                 self._sorter.add(self._held)
                 self._held = []
 
-    def take(self, id_: Key) -> list[Period]:
+    def take(self, id_: str) -> list[Period]:
         """Ask in key order, once all have been added."""
         if self._sorted is None:
             self._sorter.add(self._held)
-            self._sorted = iter(self._sorter)
-            self._next = next(self._sorted, None)
-        found = []
-        while self._next and self._next[0] <= str(id_):
-            if self._next[0] == id_:
-                found.append(self._period(self._next))
-            self._next = next(self._sorted, None)
-        return sorted(found, key=itemgetter(0))
+            self._sorted, self._held = iter(self._sorter), []
+            self._next = next(self._sorted, _LAST)
+        found, item = [], self._next
+        while item[0] <= id_ and item is not _LAST:
+            if item[0] == id_:
+                found.append(self._period(msgspec.msgpack.decode(item[2]), item[1]))
+            item = next(self._sorted, _LAST)
+        self._next = item
+        return sorted(found, key=itemgetter(0)) if len(found) > 1 else found
 
-    def amend(self, names: Names, id_: Key, fields: str) -> str:
-        """The fields of an object's only other row, with its `earlier` filled in."""
-        if not (periods := self.take(id_)):
-            return fields
-        values = msgspec.json.decode(fields)
-        own = self._period(self._reader_for(names)(values))
-        values[names.index(EARLIER)] = encoded(periods, own)
-        return as_json(values)
+    def amender(self, names: Names) -> Amend:
+        """It fills in `earlier` in the fields of an object's only other row."""
+        (_, own, period), place = self._pickers(names), names.index(EARLIER)
 
-    def _period(self, item: _Item) -> Period:
-        _, start, of_all, kept, end = item
-        return Period(start, end, dict(zip(self._kept, kept, strict=True)), of_all)
+        def amend(id_: Any, fields: bytes) -> bytes:
+            if not (periods := self.take(id_)):
+                return fields
+            values = msgspec.json.decode(fields)
+            values[place] = encoded(periods, self._period(period(values), *digests([own(values)])))
+            return msgspec.json.encode(values)
 
-    def _reader(self, names: Names) -> Callable[[Sequence[Any]], _Item]:
-        """From a row's values to what is kept of its period."""
-        id_, start, end = map(names.index, (ID, "virkningFra", "virkningTil"))
-        own, kept = itemgetter(*map(names.index, self._entity.own)), [*map(names.index, self._kept)]
-        return lambda row: (
-            *(row[id_], sortable(row[start], ALWAYS), digest(own(row))),
-            *([row[place] for place in kept], sortable(row[end], NEVER)),
-        )
+        return amend
+
+    def _period(self, values: Sequence[Any], digest: int) -> Period:
+        kept = dict(zip(self._kept, values[2:]))  # noqa: B905
+        return Period(sortable(values[0], ALWAYS), sortable(values[1], NEVER), kept, digest)
+
+    def _pickers(self, names: Names) -> list[Callable[[Sequence[Any]], Any]]:
+        """From a row's values to its id, to its own fields, and to what is kept of its period."""
+        wanted = (ID,), self._entity.own, ("virkningFra", "virkningTil", *self._kept)
+        return [itemgetter(*map(names.index, some)) for some in wanted]

@@ -1,6 +1,6 @@
 """From an object's bitemporal rows to the one that holds now, and when that will change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
 from typing import NamedTuple
@@ -31,20 +31,6 @@ class Timeline(NamedTuple):
     due: datetime | None
 
 
-def is_over(registered_until: str | None, effective_until: str | None, now: datetime) -> bool:
-    """Superseded in the register, or past the end of its effect."""
-    if registered_until is not None:
-        return True
-    return effective_until is not None and instant(effective_until) <= now
-
-
-def holds_for_good(
-    registered_until: str | None, start: str | None, end: str | None, now: datetime
-) -> bool:
-    """If so, and it is an object's only row, there is nothing to resolve."""
-    return not (registered_until or end) and (start is None or instant(start) <= now)
-
-
 def resolve(
     rows: Sequence[Row], now: datetime, entity: Entity | None = None, known: Sequence[Period] = ()
 ) -> Timeline:
@@ -53,7 +39,7 @@ def resolve(
     The current row gets what the entity keeps of its ended periods, those in `known` included.
     """
     registered = _registered(rows)
-    alive = [row for row in registered if not is_over(None, row["virkningTil"], now)]
+    alive = [r for r in registered if r["virkningTil"] is None or instant(r["virkningTil"]) > now]
     current = next((row for row in reversed(alive) if _start(row, "virkningFra") <= now), None)
     bounds = (instant(row[b]) for row in alive for b in ("virkningFra", "virkningTil") if row[b])
     due = min((bound for bound in bounds if bound > now), default=None)
@@ -74,11 +60,11 @@ def resolve(
 def period_of(row: Row, entity: Entity) -> Period:
     span = sortable(row["virkningFra"], ALWAYS), sortable(row["virkningTil"], NEVER)
     kept = {name: row.get(name) for name in entity.kept or ()}
-    return Period(*span, kept, digest([*map(row.get, entity.own)]))
+    return Period(*span, kept, *digests([[*map(row.get, entity.own)]]))
 
 
-def digest(values: Sequence[object]) -> int:
-    return hash(msgspec.json.encode(values))
+def digests(rows: Iterable[Sequence[object]]) -> Iterator[int]:
+    return map(hash, map(msgspec.json.encode, rows))
 
 
 def _registered(rows: Sequence[Row]) -> list[Row]:

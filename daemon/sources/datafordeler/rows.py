@@ -9,6 +9,8 @@ from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from daemon.sources.datafordeler.model import ID, PERIOD, Entity
 from daemon.sources.http import MalformedReply
 from store.extracts.chunks import RowChunk
@@ -53,10 +55,8 @@ def utc_text(text: str | None) -> str | None:
         return None
     if text.startswith("0001"):
         return "0001-01-01T00:00:00Z"  # with an offset, it would lie before the calendar
-    moment = instant(text)
-    is_plain = len(text) == 27 and moment.tzinfo is UTC and text[10::9] == "T." and text[26] == "Z"
-    spelled = text if is_plain else moment.astimezone(UTC).isoformat(timespec="microseconds")
-    return f"{spelled[:26].rstrip('0').rstrip('.')}Z"
+    spelled: str = msgspec.to_builtins(instant(text).astimezone(UTC))
+    return spelled if spelled[-2] != "0" or len(spelled) == 20 else f"{spelled.rstrip('0Z')}Z"
 
 
 def not_compared(columns: Iterable[str]) -> frozenset[str]:
@@ -117,7 +117,7 @@ def _ids(column: Column) -> Column:
 
 def _times(name: str, column: Column, ids: Column) -> Column:
     with suppress(*_NOT_A_TIME):
-        return list(map(utc_text, column))
+        return column if column.count(None) == len(column) else list(map(utc_text, column))
     respelled = []
     for id_, value in zip(ids, column, strict=True):
         try:
