@@ -10,7 +10,7 @@ from store.tables import Key, Names, Row
 Item = TypeVar("Item", bound=tuple[Any, ...])
 
 # What one transaction of a long job holds. It bounds memory, the WAL and other writers' wait.
-PIECE_BYTES = 8 << 20
+PIECE_BYTES = 4 << 20
 ROW_OVERHEAD = 200
 _CHUNK_ROWS = 200
 

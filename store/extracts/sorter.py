@@ -13,8 +13,8 @@ import msgspec
 
 from store.extracts.chunks import Item, pieces
 
-RUN_BYTES = 16 << 20
-BLOCK_BYTES = 32 << 10  # a merge holds one block of each run
+RUN_BYTES = 12 << 20
+BLOCK_BYTES = 16 << 10  # a merge holds one block of each run
 
 _first = itemgetter(0)
 _decode_block = msgspec.msgpack.Decoder(list[tuple[Any, ...]]).decode

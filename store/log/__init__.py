@@ -295,9 +295,9 @@ class Layouts:
         (names, tail), values = self._layout(layout), msgspec.json.decode(fields)
         return dict(zip(names, values + tail if len(values) < len(names) else values, strict=True))
 
-    def whole(self, layout: int, rows: Iterable[list[Any]]) -> Iterable[list[Any]]:
-        names, tail = self._layout(layout)
-        return (row + tail if len(row) < len(names) else row for row in rows) if tail else rows
+    def tail(self, layout: int) -> list[Any]:
+        """The values that an entry ends with, if it has fewer than its layout has names."""
+        return self._layout(layout)[1]
 
     def trimmed(self, layout: int, fields: Sequence[str]) -> Sequence[str]:
         """Without the layout's tail, in those that end with it."""

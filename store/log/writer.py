@@ -22,7 +22,7 @@ _COLUMNS = "stream", "key", "layout", "operation", "version", "sequence", "occur
 
 # Events come in no order of key, so each write of them rewrites pages all over the key index.
 # Long runs in key order, and few commits, rewrite a page seldom.
-_PIECES_IN_RUN = 6
+_PIECES_IN_RUN = 12
 _RUNS_IN_TRANSACTION = 4
 _TXID_EPOCH = 1_767_225_600  # 2026
 _LAST_TXID_SECOND = 1 << 30  # clients keep a txid in 32 bits, whatever our clock says
@@ -163,15 +163,10 @@ class DraftWriter:
         ids: Sequence[int],
         rows: Iterable[tuple[Any, ...]],
     ) -> None:
-        """What all the entries share is said once, which spares binding it for each."""
-        constants = "".join(", NULL" if v is None else f", {v:d}" for v in shared.values())
         # OR FAIL spares each statement a journal; an error rolls all back anyway.
-        head = (
-            f"INSERT OR FAIL INTO log_entries ({', '.join(['id', *columns, *shared])})"
-            f" SELECT *{constants} FROM ("
-        )
+        head = f"INSERT OR FAIL INTO log_entries ({', '.join(['id', *columns, *shared])})"
         with self._store.write():
-            bulk.insert(self._store, head, map(add, zip(ids), rows), ")")
+            bulk.insert(self._store, head, map(add, zip(ids), rows), shared=[*shared.values()])
             self._reserve_positions(self._written + len(ids))
         self._written += len(ids)
 

@@ -3,20 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import msgspec
 
 from store import log
 from store.errors import StoreError
-from store.extracts.chunks import SortedChunk, pieces
+from store.extracts.chunks import pieces
 from store.log import Layouts, Stream
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import DELETE, Entry, Key, Row, Table, fold, quote, quote_all
 
-_DECODED_AT_ONCE = 500
+_DECODED_AT_ONCE = 2000
 
 
 class Projector:
@@ -41,14 +40,19 @@ class Projector:
                 f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted)
             )
         for layout, texts in by_layout.items():
-            head = f"INSERT INTO {target} ({quote_all(self._layouts.names(layout))})"
-            rows = self._layouts.whole(layout, _decoded(texts))
-            bulk.insert(self._store, head, rows, _on_conflict(table))
+            self._write(f"INSERT INTO {target}", layout, texts, _on_conflict(table))
 
-    def insert(self, target: str, piece: SortedChunk) -> None:
+    def insert(self, target: str, layout: int, fields: Sequence[str]) -> None:
         """A shorter way than `apply`, for rows whose keys the table does not have."""
-        head = f"INSERT OR FAIL INTO {target} ({quote_all(piece.names)})"
-        bulk.insert(self._store, head, _decoded(piece.fields))
+        self._write(f"INSERT OR FAIL INTO {target}", layout, fields)
+
+    def _write(self, verb: str, layout: int, fields: Sequence[str], conflict: str = "") -> None:
+        names, tail = self._layouts.names(layout), self._layouts.tail(layout)
+        head = f"{verb} ({quote_all(names)})"
+        for rows in _decoded(fields):
+            short = [row for row in rows if len(row) < len(names)]
+            bulk.insert(self._store, head, short, conflict, shared=tail)
+            bulk.insert(self._store, head, (r for r in rows if len(r) == len(names)), conflict)
 
     def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
         """Bring the live tables of `streams` up to date with a draft's entries."""
@@ -112,10 +116,10 @@ def keys_up_to(store: Database, table: Table, column: str, limit: Any) -> list[d
     return [dict(zip(table.key, key, strict=True)) for key in store.execute(query, [limit])]
 
 
-def _decoded(fields: Sequence[str]) -> Iterator[list[Any]]:
+def _decoded(fields: Sequence[str]) -> Iterator[list[list[Any]]]:
     starts = range(0, len(fields), _DECODED_AT_ONCE)
     arrays = (f"[{','.join(fields[start : start + _DECODED_AT_ONCE])}]" for start in starts)
-    return chain.from_iterable(map(msgspec.json.decode, arrays))
+    return map(msgspec.json.decode, arrays)
 
 
 def _on_conflict(table: Table) -> str:

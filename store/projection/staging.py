@@ -1,11 +1,11 @@
 """Tables built out of sight, piece by piece, and then swapped in by one small write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from store import log
 from store.errors import StoreError
-from store.extracts.chunks import Progress, SortedChunk
+from store.extracts.chunks import Progress
 from store.log import Stream, drafts
 from store.projection.projector import Projector, live_columns
 from store.sqlite.connection import Database
@@ -39,11 +39,11 @@ class StagingTables:
         progress(table.name, "wrote", rows)
         return rows
 
-    def add(self, table: Table, piece: SortedChunk) -> None:
+    def add(self, table: Table, layout: int, fields: Sequence[str]) -> None:
         """Build a table from the pieces of its first load, as they are logged."""
         if table.name not in self.tables:
             self.create(table)
-        Projector(self._store).insert(self.name_of(table.name), piece)
+        Projector(self._store).insert(self.name_of(table.name), layout, fields)
 
     def create_from_sql(self, name: str, definition: str) -> None:
         """For a search index. `{}` in the definition stands for its name."""

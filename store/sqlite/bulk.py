@@ -16,20 +16,31 @@ _ROWS_PER_STATEMENT = 100
 _MOST_VALUES = 32_766
 
 
-def insert(store: Database, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
-    """Run `head VALUES (...), (...) tail` over rows that are equally wide."""
+def insert(
+    store: Database,
+    head: str,
+    rows: Iterable[Sequence[Any]],
+    tail: str = "",
+    shared: Sequence[Any] = (),
+) -> None:
+    """Run `head VALUES (...), (...) tail` over rows that are equally wide.
+
+    Every row ends with the `shared` values. Binding takes most of the time, and these spare it.
+    """
     rows = iter(rows)
     if not (some := list(islice(rows, 1))):
         return
+    if shared:
+        head, tail = f"{head} SELECT *{', ?' * len(shared)} FROM (", f") WHERE true {tail}"
     one = f"({','.join('?' * len(some[0]))})"
-    size = max(1, min(_ROWS_PER_STATEMENT, _MOST_VALUES // len(some[0])))
+    size = max(1, min(_ROWS_PER_STATEMENT, (_MOST_VALUES - len(shared)) // len(some[0])))
     many = f"{head} VALUES {','.join([one] * size)} {tail}"
     some += islice(rows, size - 1)
     while len(some) == size:
-        _execute(store, many, reduce(iadd, some, []))
+        _execute(store, many, reduce(iadd, some, [*shared]))
         some = list(islice(rows, size))
     for row in some:
-        _execute(store, f"{head} VALUES {one} {tail}", row)
+        _execute(store, f"{head} VALUES {one} {tail}", [*shared, *row])
 
 
 def _execute(store: Database, sql: str, values: Sequence[Any]) -> None:

@@ -152,7 +152,7 @@ class StreamWriter:
             with self._store.write():
                 trimmed = self._layouts.trimmed(layout, piece.fields)
                 self._draft.insert(self.stream.id, version, layout, piece._replace(fields=trimmed))
-                staging.add(self.stream.table, piece)
+                staging.add(self.stream.table, layout, trimmed)
             self.tally.inserted += len(piece.keys)
             self._report(self.stream.table.name, "writing", self.tally.inserted)
 
