@@ -1,7 +1,10 @@
 """Keeping `addresses` and its indexes true in the transaction that changes its inputs."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import compress
+from operator import ne
 from typing import Any
 
 from store.addresses.periods import EARLIER
@@ -17,9 +20,6 @@ from store.sqlite.connection import Database
 from store.tables import Row, quote
 
 _COLUMNS = ", ".join(Address._fields)
-_OVERWRITE = "ON CONFLICT (id) DO UPDATE SET " + ", ".join(
-    f"{name} = excluded.{name}" for name in Address._fields[1:]
-)
 _IDS = "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID"
 _OF_STREET = "street", "postcode", "city", "locality", "municipality_code", "road_code"
 _SPOT = "access_id", "lat", "lon"
@@ -119,13 +119,23 @@ class _Update:
             joined = finish(store.execute(join, [after]).fetchall())
             pairs = [(before, a) for a in joined if (before := old.pop(a.id, None)) != a]
             store.connection.executemany(f"DELETE FROM {table} WHERE id = ?", zip(old))
-            bulk.insert(
-                store, f"INSERT INTO {table} ({_COLUMNS})", (a for _, a in pairs), _OVERWRITE
-            )
+            self._update_rows(table, [(before, a) for before, a in pairs if before])
+            new = (address for before, address in pairs if not before)
+            bulk.insert(store, f"INSERT INTO {table} ({_COLUMNS})", new)
             for before, address in (*((gone, None) for gone in old.values()), *pairs):
                 changed(before and before._asdict(), address and address._asdict())
             self._index_page()
             after = last
+
+    def _update_rows(self, table: str, pairs: Iterable[tuple[Address, Address]]) -> None:
+        """SQLite rewrites the indexes of every column that is set, even to the same value."""
+        by_columns = defaultdict(list)
+        for old, new in pairs:
+            differs = tuple(map(ne, old, new))
+            by_columns[differs].append([*compress(new, differs), new.id])
+        for differs, values in by_columns.items():
+            changes = ", ".join(f"{name} = ?" for name in compress(Address._fields, differs))
+            self._store.connection.executemany(f"UPDATE {table} SET {changes} WHERE id = ?", values)
 
     def _index_page(self) -> None:
         # Old spots first: a spot that moved by a hair has the same box in the index.

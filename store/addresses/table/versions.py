@@ -1,12 +1,12 @@
 """What an address or an entrance has been called over time, from DAR's ended periods."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from store.addresses.periods import ALWAYS, KEPT, NEVER, Period, periods_of
+from store.addresses.periods import ALWAYS, EARLIER, KEPT, NEVER, Period, periods_of
 from store.sqlite.connection import Database
-from store.tables import Row, quote
+from store.tables import Row, quote, quote_all
 
 LIVE, RETIRED = ("2", "3"), ("4", "5")
 
@@ -47,6 +47,7 @@ class Versions:
         self._store = store
         self._name_of = name_of
         self._remembered = lru_cache(maxsize=20_000)(self._periods)
+        self._query_of = cache(self._query)
 
     def of_address(self, id_: str) -> list[Version]:
         """Oldest first."""
@@ -74,12 +75,16 @@ class Versions:
             yield from parts
 
     def _periods(self, table: str, id_: str | None) -> list[Period]:
-        rows = self._store.execute(
-            f"SELECT * FROM {self._name_of(table)} WHERE id_lokalId = ?", [id_]
-        )
-        names = [column[0] for column in rows.description]
-        found = (dict(zip(names, row, strict=True)) for row in rows)
+        names, query = self._query_of(table)
+        found = (dict(zip(names, row, strict=True)) for row in self._store.execute(query, [id_]))
         return [period for row in found for period in periods_of(row, KEPT[table])]
+
+    def _query(self, table: str) -> tuple[list[str], str]:
+        """Of the columns that matter, those that the table has."""
+        source, wanted = self._name_of(table), {*KEPT[table], "virkningFra", "virkningTil", EARLIER}
+        present = self._store.execute(f"SELECT * FROM {source} LIMIT 0").description
+        names = [name for name, *_ in present if name in wanted]
+        return names, f"SELECT {quote_all(names)} FROM {source} WHERE id_lokalId = ?"
 
 
 def _of_address(id_: str, own: Row) -> Row:
