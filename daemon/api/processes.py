@@ -1,6 +1,7 @@
 """Running the application on uvicorn, in one process or several."""
 
 import asyncio
+import gc
 import logging
 import socket
 import sys
@@ -112,4 +113,7 @@ def _worker_app(database: Path, url: str | None, log_requests: bool) -> ASGIApp:
     logging.getLogger("uvicorn.error").addFilter(lambda r: "without completing" not in str(r.msg))
     # Each row from SQLite gives up the interpreter, and a streaming thread would keep it for 5 ms.
     sys.setswitchinterval(0.0001)
-    return create_app(database, url)
+    app = create_app(database, url)
+    gc.freeze()
+    gc.set_threshold(20_000)  # pages of rows come and go by the thousand, and have no cycles
+    return app

@@ -37,6 +37,7 @@ from store.sqlite.connection import Database
 from store.tables import ColumnType, Row, Table, as_json, quote
 
 _TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL"}
+EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they are sent
 _COPIES_KIB = 12 << 10
 _DATED = "status", "virkningFra", EARLIER
 
@@ -66,6 +67,7 @@ class Entity:
         ]
         columns = {name: _TYPES.get(kind, "TEXT") for name, kind, _ in parts}
         self.table = Table(f"dawa_{self.name}", self.key, columns)
+        self._record = msgspec.defstruct(self.name, list(columns))
 
     def inputs(self, streams: Streams) -> frozenset[str]:
         return frozenset(self.sources if active_origin(streams) is DATAFORDELER else ())
@@ -108,7 +110,7 @@ class Entity:
         self, store: Database, streams: Streams, after: str, name_of: Callable[[str], str] = quote
     ) -> tuple[str, list[Row]] | None:
         """The next page of rows with its last value of `by`. One that has no ids is one page."""
-        limit = PAGE // 5 if self.key == ("id",) else -1
+        limit = EXTRACT_PAGE if self.key == ("id",) else -1
         found = self._select(store, streams, "> ?1", [after], name_of, limit)
         return (found[-1][0], self._finished(found)) if found else None
 
@@ -122,7 +124,9 @@ class Entity:
         names = {}
         with ExitStack() as held:
             for name in self.looked_up:
-                columns = ", ".join(self.sources[name].found_by + self.sources[name].reads)
+                needs = self.sources[name]
+                # `status` comes last, since SQLite would seek once for each value that is wanted.
+                columns = ", ".join([*needs.found_by, *sorted(needs.reads, key="status".__eq__)])
                 definition = f"CREATE TABLE {{}} AS SELECT {columns} FROM {name}"
                 names[name] = copy = held.enter_context(store.temporary(name, definition))
                 table = copy.removeprefix("temp.")
@@ -149,8 +153,8 @@ class Entity:
         return store.execute(f"SELECT {self.by}, {sql} LIMIT {limit}", parameters).fetchall()
 
     def _finished(self, found: list[Any]) -> list[Row]:
-        names, finish = tuple(self.table.columns), self.finish
-        rows = [dict(zip(names, finish(*values), strict=True)) for values in found]
+        record, finish, as_row = self._record, self.finish, msgspec.structs.asdict
+        rows = [as_row(record(*finish(*values))) for values in found]  # quicker than `zip`
         return rows if self.key == ("id",) else list(self._by_key(rows).values())
 
     def _by_key(self, rows: list[Row]) -> dict[str, Row]:

@@ -18,7 +18,7 @@ from store.projection.derived import feed_start
 from store.replication.entities import ENTITIES, Entity
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import DELETE, INSERT, OPERATIONS, UPDATE, Row, Table, as_json, same_row
+from store.tables import DELETE, INSERT, OPERATIONS, UPDATE, Row, Table, as_json, quote, same_row
 
 _KNOWN = {entity.name: entity for entity in ENTITIES}
 _OPERATIONS = list(OPERATIONS)
@@ -130,18 +130,20 @@ class Upstream:
 
     def _undone(self, entity: Entity, position: int, id_: str | None) -> Iterator[list[Row]]:
         """Today's rows a page at a time, with what has happened to each since then undone."""
-        store, after, is_last, copied_at = self._store, "", False, None
+        store, after, is_last, seen = self._store, "", False, None
         definition = "CREATE TABLE {} (key TEXT PRIMARY KEY, row TEXT)"
         with store.temporary("undone", definition) as undone, ExitStack() as copies:
             while not is_last:
                 with store.read():
-                    changes = feed.with_previous(store, entity.table.name, position)
-                    earlier = ((key, old and as_json(old)) for key, old, _ in changes)
-                    bulk.insert(store, f"INSERT OR IGNORE INTO {undone}", earlier)
-                    position, streams = log.head(store), log.streams(store)
-                    if not id_ and (batch := log.last_batch(store, self._source)) != copied_at:
+                    if (head := log.head(store)) != position:
+                        changes = feed.with_previous(store, entity.table.name, position)
+                        earlier = ((key, old and as_json(old)) for key, old, _ in changes)
+                        bulk.insert(store, f"INSERT OR IGNORE INTO {undone}", earlier)
+                        position = head
+                    if (batch := log.last_batch(store, self._source)) != seen:
+                        seen, streams = batch, log.streams(store)
                         copies.close()
-                        name_of, copied_at = copies.enter_context(entity.copies(store)), batch
+                        name_of = quote if id_ else copies.enter_context(entity.copies(store))
                     page = None if id_ else entity.after(store, streams, after, name_of)
                     rows = entity.among(store, streams, [id_]) if id_ else page[1] if page else []
                 is_last = not page or entity.key != ("id",)

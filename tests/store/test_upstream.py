@@ -48,6 +48,7 @@ def recorded(shared_data, spejl, datafordeler):
 
 def test_derived_from_dar_they_are_dawas_own(spejl, shared_data, recorded, monkeypatch):
     monkeypatch.setattr(entities, "PAGE", 1000)
+    monkeypatch.setattr(entities, "EXTRACT_PAGE", 200)
     spejl("sync", "--to", 1)
     with open_store(spejl.database) as store:
         upstream = Upstream(store)
@@ -73,7 +74,7 @@ def test_derived_from_dar_they_are_dawas_own(spejl, shared_data, recorded, monke
 
 
 def test_an_extract_sees_a_locality_that_came_while_it_was_read(spejl, files, monkeypatch):
-    monkeypatch.setattr(entities, "PAGE", 5)
+    monkeypatch.setattr(entities, "EXTRACT_PAGE", 1)
     spejl("sync")
     rows = made_up_rows()
     with open_store(spejl.database) as store:
