@@ -34,6 +34,7 @@ PATIENCE = 30
 """Seconds for each piece of a reply. A reply may have any number of pieces."""
 LONG_PATIENCE = 300
 _STALL_SECONDS = 1
+_SNAPSHOT_SECONDS = 0.005  # requests within so long share a transaction, and the cost of its locks
 _CACHE_MB = 64  # the streets and the upper levels of every index fit
 _LEAST_GZIPPED = 1024
 _HOST = re.compile(r"[\w.-]{1,253}(:\d{1,5})?|\[[\da-fA-F:.]+\](:\d{1,5})?", re.ASCII)
@@ -108,9 +109,10 @@ class Server:
 
     def _at_once(self, request: Request) -> Reply | None:
         register = self._register
-        register.deadline = float("inf")
         try:
-            self._begin(register, request.route)
+            if not register.is_reading:
+                asyncio.get_running_loop().call_later(_SNAPSHOT_SECONDS, register.end)
+                self._begin(register, request.route)
             register.deadline = time.monotonic() + request.route.quick_seconds
             reply = request.run(register)
             if not isinstance(reply, Many):
@@ -123,7 +125,6 @@ class Server:
             return None
         finally:
             register.deadline = float("inf")
-            register.end()
 
     def _begin(self, register: Register, route: Route) -> None:
         try:

@@ -32,12 +32,13 @@ _REFERENCES = {  # DAR's column, and DAWA's
 
 class Point(NamedTuple):
     id: str | None = None
-    x: float | None = None
-    y: float | None = None
     accuracy: str | None = None
     source: str | int | None = None
     standard: str | None = None
     changed: str | None = None
+    x: float | None = None
+    """Only of a road point. The entrance's own position is in its address."""
+    y: float | None = None
 
 
 class Entrance(NamedTuple):
@@ -121,16 +122,15 @@ class _Dar:
 
     @staticmethod
     def _entrance(row: Sequence[Any]) -> Entrance:
-        _, status, short_name, road, locality, direction, since, earlier, *point_period = row[:10]
-        own = dates(status, since, earlier)
-        changed = later(own.changed, dates(None, *point_period).changed)
-        id_, position, accuracy, source, standard, measured = row[10:16]
-        facts = accuracy or "U", POINT_SOURCES.get(source), standard, local_time(measured)
+        _, status, short_name, road, locality, direction, since, earlier = row[:8]
+        created, changed, in_force, retired = dates(status, since, earlier)
+        changed = later(changed, dates(None, row[8], row[9]).changed)
+        id_, accuracy, source, standard, measured = row[10:15]
         return Entrance(
             *(STATUS.get(status), short_name, road, locality, text_direction(direction)),
-            Dates(*map(local_time, (own.created, changed, own.in_force, own.retired))),
-            Point._make((id_, *coordinates(position), *facts)),
-            Point._make((row[16], *coordinates(row[17]), *row[18:21], local_time(row[21]))),
+            Dates._make(map(local_time, (created, changed, in_force, retired))),
+            Point(id_, accuracy or "U", POINT_SOURCES.get(source), standard, local_time(measured)),
+            Point._make((*row[15:19], local_time(row[19]), *coordinates(row[20]))),
         )
 
 
@@ -140,13 +140,13 @@ _DAR_ENTRANCES = """
 """
 _DAR_BRIEF = f"SELECT value, h.status, v.vejadresseringsnavn {_DAR_ENTRANCES}"
 _DAR_POINT = (
-    "{0}.position, {0}.oprindelse_nøjagtighedsklasse, {0}.oprindelse_kilde,"
+    "{0}.oprindelse_nøjagtighedsklasse, {0}.oprindelse_kilde,"
     " {0}.oprindelse_tekniskStandard, {0}.oprindelse_registrering"
 )
 _DAR_FULL = f"""
     SELECT value, h.status, v.vejadresseringsnavn, h.navngivenVej, s.supplerendeBynavn,
         h.husnummerretning, h.virkningFra, h.earlier, q.virkningFra, q.earlier,
-        h.adgangspunkt, {_DAR_POINT.format("q")}, h.vejpunkt, {_DAR_POINT.format("r")}
+        h.adgangspunkt, {_DAR_POINT.format("q")}, h.vejpunkt, {_DAR_POINT.format("r")}, r.position
     {_DAR_ENTRANCES}
     LEFT JOIN dar_supplerendebynavn AS s ON s.id_lokalId = h.supplerendeBynavn
     LEFT JOIN dar_adressepunkt AS q ON q.id_lokalId = h.adgangspunkt
@@ -174,7 +174,7 @@ class _Dawa:
             return {row[0]: Entrance(*row[1:]) for row in rows}
         return {
             row[0]: Entrance._make(
-                (*row[1:6], Dates(*row[6:10]), Point(*row[10:17]), Point(*row[17:]))
+                (*row[1:6], Dates(*row[6:10]), Point(*row[10:15]), Point(*row[15:]))
             )
             for row in rows
         }
@@ -198,15 +198,15 @@ class _Dawa:
         if in_full:
             own = (
                 f"navngivenvej_id supplerendebynavn_dagi_id tekstretning {self._DATES}"
-                " adgangspunktid etrs89koordinat_øst etrs89koordinat_nord nøjagtighed kilde"
-                " tekniskstandard adressepunktændringsdato vejpunkt_id"
+                " adgangspunktid nøjagtighed kilde tekniskstandard adressepunktændringsdato"
+                " vejpunkt_id"
             )
             columns.append(self._columns(self.TABLE, own))
         reference = self._register.column(self.TABLE, "vejpunkt_id")
         if in_full and self._register.column("vejpunkt", "position") != "NULL":
             tables += f" LEFT JOIN vejpunkt ON vejpunkt.id = {reference}"
-            columns += (f"position ->> '$.coordinates[{axis}]'" for axis in (0, 1))
             columns.append(self._columns("vejpunkt", "nøjagtighedsklasse kilde tekniskstandard"))
+            columns += "NULL", *(f"position ->> '$.coordinates[{axis}]'" for axis in (0, 1))
         return f"SELECT value, {', '.join(columns)} FROM {tables}"
 
     def _columns(self, table: str, names: str) -> str:

@@ -150,7 +150,7 @@ def nearest(register: Register, wanted: Filter, point: Point, in_full: bool) -> 
     if not wanted.by_road_point:
         return next(described(register, close[:1], entrances=True, in_full=in_full), None)
     found = described(register, close, entrances=True, in_full=True)
-    return min(found, key=lambda each: distance(*each.entrance.road_point[1:3]), default=None)
+    return min(found, key=lambda each: distance(*each.entrance.road_point[-2:]), default=None)
 
 
 def _candidates(register: Register, wanted: Filter, in_order: bool = True) -> Iterator[Address]:

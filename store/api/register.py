@@ -53,6 +53,10 @@ class Register:
     def is_late(self) -> bool:
         return time.monotonic() > self.deadline
 
+    @property
+    def is_reading(self) -> bool:
+        return self._is_open and self.store.connection.in_transaction
+
     def begin(self) -> None:
         """Start a transaction on the newest state of the file that is at the path now."""
         if not self._is_open or self._is_replaced():
@@ -66,7 +70,7 @@ class Register:
         """End the transaction, so that the WAL can be reset."""
         while self._cursors:
             self._cursors.pop().close()
-        if self._is_open and self.store.connection.in_transaction:
+        if self.is_reading:
             self.store.execute("ROLLBACK")  # `rollback()` would compile it each time
 
     def go_on(self) -> None:
