@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from bench.measure import SPEJL, resident_bytes, say
@@ -17,8 +18,8 @@ from store.addresses.rows import Address
 from store.open import open_store
 from tests.support.respelling import WAYS, respelled
 
-SAMPLE = 4000
-CONNECTIONS = 4
+SAMPLE = 8000
+CROWD = 4
 _WIDGET = {"type": "adresse", "multilinje": "true", "supplerendebynavn": "true", "fuzzy": ""}
 
 
@@ -27,30 +28,50 @@ def main(data: Path, scale: float) -> None:
 
 
 def measure(folder: Path) -> None:
+    """With the file in the system's cache, as on a server that has been up for a while."""
+    with (folder / "spejl.db").open("rb") as file:
+        while file.read(1 << 20):
+            pass
     with server(folder, 1) as (pid, port):
         for name, warm_up, paths in workloads(folder, 1):
             asyncio.run(fetch(port, warm_up, 1))
-            before = cpu_seconds(pid)
-            times = asyncio.run(fetch(port, paths, 1))
-            rate, p95 = (
-                len(paths) / (cpu_seconds(pid) - before),
-                statistics.quantiles(times, n=20)[-1],
-            )
-            say(name, f"{rate:,.0f} per CPU-second, 95th percentile {p95 * 1000:.1f} ms")
+            alone, crowded = load(pid, port, paths[::2], 1), load(pid, port, paths[1::2], CROWD)
+            say(name, f"one client: {alone}; {CROWD} at once: {crowded}")
         say("Memory", f"{resident_bytes(pid) / 1e6:.0f} MB")
+        for path in "/postnumre", "/vejnavne?per_side=20":
+            first = load(pid, port, [path], 1)
+            say(f"The first {path} after a batch", f"{first.server_seconds:.2f} CPU-seconds")
     for workers in 1, 2:
         _, warm_up, paths = next(workloads(folder, 2))
         with server(folder, workers) as (pid, port):
-            asyncio.run(fetch(port, warm_up * 4, CONNECTIONS * 4))
-            before, started = cpu_seconds(pid), time.perf_counter()
-            asyncio.run(fetch(port, paths, CONNECTIONS * 4))
-            rates = (
-                len(paths) / (time.perf_counter() - started),
-                len(paths) / (cpu_seconds(pid) - before),
-            )
+            asyncio.run(fetch(port, warm_up * 4, 16))
+            done = load(pid, port, paths, 16)
         say(
-            f"Autocomplete, --workers {workers}", "{:,.0f}/s, {:,.0f} per CPU-second".format(*rates)
+            f"Autocomplete, 16 clients, --workers {workers}",
+            f"{len(paths) / done.seconds:,.0f}/s, on {done.server_seconds / done.seconds:.2f} cores"
+            f" beside the clients' {done.client_seconds / done.seconds:.2f}",
         )
+
+
+class Load(NamedTuple):
+    latencies: list[float]
+    seconds: float
+    server_seconds: float
+    client_seconds: float
+
+    def __str__(self) -> str:
+        rate = len(self.latencies) / self.server_seconds
+        p95 = statistics.quantiles(self.latencies, n=20)[-1]
+        return f"{rate:,.0f} per CPU-second, p95 {p95 * 1000:.1f} ms"
+
+
+def load(pid: int, port: int, paths: Sequence[str], connections: int) -> Load:
+    def clocks() -> tuple[float, float, float]:
+        return time.perf_counter(), cpu_seconds(pid), time.process_time()
+
+    before = clocks()
+    latencies = asyncio.run(fetch(port, paths, connections))
+    return Load(latencies, *(end - start for start, end in zip(before, clocks(), strict=True)))
 
 
 def workloads(folder: Path, seed: int) -> Iterator[tuple[str, list[str], list[str]]]:
