@@ -9,6 +9,7 @@ from pathlib import Path
 from store.addresses.derived import Addresses
 from store.addresses.table.origins import ORIGINS
 from store.errors import StoreError
+from store.extracts.chunks import Progress, no_progress
 from store.migrations import FORMAT_VERSION, add_stand_ins, format_version, migrate
 from store.projection.derived import Derived, Store, reserved_prefixes
 from store.replication.entities import ENTITIES
@@ -19,8 +20,14 @@ RESERVED_PREFIXES = reserved_prefixes(DERIVED)
 
 
 def open_store(
-    path: Path, *, writable: bool = False, create: bool = True, stop: threading.Event | None = None
+    path: Path,
+    *,
+    writable: bool = False,
+    create: bool = True,
+    stop: threading.Event | None = None,
+    progress: Progress = no_progress,
 ) -> Store:
+    """`progress` is told of a migration."""
     version = format_version(path)
     if not version and not (writable and create):
         raise StoreError(f"there is no database at {path}; `spejl run` or `spejl sync` makes it")
@@ -31,7 +38,7 @@ def open_store(
                 store.execute("PRAGMA page_size = 8192")
                 store.execute("PRAGMA auto_vacuum = INCREMENTAL")
             if store.value("PRAGMA user_version") < FORMAT_VERSION:
-                migrate(store)
+                migrate(store, progress)
             else:
                 store.set_up_writing()
     elif version < FORMAT_VERSION:  # reading never changes a file, so it migrates none

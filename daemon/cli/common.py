@@ -11,6 +11,7 @@ import click
 
 from daemon.common import config
 from daemon.common.errors import Failure
+from daemon.common.logs import progress_lines
 from store.open import open_store
 from store.projection.derived import Store
 
@@ -21,7 +22,7 @@ def current_config() -> config.Config:
 
 def existing_store(settings: config.Config) -> Store:
     """For commands that write, but have no business making a new database."""
-    return open_store(settings.database, writable=True, create=False)
+    return open_store(settings.database, writable=True, create=False, progress=progress_lines())
 
 
 def login_name() -> str:

@@ -41,6 +41,6 @@ def rebuild() -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Write a consistent copy of the database to FILE, also while the daemon runs."""
-    with open_store(current_config().database) as store:
-        write_backup(store, file)
+    with open_store(current_config().database) as store, logs.progress() as progress:
+        write_backup(store, file, progress)
     click.echo(f"Wrote {click.format_filename(file)} ({file.stat().st_size / 1e6:,.1f} MB).")

@@ -27,7 +27,7 @@ def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None
     if to and len(chosen) > 1:
         raise ConfigError("each source has its own versions, so --to needs --source")
     failed = False
-    with open_store(config.database, writable=True) as store:
+    with open_store(config.database, writable=True, progress=logs.progress_lines()) as store:
         for source in chosen:
             try:
                 with logs.progress() as progress:

@@ -9,7 +9,7 @@ import click
 from daemon.cli.common import current_config
 from daemon.common import output
 from daemon.common.errors import ConfigError
-from daemon.common.logs import counted
+from daemon.common.logs import counted, progress_line
 from daemon.common.timing import roughly
 from daemon.status import JobStatus, report
 from store.tables import Rows
@@ -53,7 +53,7 @@ def status(as_json: bool) -> None:
             if job.progress:
                 click.echo(f"\n{job.name} is loading:")
             for each in job.progress or ():
-                click.echo(f"  {each.table}: {each.stage} {counted(each.rows, 'row')}")
+                click.echo(f"  {progress_line(each.table, each.stage, each.rows)}")
         if found.dangling_addresses:
             click.echo(f"\nAddresses with a dangling reference: {found.dangling_addresses:,}")
     raise SystemExit(0 if found.ok else 1)

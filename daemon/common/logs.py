@@ -40,6 +40,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def progress_line(table: str, stage: str, rows: int) -> str:
+    is_counted = rows or not stage.endswith("ing")
+    return f"{table}: {stage} {counted(rows, 'row')}" if is_counted else f"{table}: {stage}"
+
+
 def set_up() -> None:
     """For each of our processes."""
     gc.set_threshold(50_000)  # loads make millions of rows, none of them in a cycle
@@ -58,7 +63,7 @@ def progress_lines() -> Progress:
     def report(table: str, stage: str, rows: int) -> None:
         nonlocal last_line
         if not stage.endswith("ing") or time.monotonic() - last_line > _QUIET_SECONDS:
-            log.info("%s: %s %s", table, stage, counted(rows, "row"))
+            log.info("%s", progress_line(table, stage, rows))
             last_line = time.monotonic()
 
     return report
@@ -73,7 +78,7 @@ def progress() -> Iterator[Progress]:
     from rich import progress as bars
     from rich.console import Console
 
-    text = bars.TextColumn("{task.description} {task.completed:,} rows", markup=False)
+    text = bars.TextColumn("{task.description}", markup=False)
     columns = bars.SpinnerColumn(finished_text="✓"), text, bars.TimeElapsedColumn()
     with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
         tasks: dict[str, bars.TaskID] = {}
@@ -82,8 +87,7 @@ def progress() -> Iterator[Progress]:
             if table not in tasks:
                 tasks[table] = display.add_task(table)
             total = rows + 1 if stage.endswith("ing") else rows
-            display.update(
-                tasks[table], description=f"{table}: {stage}", total=total, completed=rows
-            )
+            line = progress_line(table, stage, rows)
+            display.update(tasks[table], description=line, total=total, completed=rows)
 
         yield report

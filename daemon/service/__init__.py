@@ -41,7 +41,8 @@ class Service:
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            store = resources.enter_context(open_store(self._config.database, writable=True))
+            store = open_store(self._config.database, writable=True, progress=progress_lines())
+            resources.enter_context(store)
             resources.enter_context(store.locks.hold("spejl run"))
             # `status` probes this one, and so can never be mistaken for a second daemon.
             resources.enter_context(store.locks.hold(DAEMON_LOCK, wait=True))

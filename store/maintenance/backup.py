@@ -6,10 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 from store.errors import StoreError
+from store.extracts.chunks import Progress, no_progress
 from store.sqlite.connection import Database
 
 
-def write_backup(store: Database, target: Path) -> None:
+def write_backup(store: Database, target: Path, progress: Progress = no_progress) -> None:
     """Copy one state of the database. `target` appears only once it is whole and on disk."""
     if os.path.lexists(target):
         raise StoreError(f"{target} exists already, and a backup never replaces a file")
@@ -20,7 +21,9 @@ def write_backup(store: Database, target: Path) -> None:
     partial.touch(mode=0o640)
     try:
         # It leaves free pages out, and makes one file with no WAL, which can be read anywhere.
-        store.execute("VACUUM main INTO ?", [str(partial)])
+        with store.interruptible(lambda: progress(target.name, "writing", 0)):
+            store.execute("VACUUM main INTO ?", [str(partial)])
+        progress(target.name, "checking", 0)
         with closing(sqlite3.connect(partial)) as copy:
             if (fault := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                 raise StoreError(f"{store.path} is damaged, so no backup was made: {fault}")

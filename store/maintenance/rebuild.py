@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from store import log
 from store.extracts.chunks import Progress, no_progress
 from store.log import drafts
+from store.maintenance.shrink import shrink
 from store.projection.derived import Store, Update
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
@@ -19,11 +20,11 @@ def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
     while rows is None:
         with drafts.sole_writer(store, OWNER):
             rows = _attempt(store, progress)
-    store.shrink()
+    shrink(store, progress)
     return rows
 
 
-def refresh_derived(store: Store) -> None:
+def refresh_derived(store: Store, progress: Progress) -> None:
     """After a migration: make the indexes anew, and mend the rows that are computed otherwise."""
     streams = log.streams(store)
     for derived in store.derived.values():
@@ -33,7 +34,7 @@ def refresh_derived(store: Store) -> None:
             logging.getLogger("spejl").info("bringing %s up to date", derived.table.name)
             with drafts.sole_writer(store, OWNER):
                 staged = StagingTables(store, drafts.begin(store, OWNER))
-                derived.build(store, streams, staged, staged, no_progress)
+                derived.build(store, streams, staged, staged, progress)
                 update = Update(streams, [], staged=staged.withhold(derived.table.name))
                 with store.write(), staged.swapping(), derived.updating(store, update):
                     pass

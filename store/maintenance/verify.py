@@ -1,6 +1,7 @@
 """Checking the file, the log, and every table against a replay of the log."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from store import log
@@ -16,31 +17,37 @@ EXAMPLES = 10
 
 def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
     """One line for each thing that is wrong."""
-    for (fault,) in store.execute("PRAGMA quick_check").fetchall():
-        if fault != "ok":
-            yield f"file: {' '.join(fault.split())}"
-    yield from check.faults(store)
-    broken = set()
+    with store.interruptible(partial(progress, "log", "checking", 0)):
+        damage = [fault for (fault,) in store.execute("PRAGMA quick_check") if fault != "ok"]
+        faults = [*(f"file: {' '.join(fault.split())}" for fault in damage), *check.faults(store)]
+    progress("log", "checked", log.head(store))
+    yield from faults
+    broken: set[str] = set()
     for name in log.streams(store):
         # A snapshot per table: one for all would keep a running daemon's WAL from being reset.
-        with store.read():
+        with store.read(), store.interruptible(partial(progress, name, "checking", 0)):
             stream = log.streams(store)[name]
             with replayed(store, stream, log.head(store)) as expected:
-                for fault in _table_faults(store, stream.table, expected):
-                    broken.add(name)
-                    yield fault
-                progress(name, "checked", store.value(f"SELECT count(*) FROM {expected}"))
+                faults = list(_table_faults(store, stream.table, expected))
+                rows = store.value(f"SELECT count(*) FROM {expected}")
+        progress(name, "checked", rows)
+        broken |= {name} if faults else set()
+        yield from faults
     # In a file that awaits its migration, they are still computed as they were.
-    for derived in store.derived.values() if store.is_migrated else ():
-        with store.read():
+    for name, derived in store.derived.items() if store.is_migrated else ():
+        with store.read(), store.interruptible(partial(progress, name, "checking", 0)):
             streams = log.streams(store)
             # From inputs that are wrong, nothing can be learnt about what is derived from them.
-            if derived.is_stored and (inputs := derived.inputs(streams)) and not broken & inputs:
-                with computed(store, derived, streams, quote) as expected:
-                    faults = list(_table_faults(store, derived.table, expected))
-                missing = (name for name in derived.indexes if not store.exists(name))
-                faults += [f"{name}: the table is missing" for name in missing]
-                yield from faults or islice(derived.check_indexes(store, streams), EXAMPLES)
+            if not (derived.is_stored and (inputs := derived.inputs(streams))) or broken & inputs:
+                continue
+            with computed(store, derived, streams, quote) as expected:
+                faults = list(_table_faults(store, derived.table, expected))
+                rows = store.value(f"SELECT count(*) FROM {expected}")
+            missing = (index for index in derived.indexes if not store.exists(index))
+            faults += [f"{index}: the table is missing" for index in missing]
+            faults = faults or list(islice(derived.check_indexes(store, streams), EXAMPLES))
+        progress(name, "checked", rows)
+        yield from faults
 
 
 def _table_faults(store: Store, table: Table, expected: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from store.bills import spending
 from store.bills.documents import make_tables
 from store.bills.tables import OWNER as INBOX
 from store.errors import StoreError
+from store.extracts.chunks import Progress
 from store.log.check import guards
 from store.maintenance.rebuild import refresh_derived
 from store.projection.derived import Store
@@ -43,7 +44,7 @@ def format_version(path: Path) -> int:
     return int(version)
 
 
-def migrate(store: Store) -> None:
+def migrate(store: Store, progress: Progress) -> None:
     from sqlite_utils import Migrations  # slow to import, and seldom needed
 
     steps = Migrations("spejl")
@@ -65,7 +66,7 @@ def migrate(store: Store) -> None:
             store.execute(trigger.replace("TRIGGER", "TRIGGER IF NOT EXISTS", 1))
     store.set_up_writing()
     # The version comes last, so that a migration that is killed here is taken up again.
-    refresh_derived(store)
+    refresh_derived(store, progress)
     if store.exists("bills"):
         with store.locks.hold(INBOX, wait=True):
             make_tables(store)

@@ -24,7 +24,6 @@ _BUSY_SECONDS = 2
 _POLL_SECONDS = 0.005
 _LONG_WRITE = 0.5  # seconds
 _STEPS_PER_CHECK = 1_000_000
-_PAGES_FREED_AT_ONCE = 2000
 # SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. So every
 # write transaction, with the automatic checkpoint that ends it, and every other checkpoint takes
 # this lock.
@@ -54,6 +53,7 @@ class Database:
         self.stop = stop or threading.Event()
         self.locks = Locks(_beside(self.path, "locks"))
         self._writable = writable
+        self._meanwhile: list[Callable[[], object]] = []
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             _created_marker(self.path).unlink(missing_ok=True)
@@ -128,10 +128,12 @@ class Database:
         """For statements that take long. A stop or Ctrl-C ends them, and `meanwhile` is called."""
 
         def should_end() -> bool:
-            meanwhile()
+            for call in self._meanwhile:
+                call()
             return self.stop.is_set()
 
         self.check_stop()
+        self._meanwhile.append(meanwhile)
         self.connection.set_progress_handler(should_end, _STEPS_PER_CHECK)
         try:
             yield
@@ -141,7 +143,9 @@ class Database:
             self.check_stop()
             raise KeyboardInterrupt from None  # sqlite3 swallows the one that reached the handler
         finally:
-            self.connection.set_progress_handler(None, 0)
+            self._meanwhile.pop()
+            if not self._meanwhile:
+                self.connection.set_progress_handler(None, 0)
 
     @contextmanager
     def write(self) -> Iterator[None]:
@@ -188,14 +192,11 @@ class Database:
             return int(folded) if busy else None
         return None
 
-    def shrink(self) -> None:
-        """Give the free pages back to the file system, some megabytes to a transaction."""
-        # A file that was made in format 1 cannot, without a VACUUM that changes users' rowids.
-        while self.value("PRAGMA auto_vacuum") and self.value("PRAGMA freelist_count"):
-            with self.write():
-                # Python steps a pragma once, and each step frees one page.
-                for _ in range(min(self.value("PRAGMA freelist_count"), _PAGES_FREED_AT_ONCE)):
-                    self.execute("PRAGMA incremental_vacuum(1)").close()
+    def vacuum(self) -> None:
+        """It is a write transaction of its own, and holds up other writers until it is done."""
+        with self._begin_writing():
+            self.execute("COMMIT")
+            self.execute("VACUUM")
 
     def _begin_writing(self) -> ExitStack:
         """Returns the lock, to be released after the commit."""

@@ -149,3 +149,13 @@ def dumped(spejl):
     spejl("demo", "demo")
     command = "sqlite3 demo/spejl.db .dump | sqlite3 spejl.db"
     subprocess.run(command, shell=True, check=True, cwd=spejl.folder)
+
+
+ENDLESS = "WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+
+
+def test_a_stop_ends_a_long_statement_also_after_an_inner_block(store):
+    with pytest.raises(Stopped), store.interruptible(store.stop.set):
+        with store.interruptible():
+            store.execute("SELECT 1")
+        store.execute(ENDLESS)

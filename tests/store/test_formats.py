@@ -22,6 +22,7 @@ def test_it_is_read_written_and_rebuilt(spejl, version):
     assert spejl.sql("PRAGMA user_version") == [(version,)]
     spejl("rebuild")
     assert spejl.sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
+    assert spejl.sql("SELECT * FROM pragma_auto_vacuum, pragma_freelist_count") == [(2, 0)]
     spejl("verify")
     assert spejl("reparse").stdout.startswith(f"{len(before['documents'])} parsed")
     assert spejl.json("match", "Spejlets Allé 13", "--json")["grade"] == "certain"
@@ -54,3 +55,13 @@ def test_format_1_knows_former_names_from_its_own_log_and_starts_a_feed(spejl, f
     spejl("rebuild")
     assert (spejl.sql(names), len(known)) == (known, 5)
     spejl("verify")
+
+
+@pytest.mark.parametrize(("index", "shrinks"), [("", False), ("UNIQUE", True)])
+def test_shrinking_never_changes_a_users_rowids(spejl, index, shrinks):
+    spejl.database.write_bytes(lzma.decompress((FORMATS / "made-up-1-dar.db.xz").read_bytes()))
+    spejl.sql(f"CREATE TABLE notes (text {index})")
+    spejl.sql("INSERT INTO notes (rowid, text) VALUES (7, 'seven')")
+    spejl("rebuild")
+    assert spejl.sql("SELECT rowid FROM notes") == [(7,)]
+    assert (spejl.sql("PRAGMA freelist_count") == [(0,)]) == shrinks

@@ -11,7 +11,7 @@ from store import log
 from store.addresses.periods import EARLIER, decoded
 from store.addresses.rows import PAGE
 from store.addresses.spelling import name_key
-from store.addresses.table.history import history
+from store.addresses.table.history import histories
 from store.addresses.table.indexes import FORMER
 from store.addresses.table.origins import DATAFORDELER, ORIGINS, Origin, active_origin, affected
 from store.addresses.table.versions import LIVE, RETIRED, Versions
@@ -127,8 +127,9 @@ def _before_feed(store: Database, name_of: Callable[[str], str]) -> Iterator[Nam
             for name, needs in origin.inputs.items()
             if needs.naming
         }
-        for id_ in _addresses(store, origin, changed, name_of):
-            events = [event for event in history(store, id_, name_of) if event.position <= end]
+        for history in histories(store, _addresses(store, origin, changed, name_of), name_of):
+            store.check_stop()
+            events = [event for event in history if event.position <= end]
             rows = [None if event.operation == "delete" else event.data for event in events]
             for old, new in pairwise(rows):
                 yield from lost_name(old, new)

@@ -25,34 +25,46 @@ from store.tables import Row, quote
 Step = tuple[Origin | None, list[Event]]
 
 
-def history(store: Database, address_id: str, name_of: Callable[[str], str] = quote) -> list[Event]:
+def history(store: Database, address_id: str) -> list[Event]:
     """An event for each source transaction that changed the address, with that one's times."""
     with store.read():
-        declared = cache(partial(log.streams, store))
-        streams = declared(log.LAST_ID)
-        origins = [origin for origin in ORIGINS if origin.inputs.keys() <= streams.keys()]
-        if active_origin(streams) is None:
-            raise StoreError("there is no addresses table, since no register has been loaded")
-        inputs = {name: streams[name] for origin in origins for name in origin.inputs}
-        related = [
-            e for origin in origins for e in _related(store, origin, streams, address_id, name_of)
-        ]
-        # One origin can take over from another in a batch that has nothing about this address.
-        related += [e for origin in origins for e in _handover(store, origin, streams)]
-        related.sort(key=lambda event: event.position)
-        with ExitStack() as scratch:
-            for name, stream in inputs.items():
-                scratch.enter_context(
-                    store.temporary(f"history_{name}", stream.table.create_sql("{}"))
-                )
-            told = list(_changes(store, inputs, _steps(declared, related), address_id))
-        # A batch's last step is the one that the feed has.
-        last_steps = {event.batch: event for event in told}
-        for logged in feed.select(store, "stream = ? AND key = ?", [ADDRESSES.name, address_id]):
-            if step := last_steps.get(logged.batch):
-                step.position, step.cursor = logged.position, logged.cursor
-        own = [event for event in related if event.stream == DATAFORDELER.root]
-        return told or (own and list(_before_first_load(store, own[-1], name_of)))
+        [events] = histories(store, [address_id])
+    return events
+
+
+def histories(
+    store: Database, address_ids: Iterable[str], name_of: Callable[[str], str] = quote
+) -> Iterator[list[Event]]:
+    """Each one's `history`. Most of the time for one goes into setting up, which these share."""
+    declared = cache(partial(log.streams, store))
+    origin_after = cache(lambda batch: active_origin(declared(batch)))
+    streams = declared(log.LAST_ID)
+    if active_origin(streams) is None:
+        raise StoreError("there is no addresses table, since no register has been loaded")
+    origins = [origin for origin in ORIGINS if origin.inputs.keys() <= streams.keys()]
+    inputs = {name: streams[name] for origin in origins for name in origin.inputs}
+    # One origin can take over from another in a batch that has nothing about an address.
+    handovers = [event for origin in origins for event in _handover(store, origin, streams)]
+    with ExitStack() as scratch:
+        for name, stream in inputs.items():
+            scratch.enter_context(store.temporary(f"history_{name}", stream.table.create_sql("{}")))
+        for id_ in address_ids:
+            with store.read():
+                related = [e for o in origins for e in _related(store, o, streams, id_, name_of)]
+                related = sorted([*related, *handovers], key=lambda event: event.position)
+                told = list(_changes(store, inputs, _steps(origin_after, related), id_))
+                _place_as_in_feed(store, id_, told)
+                own = [event for event in related if event.stream == DATAFORDELER.root]
+                told = told or (own and list(_before_first_load(store, own[-1], name_of)))
+            yield told
+
+
+def _place_as_in_feed(store: Database, address_id: str, told: list[Event]) -> None:
+    """A batch's last step is the one that the feed has."""
+    last_steps = {event.batch: event for event in told}
+    for logged in feed.select(store, "stream = ? AND key = ?", [ADDRESSES.name, address_id]):
+        if step := last_steps.get(logged.batch):
+            step.position, step.cursor = logged.position, logged.cursor
 
 
 def note_references(
@@ -137,6 +149,8 @@ def _changes(
 ) -> Iterator[Event]:
     projector = Projector(store)
     before = None
+    for name in inputs:
+        store.execute(f"DELETE FROM {_scratch(name)}")
     for origin, step in steps:
         for event in step:
             if stream := inputs.get(event.stream):
@@ -152,11 +166,11 @@ def _changes(
         before = after
 
 
-def _steps(declared: Callable[[int], Streams], related: list[Event]) -> Iterator[Step]:
+def _steps(origin_after: Callable[[int], Origin | None], related: list[Event]) -> Iterator[Step]:
     """The events in groups that each leave a whole state, with the origin that fed it."""
     for batch, events in groupby(related, key=lambda event: event.batch):
-        origin = active_origin(declared(batch))
-        if origin is not active_origin(declared(batch - 1)):
+        origin = origin_after(batch)
+        if origin is not origin_after(batch - 1):
             yield origin, list(events)
             continue
         # One batch can hold many of DAWA's transactions, whose events have sequence numbers.
