@@ -1,6 +1,7 @@
 """Hints from the operating system that the inbox has changed."""
 
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -30,6 +31,7 @@ class Watcher(events.FileSystemEventHandler):
         self._inbox = inbox
         self._on_change = on_change
         self._watched: int | None = None
+        self._pausing: threading.Thread | None = None
         self._observer = Observer()
         self._observer.start()
 
@@ -42,6 +44,10 @@ class Watcher(events.FileSystemEventHandler):
 
     def follow(self) -> None:
         """Watch the folder that now has the inbox's name, which may be a new one."""
+        if self._pausing:
+            self._pausing.join()
+            self._pausing = None
+            self.hints.clear()
         inode = self._inbox.stat().st_ino
         if inode == self._watched and all(e.is_alive() for e in self._observer.emitters):
             return
@@ -55,14 +61,17 @@ class Watcher(events.FileSystemEventHandler):
     def pause(self) -> None:
         """Until `follow`. News of our own moves would double the work in a burst."""
         # With no news of writes a hint could go stale, and plain text depends on its hint.
-        if all(has_end_marker(b"", path) for path in list(self.hints)):
-            self._observer.unschedule_all()
+        if not self._pausing and all(has_end_marker(b"", path) for path in list(self.hints)):
+            # It takes up to half a second, which the inbox can spend on its files.
+            self._pausing = threading.Thread(target=self._observer.unschedule_all, daemon=True)
+            self._pausing.start()
             self._watched = None
             self.hints.clear()
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)
-        if isinstance(event, events.EventsLostEvent) or len(self.hints) > _MOST_HINTS:
+        is_lost = self._pausing or isinstance(event, events.EventsLostEvent)
+        if is_lost or len(self.hints) > _MOST_HINTS:
             self.hints.clear()
         elif f"/{LEAVING}" in path or (path != str(self._inbox) and is_left_alone(Path(path).name)):
             return

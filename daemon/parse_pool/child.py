@@ -1,4 +1,4 @@
-"""A parser process: it answers jobs from its parent, one at a time, until the socket closes."""
+"""A parser process: it answers its parent's jobs, or lists of them, until the socket closes."""
 
 import os
 import signal
@@ -24,6 +24,7 @@ from parsers.result import Result
 
 LOAD_SECONDS = 5
 _LOOK_SECONDS = 0.01  # in a burst, the suppliers are not listed for every document
+_decode = msgspec.msgpack.Decoder(ParseRequest | list[ParseRequest]).decode
 _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -31,12 +32,14 @@ def serve(connection: Connection, suppliers: Path) -> None:
     connection.send_bytes(str(os.getpid()).encode())  # the parent watches its memory
     registry, loaded, looked = Registry(), None, -inf
     while True:
-        job = msgspec.msgpack.decode(connection.recv_bytes(), type=ParseRequest)
-        if not job.only_read and time.monotonic() - looked > _LOOK_SECONDS:
+        asked = _decode(connection.recv_bytes())
+        jobs = asked if isinstance(asked, list) else [asked]
+        if not all(job.only_read for job in jobs) and time.monotonic() - looked > _LOOK_SECONDS:
             looked = time.monotonic()
             if (now := fingerprint(suppliers)) != loaded:
                 registry, loaded = _load(suppliers), now
-        connection.send_bytes(msgspec.msgpack.encode(_reply(registry, job)))
+        replies = [_reply(registry, job) for job in jobs]
+        connection.send_bytes(msgspec.msgpack.encode(replies if jobs is asked else replies[0]))
 
 
 def _load(suppliers: Path) -> Registry:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -32,9 +32,15 @@ _MEMORY_CHECK_SECONDS = 0.02
 
 _IDLE_SECONDS = 10
 
-_decode = msgspec.msgpack.Decoder(
-    list[tuple[Result | None, Forward | None]] | Deferred | Unpacked | Scan
-).decode
+# Each exchange with a process takes the interpreter from the inbox's thread several times. So while
+# small documents prove quick, more and more of them are sent together.
+_MOST_TOGETHER = 32
+_SMALL_BYTES = 30_000
+_QUICK_SECONDS = 0.1
+
+_Said = list[tuple[Result | None, Forward | None]] | Deferred | Unpacked | Scan
+_decode = msgspec.msgpack.Decoder(_Said).decode
+_decode_several = msgspec.msgpack.Decoder(list[_Said]).decode
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class _Work:
     most_stuck: int = 0
     stays: bool = True
     """Whether a process is kept while there is nothing for it to do."""
+    takes_several: bool = True
 
 
 class _ParserProcess(ChildProcess):
@@ -84,11 +91,13 @@ class _Slot:
     thread: threading.Thread | None = None
     process: _ParserProcess | None = None
     busy_since: float | None = None
+    together: int = 1
+    """How many jobs its process may be sent at once."""
 
     def end_process(self) -> None:
         if self.process:
             self.process.close()
-            self.process = None
+            self.process, self.together = None, 1
 
 
 class LocalPool:
@@ -104,7 +113,9 @@ class LocalPool:
             _Work("the parser", parser, settings.processes, timeout, MAX_MEMORY, MOST_STUCK)
         )
         ocr = ("daemon.parse_pool.ocr_child",)
-        self._ocr = _Processes(_Work("OCR", ocr, 1, ocr_timeout, MAX_OCR_MEMORY, stays=False))
+        self._ocr = _Processes(
+            _Work("OCR", ocr, 1, ocr_timeout, MAX_OCR_MEMORY, stays=False, takes_several=False)
+        )
 
     def room(self, lane: str | None) -> int:
         # The caller asks this often while it waits, which is when a stuck process shows.
@@ -131,7 +142,15 @@ class LocalPool:
         self._ocr.close()
 
 
-_Queued = tuple[ParseRequest, Future[Any], Callable[[Reply], Any]]
+class _Queued(NamedTuple):
+    job: ParseRequest
+    future: Future[Any]
+    convert: Callable[[Reply], Any]
+    goes_alone: bool
+
+    def answer(self, reply: Reply) -> None:
+        with suppress(InvalidStateError):  # whoever waited for it has been cancelled
+            self.future.set_result(self.convert(reply))
 
 
 class _Processes:
@@ -144,7 +163,8 @@ class _Processes:
 
     def submit(self, job: ParseRequest, convert: Callable[[Reply], T]) -> Future[T]:
         future: Future[T] = Future()
-        self._queue.put((job, future, convert))
+        goes_alone = not self._work.takes_several or len(job.content) > _SMALL_BYTES
+        self._queue.put(_Queued(job, future, convert, goes_alone))
         self.start_more()
         return future
 
@@ -182,10 +202,11 @@ class _Processes:
                     if not self._work.stays:
                         slot.end_process()
                     continue
+                several, item = self._gather(item, slot.together)
+                if several:
+                    self._parse_several(slot, several)
                 if item and not self._closed:
-                    job, future, convert = item
-                    with suppress(InvalidStateError):  # whoever waited for it has been cancelled
-                        future.set_result(convert(self._parse(slot, job)))
+                    item.answer(self._parse(slot, item.job))
         finally:
             slot.end_process()
 
@@ -195,20 +216,55 @@ class _Processes:
                 self._slots.remove(slot)
             return leaves
 
+    def _gather(self, item: _Queued | None, most: int) -> tuple[list[_Queued], _Queued | None]:
+        """The jobs to send together, from this one on, and the one after them that goes alone."""
+        most = min(most, self._queue.qsize() // self._work.processes)
+        several: list[_Queued] = []
+        while most > 1 and item and not item.goes_alone:
+            several.append(item)
+            item = None
+            if len(several) < most:
+                with suppress(Empty):
+                    item = self._queue.get_nowait()
+        return several, item
+
+    def _parse_several(self, slot: _Slot, several: list[_Queued]) -> None:
+        """If they fail or take long, each is tried alone, which shows whose fault it is."""
+        jobs = [item.job for item in several]
+        try:
+            said = self._ask(slot, jobs, min(STUCK_SECONDS, self._work.timeout))
+            answered = list(zip(several, _decode_several(said), strict=True))
+        except (MemoryError, TimeoutError, Crashed, OSError, msgspec.DecodeError):
+            slot.end_process()
+            for item in several:
+                self._queue.put(item._replace(goes_alone=True))
+            return
+        for item, reply in answered:
+            item.answer(_as_reply(reply))
+
+    def _ask(self, slot: _Slot, jobs: ParseRequest | list[ParseRequest], timeout: float) -> bytes:
+        work = self._work
+        process = slot.process = slot.process or _ParserProcess(*work.command)
+        if self._closed:  # it began too late for close() to see it
+            process.kill()
+        started = slot.busy_since = time.monotonic()
+        try:
+            process.send(msgspec.msgpack.encode(jobs))
+            said = process.reply(timeout, work.memory)
+        finally:
+            slot.busy_since = None
+        is_quick = time.monotonic() - started < _QUICK_SECONDS
+        slot.together = min(2 * slot.together, _MOST_TOGETHER) if is_quick else 1
+        # Memory that one document leaves behind must not fail the next.
+        if process.memory() >= work.memory * 2 / 3:
+            slot.end_process()
+        return said
+
     def _parse(self, slot: _Slot, job: ParseRequest) -> Reply:
         work = self._work
         reply: Reply
         try:
-            slot.process = slot.process or _ParserProcess(*work.command)
-            if self._closed:  # it began too late for close() to see it
-                slot.process.kill()
-            slot.busy_since = time.monotonic()
-            slot.process.send(msgspec.msgpack.encode(job))
-            said = _decode(slot.process.reply(work.timeout, work.memory))
-            reply = [p for pair in said for p in pair if p] if isinstance(said, list) else said
-            # Memory that one document leaves behind must not fail the next.
-            if slot.process.memory() < work.memory * 2 / 3:
-                return reply
+            return _as_reply(_decode(self._ask(slot, job, work.timeout)))
         except MemoryError:
             limit = f"{work.memory // 1_000_000} MB of memory"
             reply = [Result.failure(f"{work.name} went over the limit of {limit}, and was killed")]
@@ -221,10 +277,12 @@ class _Processes:
             reply = [Result.failure(f"{work.name} gave a malformed result: {error}")]
         except OSError as error:
             reply = Deferred(None, f"no parser process could be started: {describe(error)}")
-        finally:
-            slot.busy_since = None
         slot.end_process()
         return reply
+
+
+def _as_reply(said: _Said) -> Reply:
+    return [part for pair in said for part in pair if part] if isinstance(said, list) else said
 
 
 def whole(reply: Reply) -> Outcome:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable
 
 from store.addresses.lookup.match import Matcher
 from store.bills import queries, rulings
+from store.bills.document_rows import DocumentRows
 from store.bills.identity import Numbered, Unnumbered, number_id, one_per_bill
 from store.bills.queries import Charge
 from store.bills.repeats import PROBLEM, repeats
-from store.bills.tables import BILL_DECISIONS, BILL_LINES, BILL_VERSIONS, BILLS, DOCUMENTS
+from store.bills.tables import BILL_DECISIONS, BILL_LINES, BILL_VERSIONS, BILLS
 from store.bills.versions import Versions
 from store.log import feed
 from store.projection.derived import Store
@@ -22,12 +23,12 @@ _Account = tuple[str | None, str]
 class Bills:
     """A batch changes versions and decisions. `write` then works out `bills` and `bill_lines`."""
 
-    def __init__(self, store: Store, batch: Batch) -> None:
+    def __init__(self, store: Store, batch: Batch, documents: DocumentRows) -> None:
         self.repeated: dict[str, str] = {}
         """After `write`: the problem of each bill that is newly found to repeat another."""
         self._store = store
         self._matcher = Matcher(store)
-        self._documents = batch.stream(DOCUMENTS)
+        self._documents = documents
         self._bills = batch.stream(BILLS)
         self._lines = batch.stream(BILL_LINES)
         self._decisions = batch.stream(BILL_DECISIONS)
@@ -35,7 +36,7 @@ class Bills:
         """This batch's decisions."""
         self._links: dict[str, dict[str, str]] = {}
         """By bill: the addresses that its corrected texts have been found to name."""
-        self._versions = Versions(store, batch)
+        self._versions = Versions(store, batch, documents)
         self._numbered = Numbered(store, self._versions)
         self._unnumbered = Unnumbered(batch, self._versions)
 
@@ -147,7 +148,7 @@ class Bills:
         return {id_: version for id_, version in popped.items() if version}
 
     def _bill_ids(self, document: str) -> list[str]:
-        row = self._documents.get({"id": document})
+        row = self._documents.get(document)
         return row["bill_ids"] if row else []
 
     def _place(self, versions: list[Row], before: dict[str, Row]) -> None:

@@ -10,6 +10,7 @@ from itertools import count
 from store import log
 from store.bills import contents, queries, spending
 from store.bills.bills import Bills
+from store.bills.document_rows import DocumentRows
 from store.bills.tables import CONTAINERS, DOCUMENT_CONTAINERS, DOCUMENTS, OWNER, TABLES
 from store.log import feed
 from store.projection.derived import Store
@@ -65,16 +66,16 @@ def make_tables(store: Store) -> None:
 class Documents:
     def __init__(self, store: Store, batch: Batch) -> None:
         self._store = store
-        self._documents = batch.stream(DOCUMENTS)
+        self._documents = DocumentRows(batch)
         self._containers = batch.stream(DOCUMENT_CONTAINERS)
-        self.bills = Bills(store, batch)
+        self.bills = Bills(store, batch, self._documents)
         self.cursor = batch.cursor
         """How far the register is linked. It is published with the batch."""
         # Each arrival logs an event, so these numbers rise, whatever the clock does.
         self._arrivals = count(log.head(store) + 1)
 
     def get(self, document: str) -> Row | None:
-        return self._documents.get({"id": document})
+        return self._documents.get(document)
 
     def was_removed(self, document: str) -> bool:
         return not self.get(document) and bool(
@@ -144,7 +145,7 @@ class Documents:
         """Erase its bytes, and withdraw it and its bills."""
         if row := self.get(document):
             self.bills.replace(row, [])
-            self._documents.delete(row)
+            self._documents.delete(document)
             for container in queries.containers(self._store, document):
                 self._containers.delete({"document_id": document, "container_id": container["id"]})
         contents.erase(self._store, document)

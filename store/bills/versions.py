@@ -1,7 +1,8 @@
 """What each document says about each bill."""
 
 from store.bills import queries
-from store.bills.tables import BILL_VERSIONS, BILLS, DOCUMENTS, STATEMENT
+from store.bills.document_rows import DocumentRows
+from store.bills.tables import BILL_VERSIONS, BILLS, STATEMENT
 from store.sqlite.connection import Database
 from store.tables import Row
 from store.write.batch import Batch
@@ -29,11 +30,11 @@ def invoice_number(version: Row) -> str | None:
 class Versions:
     """Changes are held in memory, so that the log gets only their net effect."""
 
-    def __init__(self, store: Database, batch: Batch) -> None:
+    def __init__(self, store: Database, batch: Batch, documents: DocumentRows) -> None:
         self.moved: dict[str, str] = {}
         """For a bill that has given up versions, the bill that took them."""
         self._store = store
-        self._documents = batch.stream(DOCUMENTS)
+        self._documents = documents
         self._bills = batch.stream(BILLS)
         self._stream = batch.stream(BILL_VERSIONS)
         self._by_bill: dict[str, dict[str, Row]] = {}
@@ -77,7 +78,7 @@ class Versions:
         self.pop(old_id, version["document_id"])
         version["id"] = self.moved[old_id] = bill_id
         self.put(version)
-        if document := self._documents.get({"id": version["document_id"]}):
+        if document := self._documents.get(version["document_id"]):
             ids = dict.fromkeys(bill_id if id_ == old_id else id_ for id_ in document["bill_ids"])
             self._documents.put(document | {"bill_ids": list(ids)})
 

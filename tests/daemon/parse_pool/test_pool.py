@@ -3,9 +3,14 @@
 import json
 import shutil
 import zlib
+from contextlib import closing
 
 import pytest
 
+from daemon.common.config import ParserSettings
+from daemon.common.timing import Duration
+from daemon.parse_pool.base import ParseRequest
+from daemon.parse_pool.pool import LocalPool
 from tests.parsers.made_up import HESS, as_pdf
 from tests.parsers.pdf_files import pdf, picture, stream
 from tests.support.bills import drop, hess, install_scripted_parser, scripted
@@ -38,6 +43,21 @@ def test_a_document_that_takes_too_much_memory_fails_alone_and_at_once(spejl):
     failed = spejl.sql("SELECT problems, attempts FROM documents WHERE status = 'failed'")
     assert len(failed) == 2 and spejl.count("bills") == 1
     assert all("750 MB of memory" in problems and tries < 2 for problems, tries in failed)
+
+
+def test_in_a_burst_a_crash_or_a_hang_is_blamed_on_its_own_document(spejl):
+    install_scripted_parser(spejl)
+    odd = {150: {"crash": True}, 300: {"sleep": 60}}
+    settings = ParserSettings(path=spejl.folder / "suppliers", timeout=Duration(seconds=1.5))
+    with closing(LocalPool(settings)) as pool:
+        jobs = [
+            ParseRequest("a.json", scripted(number=str(n), **odd.get(n, {}))) for n in range(400)
+        ]
+        outcomes = [future.result(60) for future in list(map(pool.submit, jobs))]
+    assert "timed out after 1.5 s" in outcomes.pop(300).problems[0]
+    assert "crashed (SIGKILL)" in outcomes.pop(150).problem
+    numbers = [int(outcome.bills[0].bill_number) for outcome in outcomes]
+    assert numbers == [n for n in range(400) if n not in odd]
 
 
 CONTROL = {
