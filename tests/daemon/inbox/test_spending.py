@@ -80,6 +80,16 @@ def test_the_report_names_what_to_look_at(spejl, store):
     assert "2026-03-01 to 2026-03-31" in printed
 
 
+def test_a_long_report_looks_like_a_short_one(spejl):
+    odd = bill(
+        "odd", 2, "-1234", account="電気", supplier_name="Å \x1b", usage="1", usage_unit="m³"
+    )
+    arrive(spejl, in_one_file(odd, *(bill(n, 1, account=str(n + 1)) for n in range(201))))
+    short = spejl("report", "--since", "2026-02").stdout.splitlines()
+    long = spejl("report").stdout.splitlines()
+    assert (long[:2], long[203]) == (short[:2], short[2])
+
+
 def test_a_season_that_comes_every_year_is_no_spike(spejl):
     months = [(year, month) for year in (2025, 2026) for month in range(1, 13)]
     arrive(
