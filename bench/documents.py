@@ -54,6 +54,7 @@ def inbox(data: Path, scale: float) -> None:
             f"median {statistics.median(waits):.2f} s, most {max(waits):.2f} s",
         )
         _burst(spejl, daemon.pid, "text bills", "json", DOCUMENTS, lambda n: hess(n + 20))
+        _reparse(spejl)
         _burst(spejl, daemon.pid, "e-invoices", "xml", DOCUMENTS, _e_invoice)
         _burst(spejl, daemon.pid, "PDF pages", "pdf", PDFS, _pdf, hess_text(0).count("\f") + 1)
     shutil.rmtree(data / "work")
@@ -90,6 +91,19 @@ def _burst(
     assert spejl.count("bills", "status = 'parsed'") == bills + count
     cpu = f"CPU for each: {own:.2f} ms in the daemon, {parsers:.2f} ms in parsers"
     say(f"{total:,} {what}, folder to table", f"{rate:,.0f}/s; {cpu}")
+
+
+def _reparse(spejl: Spejl) -> None:
+    """Through the command, and with parsers that say what they said before."""
+    count, before = spejl.count("documents"), os.times()
+    assert spejl("reparse").stdout.endswith("; 0 events logged.\n")
+    after = os.times()
+    cpu = sum(after[2:4]) - sum(before[2:4])
+    rate = count / (after.elapsed - before.elapsed)
+    say(
+        f"`reparse` of {count:,} text bills",
+        f"{rate:,.0f}/s; {1000 * cpu / count:.2f} ms of CPU each",
+    )
 
 
 def _cpu_seconds(pid: int) -> tuple[float, float]:
