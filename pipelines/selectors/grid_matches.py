@@ -4,21 +4,16 @@ import csv
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from io import StringIO
 from itertools import islice
 
-from selectolax.lexbor import LexborNode
-
 from pipelines.errors import RunFailed, suggest
+from pipelines.selectors.html_tables import Cell, Grid, HeadingRow
 from pipelines.selectors.matches import Matches, Pick
-from pipelines.selectors.text import node_text
-
-Grid = list[list[str]]
 
 _DELIMITERS = ",;\t|"
-_CELLS = "td", "th"
 _TITLE_ROWS = 50  # So many rows may stand above the headings.
-_WIDEST = 2000
 
 
 def read_csv(text: str, picks: Sequence[Pick]) -> Grid:
@@ -42,34 +37,6 @@ def read_csv(text: str, picks: Sequence[Pick]) -> Grid:
 def _csv_rows(text: str, delimiter: str) -> Iterator[list[str]]:
     lines = StringIO(text, newline="")
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-
-
-def read_table(table: LexborNode) -> Grid:
-    """A cell that spans rows is in each of them. One that spans columns is in the first."""
-    parts = (part for part in table.iter() if part.tag in ("thead", "tbody"))
-    rows = (row for part in parts for row in part.iter() if row.tag == "tr")
-    if not table.css_first("[colspan], [rowspan]"):
-        return [[node_text(cell) for cell in row.iter() if cell.tag in _CELLS] for row in rows]
-    grid: Grid = []
-    spanning: dict[int, tuple[str, int]] = {}  # By column: a text, and the last row that has it.
-    for number, row in enumerate(rows):
-        texts = {column: text for column, (text, last) in spanning.items() if last >= number}
-        column = 0
-        for cell in (cell for cell in row.iter() if cell.tag in _CELLS):
-            for text in [node_text(cell)] + [""] * (_span(cell, "colspan") - 1):
-                while column in texts:
-                    column += 1
-                texts[column] = text
-                spanning[column] = text, number + _span(cell, "rowspan") - 1
-            if column >= _WIDEST:
-                raise RunFailed(f"the table has more than {_WIDEST:,} columns")
-        grid.append([texts.get(column, "") for column in range(max(texts, default=-1) + 1)])
-    return grid
-
-
-def _span(cell: LexborNode, name: str) -> int:
-    written = cell.attrs.sget(name).strip()
-    return max(int(written), 1) if written.isdecimal() and len(written) < 4 else 1
 
 
 class GridMatches(Matches):
@@ -98,7 +65,8 @@ class GridMatches(Matches):
     def _add(self, grid: Grid, top: list[str], picks: Sequence[Pick]) -> None:
         headings, width = [heading.strip() for heading in top], len(top)
         positions = {pick: _position(pick, headings) for pick in picks if not pick.across}
-        rows = [row for row in grid[grid.index(top) :] if row != top]
+        tops = [top, *(row for row in grid[:_TITLE_ROWS] if type(row) is HeadingRow)]
+        rows = [row for row in grid[grid.index(top) :] if row not in tops]
         for number, row in enumerate(rows, 1):
             if len(row) < width:
                 row += [""] * (width - len(row))
@@ -111,11 +79,20 @@ class GridMatches(Matches):
         if self._count > self._max_rows:
             return  # The caller refuses the page by its length.
         for pick, values in self._values.items():
+            read = partial(_attribute, pick) if pick.attribute or pick.is_link else str.strip
             if pick.across == "heading":
-                values += [headings[n] for n in across] * len(rows)
+                values += [read(top[n]) for n in across] * len(rows)
             else:
                 cells = across if pick.across else [positions[pick]] * len(across)
-                values += [row[n].strip() for row in rows for n in cells]
+                values += [read(row[n]) for row in rows for n in cells]
+
+
+def _attribute(pick: Pick, text: str) -> str:
+    """In CSV a link is the cell's text. In a table it is that only if it is a whole address."""
+    if not isinstance(text, Cell):
+        return text.strip()
+    is_address = pick.is_link and text.startswith(("http://", "https://"))
+    return text.attribute(pick.attribute or "href") or (str(text) if is_address else "")
 
 
 def _folded(heading: str) -> str:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -36,28 +37,33 @@ class Embedded(list[Any]):
             else:
                 self.extend(block if isinstance(block, list) else [block])
 
-    def find(self, path: str) -> list[tuple[Any, Any]]:
+    def roots_for(self, path: str) -> list[Any]:
+        """Where the path must start to find anything."""
         graphs = [block["@graph"] for block in self if type(block) is dict and "@graph" in block]
         members = [member for graph in graphs if type(graph) is list for member in graph]
         for roots in [list(self)], self, [members], members:
-            if hits := [hit for root in roots for hit in _find(path, root)]:
-                return hits
+            if fitting := [root for root in roots if _find(path, root)]:
+                return fitting
         if self.problem:
             raise RunFailed(self.problem)
         return []
 
 
 def parse_json(text: str) -> Any:
+    """JSON Lines are read as a list."""
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
+        with suppress(msgspec.DecodeError, RecursionError):
+            if values := msgspec.json.Decoder().decode_lines(text):
+                return values
         raise RunFailed(f"the page is not valid JSON: {error}") from None
 
 
 class JsonMatches(Matches):
-    def __init__(self, hits: list[tuple[Any, Any]]) -> None:
-        """Each hit is a value after its name or index."""
-        self._hits = hits
+    def __init__(self, hits: list[tuple[Any, Any]], root: Any = None, each: str = "") -> None:
+        """Each hit is a value after its name or index. `each` has found them in `root`."""
+        self._hits, self._root, self._each = hits, root, each
 
     @classmethod
     def of(cls, root: Any, each: str | None) -> "JsonMatches":
@@ -67,7 +73,7 @@ class JsonMatches(Matches):
         hits = _find(each, root)
         if len(hits) == 1 and type(hits[0][1]) is list and _compile(each).singular_query():
             hits = list(enumerate(hits[0][1]))
-        return cls(hits)
+        return cls(hits, root, each)
 
     def __len__(self) -> int:
         return len(self._hits)
@@ -77,18 +83,56 @@ class JsonMatches(Matches):
             return [[key] for key, _ in self._hits]
         if pick.attribute or pick.across:
             raise ValueError("a value in JSON is found by `select` alone")
-        path = pick.select or pick.name
-        return [[value for _, value in _find(path, match)] for _, match in self._hits]
+        levels, path, is_beside = _parts(pick.select or pick.name)
+        starts = [match for _, match in self._hits]
+        if levels:
+            starts = [
+                around[levels - 1] if levels <= len(around) else {} for around in self._around
+            ]
+        found = [[value for _, value in _find(path, start)] for start in starts]
+        if is_beside:
+            pairs = zip(self._hits, found, strict=True)
+            return [[_entry(value, key) for value in values] for (key, _), values in pairs]
+        return found
+
+    @cached_property
+    def _around(self) -> list[list[Any]]:
+        """For each match, the objects that it is in, from the nearest outward."""
+        root, each = self._root, self._each
+        roots = root.roots_for(each) if isinstance(root, Embedded) else [root]
+        containers = (start for start in roots if isinstance(start, dict | list))
+        found: list[list[Any]] = []
+        for hit in (hit for start in containers for hit in _compile(each).finditer(start)):
+            found.append([])
+            while (hit := hit.parent) is not None:
+                found[-1] += [hit.obj] * (type(hit.obj) is dict)
+        # The entries of one list have the same objects around them.
+        return found if len(found) == len(self) else (found or [[]])[:1] * len(self)
 
 
-def check_path(path: str) -> None:
+def _parts(selector: str) -> tuple[int, str, bool]:
+    """How many objects it goes up by `../`, its JSONPath, and whether it ends in `[#]`."""
+    levels = 0
+    while selector.startswith("../"):
+        levels, selector = levels + 1, selector.removeprefix("../")
+    return levels, selector.removesuffix("[#]") or "$", selector.endswith("[#]")
+
+
+def _entry(values: Any, key: Any) -> Any:
+    if type(values) is list:
+        return values[key] if type(key) is int and key < len(values) else None
+    return values.get(key) if type(values) is dict else None
+
+
+def check_path(selector: str) -> None:
+    _, path, _ = _parts(selector)
     if _plain_names(path) is None:
         _compile(path)
 
 
 def _find(path: str, root: Any) -> list[tuple[Any, Any]]:
     if isinstance(root, Embedded):
-        return root.find(path)
+        return [hit for start in root.roots_for(path) for hit in _find(path, start)]
     if type(root) is dict and path in root:
         return [(path, root[path])]
     if names := _plain_names(path):

@@ -16,8 +16,9 @@ from pipelines.records import Page
 from pipelines.runtime.context import Context
 from pipelines.selectors import markup_matches
 from pipelines.selectors.css import CssQueries
-from pipelines.selectors.grid_matches import GridMatches, read_csv, read_table
+from pipelines.selectors.grid_matches import GridMatches, read_csv
 from pipelines.selectors.html import parse_document, parse_html
+from pipelines.selectors.html_tables import read_table
 from pipelines.selectors.json_matches import EMBEDDED_JSON, Embedded, JsonMatches, check_path
 from pipelines.selectors.markup_matches import ElementMatches, NodeMatches, are_native
 from pipelines.selectors.matches import Matches, Pick
@@ -25,6 +26,11 @@ from pipelines.selectors.xml import parse_xml
 
 _FIRST_SIGN = re.compile(r"\s*(.?)")
 _SUFFIX = re.compile(r"\.(html?|json|csv|tsv)(?:\.gz)?\Z", re.IGNORECASE)
+_BINARY = {
+    b"PK\x03\x04": "a zip or an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook or the like",
+    b"%PDF": "a PDF",
+}
 _BY_SUFFIX: dict[str, Format] = {"htm": "html", "html": "html", "json": "json"}
 
 
@@ -51,6 +57,8 @@ def find_matches(
     page: Page, each: str | None, picks: Sequence[Pick], kind: Format | None, max_rows: int
 ) -> Matches:
     """Without `each`, the page is one match, or in CSV has one for each row."""
+    if binary := _BINARY.get(page.unpacked[:4]):
+        raise RunFailed(f"the page is {binary}, and selectors read HTML, XML, JSON or CSV")
     found = kind or format_of(page)
     is_json_path = each is not None and each.startswith("$")
     if found == "json":
@@ -60,7 +68,9 @@ def find_matches(
             raise RunFailed(f"the page is CSV or plain text, in which `{each}` can find nothing")
         return GridMatches([read_csv(_csv_text(page), picks)], picks, max_rows)
     if found == "table":
-        return GridMatches(map(read_table, _tables(page, each or "table")), picks, max_rows)
+        as_cells = any(pick.attribute or pick.is_link for pick in picks)
+        grids = (read_table(table, as_cells=as_cells) for table in _tables(page, each or "table"))
+        return GridMatches(grids, picks, max_rows)
     if any(pick.across for pick in picks):
         raise RunFailed("`across` is for CSV, or for an HTML table with `format: table`")
     if is_json_path:

@@ -202,9 +202,58 @@ def test_a_table_is_read_by_its_headings(folder):
         assert rows == [("38", "Bread", "L"), ("9", "Bread", None)]
 
 
+GROUPED = """<table><thead><tr><th rowspan=2>Loan<th colspan=2>2025<th colspan=2>2026
+<tr><th>Rate<th>Fee<th>Rate<th>Price<tbody><tr><th colspan=5>Fixed
+<tr><th><a href=long.html>Long</a><td><i style="DISPLAY: none">0<b hidden>4</b></i>4<td>5<td>3
+<td data-value=98><span hidden>99</span><tr><th>Short<td>2<td colspan=3>6</table>"""
+
+
+def test_a_table_with_headings_in_groups_and_hidden_sort_keys(folder):
+    folder.write("page.html", GROUPED)
+    start = "url: page.html\nformat: table\ncolumns: "
+    assert folder.rows(f"{start}[2025 Rate, Fee, 2026 Rate, Price]") == [
+        ("4", "5", "3", "99"),
+        ("2", "6", None, None),
+    ]
+    assert folder.rows(f"{start}['2026']") == [("3",)]
+    cells = folder.rows(f"{start}{{loan: Loan, what: {{across: heading}}, n: {{across: cell}}}}")
+    assert cells[4:6] == [("Long", "2025 Rate", "4"), ("Long", "Fee", "5")]
+
+
+def test_the_links_and_attributes_of_a_tables_cells(folder):
+    folder.write("page.html", GROUPED)
+    folder.write("long.html", "<h1>Thirty years")
+    columns = {
+        "link": "Loan::attr(href)",
+        "term": {"follow": "Loan", "select": "h1"},
+        "price": {"select": "Price", "attribute": "data-value"},
+        "fee": "Fee",
+    }
+    assert folder.rows(json.dumps({"url": "page.html", "format": "table", "columns": columns})) == [
+        ((folder.path / "long.html").as_uri(), "Thirty years", "98", "5"),
+        (None, None, None, "6"),
+    ]
+
+
+def test_json_rows_with_values_from_around_and_beside_them(folder):
+    orders = [{"id": 1, "skus": ["a", "b"], "counts": [5]}, {"id": 2, "skus": ["a"], "counts": [7]}]
+    text = json.dumps({"shop": "s", "orders": orders})
+    folder.write("a.json", text)
+    folder.write("a.html", f"<script type=application/json>{text}</script>")
+    folder.write("a.jsonl", "\r\n".join(map(json.dumps, orders)) + "\n")
+    columns = {"sku": "$", "id": "../id", "count": "../counts[#]", "shop": "../../shop"}
+    rows = [("a", 1, 5, "s"), ("b", 1, None, "s"), ("a", 2, 7, "s")]
+    for page in "a.json", "a.html":
+        assert folder.rows(job(page, "$.orders[*].skus[*]", **columns)) == rows
+        assert folder.rows(job(page, "$.orders[0].skus", **columns)) == rows[:2]
+    assert folder.rows(job("a.jsonl", "$[*].skus[*]", **columns)) == [(*r[:3], None) for r in rows]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
+        ("a.xlsx", "PK\x03\x04Name", "the page is a zip or an Excel workbook"),
+        ("a.jsonl", '{"Name": 1}\n{"Name": 2', "not valid JSON"),
         ("a.csv", "Nom,Price\n1,2", "no column has the heading `Name`; there are Nom, Price"),
         ("a.csv", "Name,Price\nRye,38,50", "row 1 has 3 cells, under 2 headings"),
         ("a.csv", 'Name,Price\n"Rye,38', "not valid CSV, in row 2"),
@@ -213,7 +262,7 @@ def test_a_table_is_read_by_its_headings(folder):
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.html", "<p>Closed", "the job found nothing"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_damaged_page_fails_with_its_cause(folder, name, content, cause):
     folder.write(name, content)
