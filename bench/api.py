@@ -28,12 +28,9 @@ def main(data: Path, scale: float) -> None:
 
 
 def measure(folder: Path) -> None:
-    """With the file in the system's cache, as on a server that has been up for a while."""
-    with (folder / "spejl.db").open("rb") as file:
-        while file.read(1 << 20):
-            pass
     with server(folder, 1) as (pid, port):
         for name, warm_up, paths in workloads(folder, 1):
+            cache(folder)
             asyncio.run(fetch(port, warm_up, 1))
             alone, crowded = load(pid, port, paths[::2], 1), load(pid, port, paths[1::2], CROWD)
             say(name, f"one client: {alone}; {CROWD} at once: {crowded}")
@@ -43,6 +40,7 @@ def measure(folder: Path) -> None:
             say(f"The first {path} after a batch", f"{first.server_seconds:.2f} CPU-seconds")
     for workers in 1, 2:
         _, warm_up, paths = next(workloads(folder, 2))
+        cache(folder)
         with server(folder, workers) as (pid, port):
             asyncio.run(fetch(port, warm_up * 4, 16))
             done = load(pid, port, paths, 16)
@@ -51,6 +49,13 @@ def measure(folder: Path) -> None:
             f"{len(paths) / done.seconds:,.0f}/s, on {done.server_seconds / done.seconds:.2f} cores"
             f" beside the clients' {done.client_seconds / done.seconds:.2f}",
         )
+
+
+def cache(folder: Path) -> None:
+    """Have the system cache the file, as on a server that has been up for a while."""
+    with (folder / "spejl.db").open("rb") as file:
+        while file.read(1 << 20):
+            pass
 
 
 class Load(NamedTuple):
@@ -135,7 +140,7 @@ async def fetch(port: int, paths: Sequence[str], connections: int) -> list[float
     waiting, times = iter(paths), []
 
     async def client() -> None:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=1 << 26)
         for path in waiting:
             started = time.perf_counter()
             writer.write(f"GET {path} HTTP/1.1\r\nHost: bench\r\n\r\n".encode())
