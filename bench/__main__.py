@@ -1,6 +1,7 @@
 import os
 import platform
 import sqlite3
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,6 +10,7 @@ from bench import api, dawa, documents, matching, national, pipeline_pages, web
 
 BENCHMARKS = {
     "dawa": dawa.main,
+    "lean": partial(national.load, lean=True),
     "load": national.load,
     "queries": national.queries,
     "matching": matching.main,
@@ -16,7 +18,9 @@ BENCHMARKS = {
     "replication": national.replication,
     "web": web.main,
     "upkeep": national.upkeep,
+    "reconcile": national.reconcile,
     "rebuild": national.rebuild,
+    "disturbed": national.disturbed,
     "area": national.area,
     "inbox": documents.inbox,
     "workers": documents.workers,

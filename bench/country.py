@@ -1,9 +1,11 @@
 """A made-up country whose rows are as wide and varied as the real register's."""
 
+import gzip
 import hashlib
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 # The real register, at scale 1.
@@ -76,27 +78,24 @@ _STEMS = [
     "Hav",
 ]
 _MIDDLES = [
-    "",
-    *[
-        "gårds",
-        "bjerg",
-        "lund",
-        "holm",
-        "bæk",
-        "skov",
-        "mark",
-        "rup",
-        "sted",
-        "lev",
-        "by",
-        "høj",
-        "dals",
-        "toft",
-        "næs",
-        "vig",
-        "bo",
-        "ager",
-    ],
+    "gårds",
+    "bjerg",
+    "lund",
+    "holm",
+    "bæk",
+    "skov",
+    "mark",
+    "rup",
+    "sted",
+    "lev",
+    "by",
+    "høj",
+    "dals",
+    "toft",
+    "næs",
+    "vig",
+    "bo",
+    "ager",
 ]
 _ENDINGS = [
     "vej",
@@ -154,11 +153,18 @@ def made_up_time(number: int) -> str:
     return f"{day}T{n % 24:02}:{n % 59:02}:{n % 53:02}.{n % 997:03}"
 
 
+def real_street_names() -> list[str]:
+    """None without the samples. Short names are the common ones, so they come first."""
+    file = Path(__file__).resolve().parents[2] / "shared/data/streets/streetnames.txt.gz"
+    names = gzip.decompress(file.read_bytes()).decode().splitlines() if file.exists() else []
+    return sorted(filter(None, names), key=lambda name: (len(name) // 4, made_up_id("", name)))
+
+
 class Country:
-    def __init__(self, scale: float) -> None:
+    def __init__(self, scale: float, street_names: Sequence[str] = ()) -> None:
         chance = random.Random(1)
         self.entrance_count = int(ENTRANCES * scale)
-        places = [stem + middle for middle, stem in product(_MIDDLES[1:], _STEMS)]
+        places = [stem + middle for middle, stem in product(_MIDDLES, _STEMS)]
         self.towns = [
             Town(
                 str(1000 + 8 * n),
@@ -172,9 +178,8 @@ class Country:
             chance.choice(_FRONTS[:6]) + chance.choice(places)
             for _ in range(int(LOCALITIES * scale) + 1)
         ]
-        names = [
-            "".join((f, s, m, e)) for f, m, e, s in product(_FRONTS, _MIDDLES, _ENDINGS, _STEMS)
-        ]
+        parts = product(_FRONTS, ["", *_MIDDLES], _ENDINGS, _STEMS)
+        names = street_names or ["".join((f, s, m, e)) for f, m, e, s in parts]
         self.roads: list[Road] = []
         taken: set[tuple[str, int]] = set()
         while len(self.roads) < max(10, ROADS * scale):

@@ -10,18 +10,24 @@ from typing import Any
 
 import msgspec
 
-from bench.country import Country, Entrance, made_up_id, made_up_time
+from bench.country import Country, Entrance, made_up_id, made_up_time, real_street_names
 from daemon.sources.datafordeler.model import DAGI, DAR
+from store.addresses.periods import EARLIER
 from store.tables import Row
 
 DELTAS = 5
 DELTA_ROWS = 5000
+_FORMER = {
+    "Adresse": ("dørbetegnelse", "1"),
+    "Husnummer": ("husnummertekst", "1X"),
+    "NavngivenVej": ("vejnavn", "Forrige Vej"),
+}
 _TABLES = {entity.name: entity.table for entity in (*DAR.entities, *DAGI.entities)}
 
 
 def _row(entity: str, id_: str, number: int, **fields: Any) -> Row:
     time = f"{made_up_time(number)}+01:00"
-    return dict.fromkeys(_TABLES[entity].columns) | {
+    return dict.fromkeys(name for name in _TABLES[entity].columns if name != EARLIER) | {
         "id_lokalId": id_,
         "status": "3",
         "id_namespace": f"http://data.gov.dk/dar/{entity.lower()}",
@@ -118,7 +124,30 @@ def _road_rows(country: Country, entity: str) -> Iterator[Row]:
         yield _row(entity, made_up_id(entity, n), n, navngivenVej=id_, **fields[entity])
 
 
-def _total(country: Country, entity: str) -> Iterator[Row]:
+def _lifelike_total(country: Country, entity: str) -> Iterator[Row]:
+    """3.3 periods for each object. Most differ in what is not kept, and a few in the name."""
+    chance, (renamed, former) = random.Random(entity), _FORMER.get(entity, ("status", "2"))
+    for row in _current(country, entity):
+        yield row
+        end = row["virkningFra"]
+        for age in range(chance.choices(range(6), (12, 20, 26, 20, 14, 8))[0]):
+            start = f"{1999 - age}{made_up_time(chance.getrandbits(20))[4:]}000Z"
+            period = {"registreringFra": end, "virkningFra": start, "virkningTil": end}
+            other = {renamed: former} if chance.random() < 0.02 else {"forretningsproces": "5"}
+            yield row | period | other
+            end = start
+
+
+def _with_row_ids(rows: Iterable[Row]) -> Iterator[Row]:
+    for number, row in enumerate(rows):
+        yield row | {
+            "datafordelerRowId": made_up_id("row", number),
+            "datafordelerRowVersion": 1,
+            "datafordelerRegisterImportSequenceNumber": number // 1000,
+        }
+
+
+def _lean_total(country: Country, entity: str) -> Iterator[Row]:
     """Every other object also has a period that has ended."""
     for number, row in enumerate(_current(country, entity)):
         yield row
@@ -147,16 +176,20 @@ def _delta(country: Country, entity: str, day: int) -> Iterator[Row]:
             yield row | {"registreringFra": now, "virkningFra": now} | changes[entity]
 
 
-def _write(folder: Path, entity: str, generation: int, rows: Iterable[Row]) -> Row:
+def _write(folder: Path, entity: str, generation: int, rows: Iterable[Row], lean: bool) -> Row:
     total, register = generation == 1, "DAGI" if entity == "Kommuneinddeling" else "DAR"
-    path, rows = folder / f"{register}_V4_{entity}_{generation}.zip", iter(rows)
+    path, rows = (
+        folder / f"{register}_V4_{entity}_{generation}.zip",
+        iter(rows if lean else _with_row_ids(rows)),
+    )
     with (
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         archive.open(f"{path.stem}.json", "w", force_zip64=True) as member,
     ):
         opening = b"["
         while piece := list(islice(rows, 1000)):
-            member.write(opening + msgspec.json.encode(piece)[1:-1])
+            text = msgspec.json.encode(piece)
+            member.write(opening + (text if lean else msgspec.json.format(text))[1:-1])
             opening = b","
         member.write(b"]" if opening == b"," else b"[]")
     with path.open("rb") as file:
@@ -175,15 +208,19 @@ def _write(folder: Path, entity: str, generation: int, rows: Iterable[Row]) -> R
     }
 
 
-def write_files(folder: Path, scale: float) -> Path:
-    """Generation 1 is the totals. The files and their listing are kept for the next run."""
-    folder = folder / f"dar-{scale:g}"
+def write_files(folder: Path, scale: float, *, lean: bool = False) -> Path:
+    """Generation 1 is the totals. The files and their listing are kept for the next run.
+
+    Lean files have fewer periods, no indents, no row ids and only made-up street names.
+    """
+    folder = folder / f"dar-{scale:g}{'-lean' if lean else ''}"
     if not (folder / "listing.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        country = Country(scale)
-        listing = [_write(folder, entity, 1, _total(country, entity)) for entity in _TABLES]
+        country = Country(scale, () if lean else real_street_names())
+        total = _lean_total if lean else _lifelike_total
+        listing = [_write(folder, entity, 1, total(country, entity), lean) for entity in _TABLES]
         listing += [
-            _write(folder, entity.name, day, _delta(country, entity.name, day))
+            _write(folder, entity.name, day, _delta(country, entity.name, day), lean)
             for day in range(2, DELTAS + 2)
             for entity in DAR.entities
         ]

@@ -7,9 +7,9 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,8 @@ from store.addresses.table.history import history
 from store.log import feed
 from store.open import open_store
 from store.projection.derived import Store
+from tests.support.bills import drop, hess
+from tests.support.command import Spejl, wait_for
 
 SAMPLE = 2000
 
@@ -55,11 +57,17 @@ def _longest_wait_to_write(database: Path, is_done: Callable[[], bool]) -> float
     return longest
 
 
-def load(data: Path, scale: float) -> None:
+@contextmanager
+def _configuration(data: Path, scale: float, *, lean: bool = False) -> Iterator[str]:
+    """For a server that has the generated files."""
     os.environ["SPEJL_DATAFORDELER_API_KEY"] = "made up"
-    files = write_files(data, scale)
-    with served(partial(_respond, files)) as url:
-        folder = fresh(data / "national", f'[datafordeler]\nurl = "{url}"')
+    with served(partial(_respond, write_files(data, scale, lean=lean))) as url:
+        yield f'[datafordeler]\nurl = "{url}"'
+
+
+def load(data: Path, scale: float, *, lean: bool = False) -> None:
+    with _configuration(data, scale, lean=lean) as configuration:
+        folder = fresh(data / "national", configuration)
         with ThreadPoolExecutor() as threads:
             loading = threads.submit(run, folder, "sync", "--to", 1)
             wait = _longest_wait_to_write(folder / "spejl.db", loading.done)
@@ -74,6 +82,35 @@ def load(data: Path, scale: float) -> None:
         say("Longest wait for the write lock meanwhile", f"{wait:.1f} s")
         days = [run(folder, "sync", "--to", day).seconds for day in range(2, DELTAS + 2)]
     say(f"A delta of {DELTA_ROWS:,} rows, whole command", f"{statistics.median(days):.2f} s")
+
+
+def disturbed(data: Path, scale: float) -> None:
+    """The daemon's first load, with a bill every five seconds, and a SIGTERM near its end."""
+    with (
+        _configuration(data, scale) as configuration,
+        Spejl(fresh(data / "work", configuration)) as spejl,
+    ):
+        spejl.environment |= os.environ
+        daemon, waits = spejl.daemon(), []
+        while "addresses: indexing" not in spejl.log() and not spejl.count("addresses"):
+            started = time.perf_counter()
+            drop(spejl, f"{len(waits)}.json", hess(len(waits)))
+            wait_for(lambda: spejl.count("bills") > len(waits))
+            waits.append(time.perf_counter() - started)
+            time.sleep(5)
+        figure = f"median {statistics.median(waits):.1f} s, most {max(waits):.1f} s"
+        say(f"From a bill's rename to its row, {len(waits)} times", figure)
+        started = time.perf_counter()
+        daemon.terminate()
+        say(f"From SIGTERM to exit {daemon.wait()}", f"{time.perf_counter() - started:.1f} s")
+    shutil.rmtree(data / "work")
+
+
+def reconcile(data: Path, scale: float) -> None:
+    with _configuration(data, scale) as configuration:
+        (data / "national" / "spejl.toml").write_text(configuration)
+        done = run(data / "national", "sync", "--reconcile")
+    say("sync --reconcile", f"{done.seconds / 60:.1f} min, {done.peak_mb:.0f} MB")
 
 
 def rebuild(data: Path, scale: float) -> None:
@@ -135,10 +172,8 @@ def _to_first_line(folder: Path, command: list[str]) -> float:
 
 def area(data: Path, scale: float) -> None:
     """Three of the 98 municipalities, which have 3% of the addresses."""
-    os.environ["SPEJL_DATAFORDELER_API_KEY"] = "made up"
-    with served(partial(_respond, write_files(data, scale))) as url:
-        settings = f'[datafordeler]\nurl = "{url}"\nmunicipalities = [101, 102, 103]'
-        folder = fresh(data / "area", settings)
+    with _configuration(data, scale) as configuration:
+        folder = fresh(data / "area", f"{configuration}\nmunicipalities = [101, 102, 103]")
         first, day = run(folder, "sync", "--to", 1), run(folder, "sync", "--to", 2)
     with open_store(folder / "spejl.db") as store:
         count = store.value("SELECT count(*) FROM addresses")

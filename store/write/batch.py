@@ -36,7 +36,6 @@ Guard = Callable[[dict[str, Tally]], Mapping[str, Tally]]
 """From the changes to each table, to those that are to be judged."""
 
 _LOSSES_TOLD = 6
-_CACHE_BYTES = 64 << 20  # the scattered pages of a day's changes are read several times
 
 
 @contextmanager
@@ -107,7 +106,7 @@ class Batch:
         has_staged = bool(self._staged_names or self._staged_derived)
         if not (len(self._draft) or redeclared or has_staged or has_moved):
             return 0
-        with self._store.larger_cache(_CACHE_BYTES), self._store.write():
+        with self._store.write():
             declared_now = log.streams(self._store)
             for stream in redeclared:
                 self._check_name(declared_now, stream.table.name)
