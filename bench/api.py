@@ -19,6 +19,7 @@ from store.open import open_store
 from tests.support.respelling import WAYS, respelled
 
 SAMPLE = 8000
+WARM_UP = 1000  # of those, by when what is read once after a batch has been read
 CROWD = 4
 _WIDGET = {"type": "adresse", "multilinje": "true", "supplerendebynavn": "true", "fuzzy": ""}
 
@@ -42,7 +43,7 @@ def measure(folder: Path) -> None:
         _, warm_up, paths = next(workloads(folder, 2))
         cache(folder)
         with server(folder, workers) as (pid, port):
-            asyncio.run(fetch(port, warm_up * 4, 16))
+            asyncio.run(fetch(port, warm_up * 2, 16))
             done = load(pid, port, paths, 16)
         say(
             f"Autocomplete, 16 clients, --workers {workers}",
@@ -120,7 +121,7 @@ def workloads(folder: Path, seed: int) -> Iterator[tuple[str, list[str], list[st
     }.items():
         chance.shuffle(sample)
         paths = list(map(path, sample))
-        yield name, paths[:300], paths[300:]
+        yield name, paths[:WARM_UP], paths[WARM_UP:]
 
 
 @contextmanager

@@ -139,6 +139,12 @@ class Streets:
         def having(some: Words, columns: str = columns) -> str:
             return self._in_postcodes(f"{columns}: (({') AND ('.join(map(_either, some))}))")
 
+        # Few names have a number in them, and it is typed after nearly every name.
+        if names and self._area.is_everywhere and (digit := _first_digit(words)):
+            match = f'street_words: "{digit}"*'
+            numbered = self._remember(match, lambda: list(self._select(match, (), names)))
+            if len(few := list(self._verified(numbered, words, names))) <= size:
+                return iter(few)
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
         rare = sorted(words, key=lambda word: len(word.text) * (1 + 2 * word.text.isdecimal()))[-2:]
         if len(rare[-1].text) > 2:
@@ -265,6 +271,10 @@ def postcodes_of_road(store: Database, municipality: str, code: str) -> list[str
 
 def _key(words: Words) -> str:
     return key_of([word.text for word in words])
+
+
+def _first_digit(words: Words) -> str | None:
+    return next((word.text[0] for word in words if word.is_number), None)
 
 
 def _either(word: Word, at: str = "") -> str:
