@@ -36,6 +36,7 @@ LONG_PATIENCE = 300
 _STALL_SECONDS = 1
 _SNAPSHOT_SECONDS = 0.005  # requests within so long share a transaction, and the cost of its locks
 _CACHE_MB = 64  # the streets and the upper levels of every index fit
+_PIECES_AT_ONCE = 5  # of an extract, whose rows cost little beside a change of thread
 _LEAST_GZIPPED = 1024
 _HOST = re.compile(r"[\w.-]{1,253}(:\d{1,5})?|\[[\da-fA-F:.]+\](:\d{1,5})?", re.ASCII)
 _PREFIX = re.compile(r"(/[\w.~-]+){1,10}", re.ASCII)
@@ -178,7 +179,9 @@ class Server:
         def next_piece() -> bytes | None:
             if not route.is_long:
                 register.go_on()
-            return next(pieces, None)
+                return next(pieces, None)
+            several = list(islice(pieces, _PIECES_AT_ONCE))
+            return b"".join(several) if several else None
 
         has_begun = False
         try:

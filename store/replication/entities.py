@@ -39,6 +39,7 @@ from store.tables import ColumnType, Row, Table, as_json, quote
 _TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL"}
 EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they are sent
 _COPIES_KIB = 12 << 10
+_CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
 _DATED = "status", "virkningFra", EARLIER
 
 
@@ -120,7 +121,9 @@ class Entity:
 
         Those stay in a cache of their own, where the large tables' pages cannot push them out.
         """
-        store.execute(f"PRAGMA temp.cache_size = -{_COPIES_KIB}")
+        if self.looked_up:
+            store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            store.execute(f"PRAGMA temp.cache_size = -{_COPIES_KIB}")
         names = {}
         with ExitStack() as held:
             for name in self.looked_up:
