@@ -33,6 +33,7 @@ from store.replication.attributes import (
     local_time,
     text_direction,
 )
+from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import ColumnType, Row, Table, as_json, quote
 
@@ -40,6 +41,7 @@ _TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "re
 EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they are sent
 _COPIES_KIB = 12 << 10
 _CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
+_STALE = "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID"
 _DATED = "status", "virkningFra", EARLIER
 
 
@@ -78,17 +80,21 @@ class Entity:
 
     @contextmanager
     def updating(self, store: Database, update: Update) -> Iterator[None]:
-        stale = sorted({by for name in self.sources for by in self._stale(store, update, name)})
-        pages = [stale[start : start + PAGE] for start in range(0, len(stale), PAGE)]
-        with store.temporary(f"before_{self.name}", "CREATE TABLE {} (rows TEXT)") as before:
-            for page in pages:
-                rows = self.among(store, update.streams, page)
-                store.execute(f"INSERT INTO {before} VALUES (?)", [as_json(rows)])
+        with (
+            store.temporary(f"stale_{self.name}", _STALE) as stale,
+            store.temporary(f"before_{self.name}", "CREATE TABLE {} (page, rows)") as before,
+        ):
+            for name in self.sources:
+                found = zip(self._stale(store, update, name))
+                bulk.insert(store, f"INSERT OR IGNORE INTO {stale}", found)
+            last, query = "", f"SELECT id FROM {stale} WHERE id > ? ORDER BY id LIMIT {PAGE}"
+            while page := [by for (by,) in store.execute(query, [last])]:
+                rows, last = self.among(store, update.streams, page), page[-1]
+                store.execute(f"INSERT INTO {before} VALUES (?, ?)", [as_json(page), as_json(rows)])
             yield
-            for number, page in enumerate(pages, 1):
-                stored = store.value(f"SELECT rows FROM {before} WHERE rowid = ?", [number])
-                old = self._by_key(msgspec.json.decode(stored))
-                new = self._by_key(self.among(store, update.streams, page))
+            for [stored] in store.pages(before, 1):
+                page, rows = map(msgspec.json.decode, stored)
+                old, new = self._by_key(rows), self._by_key(self.among(store, update.streams, page))
                 for key in sorted({*old, *new}):
                     if old.get(key) != new.get(key):
                         update.record(old.get(key), new.get(key))

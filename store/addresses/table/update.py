@@ -58,11 +58,12 @@ class _Update:
     def find_stale(self) -> None:
         store, origin = self._store, self._origin
         for name, needs in origin.inputs.items():
-            ids = list(affected(store, needs, self._changed_rows(name)))
-            self._mark(self._addresses if name == origin.root else self._entrances, ids)
+            ids: Iterable[str] = affected(store, needs, self._changed_rows(name))
             if name == origin.short_name[0]:  # it is in the index, although no address shows it
+                ids = list(ids)
                 query = f"SELECT street, postcode FROM {everywhere()} WHERE access_id = ? LIMIT 1"
                 self._streets.update(place for id_ in ids for place in store.execute(query, [id_]))
+            self._mark(self._addresses if name == origin.root else self._entrances, ids)
         store.execute(
             f"INSERT OR IGNORE INTO {self._addresses} SELECT id FROM addresses"
             f" WHERE access_id IN {self._entrances}"
