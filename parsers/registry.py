@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from parsers.checks import check_result
 from parsers.custom.folder import load_folder
-from parsers.document import Document, read_supplier_code
+from parsers.document import Document
 from parsers.errors import ParseFailure
-from parsers.formats.detect import read_documents
 from parsers.parser import Parser
 from parsers.result import Result
 from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
@@ -37,18 +36,6 @@ class Registry:
     @property
     def supplier_codes(self) -> list[str]:
         return sorted({parser.code for parser in self._own + self._built_in})
-
-    def parse_file(self, content: bytes, file_name: str, supplier: str | None = None) -> Result:
-        """Never raises for bad input. `supplier` overrides the codes that the file gives."""
-        try:
-            code = read_supplier_code(supplier)
-        except ParseFailure as failure:
-            return Result.failure(str(failure))
-        try:
-            documents = read_documents(content, file_name)
-        except ParseFailure as failure:
-            return Result.failure(str(failure), code)
-        return Result.combined([self.parse_document(each, code) for each in documents])
 
     def parse_document(self, document: Document | Result, code: str | None = None) -> Result:
         """An e-invoice is a result already, and is only checked."""

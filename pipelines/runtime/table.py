@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain
 
 import msgspec
 
@@ -37,11 +38,6 @@ class Table:
         return tuple(self._columns.names)
 
     @property
-    def run_date_columns(self) -> tuple[str, ...]:
-        """They hold the time of the run, so a difference in them is not a change."""
-        return tuple(self._columns.run_dates)
-
-    @property
     def uncompared_columns(self) -> set[str]:
         """A row that differs only in when or where it was found has not changed."""
         return {*self._columns.run_dates, *self._columns.ignored, *self._origin} - set(self.key)
@@ -50,10 +46,7 @@ class Table:
         return len(self._rows)
 
     def __iter__(self) -> Iterator[dict[str, Value]]:
-        names = self.columns
-        for rows in self._rows:
-            nulls = [None] * len(rows)
-            yield from Block({n: rows.columns.get(n, nulls) for n in names}, rows.found).dicts()
+        return chain.from_iterable(map(self._dicts, self._rows))
 
     def extend(self, blocks: Iterable[Block], task: Task, locator_name: str, url: str) -> int:
         """Adds the rows that one task made of one page. Returns how many it had already."""
@@ -84,6 +77,10 @@ class Table:
             others = ", ".join(name for name in self.columns if name not in self._unseen_keys)
             return f"no row has the key `{min(self._unseen_keys)}`; the columns are {others}"
         return self._repeated_key and f"{self._repeated_key}; name more columns in `key`"
+
+    def _dicts(self, rows: Block) -> Iterator[dict[str, Value]]:
+        nulls = [None] * len(rows)
+        return Block({n: rows.columns.get(n, nulls) for n in self.columns}, rows.found).dicts()
 
     def _named(self, block: Block, task: Task) -> Block:
         columns = self._columns.of_block(block)

@@ -6,7 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from parsers.document import read_supplier_code
+from parsers.errors import ParseFailure
+from parsers.formats.detect import read_documents
 from parsers.registry import Registry
+from parsers.result import Result
 from tests.parsers.pdf_files import pdf
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -75,11 +79,22 @@ def without_lines(text, *marks):
     return "\n".join(line for line in text.split("\n") if not any(mark in line for mark in marks))
 
 
+def parse_file(content, name, supplier=None, registry=BUILT_IN):
+    """What a parser process makes of a file that is no container, with no process."""
+    code = None
+    try:
+        code = read_supplier_code(supplier)
+        documents = read_documents(content, name)
+    except ParseFailure as failure:
+        return Result.failure(str(failure), code)
+    return Result.combined([registry.parse_document(each, code) for each in documents])
+
+
 def parse(content, name="bill.txt", supplier=None, registry=BUILT_IN):
     """The result as the JSON that `spejl parse` prints."""
     if not isinstance(content, bytes):
         content = (content if isinstance(content, str) else json.dumps(content)).encode()
-    return json.loads(msgspec.json.encode(registry.parse_file(content, name, supplier)))
+    return json.loads(msgspec.json.encode(parse_file(content, name, supplier, registry)))
 
 
 def only_bill(content, **options):

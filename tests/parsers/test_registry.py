@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from parsers.result import Result
-from tests.parsers.made_up import BUILT_IN, GAS, HESS, only_bill, parse, scraped
+from tests.parsers.made_up import BUILT_IN, GAS, HESS, only_bill, parse, parse_file, scraped
 
 
 def test_a_result_can_be_sent_between_processes():
-    result = BUILT_IN.parse_file(HESS.encode(), "a.txt")
+    result = parse_file(HESS.encode(), "a.txt")
     assert (result.parser, result.parser_version) == ("hess", "1")
     assert pickle.loads(pickle.dumps(result)) == result
     assert msgspec.json.decode(msgspec.json.encode(result), type=Result) == result

@@ -41,7 +41,7 @@ def test_columns_and_the_default_key(folder):
         "fact": "1",
         "occurrence": 2,
     }
-    assert table.run_date_columns == ("set_paa",)
+    assert table.uncompared_columns == {"set_paa"}
     assert set(table.columns) - set(table.key) == {"set_paa", "fact"}
     assert (rows[2]["item"], rows[2]["url_value"], rows[2]["fact"]) == ("", "", "not found")
 

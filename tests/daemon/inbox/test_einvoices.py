@@ -6,6 +6,7 @@ from daemon.inbox.results import as_row
 from parsers.registry import Registry
 from store.bills import queries
 from store.bills.documents import Arrival, open_documents
+from tests.parsers.made_up import parse_file
 from tests.support.bills import drop, e_invoice, scripted, utility_statement
 
 SHOWN = "SELECT id, status, current_charges_cents, usage, meter_number FROM bills ORDER BY id"
@@ -30,7 +31,8 @@ def record(spejl, store):
         with open_documents(store) as documents:
             for content in contents:
                 row = documents.arrive(Arrival("a", "now", len(content), content))
-                documents.record(row, list(map(as_row, registry.parse_file(content, "a").bills)))
+                bills = parse_file(content, "a", registry=registry).bills
+                documents.record(row, list(map(as_row, bills)))
 
     return record
 

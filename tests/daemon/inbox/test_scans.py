@@ -6,7 +6,7 @@ import pytest
 
 from parsers.document import Document, Scan
 from parsers.registry import Registry
-from tests.parsers.made_up import HESS, as_pdf
+from tests.parsers.made_up import HESS, as_pdf, parse_file
 from tests.support.bills import drop, hess
 from tests.support.command import wait_for
 
@@ -75,7 +75,7 @@ def test_ocr_that_hangs_holds_up_nothing_and_has_its_own_limit(spejl, tmp_path_f
 
 
 def test_without_ocr_the_extra_is_named():
-    assert "spejl[ocr]" in Registry().parse_file(scanned("Words", "PNG", 0), "a").problems[0]
+    assert "spejl[ocr]" in parse_file(scanned("Words", "PNG", 0), "a").problems[0]
 
 
 @pytest.mark.parametrize(

@@ -86,10 +86,11 @@ def test_a_bad_file_fails_with_its_cause_and_is_not_waited_for(cause):
 def test_the_heavy_libraries_are_loaded_only_when_needed():
     script = """
 import sys
-from parsers.formats.detect import check_complete
+from parsers.formats.detect import check_complete, read_documents
 from parsers.registry import Registry
 check_complete(b"%PDF-1.4 %%EOF", "a.pdf")
-Registry(None).parse_file(open("daemon/demo/bills/hess.json", "rb").read(), "a.json")
+[document] = read_documents(open("daemon/demo/bills/hess.json", "rb").read(), "a.json")
+assert Registry(None).parse_document(document).bills
 print({"pypdfium2", "invoice2data"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"set()"

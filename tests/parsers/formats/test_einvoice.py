@@ -6,12 +6,11 @@ import pytest
 
 from parsers.errors import Incomplete
 from parsers.formats.detect import check_complete
-from parsers.registry import Registry
 from parsers.result import total_of
+from tests.parsers.made_up import parse_file as parse
 from tests.parsers.pdf_files import pdf, stream
 from tests.support.bills import E_INVOICE, e_invoice
 
-parse = Registry().parse_file
 BODY = E_INVOICE.partition("?>")[2]
 
 
