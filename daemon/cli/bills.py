@@ -1,10 +1,8 @@
 """Documents and their bills: `parse`, `reparse`, `forget` and `worker`."""
 
 import asyncio
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from daemon.cli.common import current_config, existing_store
 from daemon.common import output
 from daemon.common.config import BrokerSettings, ParserSettings
 from daemon.common.errors import ConfigError, Failure
-from daemon.common.logs import counted
+from daemon.common.logs import counted, counting
 from daemon.common.logs import log as daemon_log
 from daemon.common.timing import Duration
 from daemon.inbox import forgetting, reparsing
@@ -26,8 +24,6 @@ from parsers.errors import ParseFailure
 from parsers.formats.containers import Unpacked
 from parsers.result import Result
 from store.bills import queries
-
-_QUIET_SECONDS = 5
 
 
 @click.command()
@@ -104,7 +100,7 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
     config = current_config()
     with existing_store(config) as store:
         documents = queries.documents(store, status, supplier and supplier.upper())
-        with _progress(len(documents)) as progress:
+        with counting("parsing", "document", len(documents)) as progress:
             done = reparsing.reparse(store, config, documents, withdraw=withdraw, progress=progress)
     for name, problems in done.kept:
         daemon_log.warning("%s: %s", name, "; ".join(problems))
@@ -116,28 +112,6 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
         raise Failure(f"{kept:,} documents now fail and kept their bills; --withdraw removes those")
     if waiting := done.without_worker:
         raise Failure(f"{waiting:,} documents have no worker, and were left as they were")
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, and elsewhere a line now and then."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(f"Parsing {counted(total, 'document')}", total=total)
-            yield lambda done: bar.update(task, completed=done)
-        return
-    last_line = time.monotonic()
-
-    def tell(done: int) -> None:
-        nonlocal last_line
-        if time.monotonic() - last_line > _QUIET_SECONDS:
-            daemon_log.info("parsed %s of %s", f"{done:,}", counted(total, "document"))
-            last_line = time.monotonic()
-
-    yield tell
 
 
 @click.command()

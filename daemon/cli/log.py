@@ -13,6 +13,7 @@ import msgspec
 from daemon.cli.common import current_config
 from daemon.common import exports, output
 from daemon.common.errors import Failure
+from daemon.common.logs import counting, tracked
 from daemon.common.output import as_changes
 from store import log
 from store.bills.bills import bill_history
@@ -50,7 +51,8 @@ def query(sql: str, as_json: bool, as_csv: bool, geojson: bool, xlsx: Path | Non
 def _save_workbook(rows: Rows, file: Path) -> None:
     """A query that fails halfway leaves an earlier workbook as it was."""
     whole = io.BytesIO()
-    exports.workbook(rows, whole)
+    with counting("writing", "row") as tell:
+        exports.workbook(Rows(rows.columns, tracked(rows.values, tell)), whole)
     file.write_bytes(whole.getbuffer())
 
 

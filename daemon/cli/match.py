@@ -2,13 +2,14 @@
 
 import sys
 from collections import Counter
+from contextlib import ExitStack
 from typing import IO
 
 import click
 
 from daemon.cli.common import current_config
 from daemon.common import output
-from daemon.common.logs import log
+from daemon.common.logs import counting, log, tracked
 from store.addresses.lookup import reasons
 from store.addresses.lookup.match import Matcher
 from store.addresses.lookup.result import Hit, Match
@@ -92,9 +93,6 @@ def _as_table(found: Match) -> Rows:
 
 def _match_file(store: Database, file: IO[bytes], columns: tuple[str, ...]) -> None:
     # Slow to import, and one text needs none of them.
-    from rich.console import Console
-    from rich.progress import Progress
-
     from daemon.cli.match_rows import ADDED, matched
     from daemon.cli.spreadsheet import open_sheet
     from store.addresses.lookup.columns import address_columns
@@ -105,11 +103,11 @@ def _match_file(store: Database, file: IO[bytes], columns: tuple[str, ...]) -> N
         grades[added[ADDED.index("grade")]] += 1
         return row, added
 
-    is_watched = sys.stderr.isatty() and not sys.stdout.isatty()
-    bar = Progress(console=Console(stderr=True), disable=not is_watched, redirect_stdout=False)
-    with open_sheet(file, columns, address_columns) as sheet, bar:
+    with open_sheet(file, columns, address_columns) as sheet, ExitStack() as shown:
         if not columns and len(sheet.chosen_names) > 1:
             log.info("reading the address from %s", ", ".join(sheet.chosen_names))
-        rows = bar.track(matched(store, sheet), total=sheet.count, description="Matching")
+        rows = matched(store, sheet)
+        if not sys.stdout.isatty():  # where the rows themselves show how far it is
+            rows = tracked(rows, shown.enter_context(counting("matching", "row", sheet.count)))
         sheet.print(ADDED, (counted(*each) for each in rows))
     log.info("%s", ", ".join(f"{count:,} {grade}" for grade, count in grades.items()) or "no rows")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -18,8 +18,6 @@ from store.bills import report as reports
 from store.bills.decisions import BillState, WrongFields
 from store.open import open_store
 from store.tables import Rows
-
-_MOST_WRAPPED = 200  # rows
 
 
 @click.group()
@@ -150,8 +148,7 @@ def _print_months(months: list[reports.Month]) -> None:
         )
         for m in months
     )
-    print_table = output.table if len(months) <= _MOST_WRAPPED else _long_table
-    print_table(Rows(columns, rows), right=("cost", "credited", "prepaid", "usage"))
+    output.table(Rows(columns, rows), right=("cost", "credited", "prepaid", "usage"))
     costs: Counter[str] = Counter()
     bills: Counter[str] = Counter()
     for month in months:
@@ -162,21 +159,6 @@ def _print_months(months: list[reports.Month]) -> None:
     for currency in sorted(costs):
         total = f"{_money(costs[currency])} {one_line(currency)}"
         click.echo(f"Total: {total}, from {counted(bills[currency], 'bill')}")
-
-
-def _long_table(rows: Rows, right: Collection[str]) -> None:
-    """Like `output.table`, which takes half a millisecond for a row, but no cell is wrapped."""
-    from rich.cells import cell_len
-
-    columns = []
-    for name, *values in zip(rows.columns, *rows.values, strict=True):
-        texts = {value: one_line(value or "") for value in {name, *values}}
-        width, pad = max(map(cell_len, texts.values())), str.rjust if name in right else str.ljust
-        cells = {v: pad(text, width + len(text) - cell_len(text)) for v, text in texts.items()}
-        columns.append([cells[value] for value in (name, *values)])
-    heading, *lines = map("   ".join, zip(*columns, strict=True))
-    click.secho(heading, bold=True)
-    click.echo("\n".join(["─" * cell_len(heading), *lines]))
 
 
 def _money(cents: int) -> str:

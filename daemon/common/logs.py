@@ -6,12 +6,15 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from store.extracts.chunks import Progress
 
 log = logging.getLogger("spejl")
+
+T = TypeVar("T")
 
 _QUIET_SECONDS = 10
 _JOURNALD_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4}
@@ -91,3 +94,35 @@ def progress() -> Iterator[Progress]:
             display.update(tasks[table], description=line, total=total, completed=rows)
 
         yield report
+
+
+@contextmanager
+def counting(doing: str, noun: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Takes how many are done. A bar on a terminal, and elsewhere a line now and then."""
+    if sys.stderr.isatty():
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = *bars.Progress.get_default_columns(), bars.TextColumn("{task.completed:,}")
+        console = Console(stderr=True)
+        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(f"{doing} {noun}s", total=total)
+            yield lambda done: bar.update(task, completed=done)
+        return
+    last_line = time.monotonic()
+
+    def tell(done: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line > _QUIET_SECONDS:
+            so_far = f"{done:,} of {counted(total, noun)}" if total else counted(done, noun)
+            log.info("%s: %s", doing, so_far)
+            last_line = time.monotonic()
+
+    yield tell
+
+
+def tracked(items: Iterable[T], tell: Callable[[int], None]) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        if not done % 100:
+            tell(done)

@@ -1,13 +1,16 @@
 """Results on stdout: tables for people, JSON and CSV for programs."""
 
 import csv
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import IO, Any
 
+import click
 import msgspec
+from rich.cells import cell_len
 
 from daemon.common.logs import one_line
 from pipelines.csv_cells import guard_formula
@@ -57,29 +60,44 @@ def _csv_cell(value: Any) -> Any:
 
 
 def table(rows: Rows, right: Collection[str] = ()) -> None:
-    """`right` names the columns that are aligned to the right."""
+    """`right` names the columns that are aligned to the right. Each page has its heading."""
+    values = iter(rows.values)
+    page = list(islice(values, _TABLE_PAGE))
+    while rows.columns:
+        texts = [list(map(_readable, row)) for row in (rows.columns, *page)]
+        are_right = [name in right for name in rows.columns]
+        columns = map(_aligned, zip(*texts, strict=True), are_right)
+        heading, *lines = map("   ".join, zip(*columns, strict=True))
+        if sys.stdout.isatty() and cell_len(heading) > shutil.get_terminal_size().columns:
+            _print_wrapped(texts, are_right)
+        else:
+            click.secho(heading, bold=True)
+            click.echo("\n".join(["─" * cell_len(heading), *lines]))
+        if not (page := list(islice(values, _TABLE_PAGE))):
+            return
+
+
+def _aligned(texts: Sequence[str], is_right: bool) -> list[str]:
+    widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
+    most, pad = max(widths), str.rjust if is_right else str.ljust
+    return [pad(text, most + len(text) - width) for text, width in zip(texts, widths, strict=True)]
+
+
+def _print_wrapped(texts: list[list[str]], are_right: list[bool]) -> None:
+    """It takes half a millisecond for a row, and 40 to import."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    # In a pipe there is no edge to wrap at.
-    console = Console(width=None if sys.stdout.isatty() else 1_000_000)
-    values = iter(rows.values)
-    page: Sequence[Sequence[Any]] = list(islice(values, _TABLE_PAGE))
-    while rows.columns:
-        columns = [
-            Column(
-                Text(_readable(name)), overflow="fold", justify="right" if name in right else "left"
-            )
-            for name in rows.columns
-        ]
-        grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for row in page:
-            grid.add_row(*(Text(_readable(value)) for value in row))
-        console.print(grid)
-        if not (page := list(islice(values, _TABLE_PAGE))):
-            return
+    columns = (
+        Column(Text(name), overflow="fold", justify="right" if is_right else "left")
+        for name, is_right in zip(texts[0], are_right, strict=True)
+    )
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in texts[1:]:
+        grid.add_row(*map(Text, row))
+    Console().print(grid)
 
 
 def _readable(value: Any) -> str:
