@@ -14,7 +14,7 @@ from store.addresses.rows import Address
 from store.open import open_store
 from tests.support.respelling import WAYS, respelled
 
-ROWS, IN_PROCESS = 200_000, 10_000
+ROWS, IN_PROCESS = 1_000_000, 10_000
 FORMS = (
     "{postcode} {city} {street} {number} {unit}",
     "Demo Prøve {street} {number} {unit} {postcode} {city}",
@@ -29,7 +29,7 @@ def main(data: Path, scale: float) -> None:
         count = store.value("SELECT max(rowid) FROM addresses")
         sample = [
             Address._make(row)._asdict()
-            for rowid in chance.choices(range(1, count), k=ROWS)
+            for rowid in chance.choices(range(1, count), k=int(ROWS * scale))
             for row in store.execute("SELECT * FROM addresses WHERE rowid = ?", [rowid])
         ]
         few = sample[:IN_PROCESS]

@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 import requests
 
+from bench.api import cache
 from bench.dar_files import DELTA_ROWS, DELTAS, write_files
 from bench.measure import SPEJL, file_reply, fresh, latencies, resident_bytes, run, say, served
 from daemon.common import config
@@ -188,6 +189,7 @@ def area(data: Path, scale: float) -> None:
 
 def replication(data: Path, scale: float) -> None:
     """Each entity's whole extract over HTTP, at the first txid, so that the deltas are undone."""
+    cache(data / "national")
     command = [SPEJL, "serve", "--listen", "127.0.0.1:0"]
     options = {"cwd": data / "national", "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **options) as server, ExitStack() as ending:

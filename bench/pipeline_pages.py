@@ -275,8 +275,8 @@ def measure_short(title: str, folder: Path, pages: int, rounds: int) -> list[flo
     files = write_pages(make_page, folder, pages)
     (folder / "short.yml").write_text(json.dumps(job | {"url": [file.name for file in files]}))
 
-    def with_spejl() -> Any:
-        return run_job(load_job(folder / "short.yml", folder), Host(dry_run=True)).table
+    def with_spejl() -> list[dict[str, Any]]:
+        return list(run_job(load_job(folder / "short.yml", folder), Host(dry_run=True)).table)
 
     def with_parsel() -> list[list[Any]]:
         return [row for file in files for row in by_hand(file.read_bytes(), file.as_uri())]
