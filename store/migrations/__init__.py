@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 from store.bills import spending
-from store.bills.documents import make_tables
 from store.bills.tables import OWNER as INBOX
 from store.errors import StoreError
 from store.extracts.chunks import Progress
@@ -45,7 +44,10 @@ def format_version(path: Path) -> int:
 
 
 def migrate(store: Store, progress: Progress) -> None:
-    from sqlite_utils import Migrations  # slow to import, and seldom needed
+    # Slow to import, and seldom needed.
+    from sqlite_utils import Migrations
+
+    from store.bills.documents import make_tables
 
     steps = Migrations("spejl")
 
