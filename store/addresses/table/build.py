@@ -91,9 +91,10 @@ def _index_streets(store: Database, indexer: Indexer, report: Callable[[], None]
     while True:
         with store.read():
             piece = list(islice(surveys, _STREETS_PER_PIECE))
-        if not piece:
-            return
         with store.write():
+            if not piece:
+                indexer.compact()
+                return
             for street, entrances in piece:
                 indexer.add(street, entrances)
         report()

@@ -121,6 +121,12 @@ class Indexer:
             f"INSERT INTO {self._entrances} VALUES (NULL, ?2, ?2, ?3, ?3, ?1)", entrances
         )
 
+    def compact(self) -> None:
+        """Each segment of the full-text index is one more place to look for every word."""
+        command = f"INSERT INTO {self._words} ({self._words}, rank) VALUES (?, ?)"
+        self._store.execute(command, ["optimize", None])
+        self._store.execute(command, ["crisismerge", 2])  # so that later changes add few
+
     def refresh_street(self, place: Place) -> None:
         if not place[0]:
             return
