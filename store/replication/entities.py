@@ -33,15 +33,14 @@ from store.replication.attributes import (
     local_time,
     text_direction,
 )
-from store.sqlite import bulk
 from store.sqlite.connection import Database
+from store.sqlite.id_set import id_set
 from store.tables import ColumnType, Row, Table, as_json, quote
 
 _TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL"}
 EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they are sent
 _COPIES_KIB = 12 << 10
 _CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
-_STALE = "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID"
 _DATED = "status", "virkningFra", EARLIER
 
 
@@ -81,15 +80,13 @@ class Entity:
     @contextmanager
     def updating(self, store: Database, update: Update) -> Iterator[None]:
         with (
-            store.temporary(f"stale_{self.name}", _STALE) as stale,
+            id_set(store, f"stale_{self.name}") as stale,
             store.temporary(f"before_{self.name}", "CREATE TABLE {} (page, rows)") as before,
         ):
             for name in self.sources:
-                found = zip(self._stale(store, update, name))
-                bulk.insert(store, f"INSERT OR IGNORE INTO {stale}", found)
-            last, query = "", f"SELECT id FROM {stale} WHERE id > ? ORDER BY id LIMIT {PAGE}"
-            while page := [by for (by,) in store.execute(query, [last])]:
-                rows, last = self.among(store, update.streams, page), page[-1]
+                stale.add(self._stale(store, update, name))
+            for page in stale.pages(PAGE):
+                rows = self.among(store, update.streams, page)
                 store.execute(f"INSERT INTO {before} VALUES (?, ?)", [as_json(page), as_json(rows)])
             yield
             for [stored] in store.pages(before, 1):

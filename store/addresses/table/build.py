@@ -68,7 +68,8 @@ def build(
     note_references(store, streams, origin.inputs, name_of)
     for name, definition in former.INDEXES.items():
         outputs.index(FORMER, name, definition)
-    former.add(store, former.all_names(store, origin, streams, name_of), name_of)
+    with store.interruptible(report):
+        former.add(store, former.all_names(store, origin, streams, name_of), name_of)
     progress(_NAME, "wrote", rows)
 
 

@@ -18,6 +18,7 @@ from store.addresses.table.versions import LIVE, RETIRED, Versions
 from store.log import feed
 from store.projection.derived import Streams, feed_start
 from store.sqlite.connection import Database
+from store.sqlite.id_set import id_set
 from store.tables import Row, as_json, quote
 
 Name = tuple[Any, ...]
@@ -54,13 +55,13 @@ def all_names(
     changed = {
         name: store.execute(
             f"SELECT id_lokalId FROM {name_of(name)} WHERE {_has_other_names(name)}"
-        ).fetchall()
+        )
         for name, needs in DATAFORDELER.inputs.items()
         if origin is DATAFORDELER and needs.naming and EARLIER in streams[name].table.columns
     }
     if origin is DATAFORDELER and not changed:  # a file that has not kept its periods yet
         retired = f"SELECT id_lokalId FROM {name_of(origin.root)} WHERE status IN {RETIRED}"
-        changed[origin.root] = store.execute(retired).fetchall()
+        changed[origin.root] = store.execute(retired)
     return chain(
         from_periods(store, changed, name_of), from_feed(store), _before_feed(store, name_of)
     )
@@ -86,7 +87,7 @@ def may_have_new_names(table: str, old: Row | None, new: Row) -> bool:
 
 def from_periods(
     store: Database,
-    changed: Mapping[str, Sequence[Sequence[Any]]],
+    changed: Mapping[str, Iterable[Sequence[Any]]],
     name_of: Callable[[str], str] = quote,
 ) -> Iterator[Name]:
     """The earlier names of the addresses that depend on these rows of DAR's tables."""
@@ -138,18 +139,18 @@ def _before_feed(store: Database, name_of: Callable[[str], str]) -> Iterator[Nam
 def _addresses(
     store: Database,
     origin: Origin,
-    changed: Mapping[str, Sequence[Sequence[Any]]],
+    changed: Mapping[str, Iterable[Sequence[Any]]],
     name_of: Callable[[str], str],
-) -> list[str]:
-    ids: set[str] = set()
+) -> Iterator[str]:
     tables = map(name_of, ("addresses", FORMER))
-    of_entrance = " UNION ".join(f"SELECT id FROM {table} WHERE access_id = ?1" for table in tables)
-    for name, rows in changed.items():
-        found = affected(store, origin.inputs[name], rows, name_of)
-        if name != origin.root:
-            found = (id_ for entrance in found for (id_,) in store.execute(of_entrance, [entrance]))
-        ids.update(found)
-    return sorted(ids)
+    at = " UNION ".join(f"SELECT id FROM {table} WHERE access_id = ?1" for table in tables)
+    with id_set(store, "renamed") as ids:
+        for name, rows in changed.items():
+            found = affected(store, origin.inputs[name], rows, name_of)
+            if name != origin.root:
+                found = (id_ for entrance in found for (id_,) in store.execute(at, [entrance]))
+            ids.add(found)
+        yield from chain.from_iterable(ids.pages(PAGE))
 
 
 def _has_other_names(table: str) -> str:

@@ -17,10 +17,10 @@ from store.projection.derived import Record, Update
 from store.projection.projector import pending_changes
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import Row, quote
+from store.sqlite.id_set import IdSet, id_set
+from store.tables import Row, as_json, quote
 
 _COLUMNS = ", ".join(Address._fields)
-_IDS = "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID"
 _OF_STREET = "street", "postcode", "city", "locality", "municipality_code", "road_code"
 _SPOT = "access_id", "lat", "lon"
 
@@ -29,8 +29,8 @@ _SPOT = "access_id", "lat", "lon"
 def updating(store: Database, origin: Origin, update: Update) -> Iterator[None]:
     """Afterwards, rewrite the addresses that the block's changes affect, and no others."""
     with (
-        store.temporary("stale_addresses", _IDS) as addresses,
-        store.temporary("stale_entrances", _IDS) as entrances,
+        id_set(store, "stale_addresses") as addresses,
+        id_set(store, "stale_entrances") as entrances,
     ):
         work = _Update(store, origin, update, addresses, entrances)
         work.find_stale()
@@ -40,7 +40,7 @@ def updating(store: Database, origin: Origin, update: Update) -> Iterator[None]:
 
 class _Update:
     def __init__(
-        self, store: Database, origin: Origin, update: Update, addresses: str, entrances: str
+        self, store: Database, origin: Origin, update: Update, addresses: IdSet, entrances: IdSet
     ) -> None:
         self._store = store
         self._origin = origin
@@ -63,15 +63,15 @@ class _Update:
                 ids = list(ids)
                 query = f"SELECT street, postcode FROM {everywhere()} WHERE access_id = ? LIMIT 1"
                 self._streets.update(place for id_ in ids for place in store.execute(query, [id_]))
-            self._mark(self._addresses if name == origin.root else self._entrances, ids)
+            (self._addresses if name == origin.root else self._entrances).add(ids)
         store.execute(
-            f"INSERT OR IGNORE INTO {self._addresses} SELECT id FROM addresses"
-            f" WHERE access_id IN {self._entrances}"
+            f"INSERT OR IGNORE INTO {self._addresses.table} SELECT id FROM addresses"
+            f" WHERE access_id IN {self._entrances.table}"
         )
         if staged := self._update.staged:
             live, new = (", ".join(f"{t}.{name}" for name in Address._fields) for t in "ab")
             store.execute(
-                f"INSERT OR IGNORE INTO {self._addresses} SELECT a.id FROM addresses AS a"
+                f"INSERT OR IGNORE INTO {self._addresses.table} SELECT a.id FROM addresses AS a"
                 f" LEFT JOIN {staged} AS b USING (id) WHERE ({live}) IS NOT ({new}) UNION ALL"
                 f" SELECT id FROM {staged} WHERE id NOT IN (SELECT id FROM addresses)"
             )
@@ -108,16 +108,14 @@ class _Update:
                 yield from {tuple(row[c] for c in needs.found_by) for row in (old, new) if row}
 
     def _rewrite(
-        self, table: str, stale: str, where: str, name_of: Callable[[str], str], changed: Record
+        self, table: str, stale: IdSet, where: str, name_of: Callable[[str], str], changed: Record
     ) -> None:
-        store, after = self._store, ""
-        page = f"SELECT id FROM {stale} WHERE id > ? ORDER BY id LIMIT {PAGE}"
-        join = self._origin.select(f"{where} AND {{id}} IN ({page})", name_of)
-        while last := store.value(f"SELECT max(id) FROM ({page})", [after]):
-            store.check_stop()
-            stored = store.execute(f"SELECT {_COLUMNS} FROM {table} WHERE id IN ({page})", [after])
+        store, among = self._store, "IN (SELECT value FROM json_each(?))"
+        join = self._origin.select(f"{where} AND {{id}} {among}", name_of)
+        for page in map(as_json, stale.pages(PAGE)):
+            stored = store.execute(f"SELECT {_COLUMNS} FROM {table} WHERE id {among}", [page])
             old = {row[0]: Address._make(row) for row in stored}
-            joined = finish(store.execute(join, [after]).fetchall())
+            joined = finish(store.execute(join, [page]).fetchall())
             pairs = [(before, a) for a in joined if (before := old.pop(a.id, None)) != a]
             store.connection.executemany(f"DELETE FROM {table} WHERE id = ?", zip(old))
             self._update_rows(table, [(before, a) for before, a in pairs if before])
@@ -126,7 +124,6 @@ class _Update:
             for before, address in (*((gone, None) for gone in old.values()), *pairs):
                 changed(before and before._asdict(), address and address._asdict())
             self._index_page()
-            after = last
 
     def _update_rows(self, table: str, pairs: Iterable[tuple[Address, Address]]) -> None:
         """SQLite rewrites the indexes of every column that is set, even to the same value."""
@@ -150,7 +147,7 @@ class _Update:
         self._reindex(old, new)
         self._former_names += former.lost_name(old, new)
         if not (old and new) or old["access_id"] != new["access_id"]:
-            self._mark(self._entrances, [row["access_id"] for row in (old, new) if row])
+            self._entrances.add(row["access_id"] for row in (old, new) if row)
 
     def _reindex(self, old: Row | None, new: Row | None) -> None:
         if not (old and new) or _differ(old, new, _OF_STREET):
@@ -159,9 +156,6 @@ class _Update:
             for row, spots in (old, self._old_spots), (new, self._new_spots):
                 if row and row["lat"] is not None:
                     spots.append((row["access_id"], row["lat"], row["lon"]))
-
-    def _mark(self, stale: str, ids: Iterable[str | None]) -> None:
-        bulk.insert(self._store, f"INSERT OR IGNORE INTO {stale}", zip(ids))
 
 
 def _differ(old: Row, new: Row, columns: Iterable[str]) -> bool:

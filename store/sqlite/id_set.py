@@ -1,0 +1,31 @@
+"""A set of ids in a temporary table, for when there may be millions."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from store.sqlite import bulk
+from store.sqlite.connection import Database
+
+
+class IdSet:
+    def __init__(self, store: Database, table: str) -> None:
+        self._store = store
+        self.table = table
+
+    def add(self, ids: Iterable[str | None]) -> None:
+        """Nulls are left out."""
+        bulk.insert(self._store, f"INSERT OR IGNORE INTO {self.table}", zip(ids))
+
+    def pages(self, size: int) -> Iterator[list[str]]:
+        """In order. No query stays open between pages."""
+        last, query = "", f"SELECT id FROM {self.table} WHERE id > ? ORDER BY id LIMIT ?"
+        while page := [id_ for (id_,) in self._store.execute(query, [last, size])]:
+            self._store.check_stop()
+            yield page
+            last = page[-1]
+
+
+@contextmanager
+def id_set(store: Database, name: str) -> Iterator[IdSet]:
+    with store.temporary(name, "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID") as table:
+        yield IdSet(store, table)
