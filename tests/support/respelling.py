@@ -34,7 +34,9 @@ def accents(parts, chance):
 
 def one_typo(parts, chance):
     street = parts["street"]
-    place = chance.choice([i for i in range(len(street) - 1) if street[i : i + 2].isalpha()])
+    if not (places := [i for i in range(len(street) - 1) if street[i : i + 2].isalpha()]):
+        return {}  # some names have no two letters in a row
+    place = chance.choice(places)
     head, (one, two), tail = street[:place], street[place : place + 2], street[place + 2 :]
     letter = chance.choice(LETTERS)
     return {
