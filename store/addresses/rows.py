@@ -88,9 +88,9 @@ def finish(joined: Sequence[Sequence[Any]]) -> Iterator[Address]:
 def point(x: Any, y: Any, wkt: str | None) -> tuple[float, float]:
     if wkt and (found := _POINT.search(wkt)):
         x, y = float(found[1]), float(found[2])
-    # 0, 0 is a placeholder, far out on the equator.
-    known = isinstance(x, float | int) and isinstance(y, float | int) and (x or y)
-    return (x, y) if known else (math.inf, math.inf)
+    elif not (isinstance(x, float | int) and isinstance(y, float | int)):
+        return math.inf, math.inf
+    return (x, y) if x or y else (math.inf, math.inf)  # 0, 0 is a placeholder, on the equator
 
 
 @cache

@@ -185,16 +185,18 @@ def _adresse(
     return id_, STATUS[status], *times, entrance, *unit, None, None, None
 
 
-def _adgangsadresse(id_: str, status: str, since: str, earlier: str, *rest: Any) -> tuple[Any, ...]:
-    point_since, point_earlier, position, accuracy, source, standard, direction, measured = rest[:8]
+def _adgangsadresse(*row: Any) -> tuple[Any, ...]:
+    id_, status, since, earlier, point_since, point_earlier, position, accuracy, source = row[:9]
+    standard, direction, measured, municipality, road_code, number, locality, postcode = row[9:17]
     created, changed, in_force, _ = dates(status, since, earlier)
-    changed = later(changed, dates(None, point_since, point_earlier).changed)
+    moved = dates(None, point_since, point_earlier).changed if point_earlier else point_since
+    x, y = coordinates(position)
     return (
-        *(id_, STATUS[status], local_time(created), local_time(changed), local_time(in_force)),
-        *(*rest[8:13], None, None, None, *coordinates(position)),
-        *(accuracy or "U", POINT_SOURCES.get(source), None, standard, text_direction(direction)),
-        *(local_time(measured), None, None, None, *rest[13:]),
-    )
+        id_, STATUS[status], local_time(created), local_time(later(changed, moved)),
+        local_time(in_force), municipality, road_code, number, locality, postcode,
+        None, None, None, x, y, accuracy or "U", POINT_SOURCES.get(source), None, standard,
+        text_direction(direction), local_time(measured), None, None, None, *row[17:],
+    )  # fmt: skip
 
 
 def _vejstykke(_: str, id_: str, municipality: str, code: str, *rest: Any) -> tuple[Any, ...]:

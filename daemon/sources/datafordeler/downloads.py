@@ -20,7 +20,7 @@ from store.extracts.chunks import RowChunk
 # Sorting a file's rows and logging them takes at least this many times its zipped size.
 WORKING_SPACE = 3
 # A first load takes more. But a larger zip only has more periods that are over, and not kept.
-FIRST_LOAD_SPACE, WHOLE_REGISTER = 9, 14 * 10**9
+FIRST_LOAD_SPACE, WHOLE_REGISTER = 9, 16 * 10**9
 LARGEST_MEMBER = 200 << 30
 _ANNOUNCE_BYTES = 10 << 20
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
