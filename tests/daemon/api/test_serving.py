@@ -90,7 +90,8 @@ def test_a_stalled_client_holds_up_nothing_and_never_gets_half_a_batch(spejl, re
         return spejl.sql("PRAGMA wal_checkpoint(TRUNCATE)")[0][0] == 0
 
     def stalled():
-        reply = large.get("/adresser", {"Accept-Encoding": ""}, stream=True)
+        # A connection that has been read quickly gets a buffer that can hold the whole reply.
+        reply = large.get("/adresser", {"Accept-Encoding": "", "Connection": "close"}, stream=True)
         assert street_of(large)
         spejl.sql("CREATE TABLE IF NOT EXISTS mine (x)")
         spejl.sql("INSERT INTO mine VALUES (1)")
