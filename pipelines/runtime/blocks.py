@@ -24,13 +24,11 @@ class Block:
         return len(self.found)
 
     def __iter__(self) -> Iterator[Row]:
-        return map(Row, self.dicts(), repeat(self.axes), self.found)
+        dicts = map(dict, map(zip, repeat(tuple(self.columns)), self.tuples()))
+        return map(Row, dicts, repeat(self.axes), self.found)
 
     def tuples(self) -> Iterator[tuple[Value, ...]]:
         return zip(*self.columns.values(), strict=True) if self.columns else repeat((), len(self))
-
-    def dicts(self) -> Iterator[dict[str, Value]]:
-        return map(dict, map(zip, repeat(tuple(self.columns)), self.tuples()))
 
     def where(self, wanted: Sequence[bool]) -> "Block":
         if all(wanted):

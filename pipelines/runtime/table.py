@@ -46,7 +46,14 @@ class Table:
         return len(self._rows)
 
     def __iter__(self) -> Iterator[dict[str, Value]]:
-        return chain.from_iterable(map(self._dicts, self._rows))
+        # A dict is made twice as quickly by way of a struct as from pairs.
+        names, as_dict = self.columns, msgspec.structs.asdict
+        record = _record(*names)
+        structs = (
+            map(record, *(rows.columns.get(name) or [None] * len(rows) for name in names))
+            for rows in self._rows
+        )
+        return map(as_dict, chain.from_iterable(structs))
 
     def extend(self, blocks: Iterable[Block], task: Task, locator_name: str, url: str) -> int:
         """Adds the rows that one task made of one page. Returns how many it had already."""
@@ -77,10 +84,6 @@ class Table:
             others = ", ".join(name for name in self.columns if name not in self._unseen_keys)
             return f"no row has the key `{min(self._unseen_keys)}`; the columns are {others}"
         return self._repeated_key and f"{self._repeated_key}; name more columns in `key`"
-
-    def _dicts(self, rows: Block) -> Iterator[dict[str, Value]]:
-        nulls = [None] * len(rows)
-        return Block({n: rows.columns.get(n, nulls) for n in self.columns}, rows.found).dicts()
 
     def _named(self, block: Block, task: Task) -> Block:
         columns = self._columns.of_block(block)
@@ -133,6 +136,11 @@ class Table:
                 where = f"{rows.columns[self._columns.url][0]!s}"
                 self._repeated_key = f"the key {described} is repeated with other values at {where}"
         return are_new
+
+
+@lru_cache(maxsize=256)
+def _record(*names: str) -> type[msgspec.Struct]:
+    return msgspec.defstruct("Record", names, gc=False)
 
 
 @lru_cache(maxsize=256)

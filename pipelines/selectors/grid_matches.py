@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from io import StringIO
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 
 from pipelines.errors import RunFailed, suggest
 from pipelines.selectors.html_tables import Cell, Grid, HeadingRow
@@ -82,9 +83,11 @@ class GridMatches(Matches):
             read = partial(_attribute, pick) if pick.attribute or pick.is_link else str.strip
             if pick.across == "heading":
                 values += [read(top[n]) for n in across] * len(rows)
+            elif pick.across:
+                values += [read(row[n]) for row in rows for n in across]
             else:
-                cells = across if pick.across else [positions[pick]] * len(across)
-                values += [read(row[n]) for row in rows for n in cells]
+                own = list(map(read, map(itemgetter(positions[pick]), rows)))
+                values += chain.from_iterable(zip(*[own] * len(across), strict=True))
 
 
 def _attribute(pick: Pick, text: str) -> str:
