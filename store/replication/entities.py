@@ -24,6 +24,7 @@ from store.log import feed
 from store.log.feed import Event
 from store.projection.derived import Streams, Update
 from store.projection.projector import pending_changes
+from store.projection.staging import StagingTables
 from store.replication.attributes import (
     POINT_SOURCES,
     STATUS,
@@ -59,6 +60,7 @@ class Entity:
     finish: Callable[..., tuple[Any, ...]]
     looked_up: Sequence[str] = ()
     """Small sources, in which every row looks something up."""
+    index: str | None = None
     is_stored: bool = False
     indexes: Mapping[str, str] = field(default_factory=dict)
 
@@ -74,8 +76,10 @@ class Entity:
     def inputs(self, streams: Streams) -> frozenset[str]:
         return frozenset(self.sources if active_origin(streams) is DATAFORDELER else ())
 
-    def build(self, *_: object) -> None:
-        """It has no table."""
+    def build(self, store: Database, streams: Streams, inputs: StagingTables, *_: object) -> None:
+        """It has no table. Rows without an id are fetched by an index on its first source."""
+        if self.index:
+            inputs.index(next(iter(self.sources)), f"as_{self.name}", self.index)
 
     @contextmanager
     def updating(self, store: Database, update: Update) -> Iterator[None]:
@@ -243,6 +247,7 @@ ENTITIES = (
         WHERE d.status IN ('2', '3') AND {where} ORDER BY 1, d.status, d.id_lokalId
         """,
         _vejstykke,
+        index="(kommune || '-' || vejkode)",
     ),
     Entity(
         "adgangsadresse",
