@@ -36,6 +36,8 @@ Guard = Callable[[dict[str, Tally]], Mapping[str, Tally]]
 """From the changes to each table, to those that are to be judged."""
 
 _LOSSES_TOLD = 6
+# Each derived table reads the same scattered pages, before and after. Those of a small batch fit.
+_FEW_ENTRIES, _CACHE_FOR_FEW = 20_000, 128 << 20
 
 
 @contextmanager
@@ -186,6 +188,8 @@ class Batch:
             projector.add_columns(stream.table)
         self._draft.flush()
         with ExitStack() as updates:
+            if len(self._draft) < _FEW_ENTRIES:
+                updates.enter_context(store.larger_cache(_CACHE_FOR_FEW))
             # Another source may have begun to feed a derived table while this batch was drafted.
             for derived in self._fed(streams):
                 name, outputs, staged = derived.table.name, self._staged_derived.get(derived), None
