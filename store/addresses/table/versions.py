@@ -10,14 +10,19 @@ from store.tables import Row, quote, quote_all
 
 LIVE, RETIRED = ("2", "3"), ("4", "5")
 
-_OF_ENTRANCE = {
-    "navngivenVej": (
-        "dar_navngivenvej",
-        {"street": "vejnavn", "short_name": "vejadresseringsnavn"},
-    ),
-    "postnummer": ("dar_postnummer", {"postcode": "postnr", "city": "navn"}),
-    "supplerendeBynavn": ("dar_supplerendebynavn", {"locality": "navn"}),
+_REFERENCES = {
+    "navngivenVej": "dar_navngivenvej",
+    "postnummer": "dar_postnummer",
+    "supplerendeBynavn": "dar_supplerendebynavn",
 }
+_NAMES = {
+    "dar_navngivenvej": {"street": "vejnavn", "short_name": "vejadresseringsnavn"},
+    "dar_postnummer": {"postcode": "postnr", "city": "navn"},
+    "dar_supplerendebynavn": {"locality": "navn"},
+}
+
+Span = tuple[str, str, Row]
+"""A start, an end, and the fields that held between them."""
 
 
 class Version(NamedTuple):
@@ -46,33 +51,41 @@ class Versions:
     def __init__(self, store: Database, name_of: Callable[[str], str] = quote) -> None:
         self._store = store
         self._name_of = name_of
-        self._remembered = lru_cache(maxsize=20_000)(self._periods)
+        self._remembered = lru_cache(maxsize=20_000)(self._as_referred_to)
         self._query_of = cache(self._query)
 
     def of_address(self, id_: str) -> list[Version]:
         """Oldest first."""
-        periods = (
-            Period(start, end, entrance | _of_address(id_, own))
+        return _merged(
+            (start, end, entrance | _of_address(id_, own))
             for first, last, own, _ in self._periods("dar_adresse", id_)
-            for start, end, entrance, _ in self._entrance(own["husnummer"], first, last)
+            for start, end, entrance in self._entrance(own["husnummer"], first, last)
         )
-        return _merged(periods)
 
     def of_entrance(self, id_: str) -> list[Version]:
         own = self._periods("dar_husnummer", id_)
         return _merged(self._entrance(id_, own[0].start, own[-1].end)) if own else []
 
-    def _entrance(self, id_: str | None, start: str, end: str) -> Iterator[Period]:
-        for first, last, own, _ in _within(self._remembered("dar_husnummer", id_), start, end):
-            parts = [Period(first, last, _of_entrance(id_, own))]
-            for reference, (table, names) in _OF_ENTRANCE.items():
-                periods = self._remembered(table, own.get(reference))
+    def _entrance(self, id_: str | None, start: str, end: str) -> Iterator[Span]:
+        for first, last, own in _within(self._remembered("dar_husnummer", id_), start, end):
+            parts = [(first, last, _of_entrance(id_, own))]
+            for reference, table in _REFERENCES.items():
+                spans = self._remembered(table, own.get(reference))
                 parts = [
-                    Period(a, b, part.fields | {ours: row.get(its) for ours, its in names.items()})
-                    for part in parts
-                    for a, b, row, _ in _within(periods, part.start, part.end)
+                    (a, b, fields | names)
+                    for since, until, fields in parts
+                    for a, b, names in _within(spans, since, until)
                 ]
             yield from parts
+
+    def _as_referred_to(self, table: str, id_: str | None) -> list[Span]:
+        """Its spans cover all time, since the nearest period stands in for any gap."""
+        periods = self._periods(table, id_)
+        starts = [ALWAYS, *(period.start for period in periods[1:]), NEVER]
+        rows = [period.fields for period in periods] or [{}]
+        if names := _NAMES.get(table):
+            rows = [{ours: row.get(its) for ours, its in names.items()} for row in rows]
+        return list(zip(starts, starts[1:], rows, strict=False))
 
     def _periods(self, table: str, id_: str | None) -> list[Period]:
         names, query = self._query_of(table)
@@ -88,38 +101,44 @@ class Versions:
 
 
 def _of_address(id_: str, own: Row) -> Row:
-    floor, door = (own[name] and own[name].lower() for name in KEPT["dar_adresse"][2:])
-    return {"id": id_, "status": own["status"], "floor": floor, "door": door}
+    floor, door = own["etagebetegnelse"], own["dørbetegnelse"]
+    return {
+        "id": id_,
+        "status": own["status"],
+        "floor": floor and floor.lower(),
+        "door": door and door.lower(),
+    }
 
 
 def _of_entrance(id_: str | None, own: Row) -> Row:
     return {
-        **dict.fromkeys(("id", "access_id"), id_),
-        **dict.fromkeys(("status", "entrance_status"), own.get("status")),
-        **dict.fromkeys(("floor", "door")),
+        "id": id_,
+        "access_id": id_,
+        "status": own.get("status"),
+        "entrance_status": own.get("status"),
+        "floor": None,
+        "door": None,
         "number": own.get("husnummertekst"),
         "road_id": own.get("navngivenVej"),
         "municipality_id": own.get("kommuneinddeling"),
     }
 
 
-def _within(periods: list[Period], start: str, end: str) -> Iterator[Period]:
-    """Cover a span with what is referred to, whose nearest period stands in for any gap."""
-    starts = [ALWAYS, *(period.start for period in periods[1:]), NEVER]
-    for place, fields in enumerate([period.fields for period in periods] or [{}]):
-        if (first := max(start, starts[place])) < (last := min(end, starts[place + 1])):
-            yield Period(first, last, fields)
+def _within(spans: list[Span], start: str, end: str) -> list[Span]:
+    if len(spans) == 1 and start < end:  # as most are
+        return [(start, end, spans[0][2])]
+    clipped = ((max(start, first), min(end, last), fields) for first, last, fields in spans)
+    return [span for span in clipped if span[0] < span[1]]
 
 
-def _merged(periods: Iterator[Period]) -> list[Version]:
-    merged: list[Period] = []
-    for period in periods:
-        if merged and merged[-1].end == period.start and merged[-1].fields == period.fields:
-            period = period._replace(start=merged.pop().start)
-        merged.append(period)
+def _merged(spans: Iterator[Span]) -> list[Version]:
+    merged: list[Span] = []
+    for start, end, fields in spans:
+        goes_on = merged and merged[-1][1:] == (start, fields)
+        merged.append((merged.pop()[0] if goes_on else start, end, fields))
     return [
         Version(
             **fields, start=f"{start}Z" if start else None, end=None if end == NEVER else f"{end}Z"
         )
-        for start, end, fields, _ in merged
+        for start, end, fields in merged
     ]
