@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -161,8 +161,9 @@ def real_street_names() -> list[str]:
 
 
 class Country:
-    def __init__(self, scale: float, street_names: Sequence[str] = ()) -> None:
-        chance = random.Random(1)
+    def __init__(self, scale: float, *, is_lifelike: bool = False) -> None:
+        chance, self.is_lifelike = random.Random(1), is_lifelike
+        street_names = real_street_names() if is_lifelike else []
         self.entrance_count = int(ENTRANCES * scale)
         places = [stem + middle for middle, stem in product(_MIDDLES, _STEMS)]
         self.towns = [

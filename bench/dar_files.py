@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from bench.country import Country, Entrance, made_up_id, made_up_time, real_street_names
+from bench.country import Country, Entrance, made_up_id, made_up_time
 from daemon.sources.datafordeler.model import DAGI, DAR
 from store.addresses.periods import EARLIER
 from store.tables import Row
@@ -45,6 +45,8 @@ def _entrance_rows(country: Country, entity: str, entrance: Entrance) -> Iterato
     number, road, text, x, y, flats = entrance
     town = country.towns[road.town]
     label = f"{road.name} {text}, {town.postcode} {town.name}"
+    # In the samples, 98% of the entrances have the same id as their point.
+    point = made_up_id("husnummer" if country.is_lifelike and number % 50 else "punkt", number)
     if entity == "Adresse":
         for floor, door in flats:
             id_, house = (
@@ -54,10 +56,10 @@ def _entrance_rows(country: Country, entity: str, entrance: Entrance) -> Iterato
             fields = {"etagebetegnelse": floor, "dørbetegnelse": door, "adressebetegnelse": label}
             yield _row(entity, id_, number, husnummer=house, **fields)
     elif entity == "Adressepunkt":
-        for kind, shift in ("punkt", 0), ("vejpunkt", 7):
+        for id_, shift in (point, 0), (made_up_id("vejpunkt", number), 7):
             yield _row(
                 entity,
-                made_up_id(kind, number),
+                id_,
                 number,
                 status="8",
                 position=f"POINT ({x + shift:.2f} {y:.2f})",
@@ -77,7 +79,7 @@ def _entrance_rows(country: Country, entity: str, entrance: Entrance) -> Iterato
             navngivenVej=made_up_id("vej", road.number),
             postnummer=made_up_id("post", road.town),
             supplerendeBynavn=None if road.locality is None else made_up_id("by", road.locality),
-            adgangspunkt=made_up_id("punkt", number),
+            adgangspunkt=point,
             vejpunkt=made_up_id("vejpunkt", number),
             kommuneinddeling=f"38{road.municipality}",
             vejmidte=f"{road.municipality}-{road.code}",
@@ -211,12 +213,13 @@ def _write(folder: Path, entity: str, generation: int, rows: Iterable[Row], lean
 def write_files(folder: Path, scale: float, *, lean: bool = False) -> Path:
     """Generation 1 is the totals. The files and their listing are kept for the next run.
 
-    Lean files have fewer periods, no indents, no row ids and only made-up street names.
+    Lean files have fewer periods, no indents, no row ids, only made-up street names, and points
+    whose ids are all their own.
     """
     folder = folder / f"dar-{scale:g}{'-lean' if lean else ''}"
     if not (folder / "listing.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        country = Country(scale, () if lean else real_street_names())
+        country = Country(scale, is_lifelike=not lean)
         total = _lean_total if lean else _lifelike_total
         listing = [_write(folder, entity, 1, total(country, entity), lean) for entity in _TABLES]
         listing += [
