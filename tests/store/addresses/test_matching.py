@@ -62,6 +62,19 @@ def matcher(tmp_path_factory):
         yield Matcher(store)
 
 
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [("Bgm.", "Borgmester"), ("Edv.", "Edvard"), ("Johs.", "Johannes"), ("Vilh.", "Vilhelm")],
+)
+def test_a_name_may_be_abbreviated_in_the_text_or_in_the_register(tmp_path, short, full):
+    pairs = [(f"{short} Glas Vej", f"{full} Glas Vej"), (f"{full} Tins Gade", f"{short} Tins Gade")]
+    known = [address(street, "1", None, None, None, *SPEJLBY) for street, _ in pairs]
+    with register_of(tmp_path / "spejl.db", known) as store:
+        for meant, (_, typed) in zip(known, pairs, strict=True):
+            result = Matcher(store).match(f"{typed} 1, 9997 Spejlby")
+            assert (result.grade, result.address.id) == ("certain", meant.id)
+
+
 SURE = {
     HOUSE: """
         Kirkevej 24 i Spejlby
