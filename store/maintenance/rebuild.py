@@ -7,7 +7,7 @@ from store import log
 from store.extracts.chunks import Progress, no_progress
 from store.log import drafts
 from store.maintenance.shrink import shrink
-from store.projection.derived import Store, Update
+from store.projection.derived import Store, Update, tables_of
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
 
@@ -25,16 +25,22 @@ def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
 
 
 def refresh_derived(store: Store, progress: Progress) -> None:
-    """After a migration: make the indexes anew, and mend the rows that are computed otherwise."""
+    """Make the indexes anew, and mend the rows that a migration computes otherwise.
+
+    No source may be writing to their inputs meanwhile.
+    """
     streams = log.streams(store)
     for derived in store.derived.values():
         inputs = derived.inputs(streams)
         # What a user has dropped comes back with the source's next batch, or with a rebuild.
-        if inputs and derived.is_stored and all(map(store.exists, (derived.table.name, *inputs))):
-            logging.getLogger("spejl").info("bringing %s up to date", derived.table.name)
-            with drafts.sole_writer(store, OWNER):
-                staged = StagingTables(store, drafts.begin(store, OWNER))
-                derived.build(store, streams, staged, staged, progress)
+        if not inputs or not all(map(store.exists, (*tables_of(derived)[:1], *inputs))):
+            continue
+        with drafts.sole_writer(store, OWNER):
+            staged = StagingTables(store, drafts.begin(store, OWNER))
+            if derived.is_stored:
+                logging.getLogger("spejl").info("bringing %s up to date", derived.table.name)
+            derived.build(store, streams, staged, staged, progress)
+            if derived.is_stored:
                 update = Update(streams, [], staged=staged.withhold(derived.table.name))
                 with store.write(), staged.swapping(), derived.updating(store, update):
                     pass

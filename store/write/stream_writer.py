@@ -17,6 +17,9 @@ from store.projection.projector import live_keys
 from store.projection.staging import StagingTables
 from store.tables import DELETE, OPERATIONS, Entry, Key, Names, Row, as_json, key_range, same_row
 
+Postpones = Callable[[Row, Row], bool]
+"""Shown a row's old and new values, it may undertake to log that update in a later batch."""
+
 
 class StreamWriter:
     def __init__(
@@ -125,6 +128,7 @@ class StreamWriter:
         *,
         ignoring: Set[str] = frozenset(),
         keys: Iterable[Key] | None = None,
+        postpones: Postpones | None = None,
     ) -> Tally:
         """Like `replace`, for an extract that the caller has made.
 
@@ -134,7 +138,7 @@ class StreamWriter:
         if self._is_blank:
             self._load(pieces, version)
         else:
-            self._log_differences(self._logged(keys), pieces, version, ignoring)
+            self._log_differences(self._logged(keys), pieces, version, ignoring, postpones)
         self.table_is_built = self._is_blank and tally.inserted > 0
         self._is_blank = self.rekeyed = self._table_is_current = False
         stage = "wrote" if self.table_is_built else "read"
@@ -169,12 +173,13 @@ class StreamWriter:
         pieces: Iterable[SortedChunk],
         version: int | None,
         ignoring: Set[str],
+        postpones: Postpones | None,
     ) -> None:
         def same(one: Encoded, other: Encoded) -> bool:
             if one == other:
                 return True
             before, after = self._layouts.row(*one[1:]), self._layouts.row(*other[1:])
-            if same_row(before, after, ignoring):
+            if same_row(before, after, ignoring) or (postpones and postpones(before, after)):
                 return True
             tally.note_blanks(before, after, ignoring)
             return False

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from daemon.demo import town
+from daemon.sources.datafordeler.backfill import FEW
+from store.sqlite.locks import Locks
 from tests.support.command import wait_for
 from tests.support.datafordeler import edit, made_up_rows, row
 
@@ -112,6 +114,43 @@ def test_earlier_periods_are_kept_alike_from_a_total_and_from_deltas(spejl, file
     spejl("verify")
     spejl("rebuild")
     assert former(spejl) == names
+
+
+def test_many_earlier_periods_follow_their_total_in_small_batches(spejl, files):
+    """As after an upgrade. The road was renamed before the house got its number."""
+    rows = made_up_rows()
+    rows["Husnummer"] += [rows["Husnummer"][1] | {"id_lokalId": f"f{n}"} for n in range(FEW)]
+    files.publish(10, rows, total=True)
+    spejl("sync")
+    before = spejl.rows("addresses")
+
+    def ended(current, since, until, **fields):
+        return current | {"virkningFra": f"{since}-01-01", "virkningTil": until} | fields
+
+    now = rows["Adresse"][0]["virkningFra"]
+    house, road = rows["Husnummer"][0], rows["NavngivenVej"][0]
+    rows["Husnummer"] += [ended(each, 2010, now, jordstykke="1") for each in rows["Husnummer"][4:]]
+    rows["Husnummer"] += [ended(house, 2010, now, husnummertekst="7")]
+    rows["Adresse"] += [ended(rows["Adresse"][0], 2010, now)]
+    rows["NavngivenVej"] += [
+        ended(road, 2010, "2015-01-01", vejnavn="Gammelvej"),
+        ended(road, 2015, now),
+    ]
+    files.publish(10, rows, total=True)
+    with Locks(spejl.folder / "spejl.db-locks").hold("rebuild"):  # which stops it near the end
+        spejl("sync", "--reconcile", status=1)
+    sizes = spejl.sql("SELECT count(*) FROM events WHERE stream GLOB 'dar_*' GROUP BY batch")
+    assert sizes[1:] == [(FEW,), (1,), (1,), (1,)]
+
+    files.downloaded.clear()
+    assert "no events" in spejl("sync").stdout
+    assert former(spejl) == [("a11", "Gammelvej", "7", None), ("a11", "Spejlvej", "7", None)]
+    assert spejl.rows("addresses") == before
+    spejl("verify")
+    assert files.downloaded
+    files.downloaded.clear()
+    spejl("sync")
+    assert not files.downloaded
 
 
 def test_a_period_that_the_register_takes_back_is_forgotten(spejl, files):

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 import msgspec
 
 from daemon.sources.datafordeler.area import Area, points_of
+from daemon.sources.datafordeler.backfill import Backfill
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.entity_files import EntityFiles
 from daemon.sources.datafordeler.model import ID, Entity, Register
@@ -36,6 +38,7 @@ class Objects:
         register: Register,
         now: datetime,
         area: Area | None = None,
+        backfill: Backfill | None = None,
     ) -> None:
         self.register = register
         self.now = now
@@ -44,6 +47,7 @@ class Objects:
         """Something has entered the area, and rows that go with it were not in the delta."""
         self._store = store
         self._area = area
+        self._backfill = backfill
         self._new_points: set[str] = set()
         self._ignored = not_compared(
             c for w in self.writers.values() for c in w.stream.table.columns
@@ -74,7 +78,9 @@ class Objects:
                     yield chunk
 
         for (name, writer), items in zip(self.writers.items(), totals, strict=True):
-            writer.replace_sorted(current(name, items), version, ignoring=self._ignored)
+            backfill, ignored = self._backfill, self._ignored
+            takes = None if backfill is None else partial(backfill.takes, name, ignored)
+            writer.replace_sorted(current(name, items), version, ignoring=ignored, postpones=takes)
         self._pending.replace(pending, version)
 
     def _merge(self, entity: Entity, id_: str, rows: Sequence[Row], version: int) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from daemon.common.logs import log as daemon_log
 from daemon.sources.base import BadVersion, Held, Outcome, SourceError, SyncOptions, check_target
 from daemon.sources.datafordeler import guard
 from daemon.sources.datafordeler.area import Area
+from daemon.sources.datafordeler.backfill import Backfill
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
 from daemon.sources.datafordeler.loader import Objects, apply
 from daemon.sources.datafordeler.model import DAGI, DAR, ID, REGISTERS, Register
@@ -50,6 +52,8 @@ class Cursor(msgspec.Struct, frozen=True):
     """The codes of those that are kept, or none for the whole country."""
     incomplete: int | None = None
     """The generation in which something moved into those, with rows that only a total has."""
+    backfilling: bool = False
+    """A total has been published, and not yet all of its earlier periods."""
 
 
 class DatafordelerSource:
@@ -91,7 +95,8 @@ class DatafordelerSource:
         now = datetime.now(UTC)
         # A clock that ran ahead brought rows into force too soon, and dropped those that hold.
         ran_ahead = cursor.clock > now + CLOCK_TOLERANCE
-        return ran_ahead or self.settings.reconcile.after(cursor.reconciled_at, self._zone) <= now
+        is_time = self.settings.reconcile.after(cursor.reconciled_at, self._zone) <= now
+        return ran_ahead or is_time or cursor.backfilling
 
 
 def let_time_pass(store: Store, *, retry: bool = False, force: bool = False) -> int:
@@ -193,7 +198,9 @@ class _Run:
             if not (dar or dagi):
                 break
             try:
-                events += self._apply(cursor, dar, dagi)
+                with closing(Backfill(self._store.path.parent)) as backfill:
+                    events += self._apply(cursor, dar, dagi, backfill)
+                    events += self._fill_in(backfill) if dar and dar.total else 0
             except Unusable as error:
                 self._go_round(error)
             except Held as error:
@@ -257,7 +264,7 @@ class _Run:
         if reconcile and position and (step := catalogue.reconciliation(position)):
             yield step
 
-    def _apply(self, cursor: Cursor, dar: Step | None, dagi: list[Step]) -> int:
+    def _apply(self, cursor: Cursor, dar: Step | None, dagi: list[Step], backfill: Backfill) -> int:
         kind = DAGI.name if not dar else "total" if dar.total else "delta"
         judged = _identity(_suspects(dar, dagi))
         held = holds.read(self._store, NAME).get(kind)
@@ -281,9 +288,10 @@ class _Run:
                     area = _area(
                         self._municipalities if dar.total else cursor.municipalities, objects
                     )
-                    objects = Objects(self._store, batch, DAR, now, area)
+                    objects = Objects(self._store, batch, DAR, now, area, backfill)
                     apply(dar, objects, self._downloads, self._store, self._progress)
                     moved = replace(moved, municipalities=area.codes if area else ())
+                    moved = replace(moved, backfilling=True) if backfill else moved
                     if dar.total or objects.is_incomplete:
                         moved = replace(moved, incomplete=None if dar.total else moved.version)
                 judge = None if is_forced else self._guard(cursor, moved)
@@ -301,6 +309,13 @@ class _Run:
         if dar and dar.total:
             self._refusal = None
         return events
+
+    def _fill_in(self, backfill: Backfill) -> int:
+        if (cursor := _cursor(self._store)).backfilling:
+            backfill.publish(self._store, NAME, cursor.version, self._progress)
+            with open_batch(self._store, NAME) as batch:
+                batch.publish(msgspec.to_builtins(replace(cursor, backfilling=False)))
+        return len(backfill)
 
     def _guard(self, cursor: Cursor, moved: Cursor) -> Guard:
         before, after = (position and position.model for position in (cursor.dar, moved.dar))
