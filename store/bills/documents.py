@@ -19,6 +19,10 @@ from store.tables import Row
 from store.times import stamp
 from store.write.batch import Batch, open_batch
 
+# Arrivals are numbered this far apart. The files in a mail or zip take the numbers after its own,
+# so their order is that of the drops, however long each took to unpack.
+_ARRIVAL_STEP = 10_000
+
 
 @dataclass(frozen=True)
 class Arrival:
@@ -72,7 +76,7 @@ class Documents:
         self.cursor = batch.cursor
         """How far the register is linked. It is published with the batch."""
         # Each arrival logs an event, so these numbers rise, whatever the clock does.
-        self._arrivals = count(log.head(store) + 1)
+        self._arrivals = count((log.head(store) + 1) * _ARRIVAL_STEP, _ARRIVAL_STEP)
 
     def get(self, document: str) -> Row | None:
         return self._documents.get(document)
@@ -82,13 +86,18 @@ class Documents:
             feed.history(self._store, DOCUMENTS.name, [document])
         )
 
-    def arrive(self, arrival: Arrival) -> Row:
+    def arrive(self, arrival: Arrival, number: int | None = None) -> Row:
         """Bytes that are known arrive anew, so that their bills outrank those dropped since."""
         drop = {"last_file_name": arrival.file_name, "last_dropped_at": arrival.dropped_at}
         row = self.get(arrival.id) or _new(arrival)
         if drop.items() <= row.items():  # it was logged, but the file could not be moved yet
             return row
-        row |= drop | {"drops": row["drops"] + 1, "arrival": next(self._arrivals)}
+        number = number or next(self._arrivals)
+        if number < (row["arrival"] or 0):  # a later drop of the same bytes has overtaken it
+            is_first = row["drops"] == 1 and row["container_id"]
+            first = {"file_name": arrival.file_name} if is_first else {}
+            return self._put(row | first | {"drops": row["drops"] + 1})
+        row |= drop | {"drops": row["drops"] + 1, "arrival": number}
         row["container_id"] = arrival.container_id
         if arrival.refusal:
             row |= {"status": "failed", "problems": [arrival.refusal]}
@@ -117,14 +126,14 @@ class Documents:
     def unpack(self, container: Row, files: Iterable[tuple[str, bytes]]) -> list[Row]:
         """Let the files in a mail or zip arrive. When it is parsed again, only new ones do."""
         members = []
-        for name, content in files:
+        for number, (name, content) in enumerate(files, container["arrival"] + 1):
             label, dropped_at = (
                 f"{container['last_file_name']}/{name}",
                 container["last_dropped_at"],
             )
             arrival = Arrival(label, dropped_at, len(content), content, None, container["id"])
             if container["status"] == "pending" or not self.get(arrival.id):
-                members.append(self.arrive(arrival))
+                members.append(self.arrive(arrival, number))
             self._containers.put({"document_id": arrival.id, "container_id": container["id"]})
         return members
 

@@ -6,6 +6,8 @@ import pytest
 
 from parsers.errors import ParseFailure
 from parsers.formats.containers import MAX_DEPTH, unpack
+from store.bills.documents import Arrival, open_documents
+from store.open import open_store
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import drop, e_invoice, files_in, hess, hess_text, mail, scripted, zipped
 
@@ -65,6 +67,28 @@ def test_forgetting_a_member_leaves_no_copy_and_spares_its_siblings(spejl):
     assert (copies(spejl), spejl.count("bills"), spejl.count("document_contents")) == ([], 0, 0)
     assert files_in(spejl, "archive") == []
     spejl("verify")
+
+
+def test_members_arrive_when_their_container_does_and_not_when_it_is_unpacked(spejl):
+    drop(spejl, "first.zip", zipped({"b.json": hess(1, copy="b"), "a.json": hess(1, copy="a")}))
+    drop(spejl, "later.json", hess(1))
+    spejl("run", "--once")
+    names = ["first.zip", "first.zip/b.json", "first.zip/a.json", "later.json"]
+    assert spejl.sql("SELECT file_name FROM documents ORDER BY arrival") == [(n,) for n in names]
+    winner = "SELECT file_name FROM bills JOIN documents AS d ON d.id = document_id"
+    assert spejl.sql(winner) == [("later.json",)]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_file_in_two_containers_is_named_alike_whichever_is_unpacked_first(tmp_path, order):
+    with open_store(tmp_path / "spejl.db", writable=True) as store:
+        with open_documents(store) as documents:
+            zips = [documents.arrive(Arrival(f"{n}.zip", "2026", 1, n.encode())) for n in "ab"]
+            for place in order:
+                [member] = documents.unpack(zips[place], [("bill.json", PRIVATE)])
+        names = member["file_name"], member["last_file_name"], member["drops"]
+        assert names == ("a.zip/bill.json", "b.zip/bill.json", 2)
+        assert member["arrival"] > zips[1]["arrival"]
 
 
 def nested(depth):
