@@ -11,6 +11,8 @@ from store.open import open_store
 from tests.support.command import Spejl
 from tests.support.datafordeler import KEY, MUNICIPALITIES, Simulator, made_up_rows
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import onnxruntime themselves
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -10,7 +11,6 @@ from statistics import median
 from typing import Any
 
 from PIL import Image, ImageOps, ImageSequence
-from rapidocr import RapidOCR
 
 from parsers.document import MAX_PAGES, refuse_above
 from parsers.errors import ParseFailure
@@ -72,6 +72,10 @@ def _on_white(frame: Image.Image) -> Image.Image:
 
 @cache
 def _engine() -> Any:
+    # Without this, importing onnxruntime stores a device id and queues reports for Microsoft.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    from rapidocr import RapidOCR
+
     return RapidOCR(
         params={
             "Global.log_level": "critical",
