@@ -12,7 +12,7 @@ import msgspec
 
 from bench.country import Country, Entrance, made_up_id, made_up_time
 from daemon.sources.datafordeler.model import DAGI, DAR
-from store.addresses.periods import EARLIER
+from store.register.periods import EARLIER
 from store.tables import Row
 
 DELTAS = 5

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.measure import fresh, run, say
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.addresses.rows import Address
 from store.open import open_store
 from tests.support.respelling import WAYS, respelled

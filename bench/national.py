@@ -24,8 +24,8 @@ from daemon.common import config
 from daemon.demo.loopback import Reply, Request
 from daemon.status import report
 from store import log
-from store.addresses.lookup.near import near
-from store.addresses.lookup.search import search
+from store.addresses.search import search
+from store.addresses.search.near import near
 from store.addresses.table.history import history
 from store.log import feed
 from store.open import open_store

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from store.addresses.derived import Addresses
 from store.addresses.table.origins import ORIGINS
+from store.dawa.entities import ENTITIES
 from store.errors import StoreError
 from store.extracts.chunks import Progress, no_progress
 from store.migrations import FORMAT_VERSION, add_stand_ins, format_version, migrate
 from store.projection.derived import Derived, Store, reserved_prefixes
-from store.replication.entities import ENTITIES
 from store.tables import Rows
 
 DERIVED: tuple[Derived, ...] = Addresses(), *ENTITIES

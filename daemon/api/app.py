@@ -6,7 +6,8 @@ from pathlib import Path
 from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from daemon.api import about, addresses, autocomplete, datavask, history, places, replication, wire
+from daemon.api import wire
+from daemon.api.routes import about, addresses, autocomplete, datavask, history, places, replication
 from daemon.api.routing import Route
 from daemon.api.serving import Server, send_error, send_whole
 

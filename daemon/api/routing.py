@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from daemon.api import parameters, wire
 from daemon.api.parameters import Parameters, Values
-from store.api.register import Register
+from store.dawa.register import Register
 
 DAY = "public, max-age=86400"
 

@@ -25,7 +25,7 @@ from daemon.api.parameters import Values
 from daemon.api.routing import Call, Many, One, Raw, Reply, Route
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
-from store.api.register import Register, Version
+from store.dawa.register import Register, Version
 from store.open import open_store
 
 MOST_THREADS = 64

@@ -4,12 +4,12 @@ import math
 
 import click
 
+from daemon import output
 from daemon.cli.common import current_config
-from daemon.common import output
-from store.addresses.lookup.area import named_area
-from store.addresses.lookup.near import near as find_near
-from store.addresses.lookup.search import search as find_matches
 from store.addresses.rows import require_addresses
+from store.addresses.search import search as find_matches
+from store.addresses.search.area import named_area
+from store.addresses.search.near import near as find_near
 from store.open import open_store
 from store.tables import Rows
 

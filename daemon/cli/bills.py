@@ -9,8 +9,8 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from daemon import output
 from daemon.cli.common import current_config, existing_store
-from daemon.common import output
 from daemon.common.config import BrokerSettings, ParserSettings
 from daemon.common.errors import ConfigError, Failure
 from daemon.common.logs import counted, counting

@@ -10,11 +10,11 @@ from typing import Any
 import click
 import msgspec
 
+from daemon import output
 from daemon.cli.common import current_config
-from daemon.common import exports, output
 from daemon.common.errors import Failure
 from daemon.common.logs import counting, tracked
-from daemon.common.output import as_changes
+from daemon.output import as_changes, exports
 from store import log
 from store.bills.bills import bill_history
 from store.bills.tables import BILLS

@@ -7,12 +7,12 @@ from typing import IO
 
 import click
 
+from daemon import output
 from daemon.cli.common import current_config
-from daemon.common import output
 from daemon.common.logs import counting, log, tracked
-from store.addresses.lookup import reasons
-from store.addresses.lookup.match import Matcher
-from store.addresses.lookup.result import Hit, Match
+from store.addresses.match import reasons
+from store.addresses.match.matcher import Matcher
+from store.addresses.match.result import Hit, Match
 from store.addresses.rows import require_addresses
 from store.open import open_store
 from store.sqlite.connection import Database
@@ -93,9 +93,9 @@ def _as_table(found: Match) -> Rows:
 
 def _match_file(store: Database, file: IO[bytes], columns: tuple[str, ...]) -> None:
     # Slow to import, and one text needs none of them.
-    from daemon.cli.match_rows import ADDED, matched
-    from daemon.cli.spreadsheet import open_sheet
-    from store.addresses.lookup.columns import address_columns
+    from daemon.address_lists.matching import ADDED, matched
+    from daemon.address_lists.spreadsheet import open_sheet
+    from store.addresses.match.columns import address_columns
 
     grades: Counter[object] = Counter()
 

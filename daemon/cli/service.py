@@ -6,8 +6,8 @@ from queue import SimpleQueue
 
 import click
 
+from daemon import output
 from daemon.cli.common import current_config
-from daemon.common import output
 from daemon.common.errors import ConfigError
 from daemon.common.logs import counted, progress_line
 from daemon.common.timing import roughly

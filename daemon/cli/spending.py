@@ -9,8 +9,8 @@ from typing import Any
 import click
 import msgspec
 
+from daemon import output
 from daemon.cli.common import current_config, existing_store, login_name
-from daemon.common import output
 from daemon.common.logs import counted, one_line
 from daemon.inbox import corrections
 from store.bills import decisions

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf
 
 from daemon.api import wire
-from daemon.common.dawa_names import entity_name, older_name
 from daemon.demo.loopback import Reply, Request
 from daemon.demo.register import Json, Register
+from store.dawa.names import entity_name, older_name
 
 _EVENT_COLUMNS = ("txid", "sekvensnummer", "tidspunkt", "operation")
 

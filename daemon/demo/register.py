@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from daemon.common.dawa_names import counted_as
+from store.dawa.names import counted_as
 
 Json = dict[str, Any]
 

@@ -14,15 +14,16 @@ from pathlib import Path
 
 import click
 
-from daemon.common import config, output
+from daemon import output
+from daemon.common import config
 from daemon.common.config import Config
 from daemon.common.errors import Failure
 from daemon.common.logs import log as daemon_log
-from daemon.common.output import as_changes
 from daemon.demo import months, town
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
 from daemon.demo.register import Register
+from daemon.output import as_changes
 from daemon.service import Service
 from store import log
 from store.addresses.table.history import history

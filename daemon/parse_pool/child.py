@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
-from daemon.common.child_process import parent
 from daemon.common.fingerprint import fingerprint
 from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest
+from daemon.processes.child import parent
 from parsers.document import Document, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.formats.containers import Unpacked, unpack

@@ -6,8 +6,8 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from daemon.common.child_process import parent
 from daemon.parse_pool.base import ParseRequest
+from daemon.processes.child import parent
 from parsers.document import Scan
 from parsers.errors import ParseFailure
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from daemon.common.child_process import START_SECONDS, ChildProcess, Crashed
 from daemon.common.config import ParserSettings
 from daemon.common.errors import describe
 from daemon.parse_pool.base import OCR, Condition, Deferred, Forward, Outcome, ParseRequest, Reply
+from daemon.processes.child import START_SECONDS, ChildProcess, Crashed
 from parsers.document import Scan
 from parsers.formats.containers import Unpacked
 from parsers.result import Result

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from daemon.common import logs
 from daemon.common.config import Config
-from daemon.common.dawa_names import entity_name
 from daemon.common.fingerprint import Fingerprint, fingerprint
 from daemon.common.timing import Schedule
 from daemon.pipeline_jobs.tables import RUNS, owner_of
@@ -16,6 +15,7 @@ from pipelines.loading.load import job_name, load_job
 from pipelines.runtime.job import Job
 from store import log
 from store.bills.tables import TABLES as INBOX_TABLES
+from store.dawa.names import entity_name
 from store.open import RESERVED_PREFIXES
 from store.projection.derived import Store
 

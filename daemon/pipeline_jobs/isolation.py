@@ -21,11 +21,11 @@ from time import monotonic
 from typing import Any
 
 from daemon.common import logs
-from daemon.common.child_process import ChildProcess, Crashed, parent
 from daemon.common.errors import EXPECTED, Failure, describe
 from daemon.pipeline_jobs import runner, tables
 from daemon.pipeline_jobs.folder import Entry, JobFile
 from daemon.pipeline_jobs.tables import Outcome, owner_of
+from daemon.processes.child import ChildProcess, Crashed, parent
 from pipelines.errors import DefinitionError
 from pipelines.fetch.variables import read_secrets
 from pipelines.runtime.job import Job

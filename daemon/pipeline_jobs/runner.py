@@ -14,7 +14,7 @@ import msgspec
 from daemon.common.config import Config
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
-from daemon.common.output import objects
+from daemon.output import objects
 from daemon.pipeline_jobs import tables
 from daemon.pipeline_jobs.folder import table_owner
 from daemon.pipeline_jobs.tables import owner_of, store_rows
@@ -27,7 +27,7 @@ from pipelines.runtime.context import Host
 from pipelines.runtime.job import Job
 from pipelines.runtime.summariser import Summariser
 from pipelines.summary import Summary
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.addresses.rows import require_addresses
 from store.bills import contents
 from store.bills.documents import Arrival

@@ -15,8 +15,8 @@ from itertools import cycle
 from typing import IO, Any, TypeVar
 
 from daemon.common import logs
-from daemon.common.child_process import ChildProcess, Crashed, parent
 from daemon.common.errors import Failure
+from daemon.processes.child import ChildProcess, Crashed, parent
 from store.extracts.chunks import Progress
 from store.projection.derived import Store
 

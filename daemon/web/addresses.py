@@ -5,8 +5,8 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from daemon.web.visit import Notice, Visit
-from store.addresses.lookup.search import search as find
 from store.addresses.rows import ADDRESSES, label
+from store.addresses.search import search as find
 from store.addresses.table.history import history
 from store.addresses.table.versions import Versions
 from store.bills import browsing

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from daemon.common import exports, output
+from daemon import output
 from daemon.common.logs import counted
+from daemon.output import exports
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.visit import Notice, Visit

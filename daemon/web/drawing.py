@@ -13,7 +13,7 @@ import msgspec
 import pypdfium2 as pdfium
 from lxml import etree
 
-from daemon.common.child_process import parent
+from daemon.processes.child import parent
 from daemon.web.originals import Job, Original
 from parsers.document import MAX_PAGES, Document, decode_text
 from parsers.errors import ParseFailure

@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import msgspec
 
-from daemon.common.child_process import ChildProcess, Crashed
+from daemon.processes.child import ChildProcess, Crashed
 
 SECONDS = 10
 _PROCESSES = 3

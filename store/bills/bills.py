@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.bills import queries, rulings
 from store.bills.document_rows import DocumentRows
 from store.bills.identity import Numbered, Unnumbered, number_id, one_per_bill

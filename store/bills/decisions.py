@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.bills import queries, rulings
 from store.bills.bills import Bills
 from store.bills.documents import open_documents

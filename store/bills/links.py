@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from store import log
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.addresses.table.indexes import STREETS
 from store.addresses.table.origins import ORIGINS
 from store.bills import queries

@@ -8,9 +8,9 @@ from pyproj import Geod
 
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
-from store.addresses.lookup.match import Matcher
-from store.addresses.lookup.near import near
-from store.addresses.lookup.search import search
+from store.addresses.match.matcher import Matcher
+from store.addresses.search import search
+from store.addresses.search.near import near
 from store.open import open_store
 from tests.support.command import Spejl
 from tests.support.dawa_samples import recorded_register

@@ -6,10 +6,10 @@ import random
 import pytest
 from pyproj import Geod
 
-from store.addresses.lookup.area import Area, named_area
-from store.addresses.lookup.near import near
-from store.addresses.lookup.search import search
 from store.addresses.rows import Address
+from store.addresses.search import search
+from store.addresses.search.area import Area, named_area
+from store.addresses.search.near import near
 from store.open import open_store
 from tests.support.api import load_recorded
 from tests.support.command import Spejl

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from daemon.demo.loopback import Loopback
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.open import open_store
 from tests.support.command import Spejl
 from tests.support.datafordeler import KEY, RecordedRows, Simulator

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import pytest
 
+from store.dawa import entities
+from store.dawa.attributes import local_time
+from store.dawa.upstream import Upstream
 from store.open import open_store
-from store.replication import entities
-from store.replication.attributes import local_time
-from store.replication.upstream import Upstream
 from tests.support.datafordeler import RecordedRows, made_up_rows
 from tests.support.dawa_samples import BASELINE, read_lines, recorded_register
 

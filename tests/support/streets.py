@@ -4,8 +4,8 @@ import gzip
 import random
 
 from store.addresses.rows import ADDRESSES, Address, label
-from store.addresses.spelling import literal_key, name_key
 from store.addresses.table.indexes import DEFINITIONS, STREET_INDEXES, STREETS
+from store.addresses.text.spelling import literal_key, name_key
 from store.sqlite.connection import Database
 
 STREET_COUNT = 96_000

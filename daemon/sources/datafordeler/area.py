@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from daemon.common.errors import ConfigError
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.model import ID
-from store.addresses.spelling import tokens
+from store.addresses.text.spelling import tokens
 from store.tables import Row
 
 _GEOMETRY = "vejnavnebeliggenhed_"

@@ -10,11 +10,11 @@ from operator import itemgetter
 from pathlib import Path
 
 from daemon.sources.datafordeler.model import DAR, ID
-from store.addresses.periods import EARLIER
 from store.extracts.chunks import Progress, pieces
 from store.extracts.sorter import Sorter
 from store.maintenance.rebuild import refresh_derived
 from store.projection.derived import Store
+from store.register.periods import EARLIER
 from store.tables import Row, same_row
 from store.write.batch import open_batch
 

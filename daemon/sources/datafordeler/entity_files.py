@@ -17,10 +17,10 @@ from daemon.sources.datafordeler.periods import digests, pending_row, resolve
 from daemon.sources.datafordeler.rows import Columns, Normaliser
 from daemon.sources.datafordeler.service import File
 from daemon.sources.http import MalformedReply
-from store.addresses.periods import ALWAYS, EARLIER, NEVER, Period, encoded, sortable
 from store.extracts.chunks import Progress, RowChunk, SortedChunk
 from store.extracts.extract import Amend, Extract
 from store.extracts.sorter import Sorter
+from store.register.periods import ALWAYS, EARLIER, NEVER, Period, encoded, sortable
 from store.tables import Names, Row
 
 _Item = tuple[str, int, bytes]

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from store.addresses.periods import EARLIER
 from store.addresses.table.build import count_addresses
 from store.extracts.diff import Tally
+from store.register.periods import EARLIER
 from store.sqlite.connection import Database
 from store.write.batch import Guard
 

@@ -15,10 +15,10 @@ from daemon.sources.datafordeler.periods import pending_row, period_of, resolve,
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.read_ahead import read_ahead
-from store.addresses.periods import periods_of
 from store.extracts.chunks import Progress, SortedChunk
 from store.projection.derived import Store
 from store.projection.projector import live_rows
+from store.register.periods import periods_of
 from store.tables import Row, as_json
 from store.write.batch import Batch
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from store.addresses.periods import EARLIER, KEPT
+from store.register.periods import EARLIER, KEPT
 from store.tables import Table
 
 ID = "id_lokalId"

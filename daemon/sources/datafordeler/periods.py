@@ -9,7 +9,7 @@ import msgspec
 
 from daemon.sources.datafordeler.model import ID, Entity
 from daemon.sources.datafordeler.rows import instant
-from store.addresses.periods import (
+from store.register.periods import (
     ALWAYS,
     EARLIER,
     NEVER,

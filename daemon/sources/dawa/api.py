@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import msgspec
 
-from daemon.common.dawa_names import entity_name, older_name
 from daemon.sources.base import SourceError
 from daemon.sources.http import Chunks, Http, HttpError
 from daemon.sources.json_stream import read_array, read_document, read_rows
+from store.dawa.names import entity_name, older_name
 from store.extracts.chunks import RowChunk
 from store.tables import ColumnType, Table
 

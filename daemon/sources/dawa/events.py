@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from operator import itemgetter
 from pathlib import Path
 
-from daemon.common.dawa_names import counted_as
 from daemon.sources.dawa.api import Api, Event, HistoryInDoubt, HistoryLost
 from daemon.sources.http import HttpError, MalformedReply
+from store.dawa.names import counted_as
 from store.extracts.chunks import Progress
 from store.extracts.sorter import Sorter
 from store.log.writer import NewEntry

@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 
 from daemon.common.config import DawaSettings
-from daemon.common.dawa_names import entity_name
 from daemon.common.errors import ConfigError
 from daemon.common.logs import log
 from daemon.sources.base import Gone, Held, Outcome, SourceError, SyncOptions, check_target
@@ -19,6 +18,7 @@ from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost, SequenceAp
 from daemon.sources.dawa.events import EventSpool
 from daemon.sources.http import Http, HttpError
 from daemon.sources.read_ahead import read_ahead
+from store.dawa.names import entity_name
 from store.errors import TooMuchLost
 from store.extracts.chunks import Progress, SortedChunk
 from store.extracts.extract import Extract

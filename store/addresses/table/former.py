@@ -8,15 +8,15 @@ from itertools import chain, islice, pairwise
 from typing import Any
 
 from store import log
-from store.addresses.periods import EARLIER, decoded
 from store.addresses.rows import PAGE
-from store.addresses.spelling import name_key
 from store.addresses.table.history import histories
 from store.addresses.table.indexes import FORMER
 from store.addresses.table.origins import DATAFORDELER, ORIGINS, Origin, active_origin, affected
 from store.addresses.table.versions import LIVE, RETIRED, Versions
+from store.addresses.text.spelling import name_key
 from store.log import feed
 from store.projection.derived import Streams, feed_start
+from store.register.periods import EARLIER, decoded
 from store.sqlite.connection import Database
 from store.sqlite.id_set import id_set
 from store.tables import Row, as_json, quote

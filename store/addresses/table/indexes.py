@@ -7,8 +7,8 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from store.addresses.rows import ADDRESSES, BARE, PAGE, Address
-from store.addresses.spelling import ABBREVIATIONS, literal_key, name_key, tokens
 from store.addresses.table.origins import Origin
+from store.addresses.text.spelling import ABBREVIATIONS, literal_key, name_key, tokens
 from store.sqlite.connection import Database
 from store.tables import quote
 

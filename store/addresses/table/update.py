@@ -7,7 +7,6 @@ from itertools import compress
 from operator import ne
 from typing import Any
 
-from store.addresses.periods import EARLIER
 from store.addresses.rows import BARE, PAGE, Address, finish
 from store.addresses.table import former
 from store.addresses.table.history import note_references
@@ -15,6 +14,7 @@ from store.addresses.table.indexes import Indexer, everywhere
 from store.addresses.table.origins import DATAFORDELER, Origin, affected
 from store.projection.derived import Record, Update
 from store.projection.projector import pending_changes
+from store.register.periods import EARLIER
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.sqlite.id_set import IdSet, id_set

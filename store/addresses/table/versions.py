@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from store.addresses.periods import ALWAYS, EARLIER, KEPT, NEVER, Period, periods_of
+from store.register.periods import ALWAYS, EARLIER, KEPT, NEVER, Period, periods_of
 from store.sqlite.connection import Database
 from store.tables import Row, quote, quote_all
 

@@ -8,10 +8,10 @@ import pytest
 import daemon.demo
 from store import log
 from store.addresses.table.history import history
-from store.api.register import Register
+from store.dawa.register import Register
+from store.dawa.upstream import Upstream
 from store.log import feed
 from store.open import open_store
-from store.replication.upstream import Upstream
 from tests.support.datafordeler import edit, made_up_rows
 
 

@@ -7,9 +7,9 @@ import subprocess
 import openpyxl
 import pytest
 
-from daemon.cli.match_rows import FEWEST_FOR_WORKERS
+from daemon.address_lists.matching import FEWEST_FOR_WORKERS
 from daemon.demo import town
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.open import open_store
 from tests.support.bills import drop, install_scripted_parser, scripted
 

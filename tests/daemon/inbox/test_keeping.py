@@ -11,7 +11,7 @@ import pytest
 
 from daemon.demo import town
 from parsers.document import MAX_BYTES, MAX_PAGES
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from store.bills.links import link_bills
 from store.open import open_store
 from tests.parsers.made_up import as_pdf

@@ -11,13 +11,13 @@ from store import log
 from store.addresses.rows import finish
 from store.addresses.table.history import history
 from store.addresses.table.origins import DATAFORDELER, DAWA
+from store.dawa.upstream import Upstream
 from store.errors import StoreError
 from store.log import feed
 from store.maintenance.as_of import rows_as_of
 from store.maintenance.rebuild import rebuild
 from store.maintenance.verify import verify
 from store.open import open_store
-from store.replication.upstream import Upstream
 from store.tables import Table
 from store.write.batch import open_batch
 

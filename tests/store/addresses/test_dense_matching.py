@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from store.addresses.lookup.match import Matcher
+from store.addresses.match.matcher import Matcher
 from tests.support.respelling import one_typo, respelled
 from tests.support.streets import dense_addresses, house, real_names, register_of
 

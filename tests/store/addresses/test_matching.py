@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from store.addresses.lookup import reasons
-from store.addresses.lookup.columns import address_columns, match_columns, role_of
-from store.addresses.lookup.match import Matcher
-from store.addresses.lookup.result import Typed
+from store.addresses.match import reasons
+from store.addresses.match.columns import address_columns, match_columns, role_of
+from store.addresses.match.matcher import Matcher
+from store.addresses.match.result import Typed
 from store.addresses.rows import BARE
-from store.addresses.spelling import name_key
+from store.addresses.text.spelling import name_key
 from tests.support.streets import address, register_of
 
 SPEJLBY, ODD_C = ("9997", "Spejlby"), ("9990", "Ekko C")

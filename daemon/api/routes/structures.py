@@ -1,0 +1,310 @@
+"""An address in DAWA's three structures. Members are in DAWA's order, which CSV readers rely on."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote
+
+from daemon.api.routing import Call
+from store.addresses.rows import Address, label
+from store.dawa import places
+from store.dawa.attributes import STATUS, Dates
+from store.dawa.details import Described, Entrance, Point
+from store.register.geometry import to_degrees
+
+Json = dict[str, Any]
+
+DAR_STATUS = {ours: int(dars) for dars, ours in STATUS.items()}
+
+_NAME = "vejkode vejnavn adresseringsvejnavn husnr{unit} supplerendebynavn postnr postnrnavn"
+_START = f"{_NAME} stormodtagerpostnr stormodtagerpostnrnavn kommunekode"
+_POINT = """kommunenavn ejerlavkode ejerlavnavn matrikelnr esrejendomsnr etrs89koordinat_øst
+    etrs89koordinat_nord wgs84koordinat_bredde wgs84koordinat_længde nøjagtighed kilde
+    tekniskstandard tekstretning"""
+_GRID = "ddkn_m100 ddkn_km1 ddkn_km10"
+_DISTRICTS = """sognekode sognenavn politikredskode politikredsnavn retskredskode retskredsnavn
+    opstillingskredskode opstillingskredsnavn"""
+_PARCEL = "jordstykke_ejerlavkode jordstykke_matrikelnr jordstykke_esrejendomsnr"
+_ROAD_POINT = "vejpunkt_id vejpunkt_kilde vejpunkt_nøjagtighed vejpunkt_tekniskstandard"
+_POLLS = "afstemningsområdenummer afstemningsområdenavn"
+_PARISH_POLLS = "menighedsrådsafstemningsområdenummer menighedsrådsafstemningsområdenavn"
+_LINKS = "brofast supplerendebynavn_dagi_id navngivenvej_id"
+_REGIONS = """storkredsnummer storkredsnavn valglandsdelsbogstav valglandsdelsnavn landsdelsnuts3
+    landsdelsnavn"""
+_CSV_END = f"""højde adgangspunktid {_ROAD_POINT} vejpunkt_x vejpunkt_y {_POLLS} {_LINKS}
+    {_PARISH_POLLS} vejpunkt_ændret ikrafttrædelse nedlagt"""
+_MEMBERS = {
+    ("entrance", "mini"): f"id status darstatus {_START} x y href betegnelse",
+    ("dwelling", "mini"): f"id status darstatus {_START} adgangsadresseid x y href betegnelse",
+    ("entrance", "flad"): f"""id status darstatus oprettet ændret {_START} {_POINT}
+        adressepunktændringsdato {_GRID} regionskode regionsnavn {_PARCEL} jordstykke_ejerlavnavn
+        højde adgangspunktid {_ROAD_POINT} vejpunkt_x vejpunkt_y {_DISTRICTS} {_PARISH_POLLS} zone
+        {_POLLS} {_LINKS} vejpunkt_ændret ikrafttrædelse nedlagt {_REGIONS} betegnelse kvh""",
+    ("dwelling", "flad"): f"""id status darstatus oprettet ændret ikrafttrædelse nedlagt {_START}
+        {_POINT} {_GRID} adressepunktændringsdato adgangsadresseid adgangsadresse_status
+        adgangsadresse_darstatus adgangsadresse_oprettet adgangsadresse_ændret
+        adgangsadresse_ikrafttrædelse adgangsadresse_nedlagt regionskode regionsnavn
+        jordstykke_ejerlavnavn {_PARCEL} højde adgangspunktid vejpunkt_x vejpunkt_y {_ROAD_POINT}
+        vejpunkt_ændret {_DISTRICTS} zone {_POLLS} {_PARISH_POLLS} {_LINKS} {_REGIONS} kvhx kvh
+        betegnelse""",
+    ("entrance", "csv"): f"""id status oprettet ændret {_START} {_POINT} adressepunktændringsdato
+        {_GRID} regionskode regionsnavn jordstykke_ejerlavnavn kvh {_DISTRICTS} zone {_PARCEL}
+        {_CSV_END} darstatus {_REGIONS} betegnelse""",
+    ("dwelling", "csv"): f"""id status oprettet ændret {_START} {_POINT} {_GRID}
+        adressepunktændringsdato adgangsadresseid adgangsadresse_status adgangsadresse_oprettet
+        adgangsadresse_ændret regionskode regionsnavn jordstykke_ejerlavnavn kvhx {_DISTRICTS} zone
+        {_PARCEL} kvh {_CSV_END} adgangsadresse_ikrafttrædelse adgangsadresse_nedlagt
+        adgangsadresse_darstatus darstatus {_REGIONS} betegnelse""",
+}
+MEMBERS = {
+    key: names.format(unit=" etage dør" if key[0] == "dwelling" else "").split()
+    for key, names in _MEMBERS.items()
+}
+_LACKING = {
+    **dict.fromkeys(("sogn", "region", "landsdel", "retskreds", "politikreds", "opstillingskreds")),
+    **dict.fromkeys(("afstemningsområde", "storkreds", "valglandsdel", "zone", "jordstykke")),
+    "bebyggelser": (),
+    "brofast": None,
+}
+
+
+def structure_of(call: Call) -> str:
+    asked = call.values.get("struktur", "mini" if call.values.get("autocomplete") else None)
+    if call.format.name == "csv":
+        return "mini" if asked == "mini" else "flad"
+    return str(asked or ("flad" if call.format.is_geojson else "nestet"))
+
+
+def feature(properties: Json, coordinates: list[Any] | None = None) -> Json:
+    geometry = coordinates and {"type": "Point", "coordinates": coordinates}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def street_href(base: str, name: str) -> str:
+    return f"{base}/vejnavne/{_encoded(name)}"
+
+
+@lru_cache(maxsize=8192)
+def _encoded(name: str) -> str:
+    return quote(name, safe="!*()'")
+
+
+def road_href(base: str, municipality: str, code: str) -> str:
+    return f"{base}/vejstykker/{municipality.lstrip('0') or 0}/{code.lstrip('0') or 0}"
+
+
+def postcode_link(base: str, number: str, name: str | None) -> Json:
+    return {"href": f"{base}/postnumre/{number}", "nr": number, "navn": name}
+
+
+def municipality_link(call: Call, code: str) -> Json:
+    known = places.municipalities(call.register).get(code)
+    return {"href": f"{call.base}/kommuner/{code}", "kode": code, "navn": known and known.name}
+
+
+class Writer:
+    """Of entrances or of dwellings, as one request asks for them."""
+
+    def __init__(self, call: Call, entrances: bool) -> None:
+        self._call, self._base, self._entrances = call, call.base, entrances
+        self._in_metres = call.format.srid == 25832
+        self._kind = "entrance" if entrances else "dwelling"
+        self._path = f"{call.base}/{'adgangsadresser' if entrances else 'adresser'}/"
+        self._structure = structure_of(call)
+        self.is_full = self._structure != "mini"
+        self.columns = MEMBERS[self._kind, "csv" if self.is_full else "mini"]
+
+    def __call__(self, found: Described) -> Json:
+        write: Callable[[Described], Json] = self._nested
+        if self._structure != "nestet":
+            write = self._flat if self.is_full else self._mini
+        if not self._call.format.is_geojson:
+            return write(found)
+        if self._call.values.get("geometri") == "vejpunkt":
+            return feature(write(found), self._road_position(found.entrance.road_point))
+        return feature(write(found), self._position(found.address))
+
+    def brief(self, found: Described) -> Json:
+        """What an autocompletion has."""
+        a = found.address
+        x, y = self._position(a) or (None, None)
+        members = {
+            "id": a.id,
+            "status": found.status,
+            "darstatus": DAR_STATUS.get(found.status),
+            "vejkode": a.road_code,
+            "vejnavn": a.street,
+            "adresseringsvejnavn": found.entrance.short_name,
+            "husnr": a.number,
+            "etage": a.floor,
+            "dør": a.door,
+            "supplerendebynavn": a.locality,
+            "postnr": a.postcode,
+            "postnrnavn": a.city,
+            "stormodtagerpostnr": None,
+            "stormodtagerpostnrnavn": None,
+            "kommunekode": a.municipality_code,
+            "adgangsadresseid": a.access_id,
+            "x": x,
+            "y": y,
+            "href": self._path + a.id,
+        }
+        if self._entrances:
+            del members["etage"], members["dør"], members["adgangsadresseid"]
+        return members
+
+    def _mini(self, found: Described) -> Json:
+        members = self.brief(found)
+        members["betegnelse"] = found.address.label
+        return members
+
+    def _flat(self, found: Described) -> Json:
+        a, entrance = found.address, found.entrance
+        point, road_point, times = entrance.point, entrance.road_point, _history(entrance.dates)
+        road_x, road_y = self._road_position(road_point) or (None, None)
+        code = a.municipality_code
+        known = {
+            **self._mini(found),
+            **(times if self._entrances else _history(found.dates)),
+            **{f"adgangsadresse_{name}": time for name, time in times.items()},
+            **{f"ddkn_{name}": cell for name, cell in (_grid(a) or {}).items()},
+            "adgangsadresse_status": entrance.status,
+            "adgangsadresse_darstatus": DAR_STATUS.get(entrance.status or 0),
+            "kommunenavn": code and municipality_link(self._call, code)["navn"],
+            "etrs89koordinat_øst": _plain(a.x),
+            "etrs89koordinat_nord": _plain(a.y),
+            "wgs84koordinat_bredde": a.lat,
+            "wgs84koordinat_længde": a.lon,
+            "nøjagtighed": point.accuracy,
+            "kilde": point.source,
+            "tekniskstandard": point.standard,
+            "tekstretning": _plain(entrance.direction),
+            "adressepunktændringsdato": point.changed,
+            "adgangspunktid": point.id,
+            "vejpunkt_id": road_point.id,
+            "vejpunkt_x": road_x,
+            "vejpunkt_y": road_y,
+            "vejpunkt_kilde": road_point.source,
+            "vejpunkt_nøjagtighed": road_point.accuracy,
+            "vejpunkt_tekniskstandard": road_point.standard,
+            "vejpunkt_ændret": road_point.changed,
+            "supplerendebynavn_dagi_id": entrance.locality_id,
+            "navngivenvej_id": entrance.road_id,
+            "kvh": _kvh(a),
+            "kvhx": _kvhx(a),
+        }
+        return {name: known.get(name) for name in MEMBERS[self._kind, "flad"]}
+
+    def _nested(self, found: Described) -> Json:
+        a = found.address
+        if self._entrances:
+            return self._nested_entrance(a, found.entrance, found.status)
+        return {
+            "id": a.id,
+            "kvhx": _kvhx(a),
+            "status": found.status,
+            "darstatus": DAR_STATUS.get(found.status),
+            "href": self._path + a.id,
+            "historik": _history(found.dates),
+            "etage": a.floor,
+            "dør": a.door,
+            "adressebetegnelse": a.label,
+            "adgangsadresse": self._nested_entrance(a, found.entrance, found.entrance.status),
+        }
+
+    def _nested_entrance(self, a: Address, entrance: Entrance, status: int | None) -> Json:
+        base, point, road_point = self._base, entrance.point, entrance.road_point
+        code, road, locality = a.municipality_code, entrance.road_id, entrance.locality_id
+        return {
+            "href": f"{base}/adgangsadresser/{a.access_id}",
+            "id": a.access_id,
+            "adressebetegnelse": label(a.street, a.number, None, None, *a[8:11]),
+            "kvh": _kvh(a),
+            "status": status,
+            "darstatus": DAR_STATUS.get(status or 0),
+            "vejstykke": {
+                "href": code and a.road_code and road_href(base, code, a.road_code),
+                "navn": a.street,
+                "adresseringsnavn": entrance.short_name,
+                "kode": a.road_code,
+            },
+            "husnr": a.number,
+            "navngivenvej": road and {"href": f"{base}/navngivneveje/{road}", "id": road},
+            "supplerendebynavn": a.locality,
+            "supplerendebynavn2": locality
+            and {"href": f"{base}/supplerendebynavne2/{locality}", "dagi_id": locality},
+            "postnummer": a.postcode and postcode_link(base, a.postcode, a.city),
+            "stormodtagerpostnummer": None,
+            "kommune": code and municipality_link(self._call, code),
+            "ejerlav": None,
+            "esrejendomsnr": None,
+            "matrikelnr": None,
+            "historik": _history(entrance.dates),
+            "adgangspunkt": {
+                "id": point.id,
+                "koordinater": self._position(a),
+                "højde": None,
+                "nøjagtighed": point.accuracy,
+                "kilde": point.source,
+                "tekniskstandard": point.standard,
+                "tekstretning": _plain(entrance.direction),
+                "ændret": point.changed,
+            },
+            "vejpunkt": {
+                "id": road_point.id,
+                "kilde": road_point.source,
+                "nøjagtighed": road_point.accuracy,
+                "tekniskstandard": road_point.standard,
+                "koordinater": self._road_position(road_point),
+                "ændret": road_point.changed,
+            },
+            "DDKN": _grid(a),
+            **_LACKING,
+        }
+
+    def _position(self, a: Address) -> list[Any] | None:
+        if a.x is None:
+            return None
+        return [_plain(a.x), _plain(a.y)] if self._in_metres else [a.lon, a.lat]
+
+    def _road_position(self, point: Point) -> list[Any] | None:
+        if point.x is None or point.y is None:
+            return None
+        if self._in_metres:
+            return [_plain(point.x), _plain(point.y)]
+        return [round(degrees, 8) for degrees in to_degrees(point.x, point.y)]
+
+
+def _history(times: Dates) -> Json:
+    return {
+        "oprettet": times[0],
+        "ændret": times[1],
+        "ikrafttrædelse": times[2],
+        "nedlagt": times[3],
+    }
+
+
+def _grid(a: Address) -> Json | None:
+    if a.x is None or a.y is None:
+        return None
+    east, north = int(a.x // 100), int(a.y // 100)
+    return {
+        "m100": f"100m_{north}_{east}",
+        "km1": f"1km_{north // 10}_{east // 10}",
+        "km10": f"10km_{north // 100}_{east // 100}",
+    }
+
+
+def _kvh(a: Address) -> str:
+    return f"{a.municipality_code or '':0>4}{a.road_code or '':0>4}{a.number or '':_>4}"
+
+
+def _kvhx(a: Address) -> str:
+    return f"{_kvh(a)}{a.floor or '':_>3}{a.door or '':_>4}"
+
+
+def _plain(number: float | None) -> float | None:
+    """To three decimals, and as JavaScript writes it: 305, not 305.0."""
+    if number is None:
+        return None
+    return int(number) if number == int(number) else round(number, 3)

@@ -1,0 +1,1 @@
+"""Running Python modules in child processes, which can be killed when they hang."""

@@ -1,1 +1,0 @@
-"""Finding addresses by text or by place."""

@@ -1,0 +1,274 @@
+"""Completing an address as it is typed: find the streets by full text, then walk their numbers.
+
+Everything is lazy, so a search costs what its caller takes of it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, groupby, islice, tee
+from typing import Any, NamedTuple, TypeVar
+
+from store.addresses.rows import Address
+from store.addresses.search.area import EVERYWHERE, Area
+from store.addresses.search.houses import Fit, House, Houses
+from store.addresses.search.streets import BATCH, Street, Streets, alphabetical, closeness
+from store.addresses.search.words import MOST_WORDS, Words, loosely, with_house_letter
+from store.sqlite.connection import Database
+
+T = TypeVar("T")
+
+_FEW_STREETS = 10
+_LONGEST_DOOR = 4
+_MOST_SPANS = 6
+_MOST_BATCHES = 10
+
+
+class Hit(NamedTuple):
+    address: Address
+    rank: int
+    """It is the same for hits whose street and number fit alike. The lowest is best."""
+    cost: int
+    """How badly the floor and door fit, counting those that were not typed."""
+
+
+def search(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> list[Address]:
+    """The best first. Every word must begin a word of the address, in any order."""
+    searcher = Searcher(store, area, spread=True)
+    found = list(islice(searcher.loose(text[:1000]), limit))
+    if not found:
+        from store.addresses.match.matcher import Matcher  # slow to import, and seldom needed
+
+        # A whole address among other words, or by a former name, is still worth finding.
+        meant = Matcher(store).match(text)
+        if meant.is_sure and meant.address and area.has(meant.address):
+            return [meant.address]
+        found = list(islice(searcher.misspelt(text[:1000]), limit))
+    return [hit.address for hit in sorted(found, key=lambda hit: hit.rank)]
+
+
+class Searcher:
+    """With `entrances` it finds those, as rows of `addresses` with the entrance's id.
+
+    With `spread`, streets take turns while no number has been typed.
+    """
+
+    def __init__(
+        self,
+        store: Database,
+        area: Area = EVERYWHERE,
+        memory: dict[Any, Any] | None = None,
+        *,
+        entrances: bool = False,
+        spread: bool = False,
+    ) -> None:
+        self._store, self._area, self.entrances, self._spread = store, area, entrances, spread
+        self.streets = Streets(store, area, {} if memory is None else memory)
+        self._ranks = count()
+        self.streets_tried = 0
+
+    def exact(self, words: Words, every_reading: bool) -> Iterator[Hit]:
+        """The addresses that have all the words.
+
+        The number may also be taken for a floor, a door or a postcode: always if `every_reading`,
+        and otherwise if no house has it.
+        """
+        return _unique(self._found(words, every_reading))
+
+    def loose(self, text: str) -> Iterator[Hit]:
+        """Words may be cut short or lack their Danish letters, and floors be spelt any way."""
+        spellings = dict.fromkeys(tuple(loosely(text, plain)) for plain in (False, True))
+        return _unique(
+            hit for words in spellings for hit in first_of(map(self._found, _readings(words)))
+        )
+
+    def misspelt(self, text: str) -> Iterator[Hit]:
+        """The street's words may also be run together, or have a typo."""
+        for groups, rest in self._guesses(text):
+            each = (self._on(groups, words, every_reading=False) for words in _readings(rest))
+            hits = _unique(first_of(each))
+            if first := next(hits, None):
+                yield first
+                yield from hits
+                return
+
+    def nearest(self, text: str) -> Iterator[Hit]:
+        """Whatever comes closest on the likeliest streets, although it may have another number."""
+        from rapidfuzz.distance import Levenshtein
+
+        for groups, rest in chain(self._guesses(text), self._guesses(text, however_far=True)):
+            houses = Houses(self._store, rest, self.entrances)
+            for group in groups:
+                group = sorted(group, key=lambda s: -sum(word.fits(s.place) for word in rest))
+                for street in group[:_FEW_STREETS]:
+                    word = houses.number_word(street)
+                    typed = word.text.upper() if word else ""
+                    edits = {
+                        house: Levenshtein.distance(typed, house[1] or "") if typed else 0
+                        for house in houses.numbered([street])
+                    }
+                    for _, some in groupby(sorted(edits, key=edits.__getitem__), edits.get):
+                        yield from self._hits(houses.at(some, any_unit=True))
+            return
+
+    def names(self, words: Words) -> Iterator[str]:
+        """The names of streets that have all the words."""
+        if not 0 < len(words) <= MOST_WORDS:
+            return
+        for batch in self.streets.fitting(words, names=True):
+            yield from (street.name for _, street in _ranked(batch, words))
+
+    def misspelt_names(self, text: str) -> Iterator[str]:
+        """The names that the whole text comes closest to."""
+        words = loosely(text, plain_letters=True)
+        groups = (self.streets.resembling(words, however_far=far) for far in (False, True))
+        guesses = (street.name for g in first_of(groups) for street in g)
+        return iter(dict.fromkeys(islice(first_of([self.names(words), guesses]), BATCH * 5)))
+
+    def _found(self, words: Words, every_reading: bool = False) -> Iterator[Hit]:
+        if not 0 < len(words) <= MOST_WORDS:
+            return iter(())
+        size = BATCH * 10 if self._spread else BATCH
+
+        def having(required: Words) -> Iterator[Hit]:
+            batches = self.streets.fitting(required, size)
+            if not required and self._area.is_everywhere:
+                batches = islice(batches, _MOST_BATCHES)
+            elif len(required) < len(words) and not any(word.is_number for word in words):
+                # Each of their addresses must be read.
+                batches = (batch[:_FEW_STREETS] for batch in islice(batches, 1))
+            return self._on(batches, words, every_reading)
+
+        return first_of(map(having, _required(words)))
+
+    def _on(
+        self, batches: Iterable[list[Street]], words: Words, every_reading: bool
+    ) -> Iterator[Hit]:
+        houses, is_found = Houses(self._store, words, self.entrances), False
+        first, again = tee(_ranked([*filter(houses.may_be_on, b)], words) for b in batches)
+        for ranked in first:
+            self.streets_tried += len(ranked)
+            for hit in self._by_number(houses, ranked):
+                is_found = True
+                yield hit
+        if every_reading or not is_found:
+            for ranked in again:
+                yield from self._by_other_parts(houses, [s for _, s in ranked], is_found)
+
+    def _by_number(self, houses: Houses, ranked: list[tuple[int, Street]]) -> Iterator[Hit]:
+        numbers = {street: houses.number_word(street) for _, street in ranked}
+        whole = [street for rank, street in ranked if not rank and not numbers[street]]
+        yield from self._whole_streets(houses, whole)
+        others = [street for rank, street in ranked if rank and not numbers[street]]
+        yield from self._whole_streets(houses, others)
+        # Number 1 in every town comes before 10 in any.
+        numbered = [(rank, s, word) for rank, s in ranked if (word := numbers[s])]
+        for _, group in groupby(numbered, key=lambda each: each[0]):
+            yield from self._hits(houses.at((s, word.text.upper()) for _, s, word in group))
+        for (_, word), group in groupby(numbered, key=lambda each: (each[1].name, each[2])):
+            if word.is_prefix:
+                typed = word.text.upper()
+                longer: Iterable[House] = houses.numbered([s for _, s, _ in group], typed)
+                yield from self._hits(houses.at(house for house in longer if house[1] != typed))
+
+    def _by_other_parts(
+        self, houses: Houses, streets: list[Street], is_found: bool
+    ) -> Iterator[Hit]:
+        """The number may be the beginning of a postcode, or a floor or a door."""
+        numbered = [(street, word) for street in streets if (word := houses.number_word(street))]
+        if not self.entrances and len(numbered) <= _FEW_STREETS:
+            for street, word in numbered:
+                if not is_found or len(houses.unexplained(street)) < 2:
+                    yield from self._hits(houses.at(houses.with_unit([street], word)))
+        in_town = [street for street, word in numbered if word.fits(street.place)]
+        yield from self._whole_streets(houses, in_town)
+
+    def _whole_streets(self, houses: Houses, streets: list[Street]) -> Iterator[Hit]:
+        named = [list(group) for _, group in groupby(streets, key=lambda street: street.name)]
+        turns = len(named) if self._spread else 1
+        each = [self._hits(houses.at(houses.numbered(some), turns=turns)) for some in named]
+        return _in_turn(each) if self._spread else chain.from_iterable(each)
+
+    def _hits(self, fits: Iterable[Fit]) -> Iterator[Hit]:
+        rank, area = next(self._ranks), self._area
+        return (Hit(f.address, rank, f.misfit + f.untyped) for f in fits if area.has(f.address))
+
+    def _guesses(
+        self, text: str, however_far: bool = False
+    ) -> Iterator[tuple[list[list[Street]], Words]]:
+        """Streets that a run of the words resembles, each time with the other words."""
+        words = loosely(text, plain_letters=True)
+        for start, end in islice(_spans(words), _MOST_SPANS) if len(words) <= MOST_WORDS else ():
+            if groups := self.streets.resembling(words[start:end], however_far=however_far):
+                yield groups, [*words[:start], *words[end:]]
+
+
+def first_of(choices: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The items of the first that has any."""
+    for choice in choices:
+        items = iter(choice)
+        for item in items:
+            yield item
+            yield from items
+            return
+
+
+def _readings(words: Words) -> list[Words]:
+    lettered = with_house_letter(words)
+    return [lettered, words] if lettered else [words]
+
+
+def _required(words: Words) -> Iterator[Words]:
+    """The words that a street or its town must have, by the likeliest reading first."""
+    long = [word for word in words if not word.is_unit]
+    if len(long) < len(words) and not any(word.is_number for word in words):
+        yield words
+    yield long or [word for word in words if not word.is_number][:1]
+    number = next((place for place, word in enumerate(words) if word.is_number), len(words))
+    # A door can look like a word or a postcode.
+    sure = [w for w in long if len(w.text) > _LONGEST_DOOR or w in words[:number]]
+    if sure != long and sure:
+        yield sure
+    if all(word.is_number for word in words):
+        yield words[:1]
+
+
+def _spans(words: Words) -> Iterator[tuple[int, int]]:
+    """Where a street's name may stand: before a number, or at either end of a run of words."""
+    runs, place = [], 0
+    for is_name, group in groupby(words, key=lambda word: word.text.isalpha()):
+        size = len(list(group))
+        runs += [(place, place + size)] if is_name else []
+        place += size
+    for start, end in runs:
+        yield start, end
+        for cut in range(1, end - start):
+            yield start, end - cut
+            yield start + cut, end
+
+
+def _ranked(streets: Sequence[Street], words: Words) -> list[tuple[int, Street]]:
+    names = {street.name: street.words for street in streets}
+    # A word that is in the street's name counts for more than one that is in its town's.
+    long = [word for word in words if not word.is_unit] if len(words) > 1 < len(names) else []
+    own = {name: sum(word.fits(bag) for word in long) for name, bag in names.items()}
+    most = max(own.values(), default=0)
+    ranks = {n: closeness(n, bag, words) + 1000 * (most - own[n]) for n, bag in names.items()}
+    order = sorted(streets, key=lambda s: (ranks[s.name], alphabetical(s.name), s.postcode or ""))
+    return [(ranks[street.name], street) for street in order]
+
+
+def _in_turn(sources: list[Iterator[T]]) -> Iterator[T]:
+    while sources:
+        unfinished = []
+        for source in sources:
+            for item in islice(source, 1):
+                yield item
+                unfinished.append(source)
+        sources = unfinished
+
+
+def _unique(hits: Iterable[Hit]) -> Iterator[Hit]:
+    seen: set[str] = set()
+    for hit in hits:
+        if hit.address.id not in seen:
+            seen.add(hit.address.id)
+            yield hit

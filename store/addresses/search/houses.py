@@ -1,0 +1,159 @@
+"""The addresses on given streets that fit the typed number, floor and door."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from store.addresses.rows import BARE, Address, in_street_order, label
+from store.addresses.search.streets import Street
+from store.addresses.search.words import Word, Words, bag, joined, unit_bag
+from store.sqlite.connection import Database
+from store.tables import as_json
+
+House = tuple[Street, str | None]
+
+_ON = "a.street = s.value ->> 0 AND a.postcode IS s.value ->> 1"
+_AT = f"{_ON} AND a.number IS s.value ->> 2"
+_DWELLINGS = f"SELECT s.key, a.* FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_AT}"
+_ENTRANCES = f"""
+    SELECT place, a.* FROM (
+        SELECT s.key AS place, min(a.rowid) AS first
+        FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_AT} GROUP BY 1, a.access_id
+    ) CROSS JOIN addresses AS a ON a.rowid = first
+    UNION ALL SELECT s.key, a.* FROM json_each(?1) AS s CROSS JOIN {BARE} AS a ON {_AT}
+"""
+_HOUSES_PER_QUERY = 20
+_MANY_TOWNS = 8
+
+
+class Fit(NamedTuple):
+    address: Address
+    misfit: int
+    """For floors and doors that were typed in part, out of order, or not at all its own."""
+    untyped: int
+    """How many of its floor and door were not typed."""
+    skips_floor: bool
+
+
+def as_entrance(row: Sequence[Any]) -> Address:
+    """An address's entrance, as a row of `addresses` with the entrance's id."""
+    name = row[4], row[5], None, None, *row[8:11]
+    return Address(row[1], row[1], row[2], label(*name), *name, *row[11:])
+
+
+class Houses:
+    def __init__(self, store: Database, words: Words, entrances: bool) -> None:
+        self._store, self._words, self._entrances = store, words, entrances
+        self._tables = ("addresses", BARE) if entrances else ("addresses",)
+        self._known: dict[tuple[str | None, ...], tuple[list[Word], list[Word]]] = {}
+
+    def number_word(self, street: Street) -> Word | None:
+        """The first number that is not part of the street's name."""
+        name = street.words
+        for word in self._words:
+            if word.is_number:
+                if f" {word.text} " not in name:
+                    return word
+                name = name.replace(f" {word.text} ", " ", 1)
+        return None
+
+    def unexplained(self, street: Street) -> set[str]:
+        around = street.words + street.place
+        return {word.text for word in self._words if not word.fits(around)}
+
+    def may_be_on(self, street: Street) -> bool:
+        """An entrance has only its number to explain a word with."""
+        if not self._entrances:
+            return True
+        left = self.unexplained(street)
+        return len(left) < 2 and all(word.is_number for word in self._words if word.text in left)
+
+    def numbered(self, streets: Sequence[Street], start: str = "") -> Iterator[House]:
+        """The houses whose number begins so, in natural order."""
+        if not start and len(streets) > _MANY_TOWNS:  # number 1 alone may fill the page
+            yield from ((street, "1") for street in streets)
+            yield from (h for h in self._having(streets, "1", []) if h[1] != "1")
+        elif start:
+            yield from self._having(streets, "number >= ?2 AND number < ?2 || '~'", [start])
+        else:
+            yield from self._having(streets, "1", [])
+
+    def with_unit(self, streets: Sequence[Street], word: Word) -> Iterator[House]:
+        """The houses with a floor or door that the word can be."""
+        pattern = f"{word.text}{'*' if word.is_prefix else ''}"
+        return self._having(streets, "(floor GLOB ?2 OR door GLOB ?2)", [pattern])
+
+    def at(
+        self, houses: Iterable[House], *, any_unit: bool = False, turns: int = 1
+    ) -> Iterator[Fit]:
+        """If `turns` streets share a page, only this one's share is fetched at first."""
+        rest, size = iter(houses), math.ceil(_HOUSES_PER_QUERY / turns)
+        while some := list(islice(rest, size)):
+            size = _HOUSES_PER_QUERY
+            wanted = as_json([(street.name, street.postcode, number) for street, number in some])
+            rows: Iterable[Any]
+            if self._entrances:
+                rows = sorted(self._store.execute(_ENTRANCES, [wanted]), key=itemgetter(0))
+            else:
+                rows = self._store.execute(_DWELLINGS, [wanted])
+            make = as_entrance if self._entrances else Address._make
+            for place, group in groupby(rows, itemgetter(0)):
+                street = some[place][0]
+                found = [f for row in group if (f := self.fit(make(row[1:]), street, any_unit))]
+                if len(found) > 1:
+                    found.sort(key=lambda f: (f.misfit, f.skips_floor, in_street_order(f.address)))
+                yield from found
+
+    def fit(self, address: Address, street: Street, any_unit: bool = False) -> Fit | None:
+        """None unless every word is one of the address's."""
+        key = street.words, address.locality, address.postcode, address.city
+        if key not in self._known:
+            self._known[key] = self._sort_words(street, bag(*key[1:]))
+        left, units = self._known[key]
+        if left and not any_unit:
+            own = unit_bag(address.number, address.floor, address.door)
+            for word in left:
+                if not word.fits(own):
+                    return None
+        if not units:
+            return Fit(address, 0, bool(address.floor) + bool(address.door), False)
+        units, misfit, untyped = list(units), 0, []
+        for part in joined(address.floor), joined(address.door):
+            fitting = [w for w in units if w.text == part] or [
+                w for w in units if w.is_prefix and part.startswith(w.text)
+            ]
+            untyped.append(bool(part and not fitting))
+            if fitting:
+                misfit += 2 * (fitting[0].text != part) + (fitting[0] is not units[0])
+                units.remove(fitting[0])
+        return Fit(address, misfit + 4 * len(units), sum(untyped), untyped[0])
+
+    def _sort_words(self, street: Street, place: str) -> tuple[list[Word], list[Word]]:
+        """Those that street and town do not explain, and those that are meant as floor or door."""
+        left, units, number, is_in_town = [], [], self.number_word(street), False
+        for word in self._words:
+            in_street, in_place = word.fits(street.words), word.fits(place)
+            if not in_street and not in_place:
+                left.append(word)
+            if word is number:
+                number, is_in_town = None, False
+            elif not word.is_unit and (in_street or in_place):
+                is_in_town = in_place
+            elif not (in_street and number) and not (in_place and is_in_town):
+                units.append(word)
+        return left, units
+
+    def _having(self, streets: Sequence[Street], where: str, values: list[str]) -> Iterator[House]:
+        each = (
+            f"SELECT DISTINCT s.key AS place, number FROM json_each(?1) AS s"
+            f" CROSS JOIN {table} AS a ON {_ON} WHERE {where}"
+            for table in self._tables
+        )
+        rows = self._store.execute(
+            f"SELECT * FROM ({' UNION '.join(each)})"
+            " ORDER BY CAST(number AS INTEGER), number, place",
+            [as_json([street[:2] for street in streets]), *values],
+        )
+        return ((streets[place], number) for place, number in rows)

@@ -1,1 +1,0 @@
-"""What the public API reads: the register, through a connection that reaches nothing else."""

@@ -1,0 +1,1 @@
+"""The register as DAWA shows it: the queries behind its address API and its replication API."""

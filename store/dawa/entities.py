@@ -1,0 +1,327 @@
+"""DAWA's four address entities, derived from DAR. Only their changes are stored, as events."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC
+from typing import Any
+
+import msgspec
+
+from store.addresses.rows import PAGE
+from store.addresses.table.origins import (
+    DATAFORDELER,
+    ITSELF,
+    ROAD_CODES,
+    Input,
+    active_origin,
+    affected,
+    through_husnummer,
+)
+from store.dawa.attributes import (
+    POINT_SOURCES,
+    STATUS,
+    coordinates,
+    dates,
+    later,
+    local_time,
+    text_direction,
+)
+from store.log import feed
+from store.log.feed import Event
+from store.projection.derived import Streams, Update
+from store.projection.projector import pending_changes
+from store.projection.staging import StagingTables
+from store.register.periods import EARLIER
+from store.sqlite.connection import Database
+from store.sqlite.id_set import id_set
+from store.tables import ColumnType, Row, Table, as_json, quote
+
+_TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "real": "REAL"}
+EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they are sent
+_COPIES_KIB = 12 << 10
+_CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
+_DATED = "status", "virkningFra", EARLIER
+
+
+@dataclass(eq=False)
+class Entity:
+    name: str
+    key: tuple[str, ...]
+    model: str
+    """Its attributes, as `name:type`. The type is `string` unless given, and `!` forbids null."""
+    sources: Mapping[str, Input]
+    """Each `affects` gives values of `by`."""
+    by: str
+    """The SQL value by which rows are fetched and ordered. Rows with one key have the same."""
+    sql: str
+    """`by`, and then what `finish` takes. Of two rows with one key, the later counts."""
+    finish: Callable[..., tuple[Any, ...]]
+    looked_up: Sequence[str] = ()
+    """Small sources, in which every row looks something up."""
+    index: str | None = None
+    is_stored: bool = False
+    indexes: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        parts = re.findall(r"(\w+):?(\w*)(!?)", self.model)
+        self.attributes = [
+            {"name": n, "type": t or "string", "nullable": not x} for n, t, x in parts
+        ]
+        columns = {name: _TYPES.get(kind, "TEXT") for name, kind, _ in parts}
+        self.table = Table(f"dawa_{self.name}", self.key, columns)
+        self._record = msgspec.defstruct(self.name, list(columns))
+
+    def inputs(self, streams: Streams) -> frozenset[str]:
+        return frozenset(self.sources if active_origin(streams) is DATAFORDELER else ())
+
+    def build(self, store: Database, streams: Streams, inputs: StagingTables, *_: object) -> None:
+        """It has no table. Rows without an id are fetched by an index on its first source."""
+        if self.index:
+            inputs.index(next(iter(self.sources)), f"as_{self.name}", self.index)
+
+    @contextmanager
+    def updating(self, store: Database, update: Update) -> Iterator[None]:
+        with (
+            id_set(store, f"stale_{self.name}") as stale,
+            store.temporary(f"before_{self.name}", "CREATE TABLE {} (page, rows)") as before,
+        ):
+            for name in self.sources:
+                stale.add(self._stale(store, update, name))
+            for page in stale.pages(PAGE):
+                rows = self.among(store, update.streams, page)
+                store.execute(f"INSERT INTO {before} VALUES (?, ?)", [as_json(page), as_json(rows)])
+            yield
+            for [stored] in store.pages(before, 1):
+                page, rows = map(msgspec.json.decode, stored)
+                old, new = self._by_key(rows), self._by_key(self.among(store, update.streams, page))
+                for key in sorted({*old, *new}):
+                    if old.get(key) != new.get(key):
+                        update.record(old.get(key), new.get(key))
+
+    def rows(
+        self, store: Database, streams: Streams, name_of: Callable[[str], str]
+    ) -> Iterator[list[tuple[Any, ...]]]:
+        after = ""
+        while page := self.after(store, streams, after, name_of):
+            after, rows = page
+            yield [tuple(row.values()) for row in rows]
+
+    def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
+        return iter(())
+
+    def history(self, store: Database, key: str) -> list[Event]:
+        return feed.history(store, self.table.name, key.split())
+
+    def after(
+        self, store: Database, streams: Streams, after: str, name_of: Callable[[str], str] = quote
+    ) -> tuple[str, list[Row]] | None:
+        """The next page of rows with its last value of `by`. One that has no ids is one page."""
+        limit = EXTRACT_PAGE if self.key == ("id",) else -1
+        found = self._select(store, streams, "> ?1", [after], name_of, limit)
+        return (found[-1][0], self._finished(found)) if found else None
+
+    @contextmanager
+    def copies(self, store: Database) -> Iterator[Callable[[str], str]]:
+        """Names for `after`, with narrow copies of the small sources as they are now.
+
+        Those stay in a cache of their own, where the large tables' pages cannot push them out.
+        """
+        if self.looked_up:
+            store.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            store.execute(f"PRAGMA temp.cache_size = -{_COPIES_KIB}")
+        names = {}
+        with ExitStack() as held:
+            for name in self.looked_up:
+                needs = self.sources[name]
+                # `status` comes last, since SQLite would seek once for each value that is wanted.
+                columns = ", ".join([*needs.found_by, *sorted(needs.reads, key="status".__eq__)])
+                definition = f"CREATE TABLE {{}} AS SELECT {columns} FROM {name}"
+                names[name] = copy = held.enter_context(store.temporary(name, definition))
+                table = copy.removeprefix("temp.")
+                store.execute(f"CREATE INDEX temp.covering_{name} ON {table} ({columns})")
+            yield lambda name: names.get(name) or quote(name)
+
+    def among(self, store: Database, streams: Streams, values: Sequence[str]) -> list[Row]:
+        condition = "IN (SELECT value FROM json_each(?1))"
+        return self._finished(self._select(store, streams, condition, [as_json(values)], quote, -1))
+
+    def _select(
+        self,
+        store: Database,
+        streams: Streams,
+        condition: str,
+        parameters: Sequence[str],
+        name_of: Callable[[str], str],
+        limit: int,
+    ) -> list[Any]:
+        where = f"{self.by} {condition}"
+        sql = self.sql.format(where=where, **{name: name_of(name) for name in self.sources})
+        if EARLIER not in streams[DATAFORDELER.root].table.columns:  # not since its migration
+            sql = re.sub(rf"\w\.{EARLIER}", "NULL", sql)
+        return store.execute(f"SELECT {self.by}, {sql} LIMIT {limit}", parameters).fetchall()
+
+    def _finished(self, found: list[Any]) -> list[Row]:
+        record, finish, as_row = self._record, self.finish, msgspec.structs.asdict
+        rows = [as_row(record(*finish(*values))) for values in found]  # quicker than `zip`
+        return rows if self.key == ("id",) else list(self._by_key(rows).values())
+
+    def _by_key(self, rows: list[Row]) -> dict[str, Row]:
+        return {str(self.table.key_of(row)): row for row in rows}
+
+    def _stale(self, store: Database, update: Update, name: str) -> Iterator[str]:
+        needs, stream = self.sources[name], update.streams[name]
+        columns = [
+            c for c in dict.fromkeys(needs.found_by + needs.reads) if c in stream.table.columns
+        ]
+        changes = pending_changes(store, stream, update.drafts, columns)
+        found_by = ([row[c] for c in needs.found_by] for pair in changes for row in pair if row)
+        return affected(store, needs, found_by)
+
+
+def _adresse(
+    id_: str, status: str, since: str, earlier: str, entrance: str, floor: str, door: str
+) -> tuple[Any, ...]:
+    created, changed, in_force, _ = dates(status, since, earlier)
+    times = local_time(created), local_time(changed), local_time(in_force)
+    unit = floor and floor.lower(), door and door.lower()
+    return id_, STATUS[status], *times, entrance, *unit, None, None, None
+
+
+def _adgangsadresse(*row: Any) -> tuple[Any, ...]:
+    id_, status, since, earlier, point_since, point_earlier, position, accuracy, source = row[:9]
+    standard, direction, measured, municipality, road_code, number, locality, postcode = row[9:17]
+    created, changed, in_force, _ = dates(status, since, earlier)
+    moved = dates(None, point_since, point_earlier).changed if point_earlier else point_since
+    x, y = coordinates(position)
+    return (
+        id_, STATUS[status], local_time(created), local_time(later(changed, moved)),
+        local_time(in_force), municipality, road_code, number, locality, postcode,
+        None, None, None, x, y, accuracy or "U", POINT_SOURCES.get(source), None, standard,
+        text_direction(direction), local_time(measured), None, None, None, *row[17:],
+    )  # fmt: skip
+
+
+def _vejstykke(_: str, id_: str, municipality: str, code: str, *rest: Any) -> tuple[Any, ...]:
+    created = dates(*rest[:3]).created
+    # DAWA gives this one time in UTC.
+    return id_, municipality, code, local_time(created, UTC), None, *rest[3:]
+
+
+_PARTS = "SELECT kommune || '-' || vejkode FROM dar_navngivenvejkommunedel"
+
+ENTITIES = (
+    Entity(
+        "postnummer",
+        ("nr",),
+        "nr! navn! stormodtager:boolean!",
+        {"dar_postnummer": Input(("navn", "status"), ("postnr",), ITSELF)},
+        "p.postnr",
+        "p.navn FROM {dar_postnummer} AS p WHERE {where} ORDER BY 1, p.status IS '3', p.id_lokalId",
+        lambda number, name: (number, name, False),
+    ),
+    Entity(
+        "vejstykke",
+        ("kommunekode", "kode"),
+        "id! kommunekode! kode! oprettet:localdatetime ændret:localdatetime navn adresseringsnavn"
+        " navngivenvej_id:uuid!",
+        {
+            "dar_navngivenvejkommunedel": Input(
+                (*_DATED, "navngivenVej"),
+                ("kommune", "vejkode"),
+                "SELECT a || '-' || b FROM changed",
+            ),
+            "dar_navngivenvej": Input(
+                ("vejnavn", "vejadresseringsnavn"),
+                ("id_lokalId",),
+                f"{_PARTS} WHERE navngivenVej IN (SELECT a FROM changed)",
+            ),
+        },
+        "d.kommune || '-' || d.vejkode",
+        """
+        d.id_lokalId, d.kommune, d.vejkode, d.status, d.virkningFra, d.earlier,
+            v.vejnavn, v.vejadresseringsnavn, d.navngivenVej
+        FROM {dar_navngivenvejkommunedel} AS d
+        LEFT JOIN {dar_navngivenvej} AS v ON v.id_lokalId = d.navngivenVej
+        WHERE d.status IN ('2', '3') AND {where} ORDER BY 1, d.status, d.id_lokalId
+        """,
+        _vejstykke,
+        index="(kommune || '-' || vejkode)",
+    ),
+    Entity(
+        "adgangsadresse",
+        ("id",),
+        "id:uuid! status:integer! oprettet:localdatetime ændret:localdatetime"
+        " ikrafttrædelsesdato:localdatetime kommunekode vejkode husnr supplerendebynavn postnr"
+        " ejerlavkode:integer matrikelnr esrejendomsnr etrs89koordinat_øst:real"
+        " etrs89koordinat_nord:real nøjagtighed! kilde:integer husnummerkilde:integer"
+        " tekniskstandard tekstretning:real adressepunktændringsdato:localdatetime esdhreference"
+        " journalnummer højde:real adgangspunktid:uuid supplerendebynavn_dagi_id vejpunkt_id:uuid"
+        " navngivenvej_id:uuid",
+        {
+            "dar_husnummer": Input(
+                (
+                    *_DATED,
+                    *DATAFORDELER.inputs["dar_husnummer"].reads,
+                    "husnummerretning",
+                    "vejpunkt",
+                ),
+                ("id_lokalId",),
+                ITSELF,
+            ),
+            "dar_adressepunkt": through_husnummer(
+                *(
+                    "adgangspunkt",
+                    "virkningFra",
+                    EARLIER,
+                    "position",
+                    "oprindelse_nøjagtighedsklasse",
+                ),
+                *("oprindelse_kilde", "oprindelse_tekniskStandard", "oprindelse_registrering"),
+            ),
+            "dar_supplerendebynavn": through_husnummer(
+                "supplerendeBynavn", "navn", "supplerendeBynavn"
+            ),
+            "dar_postnummer": through_husnummer("postnummer", "postnr"),
+            **{
+                n: DATAFORDELER.inputs[n]
+                for n in ("dar_navngivenvejkommunedel", "dagi_kommuneinddeling")
+            },
+        },
+        "h.id_lokalId",
+        f"""
+        h.status, h.virkningFra, h.earlier, q.virkningFra, q.earlier, q.position,
+            q.oprindelse_nøjagtighedsklasse, q.oprindelse_kilde, q.oprindelse_tekniskStandard,
+            h.husnummerretning, q.oprindelse_registrering, {ROAD_CODES}, h.husnummertekst, s.navn,
+            p.postnr, h.adgangspunkt, s.supplerendeBynavn, h.vejpunkt, h.navngivenVej
+        FROM {{dar_husnummer}} AS h
+        LEFT JOIN {{dar_adressepunkt}} AS q ON q.id_lokalId = h.adgangspunkt
+        LEFT JOIN {{dar_postnummer}} AS p ON p.id_lokalId = h.postnummer
+        LEFT JOIN {{dar_supplerendebynavn}} AS s ON s.id_lokalId = h.supplerendeBynavn
+        LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
+        WHERE h.status IN ('2', '3') AND {{where}} ORDER BY 1
+        """,
+        _adgangsadresse,
+        ("dar_navngivenvejkommunedel", "dar_supplerendebynavn", "dar_postnummer"),
+    ),
+    Entity(
+        "adresse",
+        ("id",),
+        "id:uuid! status:integer! oprettet:localdatetime! ændret:localdatetime!"
+        " ikrafttrædelsesdato:localdatetime adgangsadresseid:uuid! etage dør kilde:integer"
+        " esdhreference journalnummer",
+        {
+            "dar_adresse": Input(
+                (*_DATED, *DATAFORDELER.inputs["dar_adresse"].reads), ("id_lokalId",), ITSELF
+            )
+        },
+        "a.id_lokalId",
+        """
+        a.status, a.virkningFra, a.earlier, a.husnummer, a.etagebetegnelse, a.dørbetegnelse
+        FROM {dar_adresse} AS a WHERE a.status IN ('2', '3') AND {where} ORDER BY 1
+        """,
+        _adresse,
+    ),
+)
+"""Each comes after those that it refers to."""

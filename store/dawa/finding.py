@@ -1,0 +1,200 @@
+"""Our search, within a filter and in DAWA's orders."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from rapidfuzz.distance import Levenshtein
+
+from store.addresses.match.matcher import Matcher
+from store.addresses.rows import Address, in_street_order, natural
+from store.addresses.search import Hit, Searcher, first_of
+from store.addresses.search.area import Area
+from store.addresses.search.words import Words, as_typed, bag, joined, synonyms, unit_bag
+from store.dawa.details import Described
+from store.dawa.listing import Filter, area_of, passing, retired
+from store.dawa.register import Register
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+MOST_HITS = 1000
+_RANKED, _FEW_RANKED = 200, 20
+_FEW_STREETS = 10
+_FIRST_LETTERS = 8
+_MOST_REMEMBERED = 10_000
+
+
+class Finder:
+    def __init__(self, register: Register, wanted: Filter) -> None:
+        self._register, self._wanted = register, wanted
+        self._area = area_of(register, wanted)
+        self._searcher = self._searcher_in(self._area)
+
+    def of_dwellings(self) -> None:
+        """Go on from entrances to dwellings, with the streets that have been found."""
+        self._wanted.entrances = self._searcher.entrances = False
+
+    def streets(self, text: str, caret: int | None, limit: int, fuzzy: bool) -> list[str]:
+        words = tuple(as_typed(text, True, caret))
+        # Everyone's first letters are the same few thousand, and have the most streets to rank.
+        if len(text) <= _FIRST_LETTERS and self._area.is_everywhere and not self._wanted.shapes:
+            known = self._register.remember(Finder, dict[Any, list[str]])
+            if len(known) > _MOST_REMEMBERED:
+                known.clear()
+            if (key := (words, limit, fuzzy)) not in known:
+                known[key] = self._streets(text, words, limit, fuzzy)
+            return known[key]
+        return self._streets(text, words, limit, fuzzy)
+
+    def _streets(self, text: str, words: Words, limit: int, fuzzy: bool) -> list[str]:
+        choices: list[Iterable[str]] = [self._searcher.names(words)]
+        if fuzzy and not any(map(str.isdigit, text)):
+            choices.append(_lazily(self._searcher.misspelt_names, text))
+        names = first_of(map(self._in_shapes, choices))
+        return list(islice(names, limit))
+
+    def suggestions(self, text: str, caret: int | None, limit: int, fuzzy: bool) -> list[Described]:
+        """For `/autocomplete`: by how well each part fits, and then along the street."""
+        words = as_typed(text, True, caret)
+        choices: list[Iterable[Hit]] = [self._searcher.exact(words, self._wanted.entrances)]
+        if fuzzy:
+            ways = (
+                self._searcher.loose,
+                self._searcher.misspelt,
+                self._meant,
+                self._searcher.nearest,
+            )
+            choices += (_lazily(way, text) for way in ways)
+        hits = first_of(map(self._passing, choices))
+        if not self._wanted.entrances:
+            ranked = sorted(_leading(hits, limit), key=_by_cost)
+            hits = chain(ranked, hits)
+        return list(islice(self._described((hit.address for hit in hits), False), limit))
+
+    def listed(
+        self, text: str, completing: bool, fuzzy: bool, in_full: bool
+    ) -> Iterator[Described]:
+        """For `q`: by the share of an address's words that were typed, and then by its label."""
+        words, searcher = as_typed(text, completing), self._searcher
+        exact = chain(searcher.exact(words, True), _lazily(self._retired, words))
+        choices: list[Iterable[Hit]] = [exact]
+        if not fuzzy and not completing:
+            choices.append(_lazily(self._meant, text))
+        rest = (hit.address for hit in first_of(map(self._passing, choices)))
+        best = list(islice(rest, _FEW_RANKED))
+        if searcher.streets_tried <= _FEW_STREETS:  # among many, one order is as good as another
+            best += islice(rest, _RANKED - len(best))
+        found = chain(sorted(best, key=_relevance(text, words)), rest)
+        return self._described(
+            self._guesses(text) if fuzzy and not best else islice(found, MOST_HITS), in_full
+        )
+
+    def _guesses(self, text: str) -> Iterator[Address]:
+        searcher, typed = self._searcher, text.lower()
+        seen: set[str] = set()
+        good = (_lazily(way, text) for way in (searcher.loose, searcher.misspelt, self._meant))
+        for hits in first_of(map(self._passing, good)), self._passing(searcher.nearest(text)):
+            pool = [hit for hit in islice(hits, _RANKED) if hit.address.id not in seen]
+            seen.update(hit.address.id for hit in pool)
+            yield from sorted(
+                (hit.address for hit in pool),
+                key=lambda a: (_edits(a, typed), _by_label(a)),
+            )
+
+    def _meant(self, text: str) -> list[Hit]:
+        """The address that `match` is sure of, where DAWA would find nothing."""
+        found = self._register.tool(Matcher).match(text, self._wanted.entrances, alternatives=0)
+        return [Hit(found.address, 0, 0)] if found.is_sure and found.address else []
+
+    def _retired(self, words: Words) -> Iterator[Hit]:
+        if not self._wanted.with_retired:
+            return
+        long = [word for word in words if not word.is_unit]
+        streets = next(self._searcher_in(Area()).streets.fitting(long, MOST_HITS), [])
+        names = sorted({street.name for street in streets}) if long else []
+        for a in (
+            retired(self._register, self._wanted.entrances, {"street": names}) if names else ()
+        ):
+            own = bag(a.street, a.locality, a.postcode, a.city) + unit_bag(*a[5:8])
+            if all(word.fits(own) for word in words):
+                yield Hit(a, 0, 0)
+
+    def _in_shapes(self, names: Iterable[str]) -> Iterable[str]:
+        if not self._wanted.shapes:
+            return names
+        query = "SELECT * FROM addresses WHERE street = ?"
+        rows = (map(Address._make, self._register.store.execute(query, [name])) for name in names)
+        inside = (next(filter(self._wanted.passes_row, some), None) for some in rows)
+        return (address.street for address in inside if address and address.street)
+
+    def _passing(self, hits: Iterable[Hit]) -> Iterator[Hit]:
+        return (hit for hit in hits if self._wanted.passes_row(hit.address))
+
+    def _described(self, addresses: Iterable[Address], in_full: bool) -> Iterator[Described]:
+        return passing(self._register, self._wanted, addresses, in_full)
+
+    def _searcher_in(self, area: Area) -> Searcher:
+        register = self._register
+        return Searcher(register.store, area, register.memory, entrances=self._wanted.entrances)
+
+
+def _lazily(find: Callable[[A], Iterable[T]], argument: A) -> Iterator[T]:
+    yield from find(argument)
+
+
+def _leading(hits: Iterator[Hit], limit: int) -> list[Hit]:
+    """Enough hits that no later one can be among the best."""
+    taken = list(islice(hits, limit))
+    for hit in islice(hits, _RANKED):
+        taken.append(hit)
+        if hit.rank != taken[-2].rank:
+            break
+    return taken
+
+
+def _by_cost(hit: Hit) -> tuple[object, ...]:
+    a = hit.address
+    return hit.rank, hit.cost, a.street, in_street_order(a)[:4], a.postcode or ""
+
+
+def _relevance(text: str, words: Words) -> Callable[[Address], tuple[object, ...]]:
+    """DAWA's text rank: the weight of the words that were typed, against how many there are."""
+    typed = text.lower()
+
+    @cache
+    def weight(own: frozenset[str]) -> int:
+        return sum(word.fits(f" {each} ") for each in own for word in words)
+
+    @cache
+    def around(*names: str | None) -> tuple[float, frozenset[str]]:
+        street, locality, town = synonyms(names[0]), synonyms(names[1]), synonyms(*names[2:])
+        return weight(street) + 0.2 * weight(locality) + 0.1 * weight(
+            town
+        ), street | locality | town
+
+    def key(a: Address) -> tuple[object, ...]:
+        score, own = around(a.street, a.locality, a.postcode, a.city)
+        number, unit = _whole(a.number), _whole(a.floor, a.door)
+        score += weight(number) + 0.4 * weight(unit - number)
+        rank = round(score / math.log2(len(own | number | unit) + 1.001), 6)
+        return -rank, _edits(a, typed), _by_label(a)
+
+    return key
+
+
+@lru_cache(maxsize=4096)
+def _whole(*parts: str | None) -> frozenset[str]:
+    each = (synonyms(part) if part.isalpha() else {joined(part)} for part in parts if part)
+    return frozenset().union(*each)
+
+
+def _by_label(a: Address) -> tuple[object, ...]:
+    return natural(a.number), a.floor or "~", a.door or "~", a.id
+
+
+def _edits(a: Address, typed: str) -> int:
+    """To leave a letter out costs less than to add one."""
+    return Levenshtein.distance((a.label or "").lower(), typed, weights=(2, 1, 3))

@@ -1,0 +1,247 @@
+"""Dwellings and entrances that pass a filter, in the order of their ids."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from store.addresses.rows import BARE, Address, finish, natural
+from store.addresses.search.area import Area
+from store.addresses.search.houses import as_entrance
+from store.addresses.search.near import IN_BOX, entrance_of, entrances_around, with_margin
+from store.addresses.table.origins import DATAFORDELER
+from store.dawa.details import LIVE, Described, described, entrances_by
+from store.dawa.register import Register
+from store.register.geometry import Point, Shape, in_degrees, to_degrees
+from store.tables import as_json, quote
+
+ROAD_POINT_REACH = 1000
+"""Road points have no index, so they are looked for among the entrances within so many metres."""
+_SMALL_SHAPE = 5000  # metres across
+_FEW = 2000
+# The columns by which an index can be entered, the most telling first.
+_LEADS = ("id",), ("access_id",), ("street", "postcode"), ("street",)
+_BROAD_LEADS = ("municipality_code", "road_code"), ("postcode",), ("municipality_code",)
+_OF_ENTRANCE = (
+    f"SELECT * FROM addresses WHERE access_id = ?1 UNION ALL SELECT * FROM {BARE} WHERE id = ?1"
+    " LIMIT 1"
+)
+_JOINED = (*Address._fields[:3], *Address._fields[4:15], "wkt")
+
+
+@dataclass
+class Filter:
+    entrances: bool
+    """It selects those, and not dwellings."""
+    columns: dict[str, Sequence[str | None]] = field(default_factory=dict)
+    """Each of these columns of `addresses` must have one of the values."""
+    references: dict[str, Sequence[str]] = field(default_factory=dict)
+    """Likewise for the entrance's `road_id`, `point_id` and `road_point_id`."""
+    statuses: Sequence[int] = ()
+    accuracies: Sequence[str] = ()
+    lowest_number: str | None = None
+    highest_number: str | None = None
+    shapes: Sequence[Shape] = ()
+    by_road_point: bool = False
+    with_retired: bool = False
+    with_incomplete: bool = False
+
+    @property
+    def needs_details(self) -> bool:
+        return bool(self.references or self.accuracies or (self.shapes and self.by_road_point))
+
+    def passes_row(self, a: Address) -> bool:
+        if not (self.with_incomplete or (a.street and a.number and a.postcode and a.x is not None)):
+            return False
+        for column, values in self.columns.items():
+            if getattr(a, column) not in values:
+                return False
+        if self.lowest_number and natural(a.number) < natural(self.lowest_number):
+            return False
+        if self.highest_number and natural(a.number) > natural(self.highest_number):
+            return False
+        return not self.shapes or self.by_road_point or self._is_in_shapes(a.x, a.y)
+
+    def passes_details(self, found: Described) -> bool:
+        if not (self.with_retired or found.status in LIVE):
+            return False
+        if self.statuses and found.status not in self.statuses:
+            return False
+        if not self.needs_details:
+            return True
+        entrance, road_point = found.entrance, found.entrance.road_point
+        own = {
+            "road_id": entrance.road_id,
+            "point_id": entrance.point.id,
+            "road_point_id": road_point.id,
+        }
+        return (
+            all(own[name] in ids for name, ids in self.references.items())
+            and (not self.accuracies or entrance.point.accuracy in self.accuracies)
+            and (not self.by_road_point or self._is_in_shapes(road_point.x, road_point.y))
+        )
+
+    def _is_in_shapes(self, x: float | None, y: float | None) -> bool:
+        return all(x is not None and y is not None and shape.has(x, y) for shape in self.shapes)
+
+
+def listed(
+    register: Register, wanted: Filter, in_full: bool, start: int = 0, stop: int | None = None
+) -> Iterator[Described]:
+    rows: Iterator[Address] = filter(wanted.passes_row, _candidates(register, wanted))
+    if not (wanted.entrances or wanted.needs_details or wanted.statuses):
+        return passing(register, wanted, islice(rows, start, stop), in_full)
+    return islice(passing(register, wanted, rows, in_full), start, stop)
+
+
+def by_id(register: Register, wanted: Filter, id_: str, in_full: bool) -> Described | None:
+    """The commonest request of all, so a living one is fetched with no filter's query built."""
+    if wanted.entrances:
+        rows = map(as_entrance, register.store.execute(_OF_ENTRANCE, [id_]).fetchall())
+    else:
+        query = "SELECT * FROM addresses WHERE id = ?"
+        rows = map(Address._make, register.store.execute(query, [id_]).fetchall())
+    found = next(passing(register, wanted, filter(wanted.passes_row, rows), in_full), None)
+    return found or next(listed(register, wanted, in_full), None)
+
+
+def passing(
+    register: Register, wanted: Filter, rows: Iterable[Address], in_full: bool
+) -> Iterator[Described]:
+    """Those of the rows, which have passed `passes_row`, whose details pass too."""
+    in_full = in_full or wanted.needs_details
+    found = described(register, rows, entrances=wanted.entrances, in_full=in_full)
+    return filter(wanted.passes_details, found)
+
+
+def area_of(register: Register, wanted: Filter) -> Area:
+    """Where a search need look. It may be wider than the filter."""
+    columns, places = wanted.columns, None
+    if (
+        wanted.shapes
+        or wanted.references
+        or {"id", "access_id", "street", "road_code"} & {*columns}
+    ):
+        rows = list(islice(_candidates(register, wanted, in_order=False), _FEW + 1))
+        places = {(a.street, a.postcode) for a in rows} if len(rows) <= _FEW else None
+    codes = ([*filter(None, columns.get(name, ()))] for name in ("municipality_code", "postcode"))
+    return Area(next(codes), next(codes), places)
+
+
+def nearest(register: Register, wanted: Filter, point: Point, in_full: bool) -> Described | None:
+    """The entrance nearest to a point in EPSG:25832, however far."""
+    lon, lat = to_degrees(*point)
+    store, enough = register.store, math.inf
+    close: list[Address] = []
+    for metres, entry in entrances_around(store, lat, lon):
+        if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
+            break
+        row = store.execute(_OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
+        if row and wanted.passes_row(entrance := as_entrance(row)):
+            close.append(entrance)
+            enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)
+
+    def distance(x: float | None, y: float | None) -> float:
+        return math.inf if x is None or y is None else math.dist(point, (x, y))
+
+    close.sort(key=lambda entrance: (distance(entrance.x, entrance.y), entrance.id))
+    if not wanted.by_road_point:
+        return next(described(register, close[:1], entrances=True, in_full=in_full), None)
+    found = described(register, close, entrances=True, in_full=True)
+    return min(found, key=lambda each: distance(*each.entrance.road_point[-2:]), default=None)
+
+
+def _candidates(register: Register, wanted: Filter, in_order: bool = True) -> Iterator[Address]:
+    """At least those that pass the filter."""
+    key = "access_id" if wanted.entrances else "id"
+    sources: list[Iterator[Address]] = []
+    columns = {key if name == "id" else name: values for name, values in wanted.columns.items()}
+    where, parameters, lead = _narrowed(register, wanted, columns)
+    # With a +, SQLite sorts what the filter's index gives, and does not walk all the ids.
+    by = f"+{key}" if lead and not (wanted.entrances and lead == key) else key
+    order = f"{'GROUP' if wanted.entrances else 'ORDER'} BY {by}" if in_order else ""
+    for table in ("addresses", BARE) if wanted.entrances else ("addresses",):
+        sql = f"SELECT {key}, * FROM {table} WHERE {by} > ?1 AND {where} {order}"
+        rows = (row[1:] for row in register.scan(sql, parameters))
+        sources.append(map(as_entrance if wanted.entrances else Address._make, rows))
+    if wanted.with_retired and in_order:
+        sources.append(retired(register, wanted.entrances, columns))
+    if len(sources) == 1:
+        return sources[0]
+    return _each_once(heapq.merge(*sources, key=lambda address: address.id))
+
+
+def retired(
+    register: Register, entrances: bool, columns: Mapping[str, Sequence[str | None]]
+) -> Iterator[Address]:
+    """The source's own join, shown its retired rows as if they were the living."""
+    origin = register.origin
+    assert origin
+    table = origin.entrances if entrances else origin.root
+    retired, abandoned, in_force, provisional = "4532" if origin is DATAFORDELER else "2413"
+    column = register.column(table, "status")
+    status = f"iif({column} = '{retired}', '{in_force}', '{provisional}')"
+    status = status if origin is DATAFORDELER else f"{status} + 0"
+    if entrances:
+        select = origin.as_addresses.format(status=status)
+    else:
+        needs = origin.inputs[table]
+        others = [name for name in needs.found_by + needs.reads if name != "status"]
+        select = f"SELECT {', '.join(others)}, {status} AS status"
+    root = f"({select} FROM {table} WHERE {column} IN ('{retired}', '{abandoned}'))"
+    join = origin.select("1", lambda name: root if name == origin.root else quote(name))
+    parameters: list[Any] = []
+    narrowing = (name for name in columns if name not in ("floor", "door", "locality"))
+    where = " AND ".join(["id > ?1", *(_among(n, columns[n], parameters) for n in narrowing)])
+    sql = f"WITH t ({', '.join(_JOINED)}) AS ({join}) SELECT * FROM t WHERE {where} ORDER BY +id"
+    rows = register.scan(sql, parameters)
+    while page := list(islice(rows, 100)):
+        for address in finish(page):
+            yield address._replace(status="retired" if address.status == "current" else "abandoned")
+
+
+def _narrowed(
+    register: Register, wanted: Filter, columns: Mapping[str, Sequence[str | None]]
+) -> tuple[str, list[Any], str]:
+    """A condition with its parameters from `?2`, and the indexed column that leads it, if any."""
+    parameters: list[Any] = []
+
+    def first_of(leads: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+        return next((lead for lead in leads if set(lead) <= columns.keys()), ())
+
+    lead, broad, entrances = first_of(_LEADS), first_of(_BROAD_LEADS), None
+    if not lead and wanted.references:
+        name, ids = next(iter(wanted.references.items()))
+        entrances, parameters = entrances_by(register, name).format("?2"), [as_json(ids)]
+    elif not lead and wanted.shapes:
+        x1, y1, x2, y2 = box = wanted.shapes[0].box
+        if not broad or max(x2 - x1, y2 - y1) < _SMALL_SHAPE:
+            in_box = IN_BOX.replace("?", "?{}").format(2, 3, 4, 5)
+            entrances = f"SELECT access_id FROM address_entrances WHERE {in_box}"
+            parameters = [*in_degrees(box, ROAD_POINT_REACH if wanted.by_road_point else 1)]
+    lead = lead or (() if entrances else broad)
+    conditions = [f"access_id IN ({entrances})" if entrances else "1"]
+    for name, values in columns.items():
+        is_indexed = name in lead or (name == "number" and lead == _LEADS[2])
+        conditions.append(_among(name if is_indexed else f"+{name}", values, parameters))
+    return " AND ".join(conditions), parameters, "access_id" if entrances else "".join(lead[:1])
+
+
+def _among(column: str, values: Sequence[str | None], parameters: list[Any]) -> str:
+    mark = f"?{len(parameters) + 2}"
+    if len(values) == 1:
+        parameters.append(values[0])
+        return f"{column} IS {mark}"
+    parameters.append(as_json(values))
+    among = f"{column} IN (SELECT value FROM json_each({mark}))"
+    return f"({among} OR {column} IS NULL)" if None in values else among
+
+
+def _each_once(addresses: Iterable[Address]) -> Iterator[Address]:
+    last = None
+    for address in addresses:
+        if address.id != last:
+            yield address
+        last = address.id

@@ -1,0 +1,157 @@
+"""What replicas are served: transactions, their events, and the rows after each.
+
+Nothing here keeps a transaction open while its caller has a page, however slow that is.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any, NamedTuple
+
+import msgspec
+
+from store import log
+from store.addresses.table.origins import DATAFORDELER, DAWA, active_origin
+from store.dawa.entities import ENTITIES, Entity
+from store.log import Layouts, Stream, Transaction, feed
+from store.projection.derived import feed_start
+from store.sqlite import bulk
+from store.sqlite.connection import Database
+from store.tables import DELETE, INSERT, OPERATIONS, UPDATE, Row, Table, as_json, quote, same_row
+
+_KNOWN = {entity.name: entity for entity in ENTITIES}
+_OPERATIONS = list(OPERATIONS)
+_TYPES = {bool: "boolean", int: "integer", float: "real", dict: "geometry"}
+
+
+class Change(NamedTuple):
+    sequence: int
+    operation: str
+    row: Row
+
+
+class Upstream:
+    """The register as the file has it now. `tables` is empty until one has been loaded."""
+
+    def __init__(self, store: Database) -> None:
+        self._store = store
+        self._layouts = Layouts(store)
+        with store.read():
+            self._streams = streams = log.streams(store, derived=True)
+            self._is_derived = active_origin(streams) is DATAFORDELER
+            self._source = (DATAFORDELER if self._is_derived else DAWA).source
+            self.tables: dict[str, Table]
+            if self._is_derived:
+                self.tables = {entity.name: entity.table for entity in ENTITIES}
+                self._first = feed_start(store, ENTITIES[0].table.name, ENTITIES[0].sources)
+            else:
+                held = [stream for stream in streams.values() if stream.owner == self._source]
+                self.tables = {stream.table.name: stream.table for stream in held}
+                self._first = min((log.first_with(store, [s.id]) for s in held), default=0)
+            self._latest = log.txid_of(store, log.last_batch(store, self._source))
+
+    def latest(self) -> Transaction:
+        return self.transactions(self._latest, self._latest)[0]
+
+    def transactions(
+        self, lowest: int = 0, highest: int = log.LAST_ID, limit: int = -1
+    ) -> list[Transaction]:
+        """The first is the load that the others build on, and has no events."""
+        highest = min(highest, self._latest)
+        return log.transactions(self._store, self._source, self._first, lowest, highest, limit)
+
+    def attributes(self, entity: str) -> list[dict[str, Any]]:
+        table = self.tables[entity]
+        known = {a["name"]: a for a in _KNOWN[entity].attributes} if entity in _KNOWN else {}
+        sample: list[Row] = []
+        if table.columns.keys() - known.keys():  # SQLite's types do not tell a flag or a geometry
+            sample = next(self.extract(entity, self.latest().last_position), [])
+
+        def attribute(name: str) -> dict[str, Any]:
+            value = next((row[name] for row in sample if row[name] is not None), None)
+            declared = table.columns[name].lower().replace("text", "")
+            kind = "real" if declared == "real" else _TYPES.get(type(value), declared or "string")
+            return {"name": name, "type": kind, "nullable": name not in table.key}
+
+        return [known.get(name) or attribute(name) for name in table.columns]
+
+    def counts(self, transaction: Transaction) -> dict[str, Counter[str]]:
+        counted = {
+            e: Counter(c.operation for c in self.changes(e, transaction)) for e in self.tables
+        }
+        return {entity: count for entity, count in counted.items() if count}
+
+    def changes(self, entity: str, transaction: Transaction) -> Iterator[Change]:
+        """The transaction's net difference, in order."""
+        stream = self._streams.get(self.tables[entity].name.lower())
+        if not stream or transaction.batch == self._first:
+            return
+        first_id, names = log.entry_ids(transaction.draft)[0], self.tables[entity].columns
+        for id_, key, layout, code, fields in log.last_of_each_key(
+            self._store, stream.id, transaction.draft
+        ):
+            row = self._layouts.row(layout, fields)
+            if not self._is_derived:  # a source's own events may repeat or undo each other
+                entry = log.newest_entry(self._store, stream.id, key, first_id - 1)
+                old = (
+                    self._layouts.row(entry[2], entry[4]) if entry and entry[3] != DELETE else None
+                )
+                if old is None if code == DELETE else old and same_row(old, row):
+                    continue
+                code, row = (
+                    (DELETE, old) if old and code == DELETE else (UPDATE if old else INSERT, row)
+                )
+            sequence = transaction.first_position + id_ - first_id
+            yield Change(sequence, _OPERATIONS[code], {name: row.get(name) for name in names})
+
+    def extract(
+        self, entity: str, position: int, key: Mapping[str, Any] = {}
+    ) -> Iterator[list[Row]]:
+        """Pages of the rows after the event at `position`. `key` has values of key attributes."""
+        table = self.tables[entity]
+        only = table.key_of(dict(key)) if key.keys() == set(table.key) else None
+        if self._is_derived:
+            pages = self._undone(_KNOWN[entity], position, key.get("id"))
+        else:
+            pages = self._replayed(self._streams[table.name.lower()], position, only)
+        for page in pages:
+            yield [row for row in page if key.items() <= row.items()] if key else page
+
+    def _replayed(
+        self, stream: Stream, position: int, only: str | int | None
+    ) -> Iterator[list[Row]]:
+        store, blank = self._store, dict.fromkeys(stream.table.columns)
+        last_id = log.last_entry_id(store, stream.owner, position)
+        entry = None if only is None else log.newest_entry(store, stream.id, only, last_id)
+        found = [entry] if entry and entry[3] != DELETE else []
+        for page in log.replay(store, stream.id, last_id) if only is None else [found]:
+            yield [blank | self._layouts.row(layout, fields) for _, _, layout, _, fields in page]
+
+    def _undone(self, entity: Entity, position: int, id_: str | None) -> Iterator[list[Row]]:
+        """Today's rows a page at a time, with what has happened to each since then undone."""
+        store, after, is_last, seen = self._store, "", False, None
+        definition = "CREATE TABLE {} (key TEXT PRIMARY KEY, row TEXT)"
+        with store.temporary("undone", definition) as undone, ExitStack() as copies:
+            while not is_last:
+                with store.read():
+                    if (head := log.head(store)) != position:
+                        changes = feed.with_previous(store, entity.table.name, position)
+                        earlier = ((key, old and as_json(old)) for key, old, _ in changes)
+                        bulk.insert(store, f"INSERT OR IGNORE INTO {undone}", earlier)
+                        position = head
+                    if (batch := log.last_batch(store, self._source)) != seen:
+                        seen, streams = batch, log.streams(store)
+                        copies.close()
+                        name_of = quote if id_ else copies.enter_context(entity.copies(store))
+                    page = None if id_ else entity.after(store, streams, after, name_of)
+                    rows = entity.among(store, streams, [id_]) if id_ else page[1] if page else []
+                is_last = not page or entity.key != ("id",)
+                until = page[0] if page and not is_last else "\U0010ffff"
+                query = f"SELECT * FROM {undone} WHERE key > ? AND key <= ?"
+                if old := dict(store.execute(query, [after, until])):
+                    kept = (row for row in rows if entity.table.key_of(row) not in old)
+                    restored = map(msgspec.json.decode, filter(None, old.values()))
+                    rows = sorted(chain(kept, restored), key=entity.table.key_of)
+                after = until
+                yield rows

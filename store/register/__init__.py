@@ -1,0 +1,1 @@
+"""Reading the address register from the tables of either source, Datafordeleren or DAWA."""

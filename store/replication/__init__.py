@@ -1,1 +1,0 @@
-"""The register as DAWA's replication API shows it: entities, transactions and events."""
