@@ -35,6 +35,8 @@ def create_app(database: Path, url: str | None = None) -> ASGIApp:
     router = routing.Router(served, redirect_slashes=False, default=_unknown_path)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if "//" in scope["path"]:  # a client has added a path to a base URL that ends in a slash
+            scope["path"] = re.sub("/+", "/", scope["path"])
         # Load balancers ask for /health with any method.
         if scope["method"] == "GET" or (scope["method"], scope["path"]) == ("HEAD", "/health"):
             await router(scope, receive, send)

@@ -11,32 +11,20 @@ from typing import Any, NamedTuple, cast
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from daemon.api.app import create_app
-from daemon.common import logs
-
-STALLED_CLIENT_SECONDS = 60
+from daemon.common import http_server, logs
 
 
 def run(
     listener: socket.socket, database: Path, url: str | None, workers: int, log_requests: bool
 ) -> None:
     """Until SIGTERM or Ctrl-C."""
-    config = uvicorn.Config(
-        partial(_worker_app, database, url, log_requests),
-        factory=True,
-        workers=workers,
-        http=_Protocol,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=log_requests,
-        server_header=False,
-        timeout_graceful_shutdown=3,
-    )
-    listeners: list[Any] = [_impatient(listener)]
+    make_app = partial(_worker_app, database, url, log_requests)
+    config = http_server.configure(make_app, listener, workers=workers, access_log=log_requests)
+    config.http = _Protocol
+    listeners: list[Any] = [listener]
     if workers == 1:
         uvicorn.Server(config).run(listeners)
         return
@@ -61,18 +49,10 @@ class _OwnListener(NamedTuple):
 
 
 def _listen_beside(address: tuple[Any, ...], family: socket.AddressFamily) -> socket.socket:
-    return _impatient(socket.create_server(address, family=family, reuse_port=True))
+    return http_server.drop_stalled(socket.create_server(address, family=family, reuse_port=True))
 
 
-def _impatient(listener: socket.socket) -> socket.socket:
-    """Have the kernel drop a client that has stopped reading."""
-    if hasattr(socket, "TCP_USER_TIMEOUT"):
-        timeout = STALLED_CLIENT_SECONDS * 1000
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout)
-    return listener
-
-
-class _Protocol(HttpToolsProtocol):
+class _Protocol(http_server.LimitedProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
 

@@ -3,8 +3,10 @@
 from contextlib import closing, suppress
 
 import click
+import uvicorn
 
 from daemon.cli.common import current_config, listen_on, listen_option, login_name
+from daemon.common import http_server
 from daemon.web import app
 from daemon.web.access import is_loopback
 from daemon.web.visit import Site
@@ -29,4 +31,8 @@ def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
     with listener, closing(site.originals), suppress(KeyboardInterrupt):
         app.warm_up(site)
         click.echo(f"{url}/?token={site.keys.token}")
-        app.run(site, listener)
+        # URLs hold the token and what was searched for, so none is logged.
+        config = http_server.configure(
+            lambda: app.create_app(site), listener, access_log=False, proxy_headers=False
+        )
+        uvicorn.Server(config).run([listener])

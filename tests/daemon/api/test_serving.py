@@ -1,5 +1,6 @@
 """The server beside a changing file, behind a proxy, and under clients that misbehave."""
 
+import http.client
 import lzma
 import re
 import shutil
@@ -16,6 +17,7 @@ from daemon.api import serving, wire
 from daemon.demo import town
 from tests.support.api import Api
 from tests.support.command import PATIENCE, children_of, is_running, wait_for
+from tests.support.web import Web
 
 HOUSE = f"/adresser/{town.address(0, 1)['id']}"
 
@@ -168,6 +170,29 @@ def test_headers(town_api):
         "x-mine",
     )
     assert town_api.session.post(town_api.url + HOUSE).status_code == 405
+
+
+def test_requests_as_real_clients_send_them(town_api):
+    def ask(target, headers=""):
+        client.sendall(f"GET {target} HTTP/1.1\r\nHost: x\r\n{headers}\r\n".encode())
+        with http.client.HTTPResponse(client) as reply:
+            reply.begin()
+            return reply.status, reply.read()
+
+    logged = town_api.log()
+    upgrade = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMA\r\n"
+    with socket.create_connection(("127.0.0.1", town_api.port), PATIENCE) as client:
+        expected = ask("/adresser?d%C3%B8r=th")
+        assert expected[0] == 200 and expected != ask("/adresser") and len(expected[1]) > 100
+        assert ask("//adresser?dør=th") == expected
+        assert ask("/adresser?dør=th", upgrade) == ask("/adresser?dør=th", upgrade) == expected
+        assert ask("/health", f"Cookie: {'a' * 100_000}\r\n")[0] == 431
+    assert town_api.log() == logged
+
+
+def test_the_private_pages_have_the_same_limits(spejl):
+    spejl.configure()
+    assert Web(spejl).request("", headers={"X-Large": "a" * 100_000}).status_code == 431
 
 
 def test_a_reply_that_fails_midway_is_not_finished():
