@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,22 @@ def spejl(tmp_path):
     """The real command, in a folder of its own."""
     with Spejl(tmp_path) as command:
         yield command
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    with Spejl(tmp_path_factory.mktemp("demo")) as command:
+        command("demo", ".")
+    return command.folder
+
+
+@pytest.fixture
+def demo(spejl, demo_folder):
+    """`spejl`, in a copy of the demo's folder, with no source and no schedule."""
+    shutil.copytree(demo_folder, spejl.folder, dirs_exist_ok=True)
+    spejl.configure()
+    (spejl.folder / "pipelines" / "bakery.yml").unlink()
+    return spejl
 
 
 @pytest.fixture

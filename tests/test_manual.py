@@ -24,11 +24,7 @@ def pages_with(*languages):
 
 
 @pages_with("console", "sql")
-def test_commands_and_queries(spejl, page):
-    spejl("demo", ".")
-    # The demo's short schedules would make its jobs stale within a minute.
-    spejl.configure()
-    (spejl.folder / "pipelines" / "bakery.yml").unlink()
+def test_commands_and_queries(spejl, demo, page):
     for query in blocks(page, "sql"):
         assert spejl.sql(query), query
     for file in blocks(page, "(?:yaml|html|python)"):
@@ -56,10 +52,9 @@ def test_the_defaults_shown_are_the_defaults(tmp_path):
     assert config.load(file) == shown
 
 
-def test_every_command_and_table_is_described(spejl):
+def test_every_command_and_table_is_described(spejl, demo):
     listed = (ROOT / "docs" / "configuration.md").read_text()
     assert [command for command in COMMANDS if f"`{command}" not in listed] == []
-    spejl("demo", ".")
     manual = "".join(page.read_text() for page in PAGES)
     for table in "events", "addresses", "documents", "bills", "bill_lines", "pipeline_runs":
         columns = [column.removesuffix("_cents") for column in spejl.rows(table)[0]]

@@ -9,6 +9,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from tests.support import fork_server
+
 PROGRAM = str(Path(sys.executable).with_name("spejl"))
 PATIENCE = 60
 
@@ -54,13 +56,19 @@ class Spejl:
         self._started.append(process)
         return process
 
-    def __call__(self, *arguments, status=0):
-        process = self.start(*arguments)
-        stdout, stderr = process.communicate(timeout=PATIENCE)
-        self._started.remove(process)
-        assert "Traceback" not in stderr, stderr
-        assert process.returncode == status, stdout + stderr
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+    def __call__(self, *arguments, status=0, launch=False):
+        """Run a command to its end. It is forked, unless told to `launch` a new interpreter."""
+        command = [PROGRAM, *map(str, arguments)]
+        if launch or not fork_server.can_run(self.environment):
+            process = self.start(*arguments)
+            output = process.communicate(timeout=PATIENCE)
+            self._started.remove(process)
+            done = subprocess.CompletedProcess(command, process.returncode, *output)
+        else:
+            done = fork_server.run(command, self.folder, self.environment, PATIENCE)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
 
     def fails(self, *arguments, status=1):
         """The last line of stderr."""
