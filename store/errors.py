@@ -9,6 +9,16 @@ class StoreError(Exception):
     """A refusal, worded for the user."""
 
 
+class NameTaken(StoreError):
+    """A table, view or index of the user's has a name that spejl needs."""
+
+    def __init__(self, name: str, maker: str = "spejl") -> None:
+        super().__init__(
+            f"{name} is already in the database, and {maker} did not make it. It was left as it "
+            "is; give it another name, and try again"
+        )
+
+
 class AlreadyRunning(StoreError):
     """Another thread or process holds the lock for this work."""
 

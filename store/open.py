@@ -11,8 +11,9 @@ from store.addresses.table.origins import ORIGINS
 from store.dawa.entities import ENTITIES
 from store.errors import StoreError
 from store.extracts.chunks import Progress, no_progress
-from store.migrations import FORMAT_VERSION, add_stand_ins, format_version, migrate
+from store.migrations import FORMAT_VERSION, format_version, migrate, refuse_old_format
 from store.projection.derived import Derived, Store, reserved_prefixes
+from store.sqlite.connection import Database
 from store.tables import Rows
 
 DERIVED: tuple[Derived, ...] = Addresses(), *ENTITIES
@@ -27,23 +28,34 @@ def open_store(
     stop: threading.Event | None = None,
     progress: Progress = no_progress,
 ) -> Store:
-    """`progress` is told of a migration."""
-    version = format_version(path)
-    if not version and not (writable and create):
-        raise StoreError(f"there is no database at {path}; `spejl run` or `spejl sync` makes it")
+    """Open the file, for use in a `with` block by one thread.
+
+    A writer makes the file if it may `create` it, and migrates one of an older format, telling
+    `progress`. A reader never changes the file, and so refuses an older one.
+    """
+    if not (version := format_version(path)) and not (writable and create):
+        raise _no_database(path)
+    if not writable:
+        refuse_old_format(path, version)
     store = Store(path, writable, stop, DERIVED, [origin.source for origin in ORIGINS])
     if writable:
         with store.locks.hold("open", wait=True):
-            if not version:
-                store.execute("PRAGMA page_size = 8192")
-                store.execute("PRAGMA auto_vacuum = INCREMENTAL")
             if store.value("PRAGMA user_version") < FORMAT_VERSION:
                 migrate(store, progress)
             else:
                 store.set_up_writing()
-    elif version < FORMAT_VERSION:  # reading never changes a file, so it migrates none
-        add_stand_ins(store, version)
     return store
+
+
+def open_any_format(path: Path) -> Database:
+    """Open the file only to copy it, which takes no knowledge of its tables."""
+    if not format_version(path):
+        raise _no_database(path)
+    return Database(path, writable=False, stop=None)
+
+
+def _no_database(path: Path) -> StoreError:
+    return StoreError(f"there is no database at {path}; `spejl run` or `spejl sync` makes it")
 
 
 @contextmanager

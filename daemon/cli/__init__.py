@@ -35,6 +35,7 @@ COMMANDS = {
     "as-of": ("log", "Print a table as it once stood"),
     "verify": ("maintenance", "Compare the tables with the log"),
     "rebuild": ("maintenance", "Make the tables anew from the log"),
+    "upgrade": ("maintenance", "Bring an older spejl's database to today's format"),
     "backup": ("maintenance", "Copy the database while it is in use"),
 }
 """Each one's module, and its line in the help."""

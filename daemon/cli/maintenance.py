@@ -1,4 +1,4 @@
-"""Care of the file: `verify`, `rebuild` and `backup`."""
+"""Care of the file: `verify`, `rebuild`, `upgrade` and `backup`."""
 
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from store.bills.links import link_bills
 from store.maintenance.backup import write_backup
 from store.maintenance.rebuild import rebuild as rebuild_tables
 from store.maintenance.verify import verify as find_faults
-from store.open import open_store
+from store.migrations import FORMAT_VERSION, format_version
+from store.open import open_any_format, open_store
 
 
 @click.command()
@@ -38,9 +39,19 @@ def rebuild() -> None:
 
 
 @click.command()
+def upgrade() -> None:
+    """Bring the database to this version's format. An older spejl cannot open it afterwards."""
+    config = current_config()
+    before = format_version(config.database)
+    with existing_store(config):
+        change = "already" if before == FORMAT_VERSION else f"now, and had format {before}"
+    click.echo(f"{click.format_filename(config.database)} has format {FORMAT_VERSION} {change}.")
+
+
+@click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Write a consistent copy of the database to FILE, also while the daemon runs."""
-    with open_store(current_config().database) as store, logs.progress() as progress:
+    with open_any_format(current_config().database) as store, logs.progress() as progress:
         write_backup(store, file, progress)
     click.echo(f"Wrote {click.format_filename(file)} ({file.stat().st_size / 1e6:,.1f} MB).")

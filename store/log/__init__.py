@@ -308,12 +308,9 @@ class Layouts:
 
     def _layout(self, layout: int) -> tuple[Names, list[Any]]:
         if layout not in self._known:
-            row = self._store.execute("SELECT * FROM log_layouts WHERE id = ?", [layout]).fetchone()
-            tail = row[2] if len(row) > 2 else None  # format 1 has no such column
-            self._known[layout] = (
-                tuple(msgspec.json.decode(row[1])),
-                msgspec.json.decode(tail or "[]"),
-            )
+            query = "SELECT names, coalesce(tail, '[]') FROM log_layouts WHERE id = ?"
+            names, tail = map(msgspec.json.decode, self._store.execute(query, [layout]).fetchone())
+            self._known[layout] = tuple(names), tail
         return self._known[layout]
 
 

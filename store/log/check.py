@@ -26,7 +26,7 @@ def _guard(table: str, statement: str, when: str = "1") -> tuple[str, str]:
     return name, f"CREATE TRIGGER {name} {event} BEGIN SELECT {refusal}; END"
 
 
-_GUARDS = dict(
+GUARDS = dict(
     [
         *(_guard(table, "UPDATE") for table in (*_CLASHES, "log_positions", "log_entries")),
         *(_guard(table, "DELETE") for table in (*_CLASHES, "log_positions")),
@@ -41,14 +41,9 @@ _GUARDS = dict(
 )
 
 
-def guards(store: Database) -> dict[str, str]:
-    """The triggers that this file should have. An older format has fewer tables."""
-    return {n: sql for n, sql in _GUARDS.items() if store.exists(n.partition("_refuse_")[0])}
-
-
 def faults(store: Database) -> Iterator[str]:
     triggers = dict(store.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"))
-    for name in guards(store).keys() - triggers.keys():
+    for name in GUARDS.keys() - triggers.keys():
         yield f"log: the trigger {name} is gone"
     batches = store.execute(
         """

@@ -7,7 +7,7 @@ from store import log
 from store.extracts.chunks import Progress, no_progress
 from store.log import drafts
 from store.maintenance.shrink import shrink
-from store.projection.derived import Store, Update, tables_of
+from store.projection.derived import Store, Update, refuse_users_tables, tables_of
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
 
@@ -25,7 +25,7 @@ def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
 
 
 def refresh_derived(store: Store, progress: Progress) -> None:
-    """Make the indexes anew, and mend the rows that a migration computes otherwise.
+    """Make the derived tables' indexes anew, and mend their rows in place, logging nothing.
 
     No source may be writing to their inputs meanwhile.
     """
@@ -35,6 +35,7 @@ def refresh_derived(store: Store, progress: Progress) -> None:
         # What a user has dropped comes back with the source's next batch, or with a rebuild.
         if not inputs or not all(map(store.exists, (*tables_of(derived)[:1], *inputs))):
             continue
+        refuse_users_tables(store, derived)
         with drafts.sole_writer(store, OWNER):
             staged = StagingTables(store, drafts.begin(store, OWNER))
             if derived.is_stored:
@@ -57,6 +58,7 @@ def _attempt(store: Store, progress: Progress) -> dict[str, int] | None:
     }
     fed = [derived for derived in store.derived.values() if derived.inputs(streams)]
     for derived in fed:
+        refuse_users_tables(store, derived)
         derived.build(store, streams, staged, staged, progress)
     with store.write(), ExitStack() as catching_up:
         if log.streams(store) != streams:

@@ -33,8 +33,7 @@ def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
         progress(name, "checked", rows)
         broken |= {name} if faults else set()
         yield from faults
-    # In a file that awaits its migration, they are still computed as they were.
-    for name, derived in store.derived.items() if store.is_migrated else ():
+    for name, derived in store.derived.items():
         with store.read(), store.interruptible(partial(progress, name, "checking", 0)):
             streams = log.streams(store)
             # From inputs that are wrong, nothing can be learnt about what is derived from them.

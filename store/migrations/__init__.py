@@ -1,24 +1,27 @@
-"""The file's format: recognising it, and the steps from an empty file to today's."""
+"""The file's format: recognising it, and the steps from an empty or older file to today's.
+
+No other package knows an older format.
+"""
 
 import re
 import shlex
+import sqlite3
 from pathlib import Path
 
-from store.bills import spending
-from store.bills.tables import OWNER as INBOX
-from store.errors import StoreError
+from store.errors import NameTaken, StoreError
 from store.extracts.chunks import Progress
-from store.log.check import guards
+from store.log.check import GUARDS
 from store.maintenance.rebuild import refresh_derived
+from store.migrations import derived
 from store.projection.derived import Store
 from store.sqlite.connection import peek
 
 APPLICATION_ID = int.from_bytes(b"spjl")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def format_version(path: Path) -> int:
-    """0 if the file holds nothing yet. Refuses what is not ours to open."""
+    """The file's format, or 0 if it holds nothing yet. Refuses a foreign or newer file."""
     if not path.exists():
         return 0
     application, version, objects, has_log = peek(
@@ -27,7 +30,7 @@ def format_version(path: Path) -> int:
         " (SELECT count(*), max(name = 'log_batches') FROM sqlite_master)",
     )
     if has_log and not application:
-        (steps,) = peek(path, "SELECT count(*) FROM _sqlite_migrations")
+        (steps,) = peek(path, "SELECT sum(migration_set = 'spejl') FROM _sqlite_migrations")
         raise StoreError(
             f"{path} has spejl's tables but not its mark, which `sqlite3 .dump` leaves "
             f"out. To put it back: sqlite3 {shlex.quote(str(path))} "
@@ -43,54 +46,58 @@ def format_version(path: Path) -> int:
     return int(version)
 
 
+def refuse_old_format(path: Path, version: int | None = None) -> None:
+    """Raise StoreError if the file, whose `version` may be known, needs a migration."""
+    if 0 < (version := version or format_version(path)) < FORMAT_VERSION:
+        raise StoreError(
+            f"{path} has format {version}, from an older spejl; run `spejl upgrade` to bring it "
+            f"to format {FORMAT_VERSION}"
+        )
+
+
 def migrate(store: Store, progress: Progress) -> None:
-    # Slow to import, and seldom needed.
-    from sqlite_utils import Migrations
+    """Bring an empty or older file to today's format.
 
-    from store.bills.documents import make_tables
-
-    steps = Migrations("spejl")
-
-    @steps()
-    def initial(_: object) -> None:
-        store.db.executescript(_script(1))
-        store.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        store.execute("PRAGMA user_version = 1")
-
-    @steps()
-    def format_2(_: object) -> None:
-        store.db.executescript(_script(2))
-
-    store.execute("PRAGMA page_size = 8192")
+    The version is written last, and every step may be repeated, so that a migration that was
+    killed is taken up again.
+    """
+    if version := store.value("PRAGMA user_version"):
+        derived.check_names(store)
+    else:
+        store.execute("PRAGMA page_size = 8192")
+        store.execute("PRAGMA auto_vacuum = INCREMENTAL")
     with store.write():
-        steps.apply(store.db)
-        for trigger in guards(store).values():
-            store.execute(trigger.replace("TRIGGER", "TRIGGER IF NOT EXISTS", 1))
+        _run_scripts(store)
     store.set_up_writing()
-    # The version comes last, so that a migration that is killed here is taken up again.
-    refresh_derived(store, progress)
+    if version == 1:
+        refresh_derived(store, progress)
+    derived.widen_postcode_index(store, progress)
     if store.exists("bills"):
-        with store.locks.hold(INBOX, wait=True):
-            make_tables(store)
+        from store.migrations.bills import upgrade_bills  # slow to import, and seldom needed
+
+        upgrade_bills(store, progress)
     with store.write():
         store.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def _script(version: int) -> str:
-    """The SQL that a format adds to the one before it."""
-    return Path(__file__).with_name(f"format{version}.sql").read_text(encoding="utf-8")
+def _run_scripts(store: Store) -> None:
+    """Run each format's SQL that the file has not had yet."""
+    from sqlite_utils import Migrations  # slow to import, and seldom needed
 
-
-def add_stand_ins(store: Store, version: int) -> None:
-    """Give a reader empty, temporary copies of the tables that an older format lacks."""
-    store.is_migrated = False
-    later = "".join(map(_script, range(version + 1, FORMAT_VERSION + 1)))
-    for name, rest in re.findall(r"^CREATE TABLE (\w+)(.*?;)$", later, re.DOTALL | re.MULTILINE):
-        if not store.exists(name):
-            store.execute(f"CREATE TEMP TABLE {name}{rest}")
-    if store.exists("bills") and not store.exists(spending.VIEW):
-        spending.add_view(store, temporary=True)
-    for derived in store.derived.values():
-        for name, definition in derived.indexes.items():
-            if not store.exists(name):
-                store.execute(definition.format(f"temp.{name}"))
+    steps = Migrations("spejl")
+    for version in range(1, FORMAT_VERSION + 1):
+        script = Path(__file__).with_name(f"format{version}.sql").read_text(encoding="utf-8")
+        name = "initial" if version == 1 else f"format_{version}"
+        steps(name=name)(lambda db, script=script: db.executescript(script))
+    triggers = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
+    wanted = GUARDS | dict(store.execute(triggers))  # a view that is replaced loses its triggers
+    try:
+        steps.apply(store.db)
+    except sqlite3.OperationalError as error:
+        if taken := re.search(r"(\w+) already exists|already an? \w+ named (\w+)", str(error)):
+            raise NameTaken(taken[1] or taken[2]) from None
+        raise
+    present = dict(store.execute(triggers))
+    for name, sql in wanted.items():
+        if name not in present:
+            store.execute(sql)

@@ -109,3 +109,6 @@ CREATE TABLE document_contents (
     id TEXT PRIMARY KEY, -- documents.id, which is a hash
     content BLOB NOT NULL
 ) STRICT;
+
+PRAGMA application_id = 1936747116; -- 'spjl'
+PRAGMA user_version = 1;

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from store import log
+from store.errors import NameTaken
 from store.extracts.chunks import Progress
 from store.log import Stream
 from store.log.feed import Event
@@ -74,6 +75,18 @@ def feed_start(store: Database, name: str, inputs: Collection[str]) -> int:
 
 def tables_of(derived: Derived) -> list[str]:
     return [*([derived.table.name] if derived.is_stored else []), *derived.indexes]
+
+
+def refuse_users_tables(store: Database, derived: Derived, *, is_new: bool = False) -> None:
+    """Raise StoreError if something of the user's has a name that `derived` needs.
+
+    A table is spejl's if it has the columns, types and key that spejl gives it. Before the first
+    load, when `derived` is new, none is.
+    """
+    definitions = {derived.table.name: derived.table.create_sql("{}"), **derived.indexes}
+    for name in filter(store.exists, tables_of(derived)):
+        if is_new or not store.has_shape(name, definitions[name]):
+            raise NameTaken(name)
 
 
 def reserved_prefixes(derived: Iterable[Derived]) -> tuple[str, ...]:

@@ -73,7 +73,9 @@ class Projector:
 
 
 def live_columns(store: Database, table: str) -> dict[str, str]:
-    return dict(store.execute("SELECT name, type FROM pragma_table_xinfo(?, 'main')", [table]))
+    """A table's columns and their types, generated ones included. Empty if it does not exist."""
+    query = "SELECT name, type FROM pragma_table_xinfo(?, 'main') WHERE hidden != 1"
+    return dict(store.execute(query, [table]))
 
 
 def live_keys(store: Database, table: Table) -> Iterator[Key]:

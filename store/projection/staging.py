@@ -1,6 +1,6 @@
 """Tables built out of sight, piece by piece, and then swapped in by one small write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from store import log
@@ -29,7 +29,7 @@ class StagingTables:
     def replay(self, stream: Stream, last_id: int, progress: Progress) -> int:
         """Build a stream's table from its entries up to `last_id`, and count the rows."""
         table, projector, rows = stream.table, Projector(self._store), 0
-        self._refuse_to_lose_columns(table)
+        self._refuse_to_lose_columns(table.name, table.columns)
         target = self.create(table)
         for piece in log.replay(self._store, stream.id, last_id):
             with self._store.write():
@@ -96,8 +96,8 @@ class StagingTables:
 
     def _retire(self, name: str) -> list[str]:
         """Move a table aside, to be dropped later. Returns its user's indexes and triggers."""
-        if table := self.tables[name]:
-            self._refuse_to_lose_columns(table)
+        successor = drafts.table_name(self._draft, f"new_{name}")
+        self._refuse_to_lose_columns(name, live_columns(self._store, successor))
         additions = self._store.execute(
             "SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE"
             " AND type IN ('index', 'trigger') AND sql IS NOT NULL AND name NOT GLOB 'spejl_*'",
@@ -108,12 +108,12 @@ class StagingTables:
         self._store.execute(f"ALTER TABLE {quote(name)} RENAME TO {self._hidden('old', name)}")
         return [sql for _, _, sql in additions]
 
-    def _refuse_to_lose_columns(self, table: Table) -> None:
-        declared = set(map(fold, table.columns))
-        for column in live_columns(self._store, table.name):
+    def _refuse_to_lose_columns(self, name: str, kept: Iterable[str]) -> None:
+        declared = set(map(fold, kept))
+        for column in live_columns(self._store, name):
             if fold(column) not in declared:
                 raise StoreError(
-                    f"{table.name} has a column {column} that is not from the log and would be "
+                    f"{name} has a column {column} that is not from the log and would be "
                     "lost; move it to a table of your own, and drop it here"
                 )
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -29,6 +29,8 @@ _STEPS_PER_CHECK = 1_000_000
 # this lock.
 _WRITE_LOCK = ".write"
 _CACHE_KIB = 16 << 10
+_SHAPE = """SELECT c.name, c.type, pk FROM sqlite_master AS t, pragma_table_info(t.name) AS c
+    WHERE t.name = ? AND t.type = 'table'"""
 
 _log = logging.getLogger("spejl")
 
@@ -102,6 +104,10 @@ class Database:
     def exists(self, name: str) -> bool:
         query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type != 'trigger'"
         return self.value(query, [name]) is not None
+
+    def has_shape(self, name: str, definition: str) -> bool:
+        """Whether `name` is a table with every column, type and key part of the definition."""
+        return _shape_of(definition) <= set(self.execute(_SHAPE, [name]))
 
     @contextmanager
     def temporary(self, name: str, definition: str) -> Iterator[str]:
@@ -236,6 +242,13 @@ def peek(path: Path, sql: str) -> tuple[Any, ...]:
             return tuple(connection.execute(sql).fetchone())
     except sqlite3.Error as error:
         raise StoreError(f"cannot open {path}: {error}") from None
+
+
+@cache
+def _shape_of(definition: str) -> set[Any]:
+    with closing(sqlite3.connect(":memory:")) as scratch:
+        scratch.execute(definition.replace("{}", "sample", 1))
+        return set(scratch.execute(_SHAPE, ["sample"]))
 
 
 def _beside(path: Path, suffix: str) -> Path:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from store import log
-from store.errors import StoreError, TooMuchLost
+from store.errors import NameTaken, StoreError, TooMuchLost
 from store.extracts.chunks import Progress, no_progress
 from store.extracts.diff import Tally
 from store.log import Stream, drafts
@@ -22,6 +22,7 @@ from store.projection.derived import (
     Streams,
     Update,
     feed_start,
+    refuse_users_tables,
     reserved_prefixes,
     tables_of,
 )
@@ -141,9 +142,7 @@ class Batch:
         if fold(name).startswith(reserved_prefixes(derived.values())) or fold(name) in derived:
             raise StoreError(f"the name {name} is reserved")
         if not stream and self._store.exists(name):
-            raise StoreError(
-                f"{name} is already in the database, and {self._source} did not make it"
-            )
+            raise NameTaken(name, self._source)
 
     def _streams(self) -> dict[str, Stream]:
         return {name: writer.stream for name, writer in self._writers.items()}
@@ -172,12 +171,9 @@ class Batch:
         self._staged_names = names | dropped
         for derived in fed:
             inputs, before = derived.inputs(streams), derived.inputs(self._declared)
-            present = list(filter(exists, tables_of(derived)))
-            if present and not before:
-                raise StoreError(
-                    f"{present[0]} is already in the database, and spejl did not make it"
-                )
-            if inputs != before or inputs & self._staged_names or present != tables_of(derived):
+            refuse_users_tables(self._store, derived, is_new=not before)
+            is_whole = all(map(exists, tables_of(derived)))
+            if inputs != before or inputs & self._staged_names or not is_whole:
                 outputs = self._staged_derived[derived] = StagingTables(self._store, self._draft.id)
                 derived.build(self._store, streams, self._staged, outputs, self._progress)
 

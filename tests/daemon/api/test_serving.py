@@ -64,9 +64,11 @@ def test_it_follows_a_first_load_a_change_a_rebuild_and_a_restore(spejl, dawa, r
     assert "Nyvej" not in api.log()
 
 
-def test_a_file_of_format_1_is_served_as_it_is(spejl):
+def test_a_file_of_format_1_is_served_once_it_is_upgraded(spejl):
     packed = Path(__file__).parents[2] / "store" / "formats" / "made-up-1-dar.db.xz"
-    spejl.database.write_bytes(content := lzma.decompress(packed.read_bytes()))
+    spejl.database.write_bytes(lzma.decompress(packed.read_bytes()))
+    spejl("upgrade")
+    content = spejl.database.read_bytes()
     api = Api(spejl)
     first, *_ = api("/adresser")
     label = first["adressebetegnelse"]

@@ -98,9 +98,10 @@ def test_a_season_that_comes_every_year_is_no_spike(spejl):
     assert [spike["month"] for spike in spejl.json("report", "--json")["spikes"]] == ["2025-06"]
 
 
-def test_a_file_of_format_1_has_spending_before_and_after_its_migration(spejl):
+def test_a_file_of_format_1_has_spending_after_its_migration(spejl):
     packed = Path(__file__).parents[2] / "store" / "formats" / "made-up-1.db.xz"
     spejl.database.write_bytes(lzma.decompress(packed.read_bytes()))
+    spejl("upgrade")
     before = spejl.json("query", "SELECT * FROM spending", "--json")
     assert len(before) == len(spejl.json("report", "--json")["months"]) == 4
     spejl("rebuild")

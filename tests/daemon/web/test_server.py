@@ -124,15 +124,15 @@ def test_a_message_has_no_markup_but_its_commands():
     assert prose("<b> `<i>`") == "&lt;b&gt; <code>&lt;i&gt;</code>"
 
 
-def test_a_file_of_the_first_format_is_shown_and_left_as_it_is(spejl):
+def test_a_file_of_the_first_format_is_shown_once_it_is_upgraded(spejl):
     packed = Path(__file__).parents[2] / "store" / "formats" / "made-up-1.db.xz"
     spejl.database.write_bytes(lzma.decompress(packed.read_bytes()))
+    spejl("upgrade")
     web = Web(spejl)
     house = f"address?id={town.address(0, 13)['id']}"
     for page in *LISTS, "bills?q=hes", "bills?status=dismissed", "export", house:
         web.get(page)
     form = web.form("bill?id=HES/H55500123")
-    assert spejl.sql("PRAGMA user_version") == [(1,)]
     assert web.request("bill?id=HES/H55500123", "POST", data=form | {"action": "dismiss"}).ok
     assert "HES" in web.get("bills?status=dismissed").css_first("tbody").text()
 

@@ -1,0 +1,28 @@
+"""Bringing the derived tables of an older format up to date."""
+
+from functools import partial
+
+from store import log
+from store.extracts.chunks import Progress
+from store.projection.derived import Store, refuse_users_tables
+from store.tables import quote
+
+
+def check_names(store: Store) -> None:
+    """Refuse, before anything is changed, a file where the user has taken a name that is needed."""
+    streams = log.streams(store)
+    for derived in store.derived.values():
+        if derived.inputs(streams):
+            refuse_users_tables(store, derived)
+
+
+def widen_postcode_index(store: Store, progress: Progress) -> None:
+    """Format 3: a file that began in format 1 lacks the municipality in its index on postcode."""
+    narrow = store.execute(
+        "SELECT name, tbl_name FROM sqlite_master WHERE type = 'index' AND sql GLOB '* (postcode)'"
+        " AND tbl_name IN ('addresses', 'address_bare_entrances') AND name GLOB 'spejl_*'"
+    )
+    for index, table in narrow.fetchall():
+        with store.write(), store.interruptible(partial(progress, table, "indexing", 0)):
+            store.execute(f"DROP INDEX {quote(index)}")
+            store.execute(f"CREATE INDEX {quote(index)} ON {table} (postcode, municipality_code)")

@@ -1,0 +1,1 @@
+-- Format 3 adds no table to the log. Its steps are in derived.py and bills.py.
