@@ -12,7 +12,8 @@ from nats.aio.client import Client
 from nats.errors import Error as NatsError
 
 from daemon.common.config import BrokerSettings
-from daemon.common.errors import Failure, describe
+from daemon.common.errors import ConfigError, Failure, describe
+from daemon.common.secrets import read_secret_file
 
 RETRY_SECONDS = 1
 CONNECT_SECONDS = 3
@@ -59,7 +60,7 @@ async def connected(settings: BrokerSettings) -> AsyncIterator[tuple[Client, asy
                 error_cb=on_error,
                 **_credentials(settings),
             )
-        except (NatsError, OSError, ValueError) as error:
+        except (NatsError, OSError, ValueError, ConfigError) as error:
             cause = describe(error) if isinstance(error, OSError) else str(error)
             raise Unreachable(f"{address_of(settings)}: {cause or 'timed out'}") from None
         yield client, lost
@@ -72,7 +73,7 @@ def _credentials(settings: BrokerSettings) -> dict[str, Any]:
     url = urlsplit(settings.url)
     user, secret = unquote(url.username or ""), unquote(url.password or "")
     if settings.secret_file:
-        secret = settings.secret_file.read_text(encoding="utf-8-sig").strip()
+        secret = read_secret_file(settings.secret_file, "secret_file")
     options: dict[str, Any] = {}
     if user and secret:
         options |= {"user": user, "password": secret}
