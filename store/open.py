@@ -13,7 +13,7 @@ from store.errors import StoreError
 from store.extracts.chunks import Progress, no_progress
 from store.migrations import FORMAT_VERSION, format_version, migrate, refuse_old_format
 from store.projection.derived import Derived, Store, reserved_prefixes
-from store.sqlite.connection import Database
+from store.sqlite.connection import Database, create_file
 from store.tables import Rows
 
 DERIVED: tuple[Derived, ...] = Addresses(), *ENTITIES
@@ -33,8 +33,10 @@ def open_store(
     A writer makes the file if it may `create` it, and migrates one of an older format, telling
     `progress`. A reader never changes the file, and so refuses an older one.
     """
-    if not (version := format_version(path)) and not (writable and create):
-        raise _no_database(path)
+    if not (version := format_version(path)):
+        if not (writable and create):
+            raise _no_database(path)
+        create_file(path)
     if not writable:
         refuse_old_format(path, version)
     store = Store(path, writable, stop, DERIVED, [origin.source for origin in ORIGINS])

@@ -56,10 +56,6 @@ class Database:
         self.locks = Locks(_beside(self.path, "locks"))
         self._writable = writable
         self._meanwhile: list[Callable[[], object]] = []
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            _created_marker(self.path).unlink(missing_ok=True)
-            self.path.touch(mode=0o640)
         self.connection = _connect(self.path, "rw" if writable else "ro")
         self._inode = self.path.stat().st_ino
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
@@ -228,6 +224,14 @@ class Database:
         raise StoreError(
             f"another program has held the write lock on {self.path} for {WRITE_LOCK_PATIENCE} s"
         )
+
+
+def create_file(path: Path) -> None:
+    """Make an empty file unless there is one. Connecting never does, in case it was deleted."""
+    if not (path := path.resolve()).exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _created_marker(path).unlink(missing_ok=True)
+        path.touch(mode=0o640)
 
 
 def peek(path: Path, sql: str) -> tuple[Any, ...]:

@@ -159,3 +159,11 @@ def test_a_stop_ends_a_long_statement_also_after_an_inner_block(store):
         with store.interruptible():
             store.execute("SELECT 1")
         store.execute(ENDLESS)
+
+
+@pytest.mark.parametrize("writable", [False, True])
+def test_a_file_that_is_deleted_as_it_is_opened_is_not_made_anew(store, monkeypatch, writable):
+    monkeypatch.setattr("store.open.format_version", lambda path: path.unlink() or FORMAT_VERSION)
+    with pytest.raises(sqlite3.OperationalError, match="unable to open"):
+        open_store(store.path, writable=writable, create=False)
+    assert not store.path.exists()
