@@ -4,15 +4,15 @@ import os
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
-
-import msgspec
+from typing import Any
 
 from daemon.address_lists.spreadsheet import Sheet
 from daemon.common.errors import Failure
-from daemon.processes.child import ChildProcess, Crashed, parent
+from daemon.processes.pool import Limits, ProcessPool, serve
 from store.addresses.match.columns import match_columns, role_of
 from store.addresses.match.matcher import Matcher
 from store.open import open_store
@@ -26,56 +26,40 @@ FEWEST_FOR_WORKERS = 4000  # rows; fewer are done before the workers have starte
 _MOST_WORKERS = 8
 _CHUNK = 500
 _CHUNK_SECONDS = 3600
+_WORKER_MEMORY = 4_000_000_000
 
+_Results = list[list[object]]
 Matched = tuple[list[str], list[object]]
 """A row, and its cells under `ADDED`."""
 
 
 def matched(store: Database, sheet: Sheet) -> Iterator[Matched]:
+    """Each row of the sheet, in order, with the address that it means."""
     rows = sheet.rows()
     chunks = iter(lambda: list(islice(rows, _CHUNK)), [])
+    requests = ((c, (sheet.chosen_names, list(map(sheet.chosen_cells, c)))) for c in chunks)
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
-    if workers > 1 and sheet.count >= FEWEST_FOR_WORKERS:
-        try:
-            yield from _by_workers(store.path, sheet, chunks, workers)
-        except (Crashed, TimeoutError) as error:
-            raise Failure(f"a matching process ended early: {error}") from None
+    if workers == 1 or sheet.count < FEWEST_FOR_WORKERS:
+        matcher = Matcher(store)
+        for chunk, request in requests:
+            yield from zip(chunk, _results(matcher, request), strict=True)
         return
-    matcher = Matcher(store)
-    for chunk in chunks:
-        cells = list(map(sheet.chosen_cells, chunk))
-        yield from zip(chunk, _results(matcher, sheet.chosen_names, cells), strict=True)
-
-
-def _by_workers(
-    database: Path, sheet: Sheet, chunks: Iterator[list[list[str]]], count: int
-) -> Iterator[Matched]:
-    """Each has one chunk at a time, and they are heard in turn, which keeps the order."""
-    busy: deque[tuple[ChildProcess, list[list[str]]]] = deque()
-
-    def hand_out(worker: ChildProcess) -> None:
-        if chunk := next(chunks, None):
-            cells = list(map(sheet.chosen_cells, chunk))
-            worker.send(msgspec.msgpack.encode((sheet.chosen_names, cells)))
-            busy.append((worker, chunk))
-
-    with ExitStack() as stack:
-        workers = [
-            stack.enter_context(closing(ChildProcess(__name__, str(database))))
-            for _ in range(count)
-        ]
-        for worker in workers:
-            hand_out(worker)
-        while busy:
-            worker, chunk = busy.popleft()
-            results = msgspec.msgpack.decode(worker.receive(_CHUNK_SECONDS))
-            hand_out(worker)
+    limits = Limits(workers, _CHUNK_SECONDS, _WORKER_MEMORY)
+    with closing(ProcessPool[_Results]((__name__, str(store.path)), Any, limits)) as pool:
+        sent = ((chunk, pool.submit(request, lambda reply: reply)) for chunk, request in requests)
+        ahead = deque(islice(sent, 2 * workers))
+        while ahead:
+            chunk, reply = ahead.popleft()
+            ahead.extend(islice(sent, 1))
+            if isinstance(results := reply.result(), Exception):
+                raise Failure(f"a matching process ended early: {results}")
             yield from zip(chunk, results, strict=True)
 
 
-def _results(matcher: Matcher, names: Sequence[str], rows: list[list[str]]) -> list[list[object]]:
+def _results(matcher: Matcher, request: tuple[Sequence[str], list[list[str]]]) -> _Results:
+    names, rows = request
     roles = list(map(role_of, names))
-    results: list[list[object]] = []
+    results: _Results = []
     for cells in rows:
         found = match_columns(matcher, cells, roles)
         address = found.address._asdict() if found.address else {}
@@ -90,13 +74,6 @@ def _results(matcher: Matcher, names: Sequence[str], rows: list[list[str]]) -> l
     return results
 
 
-def _work(database: Path) -> None:
-    with suppress(EOFError, ConnectionError), open_store(database) as store, store.read():
-        connection, matcher = parent(), Matcher(store)
-        while True:
-            names, rows = msgspec.msgpack.decode(connection.recv_bytes())
-            connection.send_bytes(msgspec.msgpack.encode(_results(matcher, names, rows)))
-
-
 if __name__ == "__main__":
-    _work(Path(sys.argv[2]))
+    with open_store(Path(sys.argv[2])) as opened, opened.read():
+        serve(partial(_results, Matcher(opened)), Any)

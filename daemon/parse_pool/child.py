@@ -1,21 +1,19 @@
-"""A parser process: it answers its parent's jobs, or lists of them, until the socket closes."""
+"""The program of a parser process or, if it is given no suppliers' folder, of the OCR process."""
 
-import os
 import signal
 import sys
 import time
-from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from math import inf
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 
 from daemon.common.fingerprint import fingerprint
 from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest
-from daemon.processes.child import parent
-from parsers.document import Document, read_supplier_code
+from daemon.processes.pool import extend_deadline, serve
+from parsers.document import Document, Scan, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
@@ -24,22 +22,23 @@ from parsers.result import Result
 
 LOAD_SECONDS = 5
 _LOOK_SECONDS = 0.01  # in a burst, the suppliers are not listed for every document
-_decode = msgspec.msgpack.Decoder(ParseRequest | list[ParseRequest]).decode
 _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def serve(connection: Connection, suppliers: Path) -> None:
-    connection.send_bytes(str(os.getpid()).encode())  # the parent watches its memory
-    registry, loaded, looked = Registry(), None, -inf
-    while True:
-        asked = _decode(connection.recv_bytes())
-        jobs = asked if isinstance(asked, list) else [asked]
-        if not all(job.only_read for job in jobs) and time.monotonic() - looked > _LOOK_SECONDS:
-            looked = time.monotonic()
-            if (now := fingerprint(suppliers)) != loaded:
-                registry, loaded = _load(suppliers), now
-        replies = [_reply(registry, job) for job in jobs]
-        connection.send_bytes(msgspec.msgpack.encode(replies if jobs is asked else replies[0]))
+class _Suppliers:
+    """The user's parsers, which are loaded anew when their folder changes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._registry, self._looked_at = Registry(), -inf
+        self._loaded: object = None
+
+    def registry(self, job: ParseRequest) -> Registry:
+        if not job.only_read and time.monotonic() - self._looked_at > _LOOK_SECONDS:
+            self._looked_at = time.monotonic()
+            if (now := fingerprint(self._folder)) != self._loaded:
+                self._registry, self._loaded = _load(self._folder), now
+        return self._registry
 
 
 def _load(suppliers: Path) -> Registry:
@@ -59,8 +58,8 @@ def _load(suppliers: Path) -> Registry:
 _Pair = tuple[Result | None, Forward | None]
 
 
-def _reply(registry: Registry, job: ParseRequest) -> list[_Pair] | Deferred | Unpacked:
-    code = None
+def _parse(suppliers: _Suppliers, job: ParseRequest) -> list[_Pair] | Deferred | Unpacked:
+    registry, code = suppliers.registry(job), None
     try:
         code = read_supplier_code(job.supplier)
         if unpacked := unpack(job.content, job.file_name):
@@ -94,6 +93,21 @@ def _forward(document: Document) -> Forward:
     return Forward(document.supplier_code or "", request, document.problems, document.pictures)
 
 
+def _read_pictures(job: ParseRequest) -> Scan:
+    scan = Scan()
+    try:
+        from parsers.formats.ocr import read_pictures
+
+        for index, text in read_pictures(job.content):
+            scan.pages[index] = text
+            extend_deadline()  # the time limit is for each page
+    except ParseFailure as failure:
+        return Scan(fault=str(failure))
+    except ImportError as error:  # such as a system library that OpenCV needs
+        return Scan(fault=f"spejl[ocr] cannot be loaded: {error}")
+    return scan
+
+
 if __name__ == "__main__":
-    with suppress(EOFError, ConnectionError):
-        serve(parent(), Path(sys.argv[2]))
+    folder = sys.argv[2:]
+    serve(partial(_parse, _Suppliers(Path(*folder))) if folder else _read_pictures, ParseRequest)

@@ -1,13 +1,16 @@
 """A Python module run as a child process, which cannot outlive the thread that starts it."""
 
 import ctypes
+import mmap
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 
 START_SECONDS = 60
 _PR_SET_PDEATHSIG = 1
@@ -18,7 +21,7 @@ class Crashed(Exception):
 
 
 class ChildProcess:
-    """The parent's end. Use it from the thread that made it."""
+    """Starts `python -m module` and exchanges messages with it. Use it from one thread."""
 
     def __init__(self, module: str, *arguments: str, files: Sequence[int] = ()) -> None:
         self._connection, theirs = Pipe()
@@ -36,13 +39,13 @@ class ChildProcess:
             )
 
     def send(self, message: bytes) -> None:
-        """The first message waits until Python has started."""
+        """Send a message, waiting first until the child has started."""
         self._ready = self._ready or bool(self.receive(START_SECONDS))
         with suppress(ConnectionError):  # `receive` tells how it ended
             self._connection.send_bytes(message)
 
     def receive(self, timeout: float) -> bytes:
-        """Raises TimeoutError or Crashed."""
+        """The child's next message. Raises TimeoutError or Crashed."""
         try:
             if not self._connection.poll(timeout):
                 raise TimeoutError
@@ -52,6 +55,14 @@ class ChildProcess:
             code = self._process.wait()
             cause = signal.Signals(-code).name if code < 0 else f"exit status {code}"
             raise Crashed(cause) from None
+
+    def memory(self) -> int:
+        """Its resident bytes, or 0 if it has just ended or this is not Linux."""
+        try:
+            pages = Path(f"/proc/{self._process.pid}/statm").read_bytes().split()[1]
+        except OSError:
+            return 0
+        return int(pages) * mmap.PAGESIZE
 
     def kill(self) -> None:
         """End it and whatever it has started. Any thread may call this."""
@@ -65,8 +76,9 @@ class ChildProcess:
         self._connection.close()
 
 
+@cache
 def parent() -> Connection:
-    """The child's end. Raises ConnectionError if the parent is gone already."""
+    """In a child: the connection to its parent. Raises ConnectionError if that is gone."""
     if sys.platform == "linux":  # a child that hangs must not outlive a daemon that is killed
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # systemd signals every process of a service, and the parent decides when this one ends.

@@ -2,7 +2,6 @@
 
 import binascii
 import io
-import resource
 import struct
 import textwrap
 import zlib
@@ -13,21 +12,22 @@ import msgspec
 import pypdfium2 as pdfium
 from lxml import etree
 
-from daemon.processes.child import parent
+from daemon.processes.pool import serve
 from daemon.web.originals import Job, Original
-from parsers.document import MAX_PAGES, Document, decode_text
+from parsers.document import MAX_PAGES, Document
 from parsers.errors import ParseFailure
 from parsers.formats import einvoice
 from parsers.formats.detect import format_of, read_documents
+from parsers.text import decode_text
 from store.tables import as_json
 
-MAX_MEMORY = 1_000_000_000
 _LONGER_SIDE = 2000  # pixels
 _MOST_CHARACTERS = 200_000
 _NAME_WIDTH = 46
 
 
 def original(job: Job) -> Original:
+    """List or draw a file's pages, in the way that suits its format."""
     kind = format_of(job.content, job.file_name)
     if kind.members:
         return Original(note=f"It is a {kind.name}. Each file in it is a document of its own.")
@@ -146,11 +146,4 @@ def _answer(job: Job) -> Original:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, ConnectionError):
-        connection = parent()
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with suppress(ValueError):  # the limit is lower already
-            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
-        while True:
-            asked = msgspec.msgpack.decode(connection.recv_bytes(), type=Job)
-            connection.send_bytes(msgspec.msgpack.encode(_answer(asked)))
+    serve(_answer, Job)

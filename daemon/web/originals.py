@@ -1,17 +1,18 @@
 """A document as a person would see it. Child processes read the files, which may be hostile."""
 
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import msgspec
 
-from daemon.processes.child import ChildProcess, Crashed
+from daemon.processes.pool import Limits, ProcessPool
 
 SECONDS = 10
-_PROCESSES = 3
+MAX_MEMORY = 1_000_000_000
 
 
 class Job(msgspec.Struct):
+    """A request to list a file's pages, or to draw one."""
+
     file_name: str
     content: bytes
     page: int | None = None
@@ -21,6 +22,8 @@ class Job(msgspec.Struct):
 
 
 class Original(msgspec.Struct):
+    """What there is to show of a file: its pages' sizes, its texts, one drawn page, or a note."""
+
     sizes: list[tuple[int, int]] = []
     """Of the pages that can be drawn."""
     texts: list[str] = []
@@ -29,28 +32,19 @@ class Original(msgspec.Struct):
 
 
 class Originals:
+    """The pool of processes that draw documents for the web pages."""
+
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(_PROCESSES)
-        self._processes: dict[int, ChildProcess] = {}
+        limits = Limits(processes=3, seconds=SECONDS, memory=MAX_MEMORY)
+        self._pool = ProcessPool[Original](("daemon.web.drawing",), Original, limits)
 
     def submit(self, job: Job) -> Future[Original]:
-        return self._threads.submit(self._ask, job)
+        failed = Original(note="It cannot be shown: it takes too much time or memory.")
+        return self._pool.submit(job, lambda r: r if isinstance(r, Original) else failed)
 
     def warm_up(self) -> None:
+        """Start a process now, so that the first page does not wait for one."""
         self.submit(Job("", b"text"))
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for process in list(self._processes.values()):
-            process.kill()
-
-    def _ask(self, job: Job) -> Original:
-        thread = threading.get_ident()
-        if thread not in self._processes:
-            self._processes[thread] = ChildProcess("daemon.web.drawing")
-        try:
-            self._processes[thread].send(msgspec.msgpack.encode(job))
-            return msgspec.msgpack.decode(self._processes[thread].receive(SECONDS), type=Original)
-        except (TimeoutError, Crashed, msgspec.DecodeError):
-            self._processes.pop(thread).close()
-            return Original(note="It cannot be shown: it takes too much time or memory.")
+        self._pool.close()

@@ -71,19 +71,20 @@ def _serve():
     for module in (*(f"daemon.cli.{module}" for module, _ in COMMANDS.values()), *_LATE_IMPORTS):
         importlib.import_module(module)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = socket.socket(fileno=0)
     while files := socket.recv_fds(requests, 1, 3)[1]:
         if not os.fork():
             _be_the_command(*files)
         for file in files:
             os.close(file)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
 
 
 def _be_the_command(caller, stdout, stderr):
     from daemon.cli import main
 
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for number, file in enumerate([os.open(os.devnull, os.O_RDONLY), stdout, stderr]):
         os.dup2(file, number)
         os.close(file)
