@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from daemon.common.config import Config
+from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.listing import LEAVING, Signature
 from daemon.inbox.readiness import Ready
 from parsers.document import MAX_BYTES
@@ -17,7 +18,6 @@ from store.tables import Row
 
 REASON = "reason.txt"
 _COPYING = ".copying"
-_PRIVATE = 0o750
 _SUFFIX = re.compile(r"\.[A-Za-z]{3,4}\Z")
 _DOCUMENT_ID = re.compile("[0-9a-f]{24}")
 
@@ -165,7 +165,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _made(folder: Path) -> Path:
-    folder.mkdir(_PRIVATE, parents=True, exist_ok=True)
+    folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     return folder
 
 

@@ -12,6 +12,7 @@ from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
 from daemon.inbox import results
 from daemon.inbox.archive import Archive
+from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.intake import Intake
 from daemon.inbox.watcher import Watcher
 from daemon.parse_pool.base import Condition, Parsing
@@ -151,7 +152,7 @@ class Inbox:
 
     def _scan(self, intake: Intake) -> None:
         self._changed.clear()
-        self._settings.path.mkdir(parents=True, exist_ok=True)
+        self._settings.path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         if self._watcher:
             self._watcher.follow()
         intake.scan()

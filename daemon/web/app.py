@@ -1,10 +1,8 @@
 """The site's routes, and the server that runs it."""
 
-import socket
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
@@ -112,18 +110,3 @@ def warm_up(site: Site) -> None:
         status.report(site.config, datetime.now(UTC))
         with open_store(site.config.database) as store:
             site.report.suppliers(store)
-
-
-def run(site: Site, listener: socket.socket) -> None:
-    """Until SIGTERM or Ctrl-C. URLs hold the token and what was searched for, so none is logged."""
-    config = uvicorn.Config(
-        create_app(site),
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=3,
-    )
-    uvicorn.Server(config).run([listener])

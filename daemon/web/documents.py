@@ -1,20 +1,14 @@
 """Documents: listing them, showing one, taking new ones in, and parsing them again."""
 
-import os
-import re
-import secrets
-import shutil
-import threading
 from contextlib import suppress
-from itertools import count
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import quote
 
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from daemon.inbox import listing, reparsing
+from daemon.inbox.deposit import deposit
 from daemon.status import DAEMON_LOCK
 from daemon.web.originals import Job, Original
 from daemon.web.visit import Notice, Visit
@@ -26,8 +20,6 @@ LARGEST_UPLOAD = 200_000_000
 STATUSES = {"failed": "Failed", "review": "In doubt", "pending": "Waiting", "parsed": "Parsed"}
 
 _PATIENCE = 0.1  # seconds that a page waits for its original, which otherwise follows it
-_NAME_BYTES = 180
-_naming = threading.Lock()
 
 
 def show_all(visit: Visit) -> Response:
@@ -138,28 +130,5 @@ def upload(visit: Visit) -> Response:
         text = f"A file may have at most {MAX_BYTES // 10**6} MB, unlike {', '.join(large)}."
         raise Notice(413, "Nothing was uploaded", text)
     for file in files:
-        _drop(visit.config.inbox.path, _plain_name(file.filename or ""), file.file)
+        deposit(visit.config.inbox.path, file.filename or "", file.file.read())
     return visit.go_to("documents", uploaded=len(files))
-
-
-def _plain_name(given: str) -> str:
-    """With no folder, and not one that the inbox would leave alone."""
-    name = "".join(filter(str.isprintable, re.split(r"[/\\]", given)[-1]))
-    name = name.encode()[-_NAME_BYTES:].decode(errors="ignore").lstrip(".~ ") or "upload"
-    return f"{name}.upload" if listing.is_left_alone(name) else name
-
-
-def _drop(inbox: Path, name: str, content: IO[bytes]) -> None:
-    """It appears whole, and never in place of another file."""
-    inbox.mkdir(parents=True, exist_ok=True)
-    draft, wanted = inbox / f".upload-{secrets.token_hex(8)}", inbox / name
-    try:
-        with draft.open("xb") as file:
-            shutil.copyfileobj(content, file)
-            file.flush()
-            os.fsync(file.fileno())
-        with _naming:
-            paths = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
-            draft.rename(next(path for path in paths if not os.path.lexists(path)))
-    finally:
-        draft.unlink(missing_ok=True)

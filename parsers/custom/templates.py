@@ -20,10 +20,11 @@ from invoice2data.extract.invoice_template import InvoiceTemplate
 from invoice2data.extract.loader import prepare_template, read_templates
 from invoice2data.input import text as text_input
 
-from parsers.document import Document, decode_text, plain_text, read_supplier_code
+from parsers.document import Document, plain_text, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.parser import Parser
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem
+from parsers.text import decode_text
 from parsers.values import read_date, read_number
 
 # The library's warnings can quote the page, and we report the same faults as problems.

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from parsers.document import MAX_DOCUMENTS, Document, Scan, decode_text, refuse_above
+from parsers.document import MAX_DOCUMENTS, Document, Scan, refuse_above
 from parsers.errors import Incomplete, ParseFailure
 from parsers.formats.base import Contents, Format
 from parsers.result import Result
+from parsers.text import decode_text
 
 if TYPE_CHECKING:
     from parsers.formats.einvoice.tree import Node

@@ -8,13 +8,16 @@ from functools import cache
 
 from lxml import etree
 
-from parsers.document import decode_text
 from parsers.errors import ParseFailure
+from parsers.text import decode_text
 from parsers.values import read_date
 
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]{1,20}\.?[0-9]{0,30}|\.[0-9]{1,30})")
 _DATE = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)(?:[TZ+-].*|\d{4,6})?")
 _LONGEST_TEXT = 500
+_RARE_ENCODING = re.compile(
+    rb"\0<|<\0|<\?xml[^>]*encoding=.(?!utf|iso-8859-1\b|windows-1252|us-ascii)", re.IGNORECASE
+)
 
 
 class Node:
@@ -99,12 +102,14 @@ def _steps(path: str) -> list[list[str]]:
 
 
 def parse(content: bytes) -> Node:
-    # An editor that saves in another encoding leaves the declaration as it was.
-    text = decode_text(content, is_xml=True).strip("\0\ufeff \t\r\n")
-    if "<!ENTITY" in text:
+    """The XML's root. Raises ParseFailure, with a message that does not quote the document."""
+    # An editor that saves in another everyday encoding leaves the declaration as it was.
+    is_rare = _RARE_ENCODING.match(content)
+    source = content if is_rare else decode_text(content).strip("\0\ufeff \t\r\n").encode()
+    if b"<!ENTITY" in source.replace(b"\0", b""):
         raise ParseFailure("the XML declares entities, which no e-invoice does")
     parser = etree.XMLParser(
-        encoding="utf-8",
+        encoding=None if is_rare else "utf-8",
         resolve_entities=False,
         no_network=True,
         huge_tree=True,  # an embedded PDF is one long text
@@ -112,7 +117,7 @@ def parse(content: bytes) -> Node:
         remove_pis=True,
     )
     try:
-        return Node(etree.fromstring(text.encode(), parser), [])
-    except etree.XMLSyntaxError as error:  # its message would quote the document
+        return Node(etree.fromstring(source, parser), [])
+    except etree.XMLSyntaxError as error:
         line, column = error.position
         raise ParseFailure(f"the XML is malformed at line {line}, column {column}") from None
