@@ -15,9 +15,9 @@ from parsers.values import read_date
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]{1,20}\.?[0-9]{0,30}|\.[0-9]{1,30})")
 _DATE = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)(?:[TZ+-].*|\d{4,6})?")
 _LONGEST_TEXT = 500
-_RARE_ENCODING = re.compile(
-    rb"\0<|<\0|<\?xml[^>]*encoding=.(?!utf|iso-8859-1\b|windows-1252|us-ascii)", re.IGNORECASE
-)
+_UNMARKED_UTF_16 = {b"<\0": "utf-16le", b"\0<": "utf-16be"}
+# Other declarations prove nothing, since an editor that saves anew leaves them as they were.
+_RARE_ENCODING = re.compile(rb"(?i)<\?xml[^>]*encoding=.(?!utf|iso-8859-1\b|\w+-(?:ascii|1252))([\w-]+)")
 
 
 class Node:
@@ -103,13 +103,16 @@ def _steps(path: str) -> list[list[str]]:
 
 def parse(content: bytes) -> Node:
     """The XML's root. Raises ParseFailure, with a message that does not quote the document."""
-    # An editor that saves in another everyday encoding leaves the declaration as it was.
-    is_rare = _RARE_ENCODING.match(content)
-    source = content if is_rare else decode_text(content).strip("\0\ufeff \t\r\n").encode()
-    if b"<!ENTITY" in source.replace(b"\0", b""):
+    declared = _RARE_ENCODING.match(content)
+    encoding = declared[1].decode() if declared else _UNMARKED_UTF_16.get(content[:2])
+    try:
+        text = content.decode(encoding) if encoding else decode_text(content)
+    except (LookupError, UnicodeError):
+        raise ParseFailure("the XML is not in the encoding that it declares") from None
+    if "<!ENTITY" in text:
         raise ParseFailure("the XML declares entities, which no e-invoice does")
     parser = etree.XMLParser(
-        encoding=None if is_rare else "utf-8",
+        encoding="utf-8",
         resolve_entities=False,
         no_network=True,
         huge_tree=True,  # an embedded PDF is one long text
@@ -117,7 +120,7 @@ def parse(content: bytes) -> Node:
         remove_pis=True,
     )
     try:
-        return Node(etree.fromstring(source, parser), [])
+        return Node(etree.fromstring(text.strip("\0\ufeff \t\r\n").encode(), parser), [])
     except etree.XMLSyntaxError as error:
         line, column = error.position
         raise ParseFailure(f"the XML is malformed at line {line}, column {column}") from None
