@@ -26,15 +26,15 @@ class ChildProcess:
     def __init__(self, module: str, *arguments: str, files: Sequence[int] = ()) -> None:
         self._connection, theirs = Pipe()
         self._ready = False
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SPEJL_", "NOTIFY_"))}
+        inherited["ORT_DISABLE_TELEMETRY"] = "1"  # a user's parser or step may import onnxruntime
         with theirs:
             self._process = subprocess.Popen(
                 # -P keeps the working folder, with its own `parsers` perhaps, off the path.
                 [sys.executable, "-Pm", module, str(theirs.fileno()), *arguments],
                 pass_fds=[theirs.fileno(), *files],
                 stdin=subprocess.DEVNULL,
-                env={
-                    k: v for k, v in os.environ.items() if not k.startswith(("SPEJL_", "NOTIFY_"))
-                },
+                env=inherited,
                 start_new_session=True,
             )
 

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -74,10 +75,18 @@ def _on_white(frame: Image.Image) -> Image.Image:
 def _engine() -> Any:
     # Without this, importing onnxruntime stores a device id and queues reports for Microsoft.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from rapidocr import RapidOCR
+    import rapidocr
 
-    return RapidOCR(
+    # Unless it is given a path, RapidOCR downloads a model that is missing or has changed.
+    folder = Path(rapidocr.__file__).with_name("models")
+    models = {}
+    for step in "Det", "Cls", "Rec":
+        if not (found := sorted(folder.glob(f"*_{step.lower()}_*.onnx"))):
+            raise ImportError(f"a model is missing from {folder}; install rapidocr again")
+        models[f"{step}.model_path"] = str(found[0])
+    return rapidocr.RapidOCR(
         params={
+            **models,
             "Global.log_level": "critical",
             "Global.text_score": 0.0,
             "Global.max_side_len": 2 * _PAGE_PIXELS,
