@@ -1,6 +1,7 @@
 """Turning the bytes of a user's file into text."""
 
 import re
+from codecs import BOM_UTF8
 
 from parsers.errors import ParseFailure
 
@@ -17,9 +18,9 @@ def decode_text(content: bytes) -> str:
     from ftfy import guess_bytes  # slow to import, and most commands read no text
 
     try:
-        text, encoding = guess_bytes(content)
+        text, encoding = guess_bytes(content.removeprefix(BOM_UTF8))
     except UnicodeDecodeError:
         raise ParseFailure(_NOT_TEXT) from None
     if not encoding.startswith("utf-8") and _CONTROL_CODE.search(text):
         raise ParseFailure(_NOT_TEXT)
-    return text.removeprefix("\ufeff")
+    return text

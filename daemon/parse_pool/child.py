@@ -13,7 +13,7 @@ import msgspec
 from daemon.common.fingerprint import fingerprint
 from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest
 from daemon.processes.pool import extend_deadline, serve
-from parsers.document import Document, Scan, read_supplier_code
+from parsers.document import MAX_CHARACTERS, Document, Scan, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
@@ -62,7 +62,7 @@ def _parse(suppliers: _Suppliers, job: ParseRequest) -> list[_Pair] | Deferred |
     registry, code = suppliers.registry(job), None
     try:
         code = read_supplier_code(job.supplier)
-        if unpacked := unpack(job.content, job.file_name):
+        if unpacked := unpack(job.content, job.file_name, partial(_is_bill, registry)):
             return unpacked
         documents = read_documents(job.content, job.file_name, job.scan)
     except ParseFailure as failure:
@@ -71,6 +71,13 @@ def _parse(suppliers: _Suppliers, job: ParseRequest) -> list[_Pair] | Deferred |
     if has_pictures and job.scan is None and all(map(find_spec, ("rapidocr", "onnxruntime"))):
         return Deferred(OCR)
     return [_part(registry, document, code, job) for document in documents]
+
+
+def _is_bill(registry: Registry, text: str) -> bool:
+    """A cover letter that only mentions a bill fails its supplier's parser, or the checks."""
+    document = Document.from_text(text[:MAX_CHARACTERS])
+    is_known = registry.recognise(document) is not None
+    return is_known and registry.parse_document(document).status == "parsed"
 
 
 def _part(

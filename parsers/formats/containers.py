@@ -1,7 +1,7 @@
 """Taking the files out of a mail or a zip, and out of those within it, up to a limit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ _LONGEST_NAME = 100
 
 
 class Unpacked(Struct, tag=True):
+    """The files that were taken out of a mail or zip, and why others could not be."""
+
     kind: str
     files: list[tuple[str, bytes]] = []
     """A name is a label, like `inner.zip/bill.pdf`, and has none of the container's folders."""
@@ -26,13 +28,18 @@ class _OverLimit(ParseFailure):
     """It refuses the outermost container, and not only the member that was being read."""
 
 
-def unpack(content: bytes, file_name: str) -> Unpacked | None:
-    """None if the file is no container. Raises ParseFailure if nothing can be taken from it."""
+def unpack(
+    content: bytes, file_name: str, is_bill: Callable[[str], bool] = lambda text: False
+) -> Unpacked | None:
+    """The files in a mail or zip, or None if it is neither. Raises ParseFailure if it has none.
+
+    The text of a mail with attachments is among them only if `is_bill` says so.
+    """
     if not format_of(content, file_name).members:
         return None
     kind = checked_format(content, file_name)
     assert kind.members
-    unpacker = _Unpacker(Unpacked(kind.name))
+    unpacker = _Unpacker(Unpacked(kind.name), is_bill)
     unpacker.take(kind.members(content), "", 1)
     if not unpacker.found.files:
         causes = unpacker.found.problems or [f"the {kind.name} holds no document"]
@@ -41,8 +48,9 @@ def unpack(content: bytes, file_name: str) -> Unpacked | None:
 
 
 class _Unpacker:
-    def __init__(self, found: Unpacked) -> None:
+    def __init__(self, found: Unpacked, is_bill: Callable[[str], bool]) -> None:
         self.found = found
+        self._is_bill = is_bill
         self._count = self._size = 0
 
     def take(self, members: Iterator[Member], prefix: str, depth: int) -> None:
@@ -62,6 +70,8 @@ class _Unpacker:
         self._size += len(content)
         _refuse_all_above(MAX_UNPACKED, self._size, "unpacked bytes")
         refuse_above(MAX_BYTES, len(content), "bytes in a file")
+        if member.is_cover_letter and not self._is_bill(content.decode()):
+            return
         if members := format_of(content, name).members:
             _refuse_all_above(MAX_DEPTH, depth + 1, "mails or zips within each other")
             checked_format(content, name)

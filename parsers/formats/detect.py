@@ -4,10 +4,11 @@ import codecs
 import re
 from collections.abc import Callable
 
-from parsers.document import MAX_BYTES, Document, Scan, decode_text, refuse_above
+from parsers.document import MAX_BYTES, Document, Scan, refuse_above
 from parsers.errors import Incomplete, ParseFailure
 from parsers.formats import einvoice, image, mail, pdf, scraped, zip
 from parsers.formats.base import Contents, Format
+from parsers.text import decode_text
 
 _TEXT = Format(
     name="text",
@@ -16,20 +17,22 @@ _TEXT = Format(
     has_end_marker=lambda content: False,
     read=lambda content, scan: [Document.from_text(decode_text(content))],
 )
-_FORMATS = pdf.FORMAT, zip.FORMAT, image.FORMAT, scraped.FORMAT, einvoice.FORMAT, mail.FORMAT, _TEXT
+_BINARY = pdf.FORMAT, zip.FORMAT, image.FORMAT, mail.WINMAIL
+_FORMATS = *_BINARY, scraped.FORMAT, einvoice.FORMAT, mail.FORMAT, _TEXT
 _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 
 
 def format_of(content: bytes, file_name: str) -> Format:
-    for kind in _FORMATS:
-        if kind.is_binary and kind.opening.match(content):
+    """Choose by the first bytes for a binary format, else by the name, else by the text."""
+    for kind in _BINARY:
+        if kind.opening.match(content):
             return kind
     named = _BY_SUFFIX.get("." + file_name.rpartition(".")[2].lower()) if "." in file_name else None
     return named or next(kind for kind in _FORMATS if kind.opening.match(content))
 
 
 def checked_format(content: bytes, file_name: str) -> Format:
-    """Raises ParseFailure unless the file is whole and within the limit."""
+    """The file's format. Raises ParseFailure unless the file is whole and within the limit."""
     refuse_above(MAX_BYTES, len(content), "bytes in a file")
     # Some copy programs fill the file with zeros first.
     if not content.lstrip(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
@@ -40,7 +43,7 @@ def checked_format(content: bytes, file_name: str) -> Format:
 
 
 def read_documents(content: bytes, file_name: str, scan: Scan | None = None) -> Contents:
-    """At least one, or a `ParseFailure`."""
+    """The documents in a file that is no container: at least one, or a `ParseFailure`."""
     kind = checked_format(content, file_name)
     if not kind.read:
         raise ParseFailure(f"a {kind.name} must be unpacked first")
@@ -58,7 +61,7 @@ def check_complete(content: bytes, file_name: str) -> None:
 
 
 def has_end_marker(content: bytes, file_name: str) -> bool:
-    """Plain text has none, nor do some other files, so only time shows that they are finished."""
+    """Whether the file's bytes show where it ends. If not, only time shows that it is finished."""
     return format_of(content, file_name).has_end_marker(content)
 
 

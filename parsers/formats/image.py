@@ -12,22 +12,49 @@ _PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 _OPENING = re.compile(b"|".join(map(re.escape, (_PNG, _JPEG, b"II*\0", b"MM\0*"))))
 _JPEG_FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
 _JPEG_PIXELS = 0xDA
-_ANY_SIZE = 1 << 30
+# The others that mails carry: GIF, WebP, and a phone's HEIC or AVIF.
+_UNREAD = re.compile(rb"(?s)GIF8[79]a|RIFF....WEBP|....ftyp(?:hei|mif1|avif)")
+_LARGEST_LOGO_BYTES = 30_000
 
 
-def shorter_side(content: bytes) -> int:
-    """In pixels, and 0 if it is no picture that spejl reads. Only scanners make TIFF."""
+def is_picture(content: bytes, content_type: str) -> bool:
+    """Whether a part of a mail is a picture, in a format that spejl reads or in another."""
+    is_labelled = content_type.startswith("image/") and b"%PDF-" not in content[:1024]
+    return is_labelled or bool(_OPENING.match(content) or _UNREAD.match(content))
+
+
+def is_decoration(content: bytes, is_embedded: bool, is_link: bool) -> bool:
+    """Whether a picture in a mail has the size and shape of a logo, a banner or an icon.
+
+    One that is embedded in the mail's text is more likely to be. In doubt, it is not.
+    """
+    if not (size := _size(content)):
+        is_photo = content.startswith((b"II", b"MM")) or content[4:8] == b"ftyp"
+        is_drawn = is_embedded or b"<svg" in content[:1024]
+        return is_drawn and not is_photo and len(content) < _LARGEST_LOGO_BYTES
+    width, height = size
+    if height >= 1.2 * width:  # upright, as a page or a till receipt is
+        return width < 120 or height < (450 if is_embedded else 300)
+    if is_embedded and height <= 1200 and (width == height or is_link):
+        return True
+    is_receipt_on_its_side = height >= 250 and width > (1200 if is_embedded else 900)
+    return height < (450 if is_embedded else 400) and not is_receipt_on_its_side
+
+
+def _size(content: bytes) -> tuple[int, ...]:
+    """The width and height of a PNG, JPEG or GIF, and nothing for other pictures."""
     with suppress(struct.error):
         if content.startswith(_PNG):
-            return int(min(struct.unpack_from(">II", content, 16)))
+            return struct.unpack_from(">II", content, 16)
         if content.startswith(_JPEG):
-            return int(min(struct.unpack_from(">HH", content, _segment(content, _JPEG_FRAMES) + 5)))
-        return _ANY_SIZE if _OPENING.match(content) else 0
-    return 0
+            return struct.unpack_from(">HH", content, _segment(content, _JPEG_FRAMES) + 5)[::-1]
+        if content.startswith(b"GIF8"):
+            return struct.unpack_from("<HH", content, 6)
+    return ()
 
 
 def _segment(jpeg: bytes, markers: set[int]) -> int:
-    """Where the first such one starts. A photo's thumbnail has its own, inside another segment."""
+    """Where the first segment with one of the markers starts, skipping those of a thumbnail."""
     start = 2
     while True:
         marker, length = struct.unpack_from(">xBH", jpeg, start)
@@ -60,8 +87,7 @@ def _read(content: bytes, scan: Scan | None) -> Contents:
 FORMAT = Format(
     name="image",
     opening=_OPENING,
-    suffixes=(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".heic", ".webp"),
-    is_binary=True,
+    suffixes=(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".heic", ".heif", ".webp"),
     check_whole=_check_whole,
     has_end_marker=lambda content: not content.startswith((b"II", b"MM")),
     read=_read,

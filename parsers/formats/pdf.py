@@ -50,7 +50,6 @@ FORMAT = Format(
     name="pdf",
     opening=_OPENING,
     suffixes=(".pdf",),
-    is_binary=True,
     check_whole=_check_whole,
     has_end_marker=lambda content: content.rfind(_END) >= content.rfind(b"startxref"),
     read=_read,

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from parsers.document import MAX_DOCUMENTS, MAX_NESTING, Document, decode_text, refuse_above
+from parsers.document import MAX_DOCUMENTS, MAX_NESTING, Document, refuse_above
 from parsers.errors import Incomplete, ParseFailure
 from parsers.formats.base import Format
+from parsers.text import decode_text
 
 # With room for a byte order mark, and for the zeros of UTF-16.
 _JSON_OPENING = re.compile(rb'[\xef\xbb\xbf\xfe\xff]{0,3}[\s\0]*(?:\[[\s\0]*)?\{[\s\0]*"')

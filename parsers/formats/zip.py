@@ -16,7 +16,8 @@ _END = b"PK\x05\x06"
 _END_SIZE = 22
 _FAULTS = zipfile.BadZipFile, zlib.error, LZMAError, EOFError, OSError, ValueError, OverflowError
 _OFFICE = {"[Content_Types].xml", "META-INF/manifest.xml"}
-_LITTER = re.compile(r"(?i)(?:^|/)(?:__MACOSX/|\.[^./][^/]*$|~\$[^/]*$|thumbs\.db$|desktop\.ini$)")
+# What systems and editors leave in folders. A hidden file with a suffix may still be a bill.
+_LITTER = re.compile(r"(?i)(?:^|[/\\])(?:(?:\._|\.~|~\$)[^/]*|\.[^./]+|thumbs\.db|desktop\.ini)$")
 
 
 def _check_whole(content: bytes) -> None:
@@ -62,7 +63,6 @@ FORMAT = Format(
     name="zip",
     opening=re.compile(b"PK\x03\x04|" + _END),
     suffixes=(".zip",),
-    is_binary=True,
     check_whole=_check_whole,
     members=_members,
 )

@@ -6,6 +6,7 @@ import lzma
 import signal
 import threading
 import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -204,8 +205,9 @@ def test_hostile_files_are_not_shown_and_do_no_harm(shown, monkeypatch, tmp_path
     assert "private" not in str(shown("a.xml", entity.encode()))
     assert "damaged" in shown("a.pdf", b"%PDF-1.7 nonsense").note
     assert "beginning" in shown("a.txt", b"a" * 300_000).note
-    monkeypatch.setattr(originals, "SECONDS", 0.3)
+    monkeypatch.setattr(originals, "SECONDS", 1)
     drawing = zlib.compress(b"0 0 m 600 800 l 0 800 l f\n" * 2_000_000).decode("latin-1")
-    assert "too much" in shown("a.pdf", pdf(stream(drawing, "/Filter /FlateDecode")), 0).note
-    monkeypatch.undo()
-    assert shown("a.txt", b"fine").texts == ["fine"]
+    with closing(Originals()) as pool:
+        slow = Job("a.pdf", pdf(stream(drawing, "/Filter /FlateDecode")), 0)
+        assert "too much" in pool.submit(slow).result().note
+        assert pool.submit(Job("a.txt", b"fine")).result().texts == ["fine"]

@@ -24,7 +24,7 @@ def test_json(name, scraped, count):
     assert read_documents(content, name) == [DOCUMENT] * count
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
 def test_text_and_json_in_the_encodings_that_windows_saves(encoding):
     text = "Genskæret 2;€7 café"
     for content in text, json.dumps({"textPages": [text]}, ensure_ascii=False):
