@@ -29,7 +29,6 @@ from pipelines.summary import (
 )
 
 _CAUSES_SHOWN = 3
-_FIRST_RUN_ADVICE = "check its selectors, or add `browser: true` if scripts build the page"
 
 
 @dataclass(frozen=True)
@@ -227,7 +226,7 @@ class _Runner:
                 return
         if rows is not None:
             blocks = list(self._blocks(rows, task))
-            self._summariser.add(page, task, blocks, self._keep(blocks, context))
+            self._summariser.add(page, context, blocks, self._keep(blocks, context))
 
     def _blocks(self, rows: Iterable[Row], task: Task) -> Iterator[Block]:
         for block in as_blocks(self._run.without_secrets(rows), are_regular=task.is_regular):
@@ -260,12 +259,19 @@ class _Runner:
             is_trusted = False
             if not self._errors:
                 what = "only not-found facts" if self._row_count else "no rows"
-                is_new = self._columns.are_declared and not self._baseline
-                advice = _FIRST_RUN_ADVICE if is_new else "has the site changed?"
-                self._errors.append(f"the job found nothing: its pages gave {what}; {advice}")
+                self._errors.append(
+                    f"the job found nothing: its pages gave {what}; {self._advice()}"
+                )
         if problem := self._table.key_problem():
             self._errors.append(problem)
         return is_trusted and not problem
+
+    def _advice(self) -> str:
+        if self._baseline or not self._columns.are_declared:
+            return "has the site changed?"
+        if any(step.cls.needs_process for task in self._job.tasks for step in task.steps):
+            return "check its selectors"
+        return "check its selectors, or add `browser: true` if scripts build the page"
 
     def _hold_losses(self) -> bool:
         """False if the rows themselves look damaged, rather than some pages being absent."""
@@ -280,7 +286,8 @@ class _Runner:
         if causes := self._losses + damage:
             more = len(causes) - _CAUSES_SHOWN
             shown = causes[:_CAUSES_SHOWN] + [f"and {more:,} more"] * (more > 0)
-            setting = "parser.allowEmptyPages" if self._emptied else "run.acceptLosses"
+            would_help = self._emptied and not self._job.settings.allow_empty_pages
+            setting = "parser.allowEmptyPages" if would_help else "run.acceptLosses"
             self._errors.append(
                 f"the run was held: {'; '.join(shown)}. If that is right, accept it with "
                 f"`spejl pipeline run --force`, or set {setting}"

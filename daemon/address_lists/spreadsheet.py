@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import unicodedata
 import warnings
@@ -15,6 +16,7 @@ from typing import IO, Any
 
 from daemon import output
 from daemon.common.errors import Failure
+from daemon.common.logs import log
 from parsers.document import decode_text
 from parsers.errors import ParseFailure
 from store.tables import Rows
@@ -24,6 +26,9 @@ _BLOCK = 1 << 20
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\n"
 _ROWS_ABOVE_HEADER = 50
+_HIDDEN = re.compile(rb'<(?:\w+:)?(?:row|col) [^<>]*hidden="(?:1|true)"')
+# In a number format: colours, locales and padding, which are skipped; a code; or text to show.
+_FORMAT_PART = re.compile(r'\[[^]<>=]*\]|[_*].|([0#?.,%/@Ee\[])|("[^"]*"|\\?.)')
 
 Guess = Callable[[Sequence[str]], list[int]]
 """Given a row, the places of the wanted columns if it is a header."""
@@ -203,13 +208,13 @@ def _copy_text(name: str, raw: IO[bytes], text: IO[str]) -> bool:
 
 
 def _copy_workbook(name: str, raw: IO[bytes], text: IO[str], find: Guess) -> None:
-    """The first sheet that has the wanted header, or else the first of all."""
+    """Copies the first visible sheet that has the wanted header, or else the first visible one."""
     import openpyxl  # slow to import
 
     def rows(sheet: Any) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # some programs state a wrong size
-        for values in sheet.iter_rows(values_only=True):
-            row = list(map(_as_text, values))
+        for cells in sheet.iter_rows():
+            row = list(map(_as_text, cells))
             while row and not row[-1]:
                 row.pop()
             yield row
@@ -217,21 +222,54 @@ def _copy_workbook(name: str, raw: IO[bytes], text: IO[str], find: Guess) -> Non
     try:
         _refuse_if_large(name, sum(part.file_size for part in zipfile.ZipFile(raw).infolist()))
         with warnings.catch_warnings(action="ignore"):  # of styles and the like
-            sheets = openpyxl.load_workbook(raw, read_only=True, data_only=True).worksheets
+            book = openpyxl.load_workbook(raw, read_only=True, data_only=True)
+            sheets = [s for s in book.worksheets if s.sheet_state == "visible"] or book.worksheets
             fitting = (s for s in sheets if any(map(find, islice(rows(s), _ROWS_ABOVE_HEADER))))
-            csv.writer(text).writerows(rows(next(fitting, sheets[0])))
+            sheet = next(fitting, sheets[0])
+            csv.writer(text).writerows(rows(sheet))
+            if len(book.worksheets) > 1:
+                log.info("reading the sheet %s", sheet.title)
+            if _hides_cells(sheet):
+                log.warning("the sheet has hidden rows or columns, which are read too")
     except Failure:
         raise
     except Exception as error:  # a damaged workbook fails in any of several libraries
         raise Failure(f"{name} cannot be read as an .xlsx workbook: {error}") from None
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+def _hides_cells(sheet: Any) -> bool:
+    """openpyxl tells this only of a sheet that it holds in memory, so the XML is searched."""
+    with sheet._get_source() as xml:
+        return any(map(_HIDDEN.search, iter(lambda: xml.read(_BLOCK) + xml.readline(999), b"")))
+
+
+def _as_text(cell: Any) -> str:
+    value = cell.value
+    if type(value) in (int, float):
+        return _shown_number(value, cell.number_format)
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return "" if value is None else str(value)
+
+
+def _shown_number(value: float, number_format: str) -> str:
+    """Applies a format that spells a code, such as `000000` or `"K-"00\\-00`, or a percentage.
+
+    No other format is applied, since it would round the number or group its digits.
+    """
+    parts = _FORMAT_PART.findall(number_format.partition(";")[0])
+    if ("%", "") in parts:
+        return f"{value * 100:.15g}%"
+    if not float(value).is_integer():
+        return f"{value:.15g}"
+    places = [n for n, (code, _) in enumerate(parts) if code in ("0", "#")]
+    if value < 0 or not places or any(code not in "0#" for code, _ in parts):
+        return str(int(value))
+    digits = str(int(value)).zfill(parts.count(("0", "")))
+    shown = [text.strip('"').removeprefix("\\") for _, text in parts]
+    for place in reversed(places):  # The first place takes all the digits that are left.
+        shown[place], digits = (digits, "") if place == places[0] else (digits[-1:], digits[:-1])
+    return "".join(shown).strip()
 
 
 def _unquoted(line: str) -> str:

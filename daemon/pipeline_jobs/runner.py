@@ -83,6 +83,7 @@ def run(
                 baseline=_baseline(store, job, writer, salt),
                 salt=salt,
                 secrets=read_secrets(job.secrets) if secrets is None else secrets,
+                file_mode=config.database.stat().st_mode & 0o666,
                 writes_files=True,
                 timezone=config.timezone,
                 now=started,
@@ -211,8 +212,8 @@ def _drop(config: Config, store: Store, name: str, content: bytes) -> None:
     target = config.inbox.path / f"{document[:8]}-{name}"
     if _has_arrived(store, document) or os.path.lexists(target):
         return
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target.parent.mkdir(0o750, parents=True, exist_ok=True)
     unfinished = target.with_name(f".{target.name}.tmp")
-    with unfinished.open("wb") as file:
+    with open(unfinished, "wb", opener=partial(os.open, mode=0o600)) as file:
         file.write(content)
     unfinished.rename(target)

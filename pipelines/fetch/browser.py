@@ -28,12 +28,16 @@ RESTLESS_SECONDS = 10  # A page with a ticker or a carousel never is.
 _POLL_MS = 50
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _FLAGS = (
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    # Newer versions take `~NOTFOUND` for a name, and probe their route to Google's DNS for it.
+    "--host-resolver-rules=MAP * ^NOTFOUND, MAP * ~NOTFOUND",
     "--no-proxy-server",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
+    # These three services ignore the switches above, so they get an address that names no host.
+    *("--component-updater=url-source=data:,", "--autofill-server-url=data:,"),
+    '--gaia-config-contents={"urls": {"list_accounts_url": {"url": "data:,"}}}',
 )
 _WANTED = ("document", "script", "stylesheet", "xhr", "fetch")
 _OUR_REQUEST_HEADERS = ("accept-encoding", "content-length", "content-type", "cookie", "host")
@@ -42,6 +46,37 @@ _SIZE = "document.getElementsByTagName('*').length"
 _STATE = f"[document.readyState, {_SIZE}, document.documentElement?.textContent.length]"
 _SCROLL = """[...document.querySelectorAll('*')].forEach(element => {
     if (element.scrollHeight > element.clientHeight) element.scrollTop = element.scrollHeight
+})"""
+_OPEN_ALL_SHADOW_ROOTS = """{
+    const attach = Element.prototype.attachShadow
+    Element.prototype.attachShadow = function (options) {
+        return attach.call(this, {...options, mode: 'open'})
+    }
+}"""
+_WITH_SHADOW_ROOTS = """(() => {
+    const within = root => [...root.querySelectorAll('*')]
+        .flatMap(({shadowRoot}) => shadowRoot ? [shadowRoot, ...within(shadowRoot)] : [])
+    const shadowRoots = within(document)
+    return shadowRoots.length && document.documentElement.getHTML?.({shadowRoots}) || ''
+})()"""
+# A virtual list is as tall as all its rows, but holds only those near the window.
+_PARTLY_DRAWN_LISTS = """[...document.querySelectorAll('body *')].flatMap(list => {
+    if (list.scrollHeight < 2 * innerHeight) return []
+    const texts = document.createTreeWalker(list, NodeFilter.SHOW_TEXT), boxes = []
+    while (texts.nextNode()) {
+        if (texts.currentNode.data.trim()) {
+            const range = document.createRange()
+            range.selectNode(texts.currentNode)
+            boxes.push(...range.getClientRects())
+        }
+    }
+    const top = boxes.reduce((y, box) => Math.min(y, box.top), Infinity)
+    const drawn = boxes.reduce((y, box) => Math.max(y, box.bottom), -Infinity) - top
+    const empty = list.scrollHeight - drawn
+    const hasPictures = [...list.querySelectorAll('img, video, iframe, canvas')]
+        .some(picture => picture.getBoundingClientRect().bottom > top + drawn + innerHeight)
+    if (boxes.length < 5 || empty < Math.max(drawn, 2 * innerHeight) || hasPictures) return []
+    return [list.textContent.replace(/\\s+/g, ' ') + list.innerHTML]
 })"""
 
 Fetch = Callable[[str, Request, str], Answer | None]
@@ -84,6 +119,7 @@ class Browser:
                 accept_downloads=False,
                 bypass_csp=True,
             )
+            self._context.add_init_script(_OPEN_ALL_SHADOW_ROOTS)
 
     @contextmanager
     def open(self, url: str, fetch: Fetch, check_stop: Callable[[], None]) -> Iterator["Tab"]:
@@ -154,6 +190,17 @@ class Tab:
         if len(content) > max_bytes:
             raise RunFailed(f"the page is larger than {max_bytes:,} bytes (loader.maxBytes)")
         return content
+
+    def with_shadow_roots(self, max_bytes: int) -> str:
+        """The page's HTML with each shadow root as a `template`, or nothing if it has none."""
+        return str(self._evaluate(f"{_WITH_SHADOW_ROOTS}.slice(0, {max_bytes})"))
+
+    def partly_drawn_lists(self) -> list[str]:
+        """The text and HTML of each tall element that is empty for most of its height."""
+        return list(self._evaluate(_PARTLY_DRAWN_LISTS))
+
+    def frame_urls(self) -> list[str]:
+        return [f.url for f in self._page.main_frame.child_frames if f.url.startswith("http")]
 
     def size(self) -> int:
         return int(self._evaluate(_SIZE))

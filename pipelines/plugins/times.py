@@ -26,7 +26,6 @@ _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY_THEN_MONTH = re.compile(rf"{_DAY}[-/. ]*(?:de |of )?(?P<month>{_WORD})[-/., ]*(?:de )?{_YEAR}")
 _MONTH_THEN_DAY = re.compile(rf"(?P<month>{_WORD})\.? ?{_DAY},? {_YEAR}")
 _EPOCH = re.compile(r"(?!(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d\Z)\d{9,10}(?:\.\d+)?|(1\d{12})")
-_NOT_A_DATE = "is not a date that spejl knows; give its `locale` or `pattern`"
 
 
 class TimeReader:
@@ -34,6 +33,7 @@ class TimeReader:
 
     def __init__(self, locale: Locale | None, pattern: str | None, zone: tzinfo) -> None:
         self._zone = zone
+        self._advice = "give its `pattern`" if locale else "give its `locale` or `pattern`"
         self._months = (
             {"sept": 9} | field_names(_ENGLISH, "M") | field_names(locale or _ENGLISH, "M")
         )
@@ -83,8 +83,9 @@ class TimeReader:
         return moment if moment.tzinfo else moment.replace(tzinfo=self._zone)
 
     def _written_out(self, text: str) -> datetime:
+        unknown = ValueError(f"is not a date that spejl knows; {self._advice}")
         if len(text) > _LONGEST:
-            raise ValueError(_NOT_A_DATE)
+            raise unknown
         clock = _CLOCK.search(text)
         text = text[: clock.start() if clock else None].lower()
         if (weekday := _WEEKDAY.match(text)) and weekday[1] in self._days:
@@ -95,11 +96,10 @@ class TimeReader:
                 full = datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year  # noqa: DTZ007
                 days.add(datetime(full, int(month), int(day)))  # noqa: DTZ001
         if len(days) > 1:
-            raise ValueError(
-                "could have the day or the month first; give its `locale` or `pattern`"
-            )
+            readings = " or ".join(str(day.date()) for day in sorted(days))
+            raise ValueError(f"could be {readings}; {self._advice}")
         if not days:
-            raise ValueError(_NOT_A_DATE)
+            raise unknown
         return _with_clock(days.pop(), clock) if clock else days.pop()
 
     def _orders(self, text: str) -> list[tuple[str, str | int, str]]:

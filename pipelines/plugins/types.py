@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, tzinfo
 from decimal import Decimal
 from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 from babel import Locale
 
@@ -17,11 +17,13 @@ from pipelines.errors import RunFailed
 from pipelines.java.dates import read_locale, read_zone
 from pipelines.java.regexes import search
 from pipelines.plugins.base import Converter
-from pipelines.plugins.numbers import NumberReader
+from pipelines.plugins.numbers import NotANumber, NumberReader
 from pipelines.plugins.times import TimeReader
 from pipelines.records import Row, Value
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
+from pipelines.selectors.json_matches import PlainNumber
+from pipelines.selectors.text import JoinedText
 
 _DASHES = ("-", "--", "\u2013", "\u2014")
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "ja", "sand"), 1)
@@ -31,6 +33,12 @@ _ONLY_ENGLISH = re.compile(r"\d\.\d\d?(?![\d.,])|\.\d{4}|\b0\.\d|\d{4}\.\d|,\d{3
 _LARGEST_INTEGER = 2**63 - 1
 _SAFE_DIGITS = 18
 _THREE_DIGITS = re.compile(r"[.,]\d{3}")
+
+
+_ENGLISH, _DANISH = Locale("en", "US"), Locale("da", "DK")
+
+NAMED_NULL: Any = object()
+"""Stands for a text that `missing` names. The page says that there is no value, so none is lost."""
 
 
 class Unreadable(ValueError):
@@ -48,8 +56,9 @@ class ValueReader:
         self._type, self._match = options.type, options.match
         missing = [options.missing] if isinstance(options.missing, str) else options.missing
         is_text = options.type in (None, "text")
-        self._missing = {"", *map(str.casefold, missing), *(() if is_text else _DASHES)}
-        self._has_missing = bool(missing)
+        self._missing = {text.strip().casefold() for text in missing} - {""}
+        self._nulls = {"", *(() if is_text else _DASHES)}
+        self._has_own_locale = options.locale is not None
         name = options.locale or job.properties.get("locale")
         locale = read_locale(name) if name else None
         self._has_locale = locale is not None
@@ -66,14 +75,14 @@ class ValueReader:
         elif options.type == "boolean":
             self._convert = _boolean
         elif not is_text:
-            self._numbers = NumberReader(locale or Locale("en", "US"))
+            self._numbers = NumberReader(locale or _ENGLISH)
             self._convert = self._number
         elif options.locale and not options.type:
             raise ValueError("`locale` needs a `type`, such as number or date")
 
     def read(self, values: Sequence[Any]) -> list[Value]:
         """One column of a page: texts, or whatever JSON holds. Raises Unreadable."""
-        if self._convert is str and not (self._match or self._has_missing):
+        if self._convert is str and not (self._match or self._missing):
             return [value or None if type(value) is str else self._read(value) for value in values]
         if self._convert == self._number:
             try:
@@ -81,7 +90,7 @@ class ValueReader:
             except TypeError:
                 whole = "".join([value if type(value) is str else "?" for value in values])
             is_bare = whole.isdecimal() and all(values) and max(map(len, values)) <= _SAFE_DIGITS
-            if is_bare and not (self._match or self._has_missing):
+            if is_bare and not (self._match or self._missing) and set(map(type, values)) == {str}:
                 return list(map(int if self._type == "integer" else float, values))
             if not self._has_locale and _THREE_DIGITS.search(whole):
                 self._refuse_two_ways(values)
@@ -95,6 +104,8 @@ class ValueReader:
 
     def _read(self, value: Any) -> Value:
         if type(value) is not str:
+            if isinstance(value, str):
+                return self._read_annotated(value)
             if value is None:
                 return None
             if type(value) in (int, float) and not self._match and isfinite(value):
@@ -108,7 +119,20 @@ class ValueReader:
                 raise ValueError("is not a single value")
             value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         text = self._part(value) if self._match else value.strip()
-        return None if text.casefold() in self._missing else self._convert(text)
+        if self._missing and self._missing & {text.casefold(), value.strip().casefold()}:
+            return cast(Value, NAMED_NULL)
+        return None if text in self._nulls else self._convert(text)
+
+    def _read_annotated(self, value: str) -> Value:
+        """Reads a text that knows more of its origin than its characters show."""
+        text = self._part(str(value))
+        if self._convert == self._number and text.casefold() not in self._missing:
+            if isinstance(value, JoinedText) and any(joint in text for joint in value.joints):
+                raise ValueError("is not a number, but parts of several elements; select one")
+            is_overruled = self._has_own_locale and _TWO_WAYS.fullmatch(text)
+            if isinstance(value, PlainNumber) and text == value and not is_overruled:
+                return self._fitted(text)
+        return self._read(str(value))
 
     def _part(self, text: str) -> str:
         if self._match:
@@ -117,7 +141,16 @@ class ValueReader:
         return text.strip()
 
     def _number(self, text: str) -> Value:
-        return self._fitted(self._numbers.read(text))
+        try:
+            written = self._numbers.read(text)
+        except ValueError as error:
+            advice = "narrow its `match`" if self._match else "take the number with `match`"
+            if not any(map(str.isdigit, text)):
+                advice = "add it to `missing`" if self._missing else "list it under `missing`"
+            elif isinstance(error, NotANumber) and (readings := _readings(text)):
+                advice = readings if self._has_locale else f"give its `locale`, as {readings}"
+            raise ValueError(f"{error}; {advice}") from None
+        return self._fitted(written)
 
     def _fitted(self, written: str) -> Value:
         if self._type == "number":
@@ -133,12 +166,28 @@ class ValueReader:
 
     def _refuse_two_ways(self, values: Sequence[Any]) -> None:
         """`1.234` is a thousand times as much in Danish, unless its column is plainly English."""
-        texts = [self._part(value) if type(value) is str else "" for value in values]
+        texts = [
+            self._part(value) if isinstance(value, str) and type(value) is not PlainNumber else ""
+            for value in values
+        ]
         for index, text in enumerate(texts):
             if _TWO_WAYS.fullmatch(text) and not (self._type == "integer" and "," in text):
                 if any(map(_ONLY_ENGLISH.search, texts)):
                     return
-                raise Unreadable(index, "could be read two ways; give its `locale`, such as da_DK")
+                if readings := _readings(text):
+                    raise Unreadable(
+                        index, f"could be read two ways; give its `locale`, as {readings}"
+                    )
+
+
+def _readings(text: str) -> str:
+    """What the text means with a decimal point and with a decimal comma, for a message."""
+    readings = []
+    for locale in _ENGLISH, _DANISH:
+        with suppress(ValueError):
+            number = Decimal(NumberReader(locale).read(text)).normalize()
+            readings.append(f"{number:f} in {locale}")
+    return f"it is {' and '.join(readings)}" if readings else ""
 
 
 def _boolean(text: str) -> int:
@@ -177,3 +226,6 @@ class TypeConverter(Converter):
             [row.values[name]] = self._reader.read([value])
         except Unreadable as error:
             raise RunFailed(f"`{name}`: {quoted(value, context.run)} {error}") from None
+        if row.values[name] is NAMED_NULL:
+            row.values[name] = None
+            context.named_nulls[row.axes[0].name if row.axes else "", name] += 1

@@ -1,6 +1,7 @@
 """What a run is given by the program around it, and what a step can see and use."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -50,6 +51,8 @@ class Host(WebHost):
     timezone: tzinfo = UTC
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     dry_run: bool = False
+    file_mode: int = 0o640
+    """The most that the job's files may allow."""
     writes_files: bool = False
     """The host calls the result's `write_files` itself, once it knows that it can keep the rows."""
 
@@ -73,7 +76,7 @@ class Run:
         self.errors: list[str] = []
         self.warnings: list[str] = []
         self._shared: dict[object, Any] = {}
-        self.outputs = Outputs()
+        self.outputs = Outputs((job.base / "output").resolve(), host.file_mode)
         self._date_time_texts: dict[datetime, str] = {}
 
     def check_stop(self) -> None:
@@ -148,6 +151,8 @@ class Context:
     """A step has asked for this page, while it reads another."""
     is_document: bool = False
     """It is wanted as the site sends it."""
+    named_nulls: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By item and name: how many values are null because `missing` names the page's text."""
 
     @property
     def settings(self) -> Settings:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -25,7 +26,10 @@ class Output:
 
 
 class Outputs:
-    def __init__(self) -> None:
+    """The files of one run. A new one gets at most `mode`, as does any in the folder `own`."""
+
+    def __init__(self, own: Path, mode: int) -> None:
+        self._own, self._mode = own, mode
         self._outputs: dict[Path | None, Output] = {}
 
     def open(self, path: Path | None, *, append: bool = False) -> Output:
@@ -46,10 +50,10 @@ class Outputs:
                 # Every run locks in the same order, so two cannot wait for each other.
                 folders = []
                 for path in sorted({file.parent for file in files}):
-                    folders.append(_lock_folder(path, cleanup))
+                    folders.append(_lock_folder(path, self._mode, cleanup))
                 for path, output in files.items():
                     cleanup.callback(_temporary(path).unlink, missing_ok=True)
-                    _write_temporary(path, output)
+                    _write_temporary(path, output, self._mode, path.is_relative_to(self._own))
                 for path in files:
                     _temporary(path).replace(path)
                 for folder in folders:
@@ -63,19 +67,21 @@ def _temporary(path: Path) -> Path:
     return path.with_name(f".{path.name}.tmp")
 
 
-def _lock_folder(folder: Path, cleanup: ExitStack) -> int:
-    folder.mkdir(parents=True, exist_ok=True)
+def _lock_folder(folder: Path, mode: int, cleanup: ExitStack) -> int:
+    for each in reversed([folder, *folder.parents]):
+        if not each.is_dir():  # Whoever may read the files may enter their folder.
+            each.mkdir(0o700 | mode | (mode & 0o044) >> 2, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     cleanup.callback(os.close, descriptor)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     return descriptor
 
 
-def _write_temporary(path: Path, output: Output) -> None:
+def _write_temporary(path: Path, output: Output, mode: int, is_own: bool) -> None:
     _temporary(path).unlink(missing_ok=True)
-    with _temporary(path).open("xb") as file:
+    with open(_temporary(path), "xb", opener=partial(os.open, mode=mode)) as file:
         if path.exists():
-            shutil.copymode(path, _temporary(path))
+            os.fchmod(file.fileno(), path.stat().st_mode & (mode if is_own else 0o777))
         if output.append and path.exists() and path.stat().st_size:
             with path.open("rb") as earlier:
                 shutil.copyfileobj(earlier, file)

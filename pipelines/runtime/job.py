@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import isodate  # type: ignore[import-untyped]
 
+from pipelines.definitions.columns import TypeOptions
 from pipelines.definitions.data_def import Axis, DataDef
 from pipelines.definitions.schema import Options
 from pipelines.definitions.settings import Settings
@@ -99,6 +100,15 @@ class Task:
         """The names that its parser gives its rows, and whether each is compared."""
         declared = (step.build().declared_columns() for step in self.steps if step.is_built_in)
         return next(filter(None, declared), None)
+
+    @cached_property
+    def number_names(self) -> set[str]:
+        """The names of the values that a converter reads whole as numbers."""
+        options = (plugin.options for step in self.steps for plugin in step.plugins)
+        typed: list[Any] = [each for each in options if isinstance(each, TypeOptions)]
+        return {
+            each.item for each in typed if each.type in ("number", "integer") and not each.match
+        }
 
     @property
     def value_names(self) -> set[str] | None:

@@ -9,7 +9,8 @@ from zlib import crc32
 from pipelines.records import Value
 from pipelines.runtime.blocks import Block, ByColumn
 from pipelines.runtime.columns import ORIGIN, Columns
-from pipelines.runtime.job import Job, Task
+from pipelines.runtime.context import Context
+from pipelines.runtime.job import Job
 from pipelines.summary import ColumnSummary, PageSummary, Summary, TaskSummary
 
 _BOOKKEEPING = {*ORIGIN, "item_name", "digest", "occurrence", "run_id"}
@@ -21,14 +22,22 @@ class Summariser:
         self._job = job
         self._columns = columns
 
-    def add(self, page: PageSummary, task: Task, blocks: Sequence[Block], repeated: int) -> None:
-        summary = page.tasks.setdefault(task.name, TaskSummary())
+    def add(
+        self, page: PageSummary, context: Context, blocks: Sequence[Block], repeated: int
+    ) -> None:
+        summary = page.tasks.setdefault(context.task.name, TaskSummary())
         summary.found = summary.found or any(any(block.found) for block in blocks)
         real = list(filter(None, map(self._real_rows, blocks)))
         summary.rows += max(sum(map(len, real)) - repeated, 0)
         for block in real:
             item = block.axes[0].name if block.axes else ""
-            self._count(page, summary, item, self._columns.of_block(block), len(block))
+            table = self._columns.of_block(block)
+            self._count(page, summary, item, table, len(block))
+            for name, column_name in zip(block.columns, table, strict=True):
+                column = summary.columns[item][column_name]
+                named = min(context.named_nulls[item, name], column.rows - column.filled)
+                context.named_nulls[item, name] -= named
+                column.filled += named
 
     def of_table(self, rows: Iterable[Mapping[str, Value]]) -> Summary:
         """For a table whose last run left no summary. It cannot tell which page led to which."""

@@ -12,7 +12,7 @@ from pipelines.errors import RunFailed
 from pipelines.selectors.base import ATTRIBUTE_MARK, Queries
 from pipelines.selectors.css_dialect import Segment, compile_css
 from pipelines.selectors.html import Element
-from pipelines.selectors.text import own_text, split_number
+from pipelines.selectors.text import join_texts, own_text, split_number
 
 
 class CssQueries(Queries):
@@ -45,6 +45,11 @@ class CssQueries(Queries):
                 return own_text(hits[0])
         texts = [self.attribute(hit, attribute) if attribute else own_text(hit) for hit in hits]
         return " ".join([text for text in texts if text.strip()])
+
+    def marked_text(self, block: str, selector: str) -> str:
+        hits = self.select(selector.partition(ATTRIBUTE_MARK)[0], self._blocks[block])
+        own = (text for hit in hits for text in (hit.text, *(child.tail for child in hit)))
+        return "" if ATTRIBUTE_MARK in selector else join_texts(f"{text} " for text in own if text)
 
     def attribute(self, element: Element, name: str) -> str:
         name = name.strip().lower()

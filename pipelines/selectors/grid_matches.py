@@ -7,12 +7,13 @@ from contextlib import suppress
 from functools import partial
 from io import StringIO
 from itertools import chain, islice
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 
 from pipelines.errors import RunFailed, suggest
 from pipelines.selectors.html_tables import Cell, Grid, HeadingRow
 from pipelines.selectors.matches import Matches, Pick
 
+_STRIP = methodcaller("strip")  # Unlike `str.strip`, it leaves a JoinedText what it is.
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 50  # So many rows may stand above the headings.
 
@@ -80,7 +81,7 @@ class GridMatches(Matches):
         if self._count > self._max_rows:
             return  # The caller refuses the page by its length.
         for pick, values in self._values.items():
-            read = partial(_attribute, pick) if pick.attribute or pick.is_link else str.strip
+            read = partial(_attribute, pick) if pick.attribute or pick.is_link else _STRIP
             if pick.across == "heading":
                 values += [read(top[n]) for n in across] * len(rows)
             elif pick.across:

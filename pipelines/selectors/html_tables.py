@@ -1,14 +1,16 @@
 """An HTML table as rows of texts, in which each cell is under its heading."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import zip_longest
+from typing import Any
 
 from selectolax.lexbor import LexborNode
 
 from pipelines.errors import RunFailed
-from pipelines.selectors.text import node_text
+from pipelines.selectors.text import JoinedText, node_text
 
 Grid = list[list[str]]
 _Cells = list[list[LexborNode]]
@@ -16,9 +18,11 @@ _Cells = list[list[LexborNode]]
 _CELLS = "td", "th"
 _HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
 _WIDEST = 2000
+_LONGEST_SPAN = {"colspan": 1000, "rowspan": 65534}
+_LEADING_NUMBER = re.compile(r"\s*\+?0*([0-9]{1,9})")
 
 
-class Cell(str):
+class Cell(JoinedText):
     """A cell's text, which can also tell its attributes and links."""
 
     node: LexborNode
@@ -49,8 +53,8 @@ def read_table(table: LexborNode, *, as_cells: bool = False) -> Grid:
 
 
 def _cell(read: Callable[[LexborNode], str], node: LexborNode) -> Cell:
-    cell = Cell(read(node))
-    cell.node = node
+    cell = Cell(text := read(node))
+    cell.node, cell.joints = node, getattr(text, "joints", ())
     return cell
 
 
@@ -69,7 +73,10 @@ def _laid_out(cells: _Cells, read: Callable[[LexborNode], str], *, repeats: bool
     """If it `repeats`, a cell is in all the columns that it spans."""
     grid: Grid = []
     spanning: dict[int, tuple[str, int]] = {}  # By column: a text, and the last row that has it.
+    group = None
     for number, row in enumerate(cells):
+        if row and (own_group := _group_of(row[0])) != group:
+            group, spanning = own_group, {}  # A span ends with its `thead` or `tbody`.
         texts = {column: text for column, (text, last) in spanning.items() if last >= number}
         column = 0
         for cell in row:
@@ -85,9 +92,16 @@ def _laid_out(cells: _Cells, read: Callable[[LexborNode], str], *, repeats: bool
     return grid
 
 
+def _group_of(cell: Any) -> tuple[str, int]:
+    """The tag and identity of the `thead` or `tbody` that a cell is in."""
+    group = cell.parent.parent
+    return group.tag, group.mem_id
+
+
 def _span(cell: LexborNode, name: str) -> int:
-    written = cell.attrs.sget(name).strip()
-    return max(int(written), 1) if written.isdecimal() and len(written) < 4 else 1
+    """As a browser reads it: `2;` and `2px` are 2, and `rowspan=0` is all the remaining rows."""
+    written, longest = _LEADING_NUMBER.match(cell.attrs.sget(name)), _LONGEST_SPAN[name]
+    return min(int(written[1]) or (longest if name == "rowspan" else 1), longest) if written else 1
 
 
 def _heading_levels(cells: _Cells) -> slice | None:
@@ -103,8 +117,7 @@ def _heading_levels(cells: _Cells) -> slice | None:
 def _are_headings(row: list[LexborNode]) -> bool:
     """A row with one text is a title, of the table or of a section."""
     filled = [cell for cell in row if node_text(cell)]
-    part = filled[0].parent.parent if filled and filled[0].parent else None
-    if part is not None and part.tag == "thead":
+    if filled and _group_of(filled[0])[0] == "thead":
         return len(row) > 1
     return len(filled) > 1 and all(cell.tag == "th" for cell in filled)
 

@@ -15,6 +15,10 @@ from pipelines.selectors.matches import Matches, Pick
 EMBEDDED_JSON = 'script[type^="application/ld+json"], script[type^="application/json"]'
 
 _NAMES = re.compile(r"[^.\[\]*]+(?:\.[^.\[\]*]+)*")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+")
+_FIRST_TYPE = re.compile(r"@type(?:&quot;|\W)+(\w+)")
+# These types describe nothing themselves. All their values are under one key.
+_LISTS_OF_NAMES = {"BreadcrumbList": "itemListElement", "FAQPage": "mainEntity"}
 _WRAPPING = re.compile(
     r"""\A\s*(?: <!-- | (?://|/\*) [ ]? <!\[CDATA\[ (?:[ ]?\*/)? )
     | (?: --> | (?://|/\*) [ ]? \]\]> (?:[ ]?\*/)? | ; ) \s*\Z""",
@@ -22,18 +26,33 @@ _WRAPPING = re.compile(
 )
 
 
-class Embedded(list[Any]):
-    """The JSON-LD and other JSON blocks of a page. A path starts at the list, or at each block."""
+class PlainNumber(str):
+    """A number in the spelling that schema.org prescribes: with a decimal point, in any locale."""
 
-    def __init__(self, scripts: Iterable[str]) -> None:
+
+def as_plain_number(value: Any) -> Any:
+    return PlainNumber(value) if type(value) is str and _PLAIN_NUMBER.fullmatch(value) else value
+
+
+class Embedded(list[Any]):
+    """The JSON-LD and other JSON blocks of a page. A path starts at the list, or at each block.
+
+    `scripts` are the type and the text of each. A block that is not valid JSON fails any search
+    that it might have answered. With `first_only`, that excludes blocks after the first hit.
+    """
+
+    def __init__(self, scripts: Iterable[tuple[str, str]], *, first_only: bool = False) -> None:
         super().__init__()
-        self.problem: str | None = None
-        for script in filter(str.strip, scripts):
+        self._first_only = first_only
+        self._broken: list[tuple[int, str, Exception]] = []  # Each after that many good blocks.
+        for kind, script in scripts:
+            hook = _with_plain_numbers if "ld+json" in kind.lower() else None
             try:
                 # Sites often leave line breaks in the strings.
-                block = json.loads(_WRAPPING.sub("", script), strict=False)
+                text = _WRAPPING.sub("", script).strip() or "[]"
+                block = json.loads(text, strict=False, object_hook=hook)
             except (ValueError, RecursionError) as error:
-                self.problem = f"the JSON in one of the page's scripts is not valid: {error}"
+                self._broken.append((len(self), script, error))
             else:
                 self.extend(block if isinstance(block, list) else [block])
 
@@ -43,10 +62,27 @@ class Embedded(list[Any]):
         members = [member for graph in graphs if type(graph) is list for member in graph]
         for roots in [list(self)], self, [members], members:
             if fitting := [root for root in roots if _find(path, root)]:
-                return fitting
-        if self.problem:
-            raise RunFailed(self.problem)
-        return []
+                break
+        for position, script, error in self._broken:
+            if self._first_only and roots is self and fitting[0] in self[:position]:
+                break
+            if not fitting or _might_answer(script, path, fitting):
+                raise RunFailed(f"the JSON in one of the page's scripts is not valid: {error}")
+        return fitting
+
+
+def _with_plain_numbers(block: dict[str, Any]) -> dict[str, Any]:
+    return {name: as_plain_number(value) for name, value in block.items()}
+
+
+def _might_answer(broken: str, path: str, found: list[Any]) -> bool:
+    """Whether a broken block has the name that a path ends in, or the type of a block that has."""
+    kind = declared[1] if (declared := _FIRST_TYPE.search(broken)) else None
+    if kind and any(kind in str(block.get("@type")) for block in found if type(block) is dict):
+        return True
+    if kind in _LISTS_OF_NAMES:
+        return kind in path or _LISTS_OF_NAMES[kind] in path
+    return all(name in broken for name in re.findall(r"[^\W\d]\w*", path)[-1:])
 
 
 def parse_json(text: str) -> Any:

@@ -1,11 +1,12 @@
 """Matches in HTML and XML, by CSS or XPath.
 
-Standard CSS runs on selectolax's own tree, and so does an XPath that CSS can express. Anything
-else needs lxml's tree, which takes three times as long to make. Both give the same values.
+In HTML, standard CSS runs on selectolax's tree, and so does an XPath that CSS can express. Any
+other selector needs lxml's tree, which takes three times as long to make. Each selector is given
+to its engine by itself, so that no column changes the meaning of another.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from math import isnan
 from typing import Any, NamedTuple
@@ -48,29 +49,11 @@ def is_xpath(selector: str) -> bool:
 
 
 def check_selector(selector: str) -> None:
+    """Raises ValueError if no engine can read the selector."""
     if selector.startswith("$"):
         check_path(selector)
-    elif selector and _native(selector) is None:
-        _check_for_lxml(selector)
-
-
-def _check_for_lxml(selector: str) -> None:
-    if is_xpath(selector):
-        XPathQueries.check(selector)
-    else:
-        _jsoup(selector)
-
-
-def check_together(selectors: list[str]) -> None:
-    """Selectors that only one tree can answer cannot be mixed with those of the other."""
-    if not are_native(selectors):
-        for selector in selectors:
-            if selector and not selector.startswith("$"):
-                _check_for_lxml(selector)
-
-
-def are_native(selectors: Iterable[str]) -> bool:
-    return all(each.startswith("$") or _native(each) for each in selectors)
+    elif _native(selector) is None:
+        (XPathQueries.check if is_xpath(selector) else _jsoup)(selector)
 
 
 class _Native(NamedTuple):
@@ -139,57 +122,131 @@ def _jsoup(selector: str) -> str:
     return selector
 
 
+class HtmlMatches(Matches):
+    """The matches of `each` in HTML. Each tree is made only if a selector needs it."""
+
+    def __init__(
+        self,
+        document: Callable[[], LexborHTMLParser],
+        root: Callable[[], Element],
+        each: str | None,
+    ) -> None:
+        self._document, self._root, self._each = document, root, each
+        self._css = ":root" if each is None else _css_of_each(each)
+
+    def __len__(self) -> int:
+        return len(self._document_matches or ()) if self._css else len(self._root_matches)
+
+    def every(self, pick: Pick) -> list[list[Any]]:
+        return self._engine(pick).every(pick)
+
+    def first(self, pick: Pick) -> list[Any]:
+        return self._engine(pick).first(pick)
+
+    def tables(self) -> list[LexborNode]:
+        """The matches that are tables, and the tables within the others."""
+        nodes = self._document_matches.nodes if self._document_matches else []
+        return [t for node in nodes for t in ([node] if node.tag == "table" else node.css("table"))]
+
+    def _engine(self, pick: Pick) -> Matches:
+        is_native = pick.select.startswith("$") or _native(pick.select)
+        # Only lxml's tree has the content of a `template`.
+        return (self._document_matches if is_native else None) or self._root_matches
+
+    @cached_property
+    def _document_matches(self) -> "NodeMatches | None":
+        if self._css:
+            return NodeMatches(
+                self._document(), list(dict.fromkeys(self._document().css(self._css)))
+            )
+        elements = self._root_matches.elements
+        nodes = {element: node for node, element in self._counterparts(e.tag for e in elements)}
+        if nodes.keys() >= set(elements):
+            return NodeMatches(self._document(), [nodes[element] for element in elements])
+        return None
+
+    @cached_property
+    def _root_matches(self) -> "ElementMatches":
+        matches = ElementMatches(self._root(), None if self._css else self._each, False)
+        if self._css:
+            nodes = self._document_matches.nodes if self._document_matches else []
+            elements = dict(self._counterparts(node.tag for node in nodes))
+            if not elements.keys() >= set(nodes):
+                raise ValueError(
+                    f"XPath and jsoup's CSS cannot start at `{self._each}` on this page"
+                )
+            matches.elements = [elements[node] for node in nodes]
+        return matches
+
+    def _counterparts(self, tags: Iterable[Any]) -> list[tuple[LexborNode, Element]]:
+        """Pairs the two trees' elements that have these tags, by their order in the page."""
+        names = {str(tag).lower() for tag in tags}
+        if not names:
+            return []
+        nodes = self._document().css(", ".join(re.sub(r"\W", r"\\\g<0>", name) for name in names))
+        root = self._root()
+        inert = {e for template in root.iter("template") for e in template.iterdescendants()}
+        elements = [element for element in root.iter(*names) if element not in inert]
+        return list(zip(nodes, elements, strict=True)) if len(nodes) == len(elements) else []
+
+
+def _css_of_each(each: str) -> str:
+    """`each` as standard CSS that searches the whole page, or nothing if there is none."""
+    native = _native(each)
+    if not native or native.attribute:
+        return ""
+    return native.inside.removeprefix(f"[{_MARK}]") if each.startswith("//") else native.anywhere
+
+
 class NodeMatches(Matches):
-    """On selectolax's tree, for selectors that `are_native`."""
+    """Matches on selectolax's tree. Making them unmarks any that were made on it before."""
 
     def __init__(self, document: LexborHTMLParser, nodes: list[LexborNode]) -> None:
         self.nodes, self._document = nodes, document
         self._numbers = {node.mem_id: number for number, node in enumerate(nodes)}
-
-    @classmethod
-    def of(cls, document: LexborHTMLParser, each: str | None) -> "NodeMatches | None":
-        """None if the matches need the other tree."""
         assert document.root
-        for earlier in document.css(f"[{_MARK}]") if _USED in document.root.attrs else ():
-            del earlier.attrs[_MARK]
+        _unmark(document.css(f"[{_MARK}]") if _USED in document.root.attrs else ())
         document.root.attrs[_USED] = ""
-        nodes = [document.root]
-        if each is not None:
-            native = _native(each)
-            if not native or native.attribute:
-                return None
-            is_search = each.startswith("//")
-            css = native.inside.removeprefix(f"[{_MARK}]") if is_search else native.anywhere
-            if not css:
-                return None
-            nodes = list(dict.fromkeys(document.css(css))) if "," in css else document.css(css)
         for node in nodes:
             node.attrs[_MARK] = ""
         # Inside a match that is inside another, a selector could start at the outer one.
-        is_nested = len(nodes) > 1 and document.css_first(f"[{_MARK}] [{_MARK}]") is not None
-        return None if is_nested else cls(document, nodes)
+        self._are_nested = len(nodes) > 1 and bool(document.css_first(f"[{_MARK}] [{_MARK}]"))
+        _unmark(nodes if self._are_nested else ())
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def every(self, pick: Pick) -> list[list[Any]]:
         if pick.select.startswith("$"):
-            scripts = (node.css(EMBEDDED_JSON) for node in self.nodes)
-            return _in_scripts(([each.text() for each in some] for some in scripts), pick)
+            return self._in_scripts(pick, first_only=False)
         inside, anywhere, attribute = _native(pick.select) or _Native()
-        hits = [node.css(inside) if inside else [node] for node in self.nodes]
+        hits = [self._inside(node, inside) if inside else [node] for node in self.nodes]
         if anywhere and not any(hits):
             hits = [node.css(anywhere) for node in self.nodes]
         return [self._values(dict.fromkeys(some), pick, attribute) for some in hits]
 
     def first(self, pick: Pick) -> list[Any]:
         if pick.select.startswith("$"):
+            return [next(iter(found), None) for found in self._in_scripts(pick, first_only=True)]
+        if self._are_nested:
             return super().first(pick)
         inside, anywhere, attribute = _native(pick.select) or _Native()
         hits: list[Any] = self._first_inside(inside) if inside else self.nodes
         if anywhere and not any(hits):
             hits = [node.css_first(anywhere) for node in self.nodes]
         return self._values(hits, pick, attribute)
+
+    def _in_scripts(self, pick: Pick, *, first_only: bool) -> list[list[Any]]:
+        blocks = (Embedded(json_scripts(node), first_only=first_only) for node in self.nodes)
+        return JsonMatches([(None, each) for each in blocks]).every(pick)
+
+    def _inside(self, node: LexborNode, css: str) -> list[LexborNode]:
+        if not self._are_nested:
+            return node.css(css)
+        node.attrs[_MARK] = ""
+        hits = node.css(css)
+        _unmark([node])
+        return hits
 
     def _first_inside(self, css: str) -> list[LexborNode | None]:
         """One search of the page is quicker than one of each match, which parses `css` anew."""
@@ -213,8 +270,18 @@ class NodeMatches(Matches):
         return [hit and node_text(hit) for hit in hits]
 
 
+def _unmark(nodes: Iterable[LexborNode]) -> None:
+    for node in nodes:
+        del node.attrs[_MARK]
+
+
+def json_scripts(node: LexborNode | LexborHTMLParser) -> list[tuple[str, str]]:
+    """The type and text of each script in it that holds JSON."""
+    return [(script.attrs.sget("type"), script.text()) for script in node.css(EMBEDDED_JSON)]
+
+
 class ElementMatches(Matches):
-    """On lxml's tree."""
+    """Matches on lxml's tree, which answers XPath and jsoup's CSS."""
 
     def __init__(self, root: Element, each: str | None, is_xml: bool) -> None:
         self._css, self._is_xml = CssQueries(root, ""), is_xml
@@ -231,7 +298,8 @@ class ElementMatches(Matches):
     def every(self, pick: Pick) -> list[list[Any]]:
         if pick.select.startswith("$"):
             scripts = (self._select(EMBEDDED_JSON, each, True) for each in self.elements)
-            return _in_scripts(([each.text or "" for each in some] for some in scripts), pick)
+            blocks = (Embedded((s.get("type"), s.text or "") for s in some) for some in scripts)
+            return JsonMatches([(None, each) for each in blocks]).every(pick)
         return [[self._value(hit, pick) for hit in hits] for hits in self._hits(pick.select)]
 
     def first(self, pick: Pick) -> list[Any]:
@@ -273,7 +341,10 @@ class ElementMatches(Matches):
             hits = [list(element.iterdescendants(selector.lower())) for element in elements]
         else:
             hits = [self._select(selector, element, True) for element in elements]
-        return hits if any(hits) else [self._select(selector, each, False) for each in elements]
+        if any(hits) or re.search(r"(?:\A|,)\s*(?:[>+~]|:scope)", selector):
+            return hits
+        anywhere = set(self._select(selector, self._css.root, False))
+        return [[hit for hit in element.iter() if hit in anywhere] for element in elements]
 
     def _select(self, selector: str, start: Element, inside: bool) -> list[Any]:
         if self._is_xml and ":" in selector:
@@ -314,7 +385,3 @@ def _from_the_match(path: str) -> str:
         lambda m: m[0] + "." * (m[1] is not None),
         path,
     )
-
-
-def _in_scripts(scripts: Iterable[list[str]], pick: Pick) -> list[list[Any]]:
-    return JsonMatches([(None, Embedded(texts)) for texts in scripts]).every(pick)

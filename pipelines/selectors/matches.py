@@ -37,10 +37,15 @@ class Pick:
         return cls(select, attribute, **others)
 
     @cached_property
+    def attribute_name(self) -> str:
+        """The attribute that it reads, whether by `attribute` or at the end of an XPath."""
+        in_path = _XPATH_ATTRIBUTE.search(self.select)
+        return self.attribute or (in_path[1] if in_path else "")
+
+    @cached_property
     def gives_url(self) -> bool:
         """Whether it reads an attribute that holds an address."""
-        in_path = _XPATH_ATTRIBUTE.search(self.select)
-        return bool(_LINK_ATTRIBUTE.fullmatch(self.attribute or (in_path[1] if in_path else "")))
+        return bool(_LINK_ATTRIBUTE.fullmatch(self.attribute_name))
 
 
 class Matches(ABC):

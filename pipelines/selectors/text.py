@@ -1,6 +1,7 @@
 """An element's text: as jsoup sees it, and whole, as a reader does."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
@@ -16,11 +17,36 @@ _BLOCK_TAGS = frozenset(
     hr html ins li link listing main math menu meta nav noframes noscript ol p plaintext pre script
     section style svg table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
 )
-_UNSEEN_TAGS = (*_DATA_TAGS, "template")
+_UNSEEN_TAGS = (*_DATA_TAGS, "template", "-comment")
+# While a text is gathered, these marks show where its elements start and end.
+_START, _END, _RAISED, _END_OF_EMPHASIS = "\0", "\1", "\2", "\3"
+_EDGES = (
+    dict.fromkeys(_BLOCK_TAGS, (f" {_START}", f"{_END} "))
+    | dict.fromkeys(("b", "em", "i", "mark", "strong", "u"), (_START, _END_OF_EMPHASIS))
+    | {"sup": (_RAISED, _END)}
+)
+_INLINE_EDGES = _START, _END
+_MARKS = re.compile("[\0-\3]+")
 # Raised digits are øre or a footnote, and no part of the number before them.
-_RAISED = "\0"
-_RAISED_DIGIT = re.compile(r"(?<=\d)\0+(?=\d)")
+_RAISED_DIGIT = re.compile(r"(?<=\d)[\0\1\3]*+\x02[\0-\3]*+(?=\d)")
+_DIGIT_AT_EDGE = re.compile(r"\d[\s\u200b\0-\3]++\d")
+# Digits on both sides of an edge. `1<span> </span>299` and `<em>1</em>49,00` are one number each.
+_JOINT = re.compile(
+    r"(?<!\d)(?=(\d++(?!\x00\s\x01\d|\x03\d+[.,]\d)[\s\u200b]*+[\0-\3][\s\u200b\0-\3]*+\d+))"
+)
 _NUMBER_GOES_ON = re.compile(r"\d[.,]?\0\d|\d\0[.,]\d")
+
+
+class JoinedText(str):
+    """Text in which digits from different elements meet, as in `<s>599</s> <b>449</b>`.
+
+    `joints` holds each such place, here `599 449`, so that it is not taken for one number.
+    """
+
+    joints: Sequence[str] = ()
+
+    def strip(self, chars: str | None = None) -> str:
+        return self
 
 
 def own_text(element: Element) -> str:
@@ -55,17 +81,18 @@ def whole_text(element: Element, is_xml: bool = False) -> str:
     if not len(element):
         return tidy(element.text or "")
     if is_xml:
-        return tidy("".join(map(str, element.itertext())))
+        return join_texts(map(str, element.itertext()))
     pieces = []
     walk = etree.iterwalk(element, events=("start", "end", "comment"))
     for event, node in walk:
-        pieces.append(" " if node.tag in _BLOCK_TAGS and node.tag not in _UNSEEN_TAGS else "")
+        is_shown = event != "comment" and node.tag not in _UNSEEN_TAGS
+        start, end = _EDGES.get(str(node.tag), _INLINE_EDGES) if is_shown else ("", "")
         if event != "start":
-            pieces.append("" if node is element else node.tail or "")
-        elif node.tag in _UNSEEN_TAGS:
-            walk.skip_subtree()
+            pieces.append("" if node is element else end + (node.tail or ""))
+        elif is_shown:
+            pieces.append(start + (node.text or ""))
         else:
-            pieces.append(_RAISED * (node.tag == "sup") + (node.text or ""))
+            walk.skip_subtree()
     return _joined(pieces)
 
 
@@ -77,25 +104,39 @@ def node_text(element: LexborNode) -> str:
     if node.next is None and (text := node.text_content) is not None:
         return text if text.isalnum() else tidy(text)
     pieces: list[str] = []
-    parents: list[LexborNode] = []
+    parents: list[tuple[LexborNode, str]] = []
     while node is not None or parents:
         if node is None:
-            node = parents.pop()
-            pieces.append(" " if node.tag in _BLOCK_TAGS else "")
+            node, end = parents.pop()
+            pieces.append(end)
         elif (text := node.text_content) is not None:
             pieces.append(text)
-        elif (tag := node.tag) not in _UNSEEN_TAGS:
-            pieces.append(" " if tag in _BLOCK_TAGS else _RAISED * (tag == "sup"))
-            parents.append(node)
+        elif (tag := node.tag or "") not in _UNSEEN_TAGS:
+            start, end = _EDGES.get(tag, _INLINE_EDGES)
+            pieces.append(start)
+            parents.append((node, end))
             node = node.first_child
             continue
         node = node.next
     return _joined(pieces)
 
 
+def join_texts(texts: Iterable[str]) -> str:
+    """The texts of several elements as one, which is a JoinedText if digits meet."""
+    return _joined([_START.join(texts)])
+
+
 def _joined(pieces: list[str]) -> str:
-    text = "".join(pieces)
-    return tidy(_RAISED_DIGIT.sub(" ", text).replace(_RAISED, "") if _RAISED in text else text)
+    marked = "".join(pieces)
+    if not _DIGIT_AT_EDGE.search(marked):
+        return tidy(_MARKS.sub("", marked))
+    text = JoinedText(_unmarked(marked))
+    text.joints = list(map(_unmarked, _JOINT.findall(marked)))
+    return text if text.joints else str(text)
+
+
+def _unmarked(marked: str) -> str:
+    return tidy(_MARKS.sub("", _RAISED_DIGIT.sub(" ", marked))).strip()
 
 
 def split_number(element: Element) -> str | None:

@@ -8,6 +8,7 @@ from lxml import etree
 
 from pipelines.selectors.base import ATTRIBUTE_MARK, Queries
 from pipelines.selectors.html import Element
+from pipelines.selectors.text import whole_text
 
 _RELATIVE_PATH = re.compile(r"\s*(?![\w-]+\s*\()[\w*.]")
 _SEARCH_THEN_PATH = re.compile(r"""(//[\w*-]+(?:\[(?:'[^']*'|"[^"]*"|[^]['"])*\])*)(/[^|]+)""")
@@ -30,6 +31,16 @@ class XPathQueries(Queries):
         evaluate(selector.partition(ATTRIBUTE_MARK)[0], etree.Element("html"))
 
     def value(self, block: str, selector: str) -> str | None:
+        hit = self._last_hit(block, selector)
+        if isinstance(hit, Element):
+            return str(_WHOLE_TEXT(hit)) if len(hit) else hit.text or ""
+        return hit if type(hit) is str else None
+
+    def marked_text(self, block: str, selector: str) -> str:
+        hit = self._last_hit(block, selector)
+        return whole_text(hit, self.is_xml) if isinstance(hit, Element) else ""
+
+    def _last_hit(self, block: str, selector: str) -> Any:
         if self.is_xml:
             block, selector = for_xml(block), for_xml(selector)
         if block not in self._last_blocks:
@@ -38,13 +49,7 @@ class XPathQueries(Queries):
         if start is None:
             return None
         hit = evaluate(selector.partition(ATTRIBUTE_MARK)[0], start)
-        if type(hit) is list and hit:
-            hit = hit[-1]
-        if type(hit) is str:
-            return hit
-        if isinstance(hit, Element):
-            return str(_WHOLE_TEXT(hit)) if len(hit) else hit.text or ""
-        return None
+        return hit[-1] if type(hit) is list and hit else hit
 
     def _last_block(self, block: str) -> Element | None:
         if block.strip() in ("/", "."):

@@ -17,6 +17,13 @@ class Step(Component):
     @abstractmethod
     def run(self, data: Any, context: Context, /) -> Any: ...
 
+    def preview(self, page: Page, context: Context) -> list[tuple[object, ...]]:
+        """The rows that this step would take from a page, each starting with what identifies it.
+
+        A loader compares the previews of two states of a page, to see if rows would be lost.
+        """
+        return []
+
 
 class Seeder(Step):
     """Gives the locators that a task group starts from."""

@@ -8,12 +8,12 @@ from urllib.parse import urljoin, urlsplit
 from pipelines.definitions.columns import Column, Format, read_columns
 from pipelines.definitions.schema import Options, Problems, Text, blame
 from pipelines.errors import RunFailed
-from pipelines.plugins.types import Unreadable, ValueReader, quoted
+from pipelines.plugins.types import NAMED_NULL, Unreadable, ValueReader, quoted
 from pipelines.records import Page, Value
 from pipelines.runtime.blocks import Block
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
-from pipelines.selectors.markup_matches import check_together
+from pipelines.selectors.json_matches import as_plain_number
 from pipelines.selectors.matches import Matches
 from pipelines.steps.base import Parser
 from pipelines.steps.matching import (
@@ -60,15 +60,11 @@ class ColumnParser(Parser):
                 is_known = not is_elsewhere or kind in ("html", "xml")
                 check_selector(column.pick.select, kind if is_known else None)
         problems.raise_any()
-        if kind in ("html", "xml"):
-            with blame(self.place_of("columns")):
-                check_together(
-                    [(c.link or c.pick).select for c in columns if c.options.start == "row"]
-                )
 
     def start(self, run: Run) -> None:
         columns = self._read_columns()
         self._names = [column.name for column in columns]
+        self._with_missing = {column.name for column in columns if column.options.missing}
         self._readers = {c: ValueReader(c.options, run.job, run.host.timezone) for c in columns}
         self._own = [c for c in columns if not c.link and c.options.start == "row"]
         self._of_page = [c for c in columns if not c.link and c.options.start == "page"]
@@ -95,12 +91,29 @@ class ColumnParser(Parser):
             details = [self._follow(url, columns, context) for url in urls]
             failed.update(number for number, values in enumerate(details) if values is None)
             table |= {c.name: [(each or {}).get(c.name) for each in details] for c in columns}
-        left_out = failed | _empty_rows(table, count)
+        # A page that is one product is still a row when its only value says `Sold out`.
+        is_single = count == 1 and (each is None or bool(self._of_page))
+        left_out = failed | _empty_rows(table, count, (None,) if is_single else (None, NAMED_NULL))
         if self._of_page and len(left_out) < count:
             shared = self._single(self._of_page, page, context)
             table |= {name: [value] * count for name, value in shared.items()}
+        for name in table.keys() & self._with_missing:
+            kept = (value for number, value in enumerate(table[name]) if number not in left_out)
+            context.named_nulls["", name] += sum(value is NAMED_NULL for value in kept)
+            table[name] = [None if value is NAMED_NULL else value for value in table[name]]
         block = Block({name: table.get(name, ()) for name in self._names}, [True] * count)
         return block.where([n not in left_out for n in range(count)]) if left_out else block
+
+    def preview(self, page: Page, context: Context) -> list[tuple[object, ...]]:
+        """The key's columns come first. Nothing is given a type, and no link is followed."""
+        each, kind, limit = self.options.each, self.options.format, context.settings.max_rows
+        columns = [c for c in self._read_columns() if c.options.start == "row"]
+        columns.sort(key=lambda column: column.name not in context.run.job.key)
+        picks = [column.link or column.pick for column in columns]
+        matches = find_matches(page, each, picks, kind, limit)
+        rows = zip(*map(matches.first, picks), strict=True)
+        # A page that is one row is the same row, whatever its values.
+        return [row if each or kind == "table" else ("page", *row) for row in rows]
 
     def _follow(self, url: str | None, columns: list[Column], context: Context) -> Values | None:
         """None if the linked page failed: the run then fails, and leaves that row as it was."""
@@ -130,13 +143,15 @@ class ColumnParser(Parser):
             [v for v in self._typed(column, found, page, context, number) if v is not None]
             for number, found in enumerate(matches.every(column.pick), 1)
         )
-        return [json.dumps(values, ensure_ascii=False) if values else None for values in lists]
+        return list(map(_as_array, lists))
 
     def _typed(
         self, column: Column, found: list[Any], page: Page, context: Context, row: int = 0
     ) -> list[Value]:
         if column.pick.gives_url:
             found = _absolute(found, context.run.shown(page.base_url))
+        elif column.pick.attribute_name == "content":  # Of microdata or Open Graph.
+            found = list(map(as_plain_number, found))
         try:
             return self._readers[column].read(found)
         except Unreadable as error:
@@ -148,10 +163,16 @@ class ColumnParser(Parser):
         return read_columns(self.options.columns, self.place_of("columns"))
 
 
-def _empty_rows(table: dict[str, list[Value]], count: int) -> set[int]:
-    if not table or any(None not in values for values in table.values()):
+def _as_array(values: Sequence[Value]) -> Value:
+    if filled := [value for value in values if value is not NAMED_NULL]:
+        return json.dumps(filled, ensure_ascii=False)
+    return values[0] if values else None
+
+
+def _empty_rows(table: dict[str, list[Value]], count: int, nulls: tuple[object, ...]) -> set[int]:
+    if not table or any(not any(map(values.__contains__, nulls)) for values in table.values()):
         return set()
-    return {n for n in range(count) if all(values[n] is None for values in table.values())}
+    return {n for n in range(count) if all(values[n] in nulls for values in table.values())}
 
 
 def _expected_format(each: str | None, job: Job, task: Task) -> Format | None:
@@ -173,4 +194,4 @@ def _absolute(links: list[Any], base: str) -> list[Any]:
         except ValueError:
             return link
 
-    return [joined(link) if link and type(link) is str else link for link in links]
+    return [joined(link) if link and isinstance(link, str) else link for link in links]

@@ -18,6 +18,13 @@ from pipelines.records import Locator, Page, Reach
 from pipelines.runtime.context import Context
 from pipelines.runtime.job import Job, Task
 from pipelines.selectors.markup_matches import check_selector
+from pipelines.steps.lost_rows import (
+    check_shadow_roots,
+    identities,
+    preview,
+    report_loss,
+    with_html,
+)
 from pipelines.steps.matching import format_of
 from pipelines.steps.page_loader import PageLoader
 
@@ -45,23 +52,25 @@ class DomLoader(PageLoader):
             raise ValueError(problem)
 
     def run(self, locator: Locator, context: Context) -> Page:
-        page, run = super().run(locator, context), context.run
+        page, run = self.load(locator, context), context.run
         if context.is_document or format_of(page) != "html":
             return page
         browser = run.shared(Browser, lambda: Browser(run.job.settings, run.web.jar, run.closing))
         visit = _Visit(page, self.site(context).plain, _listed(self.options.hosts), context)
         with browser.open(visit.url, visit.fetch, run.check_stop) as tab:
+            watch = _RowWatch(tab, page, context)
             if not context.is_linked:
-                self._act(tab, visit, context)
+                self._act(tab, visit, watch, context)
             content = tab.content(page.max_bytes)
+            if not context.is_linked:
+                watch.check_unread(content)
             url = tab.url.replace(_LOCAL, "file://", 1) if tab.url.startswith("http") else None
         if url is None:
             raise RunFailed(f"the page led the browser to one that did not load{visit.cause}")
         run.warnings += [f"the browser did not load {cause}" for cause in visit.unanswered]
-        content_type = "text/html; charset=utf-8"
-        return replace(page, url=url, content=content, content_type=content_type, reach=visit.reach)
+        return replace(with_html(page, content), url=url, reach=visit.reach)
 
-    def _act(self, tab: Tab, visit: "_Visit", context: Context) -> None:
+    def _act(self, tab: Tab, visit: "_Visit", watch: "_RowWatch", context: Context) -> None:
         awaited, clicks = _listed(self.options.wait_for), _listed(self.options.click)
         is_guess = context.run.frontier.is_guess
         seconds = _PAST_THE_END_SECONDS if is_guess else context.settings.timeout_ms / 1000
@@ -69,11 +78,12 @@ class DomLoader(PageLoader):
             tab.wait_for([*awaited, clicks[0]], seconds)
         for selector in clicks:
             click = partial(tab.click, selector)
-            sizes = self._while_it_grows(click, tab, visit, context)
+            sizes = self._while_it_grows(click, tab, visit, watch, context)
             if len(sizes) == 1 and not is_guess:
                 context.run.warnings.append(f"{context.shown_url} has no `{selector}` to click")
             elif len(sizes) == 3 and sizes[2] == sizes[0]:
                 click()  # It opens and closes something, which the second click has closed.
+            watch.check_click(selector, click)
         if awaited and not tab.wait_for(awaited, 0.01):
             if not tab.wait_for(awaited, seconds) and not is_guess:
                 raise RunFailed(
@@ -82,10 +92,16 @@ class DomLoader(PageLoader):
                 )
             tab.settle()
         if self.options.scroll:
-            self._while_it_grows(tab.scroll, tab, visit, context)
+            self._while_it_grows(tab.scroll, tab, visit, watch, context)
+            watch.check_scroll()
 
     def _while_it_grows(
-        self, act: Callable[[], bool], tab: Tab, visit: "_Visit", context: Context
+        self,
+        act: Callable[[], bool],
+        tab: Tab,
+        visit: "_Visit",
+        watch: "_RowWatch",
+        context: Context,
     ) -> list[int]:
         """Returns the page's size at first, and after each time."""
         sizes = [tab.size()]
@@ -94,10 +110,54 @@ class DomLoader(PageLoader):
                 context.run.frontier.make_room()
                 context.run.web.take_turn(visit.url)
             visit.requests = 0
+            watch.note_rows()
             if not act():
                 break
             sizes.append(tab.size())
         return sizes
+
+
+class _RowWatch:
+    """Reports rows that the browser has shown, or could show, and that its last state lacks."""
+
+    def __init__(self, tab: Tab, page: Page, context: Context) -> None:
+        self._tab, self._page, self._context = tab, page, context
+        self._seen: set[str] = set()
+
+    def note_rows(self) -> None:
+        self._seen |= self._rows()
+
+    def check_click(self, selector: str, click: Callable[[], bool]) -> None:
+        """A tab or a filter replaces rows too, but a second click on it changes nothing."""
+        seen, now, self._seen = self._seen, self._rows(), set()
+        if lost := seen - now:
+            cause = f"clicking `{selector}` removed {len(lost):,} of the page's rows"
+            if click() and self._rows() == now:
+                self._context.run.warnings.append(f"{self._context.shown_url}: {cause}")
+            else:
+                report_loss(f"{cause}, and only the last state is read", self._context)
+
+    def check_scroll(self) -> None:
+        if lost := self._seen - self._rows():
+            cause = f"{len(lost):,} of its rows left the page as it was scrolled"
+            report_loss(f"{cause}, as in a virtual list", self._context)
+
+    def check_unread(self, content: bytes) -> None:
+        """Looks for rows in shadow roots, in frames, and in a list that is drawn only in part."""
+        tab, context, page = self._tab, self._context, with_html(self._page, content)
+        if serialised := tab.with_shadow_roots(page.max_bytes):
+            check_shadow_roots(page, serialised, context)
+        if (frames := tab.frame_urls()) and not preview(page, context):
+            shown = context.run.shown(frames[0].replace(_LOCAL, "file://", 1))
+            context.run.warnings.append(f"{context.shown_url}: the frame {shown} is not read")
+        drawn = tab.partly_drawn_lists()
+        rows = identities(preview(page, context)) if drawn else set()
+        if any(sum(row in html for row in rows) * 2 > len(rows) for html in drawn):
+            report_loss("its rows fill only a part of their list, as in a virtual list", context)
+
+    def _rows(self) -> set[str]:
+        page = with_html(self._page, self._tab.content(self._page.max_bytes))
+        return identities(preview(page, self._context))
 
 
 class _Visit:

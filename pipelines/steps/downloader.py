@@ -32,6 +32,10 @@ class _Downloading(Step):
         self._done: set[str] = set()
         self.has_found = False
 
+    def preview(self, page: Page, context: Context) -> list[tuple[object, ...]]:
+        pick = Pick.of(self.options.follow or self.options.select, is_link=True)
+        return [(link,) for link in values_on(page, pick, context, self.options.each)]
+
     def documents(self, page: Page, context: Context) -> Iterator[Row]:
         options, run = self.options, context.run
         pick = Pick.of(options.select, options.attribute, is_link=True)

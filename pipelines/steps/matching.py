@@ -1,12 +1,11 @@
 """Finds the matches on a page of any kind, and the pages that their links lead to."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from lxml import etree
-from selectolax.lexbor import LexborNode
 from w3lib.encoding import html_to_unicode
 
 from pipelines.definitions.columns import Format
@@ -15,12 +14,11 @@ from pipelines.fetch.urls import resolve_link
 from pipelines.records import Page
 from pipelines.runtime.context import Context
 from pipelines.selectors import markup_matches
-from pipelines.selectors.css import CssQueries
 from pipelines.selectors.grid_matches import GridMatches, read_csv
-from pipelines.selectors.html import parse_document, parse_html
+from pipelines.selectors.html import parse_html
 from pipelines.selectors.html_tables import read_table
-from pipelines.selectors.json_matches import EMBEDDED_JSON, Embedded, JsonMatches, check_path
-from pipelines.selectors.markup_matches import ElementMatches, NodeMatches, are_native
+from pipelines.selectors.json_matches import Embedded, JsonMatches, check_path
+from pipelines.selectors.markup_matches import ElementMatches, HtmlMatches, json_scripts
 from pipelines.selectors.matches import Matches, Pick
 from pipelines.selectors.xml import parse_xml
 
@@ -69,35 +67,21 @@ def find_matches(
         return GridMatches([read_csv(_csv_text(page), picks)], picks, max_rows)
     if found == "table":
         as_cells = any(pick.attribute or pick.is_link for pick in picks)
-        grids = (read_table(table, as_cells=as_cells) for table in _tables(page, each or "table"))
+        tables = _in_html(page, each or "table").tables()
+        grids = (read_table(table, as_cells=as_cells) for table in tables)
         return GridMatches(grids, picks, max_rows)
     if any(pick.across for pick in picks):
         raise RunFailed("`across` is for CSV, or for an HTML table with `format: table`")
     if is_json_path:
-        scripts = CssQueries(page.html, "").select(EMBEDDED_JSON, [page.html])
-        return JsonMatches.of(Embedded(script.text or "" for script in scripts), each)
-    is_xml = found == "xml"
-    if not is_xml and are_native(pick.select for pick in picks):
-        nodes = NodeMatches.of(page.document, each)
-        if nodes is not None:
-            return nodes
-    root = page.html if is_xml == page.is_xml else (parse_xml if is_xml else parse_html)(page.text)
-    return ElementMatches(root, each, is_xml)
+        return JsonMatches.of(Embedded(json_scripts(page.document)), each)
+    if found == "xml":
+        return ElementMatches(page.html if page.is_xml else parse_xml(page.text), each, True)
+    return _in_html(page, each)
 
 
-def _tables(page: Page, each: str) -> Iterable[LexborNode]:
-    """Those that `each` selects, or that are within what it selects."""
-    if (matches := NodeMatches.of(page.document, each)) is not None:
-        nodes = matches.nodes
-    else:
-        elements = ElementMatches(page.html, each, page.is_xml).elements
-        written = (
-            etree.tostring(e, encoding=str, method="html", with_tail=False) for e in elements
-        )
-        nodes = [table for html in written for table in parse_document(html).css("table")[:1]]
-    return (
-        table for node in nodes for table in ([node] if node.tag == "table" else node.css("table"))
-    )
+def _in_html(page: Page, each: str | None) -> HtmlMatches:
+    root = cache(lambda: parse_html(page.text) if page.is_xml else page.html)
+    return HtmlMatches(lambda: page.document, root, each)
 
 
 def _csv_text(page: Page) -> str:
@@ -121,7 +105,8 @@ def values_on(page: Page, pick: Pick, context: Context, each: str | None = None)
     """All that a pick finds on a page, or within the matches of `each`."""
     matches = find_matches(page, each, [pick], None, context.settings.max_rows)
     found = (value for values in matches.every(pick) for value in values)
-    return [v for value in found for v in (value if type(value) is list else [value]) if v != ""]
+    flat = (v for value in found for v in (value if type(value) is list else [value]) if v != "")
+    return [str(value) if isinstance(value, str) else value for value in flat]
 
 
 def link_url(link: object, page: Page, context: Context) -> str | None:

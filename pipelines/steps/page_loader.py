@@ -25,6 +25,7 @@ from pipelines.runtime.context import Context
 from pipelines.runtime.job import Job, Task
 from pipelines.steps.base import Loader
 from pipelines.steps.login import Login
+from pipelines.steps.lost_rows import check_shadow_roots
 from pipelines.steps.matching import check_selector
 
 # A slower refresh is a page that reloads itself or logs its reader out, and no redirect.
@@ -65,6 +66,13 @@ class PageLoader(Loader):
         return self._site
 
     def run(self, locator: Locator, context: Context) -> Page:
+        page = self.load(locator, context)
+        if b"shadowrootmode" in page.content and page.is_html and not context.is_linked:
+            check_shadow_roots(page, page.text, context)
+        return page
+
+    def load(self, locator: Locator, context: Context) -> Page:
+        """The page as the site sends it, after any login."""
         options = self.options.login
         if options is None:
             return self._load(locator, context)

@@ -56,6 +56,16 @@ class DataDefParser(Parser):
         context.remember("rows", task.name, content=content, metadata=about)
         return rows
 
+    def preview(self, page: Page, context: Context) -> list[tuple[object, ...]]:
+        blanks = context.run.job.blanks
+        return [
+            tuple(
+                None if (v := row.values[a.name]) in blanks else v for a in row.axes if a.selector
+            )
+            for row in self._parse(page, context)
+            if row.found
+        ]
+
     def _parse(self, page: Page, context: Context) -> list[Row]:
         queries = self.language(page.html, context.run.shown(page.base_url), page.is_xml)
         queries.refuses_split_numbers = not context.settings.allow_split_numbers

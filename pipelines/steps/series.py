@@ -158,6 +158,7 @@ class Series:
             (n, a.constant, a.script, a.options.break_after, a.prefix, n in self._decisive)
             for n, a in enumerate(axes)
         ]
+        numbers = context.task.number_names
         names, lists, ask = self._names, self._lists, queries.value
         for indexes in counter:
             values: list[str | None] = []
@@ -175,6 +176,8 @@ class Series:
                         value = answers[query]
                     elif query:
                         value = answers[query] = ask(*query)
+                    if numbers and query and names[position] in numbers:
+                        queries.refuse_joined_numbers(*query)
                 if breaks and _breaks(axes[position], value, indexes[position]):
                     counter.close(position)
                 if value is not None:

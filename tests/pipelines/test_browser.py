@@ -1,6 +1,9 @@
 """DomLoader with the real Chromium. A start is slow, so each run reads several pages."""
 
 import json
+import os
+import shutil
+from urllib.parse import urlsplit
 
 ADD = """<ul></ul><script>
 const add = name => document.querySelector('ul').insertAdjacentHTML('beforeend', `<li>${name}</li>`)
@@ -82,3 +85,88 @@ def test_the_pages_requests_obey_the_rules(folder, start_site):
     for cause in "robots.txt forbids", "private address", "127.0.0.3, which is not among":
         assert cause in "".join(result.warnings)
     assert (private.connections, unnamed.connections, "/hidden" in site.paths) == (0, 0, False)
+
+
+SHOW = f"""{ADD}<script>const list = document.querySelector('ul')
+const show = (from, count) => list.innerHTML = Array.from({{length: count}}, (_, n) =>
+    `<li style="position: absolute; top: ${{(from + n) * 50}}px">Item ${{from + n}}</li>`).join('')
+</script>"""
+VIRTUAL = f"""{SHOW}<script>list.style = 'position: relative; height: 10000px'
+onscroll = () => show(Math.floor(scrollY / 50), 16); onscroll()</script>"""
+SHADOW = "<li>a</li><p id=p><script>p.attachShadow({mode: '%s'}).innerHTML = '%s'</script>"
+
+
+def outcomes(folder, browser, pages):
+    """For each page, its error or warning, or else its rows."""
+    for name, page in pages.items():
+        folder.write(f"{name}.html", page)
+    folder.write(folder.job_file, job([f"{name}.html" for name in pages], browser))
+    result = folder.run()
+    told = result.errors + result.warnings
+    return {
+        name: "".join(text for text in told if text.startswith(f"{name}.html"))
+        or [row["name"] for row in result.table if row["url"] == f"{name}.html"]
+        for name in pages
+    }
+
+
+def test_a_click_that_takes_rows_away_is_reported(folder):
+    start = f"{SHOW}<script>let page = 0; show(0, 2)</script>"
+    found = outcomes(
+        folder,
+        {"click": "button"},
+        {
+            "next": f"{start}<button onclick='show(++page * 2, 2)'>Next",
+            "last": f"{start}<button onclick='show(2, 3); this.disabled = true'>Next",
+            "tab": f"{start}<button onclick='show(2, 2)'>Cakes",
+            "more": f"{start}<button onclick='show(0, 3); this.remove()'>More",
+        },
+    )
+    for page in "next", "last":
+        assert "clicking `button` removed 2 of the page's rows, and only the last" in found[page]
+    assert found["tab"] == "tab.html: clicking `button` removed 2 of the page's rows"
+    assert found["more"] == ["Item 0", "Item 1", "Item 2"]
+
+
+def test_scrolling_a_virtual_list_fails(folder):
+    found = outcomes(folder, {"scroll": True}, {"virtual": VIRTUAL})
+    assert "16 of its rows left the page as it was scrolled" in found["virtual"]
+
+
+def test_rows_that_are_not_in_the_pages_html_are_reported(folder):
+    folder.write("inner.html", "<li>a")
+    found = outcomes(
+        folder,
+        True,
+        {
+            "virtual": VIRTUAL,
+            "open": SHADOW % ("open", "<li>b"),
+            "closed": SHADOW % ("closed", "<li>b"),
+            "widget": SHADOW % ("open", "<b>Cookies</b>"),
+            "tall": "<ul>" + "<li style='height: 900px'>a" * 6,
+            "framed": "<iframe src=inner.html></iframe>",
+        },
+    )
+    assert "as in a virtual list" in found["virtual"]
+    assert "in shadow roots" in found["open"] and "in shadow roots" in found["closed"]
+    assert (found["widget"], found["tall"]) == (["a"], ["a"] * 6)
+    assert "inner.html is not read" in found["framed"]
+
+
+def test_chromium_tries_no_host_of_its_own(folder, site, monkeypatch, tmp_path):
+    log, wrapper = tmp_path / "net-log.json", tmp_path / "chromium"
+    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("chromium")} --log-net-log={log} "$@"')
+    wrapper.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    fields = "".join(f"<input name={name}>" for name in ("email", "address", "city"))
+    site.pages["/"] = (
+        f"<form>{fields}</form><script>setTimeout(() => document.write('<p>'), 1500)</script>"
+    )
+    folder.write(folder.job_file, job(site.url, {"waitFor": "p"}))
+    assert folder.error().endswith("check its selectors")
+
+    details = [event.get("params", {}) for event in json.loads(log.read_text())["events"]]
+    assert {urlsplit(each["url"]).hostname for each in details if "url" in each} - {None} == {
+        "127.0.0.1"
+    }
+    assert [each for each in details if each.keys() & {"address", "address_list"}] == []

@@ -2,11 +2,12 @@
 
 import json
 import random
+from functools import cache, partial
 
 import pytest
 
 from pipelines.selectors.html import parse_document, parse_html
-from pipelines.selectors.markup_matches import ElementMatches, NodeMatches, are_native
+from pipelines.selectors.markup_matches import ElementMatches, HtmlMatches
 from pipelines.selectors.matches import Pick
 
 SHOP = """<h1>Bread</h1><div class=row>
@@ -71,7 +72,7 @@ def test_a_selector_may_name_the_match_itself_or_its_siblings(folder):
     assert folder.rows(job("page.html", "dt", name="dl dt", same=".")) == [(n, n) for n, _ in rows]
 
 
-def test_both_trees_give_the_same_values():
+def test_both_engines_give_the_same_values():
     rng = random.Random(1)
 
     def element(depth):
@@ -85,14 +86,31 @@ def test_both_trees_give_the_same_values():
     texts = ["1", " a ", "æ\xa0", "<br>", "<!-- c -->", "<script>s</script>", "\n"]
     selectors = [".", "b", ".x", "div > span", "b, .y", "> div", "span:nth-child(2)", "div + b"]
     selectors += ["div[2]", ".//b", "div/span[1]", "//span[@class='x']", "b/@class", "@class"]
-    assert are_native(selectors)
-    for _ in range(60):
+    selectors += ["[class=y]", "b:not(.x)", "div:has(b)", "span ~ *", ":first-child", "sup b"]
+    for _ in range(150):
         page = "".join(f"<article class=a>{element(3)}{element(2)}</article>" for _ in range(3))
-        nodes = NodeMatches.of(parse_document(page), "article")
-        elements = ElementMatches(parse_html(page), "article", False)
+        each = rng.choice(["article", "article > *", ".x", "//div", "//*[b]", "div:contains(a)"])
+        quick = HtmlMatches(
+            cache(partial(parse_document, page)), cache(partial(parse_html, page)), each
+        )
+        elements = ElementMatches(parse_html(page), each, False)
         for pick in map(Pick.of, selectors):
-            assert nodes.first(pick) == elements.first(pick), (pick, page)
-            assert nodes.every(pick) == elements.every(pick), (pick, page)
+            assert described(quick.first(pick)) == described(elements.first(pick)), (pick, page)
+            assert quick.every(pick) == elements.every(pick), (pick, each, page)
+
+
+def described(texts):
+    return [(text, getattr(text, "joints", ())) for text in texts]
+
+
+@pytest.mark.parametrize("each", ["li", "//li", "li:contains(Note)", "(//li)[last()]", "ul, li"])
+@pytest.mark.parametrize("other", ["b", "b:contains(Note)", "normalize-space(.//b)", "$.name"])
+def test_no_column_changes_the_value_of_another(folder, each, other):
+    item = "<li><i class=Price>1</i><i class=price>2</i><u title='a bc'>3</u><u title='a b'>4</u>"
+    folder.write("page.html", f"<!doctype html><template><li></template><ul>{item}<b>Note</b>")
+    columns = {"price": ".price", "word": "[title~=b]", "last": ":is(i, u):nth-child(2 of u)"}
+    rows = folder.rows(job("page.html", each, **columns, other=other))
+    assert set(rows) == {("2", "4", "4", None if other == "$.name" else "Note")}
 
 
 ATOM = """<feed xmlns="http://www.w3.org/2005/Atom" xmlns:media="http://search.yahoo.com/mrss/">
@@ -200,6 +218,21 @@ def test_a_table_is_read_by_its_headings(folder):
     for each in "", "each: body", "each: table:contains(Prices)", "each: (//table)[2]":
         rows = folder.rows(f"url: page.html\nformat: table\ncolumns: [Price, Kind, '3']\n{each}")
         assert rows == [("38", "Bread", "L"), ("9", "Bread", None)]
+
+
+@pytest.mark.parametrize("two", ["2;", " 2px", "+2", "2.0", "0002"])
+def test_spans_are_read_as_a_browser_reads_them(folder, two):
+    folder.write(
+        "page.html",
+        f"""<table><thead><tr><th rowspan=2>Plan<th>Fee<th colspan=x>Users<tbody>
+        <tr><td rowspan="{two}">Gold<td>50<td>1<tr><td>60<td>2<tr><td colspan="{two}">Ask<td>9
+        <tbody><tr><td rowspan=0>Tin<td colspan=0>1<td rowspan=9999>3<tr><td>2
+        <tbody><tr><td>Lead<td>0<td rowspan=-2>4</table>""",
+    )
+    rows = folder.rows("url: page.html\nformat: table\ncolumns: [Plan, Fee, Users]")
+    assert [" ".join(map(str, row)) for row in rows] == [
+        *("Gold 50 1", "Gold 60 2", "Ask None 9", "Tin 1 3", "Tin 2 3", "Lead 0 4")
+    ]
 
 
 GROUPED = """<table><thead><tr><th rowspan=2>Loan<th colspan=2>2025<th colspan=2>2026
@@ -366,42 +399,3 @@ def test_check_gives_the_line_and_cause(folder, old, new, line, cause):
     folder.write(folder.job_file, GOOD.replace(old, new))
     [problem] = folder.problems()
     assert problem.startswith(f"job.yml:{line}: ") and cause in problem
-
-
-def test_an_xpath_job_that_is_checked_as_css_is_told_the_setting(folder):
-    folder.define({"query": {"block": "//ul", "selector": "li"}, "items": [{"name": "a"}]})
-    assert "set `defs.defaultSteps` to `htmlUnitDefault`" in folder.problems()[0]
-
-
-@pytest.mark.parametrize(
-    ("price", "expected"),
-    [
-        ("<em>1</em>49,00", None),
-        ("149<small>,00</small>", None),
-        ("<del>45</del>38", "38"),
-        ("38<sup>1</sup>", "38"),
-        ("<b>2</b> 38", "38"),
-    ],
-)
-def test_own_text_never_gives_a_part_of_a_number(folder, price, expected):
-    folder.write("page.html", f"<h1>{price}</h1>")
-    folder.define()
-    if expected:
-        assert folder.lines() == [f"t|{expected}"]
-    else:
-        assert "of `149,00`" in folder.error()
-        assert len(folder.lines({"parser.allowSplitNumbers": "true"})) == 1
-
-
-def test_a_scoopi_job_can_give_its_facts_a_type(folder):
-    folder.write("page.html", "<h1>1.234,56 kr.</h1>")
-    plugin = {
-        "name": "n",
-        "class": "TypeConverter",
-        "item": "fact",
-        "type": "number",
-        "locale": "da",
-    }
-    step = {"class": "DataConverter", "previous": "filter", "next": "appender"}
-    folder.define(task={"steps": {"jsoupDefault": {"c": step | {"plugins": [{"plugin": plugin}]}}}})
-    assert [row["fact"] for row in folder.run().table] == [1234.56]

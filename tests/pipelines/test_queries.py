@@ -184,3 +184,42 @@ def test_charsets(content, content_type):
 def test_a_page_nested_too_deep_is_refused_rather_than_cut_short(depth):
     with pytest.raises(RunFailed, match="nested more than"):
         parse_html("<div>" * depth)
+
+
+def test_an_xpath_job_that_is_checked_as_css_is_told_the_setting(folder):
+    folder.define({"query": {"block": "//ul", "selector": "li"}, "items": [{"name": "a"}]})
+    assert "set `defs.defaultSteps` to `htmlUnitDefault`" in folder.problems()[0]
+
+
+@pytest.mark.parametrize(
+    ("price", "expected"),
+    [
+        ("<em>1</em>49,00", None),
+        ("149<small>,00</small>", None),
+        ("<del>45</del>38", "38"),
+        ("38<sup>1</sup>", "38"),
+        ("<b>2</b> 38", "38"),
+    ],
+)
+def test_own_text_never_gives_a_part_of_a_number(folder, price, expected):
+    folder.write("page.html", f"<h1>{price}</h1>")
+    folder.define()
+    if expected:
+        assert folder.lines() == [f"t|{expected}"]
+    else:
+        assert "of `149,00`" in folder.error()
+        assert len(folder.lines({"parser.allowSplitNumbers": "true"})) == 1
+
+
+def test_a_scoopi_job_can_give_its_facts_a_type(folder):
+    folder.write("page.html", "<h1>1.234,56 kr.</h1>")
+    plugin = {
+        "name": "n",
+        "class": "TypeConverter",
+        "item": "fact",
+        "type": "number",
+        "locale": "da",
+    }
+    step = {"class": "DataConverter", "previous": "filter", "next": "appender"}
+    folder.define(task={"steps": {"jsoupDefault": {"c": step | {"plugins": [{"plugin": plugin}]}}}})
+    assert [row["fact"] for row in folder.run().table] == [1234.56]

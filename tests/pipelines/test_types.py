@@ -6,10 +6,12 @@ from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
-from babel.numbers import format_currency
+from babel.numbers import format_compact_decimal, format_currency
 
 from pipelines.definitions.columns import TypeOptions
-from pipelines.plugins.types import Unreadable, ValueReader
+from pipelines.plugins.types import NAMED_NULL, Unreadable, ValueReader
+
+LANGUAGES = "da sv nb fi de nl en fr es pt it pl cs hu ro ru uk bg el tr id vi ja zh ko th"
 
 
 def read(kind, locale, *values, **options):
@@ -24,6 +26,10 @@ READ = {
         "1.299,-": 1299.0, "49,- kr.": 49.0, "\u22125,5 °C": -5.5, "-kr. 5": -5.0, "DKK -5": -5.0,
         "100,00-": -100.0, "85 m2": 85.0, "2,15 kr./kWh": 2.15, "12 %": 12.0, "+3": 3.0,
         "fra 49 kr.": 49.0, "5 km": 5.0, "- 12,50": -12.5, "-": None, "": None, 1.5: 1.5,
+        "\u200e\u22125": -5.0, "\uff0d5 kr.": -5.0, "▲ 3,2 %": 3.2, "★ 4,5": 4.5, "12 t": 12.0,
+        "5 m": 5.0, "512 MB": 512.0, "3 pr. tusind": 3.0, "250 milliliter": 250.0, "1.200¹": 1200.0,
+        "99 kr./md.": 99.0, "120円": 120.0, "500 шт": 500.0, "20 kr./m²": 20.0, "6 mdr.": 6.0,
+        "15 kr./l": 15.0, "99 kr. md.": 99.0, "15 kr. l": 15.0,
     },
     ("number", None): {
         "$1,234": 1234.0, "1,234.50": 1234.5, "0.125": 0.125, "£51.77": 51.77, "-$.5": -0.5,
@@ -60,6 +66,11 @@ REFUSED = {
     ("number", "da_DK"): [
         "12.50", "1,234.56", "1.23.456", "10-20", "2 for 30", "1,2 mio. kr.", "5k", "< 5", "(7,51)",
         "Udsolgt", "Pris - 5 kr", "--5", "49 95", "1½", "1" * 500, "0.125", [1],
+        "120万円", "3,5 млн ₽",
+        "▼ 3,2 %", "3,2 % ↓", "🔻3", "12,50 CR", "12,50 Dr.", "minus 5", "÷5",
+        "(7,51) kr.", "kr. (7,51)", "(3,2 %)", "310,00 kr-", "1,2 mia.", "mio. kr. 5", "5 kr. mio.",
+        "TDKK 500", "500 t.kr.", "500 t. kr.", "5 MSEK", "DKKm 5", "€5m", "2 bn", "3 Md€", "49⁹⁵",
+        "10³", "2⅓", "1,2 millioner", "4 tys. zł", "3 k kr", "2 Mrd. €", "ned 3 %",
     ],
     ("number", None): ["1.234 kr.", "1,234", "49,95", "1.234,56", "NaN", "1.2.3", "$5M", "#DIV/0!"],
     ("integer", None): ["1.5", "1.000", "9" * 20, 1.5],
@@ -87,9 +98,9 @@ def test_values_that_are_refused(kind, locale):
 
 def test_options_settle_what_the_text_does_not():
     assert read("number", None, "1.234", "12.5") == 1.234
-    assert read("number", None, "Udsolgt", missing="udsolgt") is None
+    assert read("number", None, "Udsolgt", missing="udsolgt") is NAMED_NULL
     assert read("integer", None, "2 for 30", match=r"for (\d+)") == 30
-    assert read("date", None, "2026|04", pattern="yyyy-MM", missing="2026|04") is None
+    assert read("date", None, "2026|04", pattern="yyyy-MM", missing="2026|04") is NAMED_NULL
     assert read("date", None, "2026M04", pattern="yyyy'M'MM") == "2026-04-01"
     assert read("datetime", None, "2026-10-25 02:30", timezone="UTC") == "2026-10-25T02:30:00Z"
 
@@ -101,3 +112,42 @@ def test_any_amount_that_a_locale_writes_is_read_back(locale):
         amount = Decimal(rng.randrange(-(10 ** rng.randrange(1, 12)), 10**9)) / 100
         text = format_currency(amount, rng.choice(["DKK", "EUR", "USD"]), locale=locale)
         assert read("number", locale, text) == float(amount), text
+
+
+@pytest.mark.parametrize(
+    "locale",
+    LANGUAGES.split(),
+)
+def test_no_word_for_millions_is_dropped(locale):
+    for size in 10**6, 5 * 10**6, 25 * 10**9:
+        for form in "short", "long":
+            text = format_compact_decimal(size, format_type=form, locale=locale) + " €"
+            with pytest.raises(Unreadable):
+                pytest.fail(f"{text} was read as {read('number', locale, text)}")
+
+
+@pytest.mark.parametrize(
+    ("kind", "locale", "text", "options", "hint"),
+    [
+        (
+            "number",
+            None,
+            "4,210",
+            {},
+            "give its `locale`, as it is 4210 in en_US and 4.21 in da_DK",
+        ),
+        ("number", None, "4.210 m", {}, "it is 4.21 in en_US and 4210 in da_DK"),
+        ("number", None, "49,95", {}, "give its `locale`, as it is 49.95 in da_DK"),
+        ("number", "da", "12.50", {}, "as da writes them; it is 12.5 in en_US"),
+        ("number", "en", "1,200[1]", {}, "writes them; take the number with `match`"),
+        ("number", "en", "1-2", {"match": ".+"}, "writes them; narrow its `match`"),
+        ("number", "en", "Ask", {"missing": "Free"}, "writes them; add it to `missing`"),
+        ("date", None, "3/4/2026", {}, "2026-03-04 or 2026-04-03; give its `locale` or `pattern`"),
+        ("date", "sv", "3/4/2026", {}, "2026-03-04 or 2026-04-03; give its `pattern`"),
+        ("date", "da", "i går", {}, "knows; give its `pattern`"),
+    ],
+)
+def test_a_hint_shows_each_reading_and_asks_for_nothing_given(kind, locale, text, options, hint):
+    with pytest.raises(Unreadable) as refusal:
+        read(kind, locale, text, **options)
+    assert str(refusal.value).endswith(hint)

@@ -250,3 +250,33 @@ def test_many_rows_from_stdin_keep_their_order(spejl, synced):
     assert [(row["address"], row["number"]) for row in rows] == [
         (f"Genskæret {number}", number) for number in numbers
     ]
+
+
+def test_a_workbook_is_read_as_it_is_shown(spejl, synced):
+    shown = {
+        (42, "000000"): "000042",
+        (1234567, "[$-406]000000;-0"): "1234567",
+        (42, '"K-"00\\-000'): "K-00-042",
+        (101901234, "000000-0000"): "010190-1234",
+        (12345678, "## ## ## ##_ "): "12 34 56 78",
+        (0.255, "0%"): "25.5%",
+        (1234.567, "#,##0.00"): "1234.567",
+        (1234, '#,##0 "kr."'): "1234",
+        (0.1 + 0.2, "General"): "0.3",
+        (7, "General"): "7",
+        (0, "#"): "0",
+    }
+    book = openpyxl.Workbook()
+    for sheet, state in (book.active, "hidden"), (book.create_sheet(), "veryHidden"):
+        sheet.append(["Kundenr", "Adresse"])
+        sheet.sheet_state = state
+    book.active = sheet = book.create_sheet("Nye")
+    sheet.append(["Kundenr", "Adresse"])
+    for value, number_format in shown:
+        sheet.append([value, "Genskæret 1"])
+        sheet.cell(sheet.max_row, 1).number_format = number_format
+    sheet.row_dimensions[2].hidden = True
+    book.save(spejl.folder / "a.xlsx")
+    done = spejl("match", "--csv", "a.xlsx")
+    assert [row["Kundenr"] for row in matched(done)] == list(shown.values())
+    assert "the sheet Nye" in done.stderr and "hidden rows or columns" in done.stderr

@@ -1,6 +1,7 @@
 """The manual's example jobs against loopback sites, and what the short form does to its table."""
 
 import json
+import os
 import re
 import threading
 from datetime import date, datetime, timedelta
@@ -279,3 +280,21 @@ def test_only_real_changes_are_events_and_losses_are_held(jobs, following, key):
         None,
         [("b",), ("c",)],
     )
+
+
+def test_what_a_job_writes_is_no_more_readable_than_the_database(jobs):
+    def mode(name):
+        return next(jobs.spejl.folder.glob(name)).stat().st_mode & 0o777
+
+    jobs.site.pages |= {"/": "<a href=bill.json>Bill</a>", "/bill.json": hess(1)}
+    jobs.write("url: https://a.example/\ncolumns: { name: a }\ndownload: a")
+    umask = os.umask(0o022)
+    try:
+        assert jobs.run() is None
+    finally:
+        os.umask(umask)
+    assert [mode(name) for name in ("spejl.db", "output", "output/*")] == [0o640, 0o750, 0o640]
+    assert mode("inbox/*") & ~0o640 == 0
+    (jobs.spejl.folder / "output/data.txt").chmod(0o644)
+    jobs.spejl.database.chmod(0o600)
+    assert (jobs.run(), mode("output/*")) == (None, 0o600)
