@@ -14,7 +14,7 @@ from store.tables import Rows, Table, fold, quote, quote_all
 
 @contextmanager
 def replayed(store: Store, stream: Stream, position: int) -> Iterator[str]:
-    """Yields the temporary table's SQL name. It works on a read-only connection."""
+    """A temporary table with a stream's rows at a position. It yields the table's SQL name."""
     with store.temporary(f"replay_{stream.table.name}", stream.table.create_sql("{}")) as target:
         projector = Projector(store)
         for piece in log.replay(store, stream.id, log.last_entry_id(store, stream.owner, position)):
@@ -81,6 +81,6 @@ def rows_as_of(store: Store, name: str, when: int | datetime) -> Iterator[Rows]:
 
 
 def _can_undo(store: Store, derived: Derived, position: int) -> bool:
-    name, inputs = derived.table.name, derived.inputs(log.streams(store))
-    is_live = bool(inputs) and derived.is_stored and store.exists(name)
-    return is_live and position >= log.end_of(store, feed_start(store, name, inputs))
+    name = derived.table.name
+    is_live = bool(derived.inputs(log.streams(store))) and derived.is_stored and store.exists(name)
+    return is_live and position >= log.end_of(store, feed_start(store, name))

@@ -69,6 +69,7 @@ def migrate(store: Store, progress: Progress) -> None:
     with store.write():
         _run_scripts(store)
     store.set_up_writing()
+    derived.start_feeds(store)
     if version == 1:
         refresh_derived(store, progress)
     derived.widen_postcode_index(store, progress)

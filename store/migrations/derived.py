@@ -4,6 +4,8 @@ from functools import partial
 
 from store import log
 from store.extracts.chunks import Progress
+from store.log import Stream
+from store.log.writer import DraftWriter, stream_id
 from store.projection.derived import Store, refuse_users_tables
 from store.tables import quote
 
@@ -14,6 +16,17 @@ def check_names(store: Store) -> None:
     for derived in store.derived.values():
         if derived.inputs(streams):
             refuse_users_tables(store, derived)
+
+
+def start_feeds(store: Store) -> None:
+    """Format 2: declare each derived table's stream, whose events begin after the last batch."""
+    with store.write():
+        streams = log.streams(store, derived=True)
+        for name, derived in store.derived.items():
+            if name not in streams and (inputs := derived.inputs(streams)):
+                stream = Stream(stream_id(store, log.DERIVED, name), log.DERIVED, derived.table)
+                owner = streams[next(iter(inputs))].owner
+                DraftWriter(store, owner).declare(stream, log.last_batch(store, owner))
 
 
 def widen_postcode_index(store: Store, progress: Progress) -> None:

@@ -1,4 +1,4 @@
-"""How tables that are computed from other tables plug into a store that knows none of them."""
+"""The interface of derived tables, which are computed from other tables, as `addresses` is."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -21,17 +21,19 @@ Record = Callable[[Row | None, Row | None], None]
 
 
 class Update(NamedTuple):
-    """A transaction's work on the inputs of a derived table."""
+    """What one transaction is about to do to the inputs of a derived table."""
 
     streams: Streams
     drafts: Sequence[int]
-    """Those that are about to be projected."""
+    """The drafts that are about to be applied to the inputs."""
     record: Record = lambda old, new: None
     staged: str | None = None
     """The SQL name of a copy that was built anew. Rows that differ from it are out of date."""
 
 
 class Derived(Protocol):
+    """A table that is computed from streams, and kept up to date in their batches."""
+
     table: Table
     is_stored: bool
     """If not, the file has only its events, and its rows are computed when they are read."""
@@ -39,7 +41,7 @@ class Derived(Protocol):
     """The SQL that creates its other tables, by name, with `{}` standing for that name."""
 
     def inputs(self, streams: Streams) -> frozenset[str]:
-        """The streams that feed it, which have one owner. None do until all are declared."""
+        """The names of the streams that feed it, or none until all of them are declared."""
 
     def build(
         self,
@@ -59,21 +61,20 @@ class Derived(Protocol):
     ) -> Iterator[Sequence[Sequence[Any]]]:
         """Pages of all its rows, from the SQL tables that stand for its inputs."""
 
-    def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]: ...
+    def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
+        """A line for each fault in its other tables."""
 
-    def history(self, store: Database, key: str) -> list[Event]: ...
+    def history(self, store: Database, key: str) -> list[Event]:
+        """Every event of one of its rows."""
 
 
-def feed_start(store: Database, name: str, inputs: Collection[str]) -> int:
+def feed_start(store: Database, name: str, *_: object) -> int:
     """The batch after which every change to a derived table is an event."""
-    streams = log.streams(store, derived=True)
-    if name in streams:
-        return log.first_with(store, [streams[name].id])
-    # A file from before there was a feed. Its stream is declared by the source's next batch.
-    return log.last_batch(store, streams[next(iter(inputs))].owner)
+    return log.first_with(store, [log.find_stream(store, name).id])
 
 
 def tables_of(derived: Derived) -> list[str]:
+    """The names of the SQL tables that a derived table keeps."""
     return [*([derived.table.name] if derived.is_stored else []), *derived.indexes]
 
 
@@ -90,11 +91,15 @@ def refuse_users_tables(store: Database, derived: Derived, *, is_new: bool = Fal
 
 
 def reserved_prefixes(derived: Iterable[Derived]) -> tuple[str, ...]:
+    """The beginnings of names that no stream may have."""
     return "spejl_", "sqlite_", *(index for each in derived for index in each.indexes)
 
 
 class Store(Database):
-    """Only `open_store` makes one, so that no writer can leave a derived table behind."""
+    """A connection that knows the derived tables, so that every write keeps them up to date.
+
+    Get one from `open_store`.
+    """
 
     def __init__(
         self,
@@ -106,6 +111,6 @@ class Store(Database):
     ) -> None:
         super().__init__(path, writable, stop)
         self.numbered_sources = numbered_sources
-        """Their batches get a txid."""
+        """The sources whose batches get a txid, for replicas."""
         self.is_migrated = True
         self.derived = {each.table.name: each for each in derived}

@@ -1,1 +1,1 @@
-"""The only way to write: batches of changes to streams."""
+"""Writing to the store. Every change goes through `batch.open_batch`."""

@@ -21,7 +21,6 @@ from store.projection.derived import (
     Store,
     Streams,
     Update,
-    feed_start,
     refuse_users_tables,
     reserved_prefixes,
     tables_of,
@@ -29,26 +28,27 @@ from store.projection.derived import (
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
 from store.tables import Table, as_json, fold
-from store.write.derived_writer import DerivedWriter
 from store.write.losses import excessive
-from store.write.stream_writer import StreamWriter
+from store.write.stream_writer import DerivedWriter, StreamWriter
 
 Guard = Callable[[dict[str, Tally]], Mapping[str, Tally]]
-"""From the changes to each table, to those that are to be judged."""
+"""Given each table's tally of changes, it picks those to check for too large a loss."""
 
 _LOSSES_TOLD = 6
-# Each derived table reads the same scattered pages, before and after. Those of a small batch fit.
+# Every derived table reads the same scattered pages twice. For a small batch, they fit this cache.
 _FEW_ENTRIES, _CACHE_FOR_FEW = 20_000, 128 << 20
 
 
 @contextmanager
 def open_batch(store: Store, source: str, progress: Progress = no_progress) -> Iterator["Batch"]:
-    """What has not been published when the block ends is discarded."""
+    """Start a batch for a source. What is not published when the block ends is discarded."""
     with drafts.sole_writer(store, source):
         yield Batch(store, source, progress)
 
 
 class Batch:
+    """One source's changes to its streams, which `publish` makes visible all at once."""
+
     def __init__(self, store: Store, source: str, progress: Progress) -> None:
         self._store = store
         self._source = source
@@ -100,7 +100,7 @@ class Batch:
         """Make events, tables and the source's cursor visible at once.
 
         Returns the number of events, without those of derived tables. Raises TooMuchLost instead,
-        if that would happen to a table whose tally `guard` passes on.
+        if a table that `guard` picks would lose too many rows or values.
         """
         self.prepare()
         streams, fresh = self._streams(), self._fresh or []
@@ -125,7 +125,11 @@ class Batch:
             lost = [loss for name, tally in judged for loss in excessive(self._store, name, tally)]
             if lost:
                 raise TooMuchLost(", ".join(lost[:_LOSSES_TOLD]))
-            self._publish(redeclared, derived.values(), declared_now, cursor)
+            known = log.streams(self._store, derived=True)
+            newly_fed = [writer.stream for name, writer in derived.items() if name not in known]
+            batch = self._draft.publish(redeclared + newly_fed, cursor)
+            if self._source in self._store.numbered_sources:
+                self._draft.give_txid(batch)
         return logged
 
     @property
@@ -205,25 +209,6 @@ class Batch:
             if in_place:
                 projector.apply_draft(self._draft.id, in_place)
         return writers
-
-    def _publish(
-        self,
-        redeclared: list[Stream],
-        derived: Iterable[DerivedWriter],
-        before: Streams,
-        cursor: Any,
-    ) -> None:
-        store, known = self._store, log.streams(self._store, derived=True)
-        starts = {}
-        for writer in derived:
-            if (name := writer.stream.table.name) not in known:
-                inputs = store.derived[name].inputs(before)
-                starts[writer] = feed_start(store, name, inputs) if inputs else None
-        batch = self._draft.publish(redeclared, cursor)
-        if self._source in store.numbered_sources:
-            self._draft.give_txid(batch)
-        for writer, start in starts.items():
-            self._draft.declare(writer.stream, start or batch)
 
 
 def _redeclared(before: Table, table: Table) -> Table:

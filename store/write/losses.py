@@ -15,7 +15,7 @@ FEW_VALUES = 3
 
 
 def excessive(store: Store, table: str, tally: Tally) -> Iterator[str]:
-    """What is too much of the losses in `tally`. Call it after they were applied to the table.
+    """Describe each loss in `tally` that is too large. Call it after the table was changed.
 
     In a derived table, a lost reference shows as blanks, so those count as lost rows do.
     """

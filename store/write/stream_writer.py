@@ -1,7 +1,8 @@
-"""The changes that a batch can make to one stream."""
+"""Writers of one stream's changes within a batch: a source's own, or a derived table's."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -11,17 +12,32 @@ from store.extracts.chunks import Progress, SortedChunk, row_chunks
 from store.extracts.diff import Encoded, Tally, differences
 from store.extracts.extract import Extract, identical
 from store.log import Layouts, Stream
-from store.log.writer import DraftWriter, NewEntry
+from store.log.writer import DraftWriter, NewEntry, stream_id
 from store.projection.derived import Store
 from store.projection.projector import live_keys
 from store.projection.staging import StagingTables
-from store.tables import DELETE, OPERATIONS, Entry, Key, Names, Row, as_json, key_range, same_row
+from store.tables import (
+    DELETE,
+    INSERT,
+    OPERATIONS,
+    UPDATE,
+    Entry,
+    Key,
+    Names,
+    Row,
+    Table,
+    as_json,
+    key_range,
+    same_row,
+)
 
 Postpones = Callable[[Row, Row], bool]
-"""Shown a row's old and new values, it may undertake to log that update in a later batch."""
+"""Given a row's old and new values, it returns True if it will log that update in a later batch."""
 
 
 class StreamWriter:
+    """Reads and changes one stream within a batch. Get one from `Batch.stream`."""
+
     def __init__(
         self,
         store: Store,
@@ -83,7 +99,7 @@ class StreamWriter:
         return [row for row in rows if row]
 
     def rows(self) -> list[Row]:
-        """All of them, this batch's changes included."""
+        """All of the stream's rows, this batch's changes included."""
         return [self._layouts.row(entry[2], entry[4]) for entry in self._logged(None)]
 
     def put(
@@ -104,6 +120,7 @@ class StreamWriter:
             self.append("update", row, version, occurred_at)
 
     def delete(self, key: Row, version: int | None = None) -> None:
+        """Log the deletion of the row with these key attributes, if there is one."""
         if stored := self.get(key):
             self.tally.deleted += 1
             self.append("delete", stored, version)
@@ -146,6 +163,7 @@ class StreamWriter:
         return tally
 
     def check_key(self) -> None:
+        """Refuse single changes to a table whose key has changed."""
         if self.rekeyed:
             raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
 
@@ -204,7 +222,7 @@ class StreamWriter:
         self._progress(table, stage, rows)
 
     def _layout_of(self, names: Names, sample: Sequence[str] = ()) -> int:
-        """A new attribute becomes a column."""
+        """The id of the layout for these names. A new name becomes a column."""
         if names not in self._layout_ids:
             table = self.stream.table
             if not set(table.key) & set(names):
@@ -212,3 +230,33 @@ class StreamWriter:
             self.stream = replace(self.stream, table=table.widened(dict.fromkeys(names, "")))
             self._layout_ids[names] = self._layouts.id_of(names, sample)
         return self._layout_ids[names]
+
+
+class DerivedWriter:
+    """Logs a derived table's changes, in the batch that causes them."""
+
+    def __init__(self, store: Store, draft: DraftWriter, table: Table) -> None:
+        self._store = store
+        self._draft = draft
+        self.stream = Stream(stream_id(store, log.DERIVED, table.name), log.DERIVED, table)
+        self.tally = Tally()
+
+    def record(self, old: Row | None, new: Row | None) -> None:
+        previous = None
+        if old and new:
+            previous = {name: value for name, value in old.items() if value != new[name]}
+            self.tally.note_blanks(previous, new)
+        self.tally.inserted += old is None
+        self.tally.deleted += new is None
+        row, operation = new or old or {}, UPDATE if previous else INSERT if new else DELETE
+        key, fields = self.stream.table.key_of(row), as_json(tuple(row.values()))
+        entry = self.stream.id, key, self._layout, operation, self._version, None, None, fields
+        self._draft.add(entry, previous)
+
+    @cached_property
+    def _layout(self) -> int:
+        return Layouts(self._store).id_of(tuple(self.stream.table.columns))
+
+    @cached_property
+    def _version(self) -> int | None:
+        return log.newest_version(self._store, self._draft.id)
