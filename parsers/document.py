@@ -29,6 +29,8 @@ class Scan(Struct, tag=True):
 
 
 class Document(Struct):
+    """The text of a document's pages, which is what a supplier's parser reads."""
+
     supplier_code: str | None = None
     pages: list[str] = []
     metadata: dict[str, Any] = {}  # the rest of the scraper's payload, under its own names
@@ -52,7 +54,7 @@ class Document(Struct):
 
     @classmethod
     def with_pictures(cls, pages: list[str], pictures: list[int], scan: Scan | None) -> "Document":
-        """A picture that was not read could hide a bill, and so is a problem."""
+        """A document with scanned pages. One that OCR did not read could hide a bill: a problem."""
         scan = scan or Scan(fault="install spejl[ocr] to read it")
         document = cls.from_pages([scan.pages.get(n) or page for n, page in enumerate(pages)])
         document.pictures = pictures
@@ -90,6 +92,7 @@ class Document(Struct):
 
 
 def read_supplier_code(code: object) -> str | None:
+    """A supplier's code in upper case, or None. Raises ParseFailure if it is malformed."""
     if code is None or code == "":
         return None
     if not isinstance(code, str) or not re.fullmatch(r"[\w-]{1,40}", code.strip()):
@@ -118,7 +121,7 @@ def decode_text(content: bytes, *, is_xml: bool = False) -> str:
 
 
 def plain_text(text: str) -> str:
-    """One spelling for line ends, accents, spaces and the minus sign."""
+    """The text with one spelling for line ends, accents, spaces and the minus sign."""
     text = "\n".join(unicodedata.normalize("NFC", text).splitlines())
     return _LOOK_ALIKE.sub(lambda match: _LOOK_ALIKES[match[0]], _DASH_AS_MINUS.sub("-", text))
 
@@ -131,5 +134,6 @@ MAX_NESTING = 32
 
 
 def refuse_above(limit: int, count: int, things: str) -> None:
+    """Raise ParseFailure if there are more `things` than the limit."""
     if count > limit:
         raise ParseFailure(f"over the limit of {limit:,} {things}")

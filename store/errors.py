@@ -1,4 +1,4 @@
-"""What the store raises."""
+"""The store's exceptions."""
 
 import sqlite3
 
@@ -6,7 +6,7 @@ DatabaseFault = sqlite3.Error
 
 
 class StoreError(Exception):
-    """A refusal, worded for the user."""
+    """The store refuses to do something. The message is worded for the user."""
 
 
 class NameTaken(StoreError):
@@ -24,7 +24,7 @@ class AlreadyRunning(StoreError):
 
 
 class TooMuchLost(StoreError):
-    """A guarded batch was not published. The message says what it would have done."""
+    """A batch was not published, since it would lose too much. The message says what."""
 
 
 class Stopped(BaseException):

@@ -1,4 +1,4 @@
-"""The one way to open the file: migrated, and with its derived tables plugged in."""
+"""Opening the database, with its derived tables plugged in, and running a user's query on it."""
 
 import sqlite3
 import threading
@@ -62,7 +62,7 @@ def _no_database(path: Path) -> StoreError:
 
 @contextmanager
 def query(path: Path, sql: str, stop: threading.Event | None = None) -> Iterator[Rows]:
-    """A user's own SQL, on a connection that can change nothing."""
+    """Run a user's SQL on a connection that can change nothing, and give its rows."""
     with open_store(path, stop=stop) as store:
         # ATTACH and VACUUM INTO write to other files, even from a read-only connection.
         store.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)

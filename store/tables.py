@@ -1,4 +1,4 @@
-"""A stream's declaration: the name, key and columns of the table that it feeds."""
+"""Table declarations, the types of rows and keys, and helpers for writing SQL about them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -26,11 +26,14 @@ _WHOLE_NUMBER = re.compile(r"-?\d{1,40}")
 
 
 class Rows(NamedTuple):
+    """A query's result: its column names, and its rows."""
+
     columns: Sequence[str]
     values: Iterable[Sequence[Any]]
 
 
 def typed(kind: ColumnType, names: str) -> dict[str, ColumnType]:
+    """Columns of one type, from their names with spaces between."""
     return dict.fromkeys(names.split(), kind)
 
 
@@ -39,11 +42,12 @@ def as_json(value: Any) -> str:
 
 
 def logged_blob(content: bytes) -> dict[str, str]:
-    """JSON has no bytes, so the log has this in their place, and the table gets a BLOB."""
+    """Bytes as the log stores them, since JSON has none. The table gets a BLOB."""
     return {BLOB_TAG: content.hex()}
 
 
 def quote(name: str) -> str:
+    """A name as an SQL identifier."""
     return '"{}"'.format(name.replace('"', '""'))
 
 
@@ -52,7 +56,7 @@ def quote_all(names: Iterable[str]) -> str:
 
 
 def fold(name: str) -> str:
-    """SQLite tells names apart without regard to case, but only for A to Z."""
+    """A name in lower case, as SQLite compares names: only A to Z are changed."""
     return name.encode().lower().decode()
 
 
@@ -61,7 +65,7 @@ def fits_integer(number: int) -> bool:
 
 
 def same_row(one: Row, other: Row, ignoring: Set[str] = frozenset()) -> bool:
-    """Equal by value. An attribute that is absent counts as null."""
+    """Whether two rows have equal values. An attribute that is absent counts as null."""
     return one == other or all(one.get(n) == other.get(n) for n in {*one, *other} - ignoring)
 
 
@@ -73,13 +77,15 @@ def key_range(first: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Table:
+    """A stream's declaration: the name, key and columns of the table that it feeds."""
+
     name: str
     key: tuple[str, ...]
     columns: Mapping[str, ColumnType]
 
     @property
     def identity(self) -> list[tuple[str, bool]]:
-        """Two declarations with equal identities give every row the same key."""
+        """The key's columns and kinds. Tables with equal identities give a row the same key."""
         return [(fold(name), self.columns[name] == "INTEGER") for name in self.key]
 
     def key_of(self, row: Row) -> Key:
@@ -92,6 +98,7 @@ class Table:
         return key
 
     def key_parts(self, key: Key) -> list[Key | None]:
+        """The value of each key column, from a key as the log spells it."""
         return msgspec.json.decode(str(key)) if len(self.key) > 1 else [key]
 
     def _key_part(self, row: Row, name: str) -> Key | None:
@@ -107,7 +114,7 @@ class Table:
         raise StoreError(f"{value!r:.60} cannot be the {name} of a row of {self.name}")
 
     def widened(self, columns: Mapping[str, ColumnType]) -> "Table":
-        """With these columns added or retyped. A column is never dropped: the log has values."""
+        """A copy with these columns added or retyped. None is dropped, as the log has values."""
         spelling = {fold(name): name for name in self.columns}
         merged = dict(self.columns)
         for name, kind in columns.items():
@@ -116,6 +123,7 @@ class Table:
         return replace(self, columns=merged)
 
     def only_adds_to(self, older: "Table") -> bool:
+        """Whether this differs from the older declaration only by new columns."""
         return self.identity == older.identity and older.columns.items() <= self.columns.items()
 
     def create_sql(self, target: str) -> str:

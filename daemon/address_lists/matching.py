@@ -1,4 +1,7 @@
-"""Matching a file's rows in order, on every core if they are many. Also the workers' program."""
+"""Matching a sheet's rows to addresses, on every core if they are many.
+
+Run as a module, it is the program of those processes.
+"""
 
 import os
 import sys

@@ -17,15 +17,17 @@ from store.projection.derived import Store
 
 
 def current_config() -> config.Config:
+    """The configuration that the command line names."""
     return config.load(click.get_current_context().obj)
 
 
 def existing_store(settings: config.Config) -> Store:
-    """For commands that write, but have no business making a new database."""
+    """Open the database for writing, and fail if there is none."""
     return open_store(settings.database, writable=True, create=False, progress=progress_lines())
 
 
 def login_name() -> str:
+    """The name of the person who runs the command, also under sudo."""
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # an account with no name, as in some containers
@@ -33,6 +35,7 @@ def login_name() -> str:
 
 
 def listen_option(default: str, advice: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """The `--listen` option, which gives a host and a port."""
     return click.option(
         "--listen",
         default=default,

@@ -1,1 +1,1 @@
-"""What every part of the daemon uses: settings, time, processes, logs and output."""
+"""What every part of the daemon uses: settings, secrets, errors, logs and schedules."""

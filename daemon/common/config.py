@@ -15,11 +15,13 @@ from daemon.common.timing import Duration, Schedule
 DEFAULT_FILE = Path("spejl.toml")
 
 
-class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
-    pass
+class _Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+    """A table of the configuration file."""
 
 
-class SourceSettings(Section, frozen=True, kw_only=True):
+class SourceSettings(_Section, frozen=True, kw_only=True):
+    """What every source of the address register has."""
+
     url: str
     schedule: Schedule
     timeout: Duration = Duration(seconds=60)
@@ -30,6 +32,8 @@ class SourceSettings(Section, frozen=True, kw_only=True):
 
 
 class DawaSettings(SourceSettings, frozen=True, kw_only=True):
+    """`[dawa]`: a server with DAWA's replication API."""
+
     entities: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = (
         "adresse",
         "adgangsadresse",
@@ -40,6 +44,8 @@ class DawaSettings(SourceSettings, frozen=True, kw_only=True):
 
 
 class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
+    """`[datafordeler]`: the register's files from Datafordeleren."""
+
     url: str = "https://api.datafordeler.dk/FileDownloads"
     api_key_file: Path | None = None
     schedule: Schedule = Schedule("1h")
@@ -48,7 +54,9 @@ class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
     model: Annotated[str, msgspec.Meta(pattern=r"\A[vV]?[0-9]+\Z")] | int | None = None
 
 
-class InboxSettings(Section, frozen=True, kw_only=True):
+class InboxSettings(_Section, frozen=True, kw_only=True):
+    """`[inbox]`: the drop folder, and where its files go afterwards."""
+
     path: Path = Path("inbox")
     archive: Path = Path("archive")
     failed: Path = Path("failed")
@@ -57,14 +65,18 @@ class InboxSettings(Section, frozen=True, kw_only=True):
     watch: bool = True
 
 
-class ParserSettings(Section, frozen=True, kw_only=True):
+class ParserSettings(_Section, frozen=True, kw_only=True):
+    """`[parsers]`: the user's own parsers, and the limits on parsing."""
+
     path: Path = Path("suppliers")
     timeout: Duration = Duration(seconds=30)
     processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 2
     ocr_timeout: Duration = Duration(seconds=180)
 
 
-class BrokerSettings(Section, frozen=True, kw_only=True):
+class BrokerSettings(_Section, frozen=True, kw_only=True):
+    """How to reach a NATS broker, for the daemon and for `spejl worker`."""
+
     url: str = "nats://127.0.0.1:4222"
     secret_file: Path | None = None
     credentials_file: Path | None = None
@@ -77,16 +89,22 @@ class BrokerSettings(Section, frozen=True, kw_only=True):
 
 
 class WorkerSettings(BrokerSettings, frozen=True, kw_only=True):
+    """`[workers]`: the suppliers whose documents remote workers parse."""
+
     suppliers: tuple[Annotated[str, msgspec.Meta(pattern=r"\A[\w-]{1,40}\Z")], ...] = ()
     timeout: Duration = Duration(seconds=60)
     in_flight: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
 
 
-class PipelineSettings(Section, frozen=True, kw_only=True):
+class PipelineSettings(_Section, frozen=True, kw_only=True):
+    """`[pipelines]`: the folder of jobs."""
+
     path: Path = Path("pipelines")
 
 
-class Settings(Section, frozen=True, kw_only=True):
+class _FileSettings(_Section, frozen=True, kw_only=True):
+    """The whole file, as it was written."""
+
     database: Path = Path("spejl.db")
     timezone: ZoneInfo = ZoneInfo("Europe/Copenhagen")
     datafordeler: DatafordelerSettings | None = None
@@ -97,7 +115,7 @@ class Settings(Section, frozen=True, kw_only=True):
     pipelines: PipelineSettings = PipelineSettings()
 
 
-class Config(Settings, frozen=True, kw_only=True):
+class Config(_FileSettings, frozen=True, kw_only=True):
     """The settings, with absolute paths, and the file that they came from."""
 
     file: Path
@@ -113,11 +131,11 @@ class Config(Settings, frozen=True, kw_only=True):
 
 
 def load(file: Path | None) -> Config:
-    """With no file named and no spejl.toml here, the defaults apply."""
+    """Read and check the file. With none named and no spejl.toml here, the defaults apply."""
     path = (file or DEFAULT_FILE).absolute()
     try:
         text = path.read_text(encoding="utf-8-sig") if file or path.exists() else ""
-        settings = msgspec.convert(tomllib.loads(text), Settings, dec_hook=_decode)
+        settings = msgspec.convert(tomllib.loads(text), _FileSettings, dec_hook=_decode)
         config = Config(file=path, **_anchored(settings, path.parent))
         _check_inbox(config)
     except OSError as error:
@@ -139,7 +157,7 @@ def _check_url(url: str, *schemes: str) -> None:
 
 
 def _check_inbox(config: Config) -> None:
-    """Every file in the inbox gets moved, so nothing else may live there."""
+    """Refuse other things inside the inbox, since every file there gets moved."""
     inbox = config.inbox
     kept = config.file, config.database, inbox.archive, inbox.failed, config.parsers.path
     for path in *kept, config.pipelines.path:
@@ -149,12 +167,12 @@ def _check_inbox(config: Config) -> None:
         raise ConfigError(f"{config.file}: archive and failed must be two folders")
 
 
-def _anchored(section: Section, folder: Path) -> dict[str, Any]:
+def _anchored(section: _Section, folder: Path) -> dict[str, Any]:
     values = msgspec.structs.asdict(section)
     for name, value in values.items():
         if isinstance(value, Path):
             values[name] = folder / value
-        elif isinstance(value, Section):
+        elif isinstance(value, _Section):
             values[name] = type(value)(**_anchored(value, folder))
     return values
 

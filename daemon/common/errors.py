@@ -21,6 +21,7 @@ _DATABASE_FAULTS = {
 
 
 def describe(error: BaseException) -> str:
+    """An error as one line for the user."""
     if isinstance(error, DatabaseFault):
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         text = _DATABASE_FAULTS.get(kind, f"database: {error}")

@@ -8,6 +8,7 @@ Fingerprint = list[tuple[Path, int, int]]
 
 
 def fingerprint(*paths: Path) -> Fingerprint:
+    """A value that changes when any of the files, or any file in the folders, does."""
     found = []
     for file in (file for path in paths for file in (path, *path.rglob("*"))):
         with suppress(OSError):

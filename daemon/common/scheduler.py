@@ -21,6 +21,8 @@ CLOCK_JUMP_SECONDS = 5
 
 @dataclass(frozen=True)
 class ScheduledTask:
+    """Work to do on a schedule. `first` gives the time of its first run."""
+
     name: str
     schedule: Schedule
     zone: tzinfo
@@ -40,6 +42,8 @@ class _Trigger(BaseTrigger):  # type: ignore[misc]
 
 
 class Scheduler:
+    """Runs groups of tasks, each task in a thread of its own."""
+
     def __init__(self) -> None:
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -87,7 +91,7 @@ class Scheduler:
             return [name for tasks in self._groups.values() for name in tasks]
 
     def is_alive(self) -> bool:
-        """Call it often: it also notices a clock that has jumped."""
+        """Whether tasks still get run. Call it often, as it also notices a jump of the clock."""
         offset = time.time() - time.monotonic()
         if abs(jump := offset - self._clock_offset) > CLOCK_JUMP_SECONDS:
             log.warning("the clock jumped by %+.0f s; planning the next runs anew", jump)
@@ -96,7 +100,7 @@ class Scheduler:
         return time.monotonic() - self._pulse < SILENT_SECONDS
 
     def stop(self, timeout: float) -> bool:
-        """False if some task had not ended in time."""
+        """Start no more tasks, and wait. Returns False if one had not ended in time."""
         with self._changed:
             if not self._stopped and self._scheduler.running:
                 self._scheduler.shutdown(wait=False)
@@ -104,7 +108,7 @@ class Scheduler:
             return self._changed.wait_for(lambda: not self._running, timeout)
 
     def _replan(self) -> None:
-        """After a jump back, times that were planned by the old clock are too far off."""
+        """Bring the next runs nearer, since the clock may have jumped back."""
         now = datetime.now(UTC)
         with self._changed:
             for task in (task for tasks in self._groups.values() for task in tasks.values()):

@@ -14,6 +14,8 @@ _LONGEST = timedelta(days=3660)
 
 
 class Duration(timedelta):
+    """A length of time, as a setting spells it: `30s`, `5m` or `1h30m`."""
+
     @classmethod
     def parse(cls, text: str) -> "Duration":
         words = " ".join(text.lower().split())
@@ -29,6 +31,7 @@ class Duration(timedelta):
 
 
 def roughly(length: timedelta) -> str:
+    """A length of time in one unit, such as `3 h`."""
     seconds = max(0, int(length.total_seconds()))
     for unit, size in ("d", 86400), ("h", 3600), ("min", 60):
         if seconds >= 2 * size:
@@ -55,6 +58,8 @@ class _Rule(Protocol):
 
 
 class Schedule:
+    """When something runs: at an interval such as `5m`, or by a line of crontab."""
+
     def __init__(self, text: str) -> None:
         line = _SHORTHANDS.get(text.strip().lower(), text.lower())
         is_cron = "*" in line or len(line.split()) >= 5
@@ -83,7 +88,7 @@ class _Interval:
 
 
 class _Cron:
-    """APScheduler's own cron trigger differs from crontab in weekdays, days and summer time."""
+    """A line of crontab. APScheduler's own reading differs in weekdays, days and summer time."""
 
     def __init__(self, line: str) -> None:
         fields = line.split()

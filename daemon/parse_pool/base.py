@@ -1,4 +1,8 @@
-"""The interface between the inbox and whatever does the parsing."""
+"""The interface between the inbox and whatever does the parsing.
+
+A lane is a queue of files that wait for the same thing: the local parsers (None), OCR, or a
+supplier's remote workers (its code).
+"""
 
 from concurrent.futures import Future
 from typing import Protocol
@@ -15,6 +19,8 @@ OCR = "(ocr)"
 
 
 class ParseRequest(msgspec.Struct, frozen=True):
+    """A file to parse."""
+
     file_name: str
     content: bytes
     supplier: str | None = None
@@ -27,6 +33,8 @@ class ParseRequest(msgspec.Struct, frozen=True):
 
 
 class Forward(msgspec.Struct, frozen=True):
+    """A document that was read but not parsed, to be sent to its supplier's workers."""
+
     supplier: str
     request: bytes
     """The scraped document, as JSON."""
@@ -39,12 +47,14 @@ class Forward(msgspec.Struct, frozen=True):
 
 
 class Condition(msgspec.Struct, frozen=True):
+    """How many workers a remote supplier has, and why the broker cannot be reached."""
+
     workers: int
     error: str | None
 
 
 class Deferred(msgspec.Struct, frozen=True, tag=True):
-    """Not parsed this time."""
+    """A file was not parsed this time, and must wait in a lane."""
 
     lane: str | None
     """The supplier whose workers it must wait for, or OCR, or None for the local processes."""
@@ -55,14 +65,17 @@ class Deferred(msgspec.Struct, frozen=True, tag=True):
 Outcome = Result | Deferred | Unpacked | Scan
 Parts = list[Result | Forward]
 """One for each document in a file."""
-Reply = Parts | Deferred | Unpacked | Scan
+ParseReply = Parts | Deferred | Unpacked | Scan
 
 
 class Parsing(Protocol):
+    """Parses files, locally or remotely."""
+
     def room(self, lane: str | None) -> int:
         """How many jobs the lane may have in flight now."""
 
-    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]: ...
+    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
+        """Start on a file that has waited in this lane."""
 
     def conditions(self) -> dict[str, Condition]:
         """How each remote supplier's lane is doing."""

@@ -17,6 +17,7 @@ MOST_BYTES_IN_FLIGHT = 64 << 20
 
 
 def open_parsing(config: Config, wake: Callable[[], None]) -> Parsing:
+    """Local parsing, with remote workers if any are configured. `wake` tells of new room."""
     if config.workers is None:
         return LocalPool(config.parsers)
     from daemon.parse_pool.nats.remote import RemoteParsing
@@ -25,7 +26,10 @@ def open_parsing(config: Config, wake: Callable[[], None]) -> Parsing:
 
 
 class Dispatcher:
-    """Only ids wait in line. A document's bytes are loaded when its turn comes."""
+    """Queues documents in lanes, sends them when there is room, and retries those that crash.
+
+    Only ids wait in line. A document's bytes are loaded when its turn comes.
+    """
 
     def __init__(
         self, parsing: Parsing, load: Callable[[str], ParseRequest | None], wake: Callable[[], None]
@@ -35,7 +39,7 @@ class Dispatcher:
         self._wake = wake
         self._attempts: dict[str, int] = {}
         self._scans: dict[str, Scan] = {}
-        """Of the documents in line, since OCR's text may not be stored by their turn."""
+        """What OCR has read in the documents in line, which may not be stored by their turn."""
         self._lanes: dict[str | None, deque[str]] = defaultdict(deque)
         self._in_flight: dict[str, tuple[Future[Outcome], str | None, int]] = {}
 
@@ -44,7 +48,7 @@ class Dispatcher:
 
     @property
     def busy(self) -> bool:
-        """False when all that is left is waiting for a lane with no room."""
+        """Whether there is work to wait for, other than documents in a lane with no room."""
         waiting = (lane for lane, ids in self._lanes.items() if ids)
         return bool(self._in_flight) or any(map(self._parsing.room, waiting))
 
@@ -54,6 +58,7 @@ class Dispatcher:
             self._lanes[None].append(document)
 
     def send(self) -> None:
+        """Submit the waiting documents that their lanes have room for."""
         jobs: Counter[str | None] = Counter()
         sizes: Counter[str | None] = Counter()
         for _, lane, size in self._in_flight.values():
@@ -76,7 +81,7 @@ class Dispatcher:
                 sizes[lane] += len(job.content)
 
     def collect(self) -> Iterator[tuple[str, Outcome]]:
-        """What has come back. A deferred document is already in line again."""
+        """The outcomes that have come back. A deferred document is already in line again."""
         for document in [d for d, (future, *_) in self._in_flight.items() if future.done()]:
             future, lane, _ = self._in_flight.pop(document)
             outcome = future.result()
@@ -92,7 +97,7 @@ class Dispatcher:
                 self._lanes[None].append(document)
             else:
                 self._drop(document)
-            if outcome not in (Deferred(lane), Deferred(OCR)):  # that it is waiting is no news
+            if outcome not in (Deferred(lane), Deferred(OCR)):  # these only say that it waits
                 yield document, outcome
 
     def _drop(self, document: str) -> None:

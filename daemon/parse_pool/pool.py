@@ -4,7 +4,15 @@ from concurrent.futures import Future
 
 from daemon.common.config import ParserSettings
 from daemon.common.errors import describe
-from daemon.parse_pool.base import OCR, Condition, Deferred, Forward, Outcome, ParseRequest, Reply
+from daemon.parse_pool.base import (
+    OCR,
+    Condition,
+    Deferred,
+    Forward,
+    Outcome,
+    ParseReply,
+    ParseRequest,
+)
 from daemon.processes.child import Crashed
 from daemon.processes.pool import Limits, ProcessPool
 from parsers.document import Scan
@@ -44,7 +52,7 @@ class LocalPool:
         is_small = len(job.content) <= _SMALL_BYTES
         return self._parsers.submit(job, lambda r: whole(self._as_reply(r)), is_small=is_small)
 
-    def split(self, job: ParseRequest) -> Future[Reply]:
+    def split(self, job: ParseRequest) -> Future[ParseReply]:
         """Parse a file's documents one by one, and hand back those of remote suppliers."""
         return self._parsers.submit(job, self._as_reply, is_small=len(job.content) <= _SMALL_BYTES)
 
@@ -59,7 +67,7 @@ class LocalPool:
         self._parsers.close()
         self._ocr.close()
 
-    def _as_reply(self, reply: _Encoded | Exception) -> Reply:
+    def _as_reply(self, reply: _Encoded | Exception) -> ParseReply:
         if not isinstance(reply, Exception):
             return [p for pair in reply for p in pair if p] if isinstance(reply, list) else reply
         cause = _cause("the parser", self._parsers.limits, reply)
@@ -87,7 +95,7 @@ def _cause(worker: str, limits: Limits, error: Exception) -> str:
     return f"{worker} gave a malformed result: {error}"
 
 
-def whole(reply: Reply) -> Outcome:
+def whole(reply: ParseReply) -> Outcome:
     """Combine the results of a file's documents into one."""
     if not isinstance(reply, list):
         return reply

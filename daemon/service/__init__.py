@@ -29,6 +29,8 @@ TICK = Schedule("3s")
 
 
 class Service:
+    """Runs every job, once or until it is stopped. Entering it locks out a second daemon."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._stopping = threading.Event()
@@ -54,7 +56,7 @@ class Service:
         self.release()
 
     def run_once(self) -> bool:
-        """True if every job succeeded."""
+        """Do each job once, and say whether all succeeded."""
         outcomes: list[object] = [self._attempt("housekeeping", self._housekeeping.run)]
         outcomes += [job.run() for job in self._source_jobs()]
         outcomes.append(self._inbox.run_once())
@@ -63,13 +65,14 @@ class Service:
         return all(outcomes)
 
     def start(self) -> None:
+        """Start the inbox and the schedules, in the background."""
         self._inbox.start()
         self._scheduler.start()
         self._plan()
         log.info("running on %s", self._config.database)
 
     def reload(self, config: Config) -> None:
-        """Work under way goes on with the settings that it began with."""
+        """Take new settings. Work under way goes on with those that it began with."""
         if config.database != self._config.database:
             raise ConfigError("a change of database takes a restart")
         before, self._config = self._config, config
@@ -81,22 +84,25 @@ class Service:
         self._plan()
 
     def dead_part(self) -> str | None:
+        """The name of a part that has stopped working, if any has."""
         return self._inbox.dead_part() if self._scheduler.is_alive() else "the scheduler"
 
     def activity(self) -> str:
+        """A line on what is syncing or failing, for systemd."""
         busy = [name for name in self._scheduler.running if name in self._config.sources]
         current = {*self._config.sources, *self._scheduler.planned}
         failing = [f"{name} is failing" for name in dict(self._last_errors) if name in current]
         return "; ".join([*(f"syncing {name}" for name in busy), *failing]) or "running"
 
     def stop(self) -> bool:
-        """False if some work had not ended in time."""
+        """Stop all work. Returns False if some had not ended in time."""
         deadline = time.monotonic() + STOP_SECONDS
         self._stopping.set()
         inbox_ended = self._inbox.stop(STOP_SECONDS)
         return self._scheduler.stop(deadline - time.monotonic()) and inbox_ended
 
     def release(self) -> None:
+        """Close the database, and give up the daemon's locks."""
         self._resources.close()
 
     def _plan(self) -> None:
@@ -129,7 +135,7 @@ class Service:
         ]
 
     def _attempt(self, name: str, work: Callable[[Store], object]) -> bool:
-        """Do the work so that, whatever goes wrong in it, the daemon goes on."""
+        """Run a job on a connection of its own. A failure is logged, and returns False."""
         database = self._config.database
         try:
             with open_store(database, writable=True, create=False, stop=self._stopping) as store:
@@ -161,11 +167,13 @@ def _follow_clock(store: Store) -> None:
         let_time_pass(store)
 
 
-# Readers come and go. One that is still in the way after this many rounds is worth a word.
+# A reader that has blocked the checkpoint for this many rounds is warned of.
 _ROUNDS_OF_PATIENCE = 3
 
 
 class Housekeeping:
+    """Clears crashed writers' drafts, empties the WAL, and warns of a reader that blocks that."""
+
     def __init__(self) -> None:
         self._stuck_at: int | None = None
         self._rounds = 0

@@ -66,6 +66,7 @@ LONGEST_BEAT = 1.0  # seconds
 
 
 def notify(*assignments: str) -> None:
+    """Send these assignments to systemd, if it started this process."""
     if not (address := os.environ.get("NOTIFY_SOCKET")):
         return
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):

@@ -1,4 +1,4 @@
-"""A document as a person would see it. Child processes read the files, which may be hostile."""
+"""Showing a document as it was dropped. Child processes read the files, which may be hostile."""
 
 from concurrent.futures import Future
 

@@ -28,7 +28,7 @@ _LAST_COLUMN = 400  # a very wide page must not cost lines of endless padding
 
 @dataclass(slots=True)
 class Glyph:
-    """In points on the page as it is shown, with y upwards."""
+    """A character and its place, in points on the page as it is shown, with y upwards."""
 
     text: str
     origin: complex  # where its baseline starts, as x + yj, which one multiplication rotates
@@ -50,7 +50,7 @@ class _Word:
 
 
 def page_text(glyphs: Iterable[Glyph]) -> str:
-    """Give the glyphs in the order in which they were drawn.
+    """Lay out a page's glyphs, given in the order in which they were drawn, as text.
 
     Sideways text comes after the main text, since it would otherwise add letters to the rows that
     it crosses. Diagonal text is a watermark, and is left out unless it is the main text.
@@ -108,7 +108,7 @@ def _upright(glyphs: list[Glyph], angle: float) -> Iterator[_Word]:
 
 
 def _without_overprint(letters: Iterable[_Word], size: float) -> Iterator[_Word]:
-    """Bold type and shadows are imitated by printing the same text again, slightly shifted."""
+    """Drop letters that are printed again, slightly shifted, to imitate bold or a shadow."""
     seen: dict[tuple[str, float, float], list[_Word]] = defaultdict(list)
     cell = 4 * size  # each letter is listed in the cells of a grid that a copy could start in
     for letter in letters:
@@ -175,7 +175,7 @@ def _letter_spacing(phrase: list[_Word]) -> float:
 
 
 def _slope(phrases: list[list[_Word]]) -> float:
-    """OCR may set each word level although the scan is tilted. The phrases then still climb."""
+    """The tilt of a scan, from how its phrases climb. OCR may have set each word level."""
     slopes = [
         (last.baseline - first.baseline) / (last.left - first.left)
         for first, last in ((phrase[0], phrase[-1]) for phrase in phrases)
@@ -185,7 +185,7 @@ def _slope(phrases: list[list[_Word]]) -> float:
 
 
 def _rows(words: list[_Word], least_height: float) -> Iterator[list[_Word]]:
-    """The nearest baselines are joined first, so a side column cannot split a row in two."""
+    """Group words into rows, nearest baselines first, so that a side column splits none."""
     words = sorted(words, key=lambda word: -word.baseline)
     # A row is a range of the sorted words. Each end of a range holds the index of the other.
     other_end = list(range(len(words)))
@@ -203,7 +203,7 @@ def _rows(words: list[_Word], least_height: float) -> Iterator[list[_Word]]:
 
 
 def _line(row: list[_Word], margin: float, column_width: float) -> str:
-    """One space between the words of a phrase, and at least two between columns."""
+    """A row as text, with one space between words and at least two between columns."""
     line = ""
     last = None
     for word in _without_filled_blanks(sorted(row, key=lambda word: word.left)):
@@ -220,7 +220,7 @@ def _line(row: list[_Word], margin: float, column_width: float) -> str:
 
 
 def _without_filled_blanks(row: list[_Word]) -> Iterator[_Word]:
-    """A form's line of underscores would come between a label and the value written on it."""
+    """Drop a form's underscores where a value is written on them."""
     for index, word in enumerate(row):
         neighbours = row[max(0, index - 1) : index + 2]
         if word.text.endswith("___") and any(
@@ -238,6 +238,6 @@ def _is_new_column(last: _Word, word: _Word) -> bool:
 
 
 def _is_rest_of(last: _Word, word: _Word) -> bool:
-    """A word may be drawn in pieces and out of order, as when one font is drawn at a time."""
+    """Whether `word` continues `last`. A PDF may draw a word in pieces, one font at a time."""
     is_level = abs(word.baseline - last.baseline) <= _SAME_BASELINE * word.size
     return is_level and abs(word.left - last.right - last.letter_spacing) < _WORD_GAP * word.size

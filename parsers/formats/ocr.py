@@ -38,7 +38,7 @@ def read_pictures(content: bytes) -> Iterator[tuple[int, str]]:
 
 
 def _frames(content: bytes) -> Iterator[tuple[int, Image.Image]]:
-    """Without the blank backs of a scanner's sheets, or the previews in a phone's JPEG."""
+    """The image's pages, without a scanner's blank backs or the previews in a phone's JPEG."""
     try:
         with warnings.catch_warnings(action="ignore"):
             file = Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "TIFF"])
@@ -56,7 +56,7 @@ def _frames(content: bytes) -> Iterator[tuple[int, Image.Image]]:
 
 
 def _on_white(frame: Image.Image) -> Image.Image:
-    """In grey, as a viewer would show it."""
+    """The frame in grey on white, upright and scaled down, as a viewer would show it."""
     across, down = map(float, frame.info.get("dpi", (0, 0)))
     frame.draft("L", (_PAGE_PIXELS, _PAGE_PIXELS))
     page = ImageOps.exif_transpose(frame)
@@ -146,7 +146,7 @@ def _confidence(boxes: list[_Box]) -> float:
 
 
 def _glyph(box: _Box, scale: float) -> Glyph:
-    """A doubtful figure is made unreadable: a missing value is noticed, and a wrong one is not."""
+    """A box of text as a glyph. Doubtful digits become `?`, so that no wrong value is read."""
     corners, text, score = box
     if score < _SURE_OF_FIGURES:
         text = re.sub(r"\d", "?", text)

@@ -36,6 +36,7 @@ _MOST_ENLARGED = 3  # pixels to a point, so that a small page is not drawn as la
 
 
 def read_pdf(content: bytes, scan: Scan | None = None) -> Document:
+    """A PDF's pages as text, with what OCR has read in those that are pictures."""
     with _explained():
         pages = _page_texts(content)
         scanned = list(_picture_pages(content, pages))
@@ -45,7 +46,7 @@ def read_pdf(content: bytes, scan: Scan | None = None) -> Document:
 
 
 def attachments(content: bytes, names: Collection[str]) -> list[bytes]:
-    """Those with these names, in any letter case."""
+    """The embedded files with these names, in any letter case."""
     with _explained(), closing(pdfium.PdfDocument(content)) as pdf:
         found = []
         for attachment in map(pdf.get_attachment, range(pdf.count_attachments())):
@@ -57,7 +58,7 @@ def attachments(content: bytes, names: Collection[str]) -> list[bytes]:
 
 
 def pictures(content: bytes, pixels: int) -> Iterator[tuple[int, Any]]:
-    """The pages that need OCR, by their index, as Pillow's images with so long a longer side."""
+    """The index and image of each page that needs OCR, drawn to the given longer side."""
     with _explained(), closing(pdfium.PdfDocument(content)) as pdf:
         for index in _picture_pages(content, _page_texts(content)):
             with closing(pdf[index]) as page:
@@ -213,7 +214,7 @@ def _runs(text_page: pdfium.PdfTextPage) -> Iterator[_Run]:
 
 
 def _axes(handle: object, index: int) -> tuple[complex, complex]:
-    """A negative font size turns text half round, which FPDFText_GetCharAngle leaves out."""
+    """A character's two axes. FPDFText_GetCharAngle would miss that a negative size turns it."""
     matrix = pdfium_c.FS_MATRIX()
     pdfium_c.FPDFText_GetMatrix(handle, index, matrix)
     size = pdfium_c.FPDFText_GetFontSize(handle, index)
@@ -235,7 +236,7 @@ def _picture_pages(content: bytes, pages: list[str]) -> Iterator[int]:
 
 
 def _has_picture(page: pdfium.PdfPage, has_text: bool) -> bool:
-    """Text that was turned into outlines counts as a picture too."""
+    """Whether the page has an image, or text turned into outlines, that OCR should read."""
     area, segments = 0.0, 0
     for item in page.get_objects():
         if item.type == pdfium_c.FPDF_PAGEOBJ_IMAGE:
@@ -248,7 +249,7 @@ def _has_picture(page: pdfium.PdfPage, has_text: bool) -> bool:
 
 
 def _area(item: pdfium.PdfObject | None) -> float:
-    """An image is a unit square, scaled by its own matrix and those of the forms around it."""
+    """The area that an image covers: a unit square, scaled by its own and its forms' matrices."""
     area = 1.0
     while item is not None:
         matrix = item.get_matrix()

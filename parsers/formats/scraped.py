@@ -19,10 +19,12 @@ _JSON_SYNTAX_ONLY = msgspec.json.Decoder(msgspec.Raw)
 
 
 def read(content: bytes) -> list[Document]:
+    """The documents in a scraper's JSON."""
     return _read_scraped(_decode_json(content, _JSON))
 
 
 def check_whole(content: bytes) -> None:
+    """Raise Incomplete if the JSON is cut short, and ParseFailure if it is malformed."""
     _decode_json(content, _JSON_SYNTAX_ONLY)
 
 

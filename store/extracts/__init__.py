@@ -1,1 +1,1 @@
-"""Whole tables in bounded memory: chunks, sorting and comparing. It needs no database."""
+"""Sorting and comparing whole tables in bounded memory. It needs no database."""

@@ -24,11 +24,11 @@ class RowChunk(NamedTuple):
     names: Names
     values: Sequence[tuple[Any, ...]]
     needs_resolving: bool = False
-    """Each of these rows is to be settled, even if no other has its key."""
+    """Whether `Settle` must see each of these rows, even one whose key no other row has."""
 
 
 class SortedChunk(NamedTuple):
-    """One transaction's share of an extract. All its pieces have the same names."""
+    """As many of an extract's rows as one transaction writes, encoded and in key order."""
 
     names: Names
     keys: Sequence[Key]
@@ -36,13 +36,14 @@ class SortedChunk(NamedTuple):
 
 
 def row_chunks(rows: Iterable[Row]) -> Iterator[RowChunk]:
+    """Group the rows into chunks that have the same names."""
     for names, alike in groupby(rows, key=tuple):
         while values := [tuple(row.values()) for row in islice(alike, _CHUNK_ROWS)]:
             yield RowChunk(names, values)
 
 
 def no_progress(table: str, stage: str, rows: int) -> None:
-    pass
+    """A Progress that shows nothing."""
 
 
 def pieces(items: Iterable[Item], limit: int = 0) -> Iterator[list[Item]]:

@@ -8,13 +8,15 @@ from store.tables import DELETE, INSERT, UPDATE, Entry, Key, Row
 
 Encoded = tuple[Key, int, str]
 """A row's key, layout and fields."""
-Change = tuple[int, Key, int, str]
+Difference = tuple[int, Key, int, str]
 """An operation, and the row."""
 Same = Callable[[Encoded, Encoded], bool]
 
 
 @dataclass
 class Tally:
+    """Counts of what a batch changes in one table."""
+
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
@@ -34,7 +36,7 @@ class Tally:
 
 def differences(
     old: Iterable[Entry], new: Iterable[Encoded], same: Same, tally: Tally
-) -> Iterator[Change]:
+) -> Iterator[Difference]:
     """The operations that turn `old` into `new`. A delete carries the row's last values."""
     stored_rows = ((key, layout, fields) for _, key, layout, _, fields in old)
     stored = next(stored_rows, None)

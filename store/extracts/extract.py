@@ -17,7 +17,7 @@ from store.extracts.sorter import Sorter
 from store.tables import MOST_COLUMNS, Key, Names, Row, Table, as_json, fits_integer, fold, same_row
 
 Settle = Callable[[Iterator[Row]], Row | None]
-"""From the rows that have one key, in the order in which they were added, to the one to keep."""
+"""Given the rows that share a key, in the order they were added, it returns the one to keep."""
 Amend = Callable[[Key, bytes], bytes]
 """May alter the fields of a row that needs no settling."""
 
@@ -26,14 +26,17 @@ _encoder = msgspec.json.Encoder()
 
 
 class Extract:
-    """An attribute that only some rows have is null in the others."""
+    """Takes a table's rows in any order, and gives them back sorted by key and encoded.
+
+    An attribute that only some rows have is null in the others.
+    """
 
     def __init__(self, table: Table, folder: Path, progress: Progress) -> None:
         self._table = table
         self._progress = progress
         self.names: Names = ()
         self._count = 0
-        # A key, its row's width or 0 if that is in doubt, and its fields.
+        # A key, its row's width or 0 if the row must be settled, and its fields.
         self._sorter = Sorter[tuple[Key, int, bytes]](folder)
 
     def __enter__(self) -> Self:
@@ -61,6 +64,7 @@ class Extract:
     def pieces(
         self, settle: Settle | None = None, amend: Amend | None = None
     ) -> Iterator[SortedChunk]:
+        """The rows in key order, one for each key. `settle` chooses among rows that share one."""
         for piece in pieces(self._settled(settle or identical(self._table), amend)):
             yield SortedChunk(self.names, *zip(*piece, strict=True))
 
@@ -118,7 +122,7 @@ class Extract:
 
 
 def identical(table: Table, ignoring: Set[str] = frozenset()) -> Settle:
-    """A row may be repeated, but not contradicted."""
+    """A Settle that lets a row be repeated, and refuses two different rows with one key."""
 
     def settle(rows: Iterator[Row]) -> Row:
         first = next(rows)

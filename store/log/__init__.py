@@ -1,4 +1,4 @@
-"""What the published log says: its streams, its sources' cursors, and its rows at any position."""
+"""Reading the published log: its streams, its sources' cursors, and its rows at any position."""
 
 from array import array
 from collections import Counter
@@ -25,6 +25,8 @@ LAST_ID = (1 << 63) - 1
 
 @dataclass(frozen=True)
 class Stream:
+    """The events of one table, and the source that alone may write them."""
+
     id: int
     owner: str
     table: Table
@@ -41,21 +43,24 @@ def head(store: Database) -> int:
 
 
 def last_batch(store: Database, source: str | None = None) -> int:
+    """The id of the newest batch, or of the source's newest. 0 if there is none."""
     where = "WHERE source = ?1" if source else "WHERE ?1 IS NULL"
     return int(store.value(f"SELECT max(id) FROM log_batches {where}", [source]) or 0)
 
 
 def end_of(store: Database, batch: int) -> int:
-    """Its last position."""
+    """The position of a batch's last event."""
     return int(store.value("SELECT last_position FROM log_batches WHERE id = ?", [batch]) or 0)
 
 
 def recorded_at(store: Database, batch: int) -> str | None:
+    """When a batch was published."""
     time: str | None = store.value("SELECT recorded_at FROM log_batches WHERE id = ?", [batch])
     return time
 
 
 def cursor(store: Database, source: str) -> Any:
+    """Where a source stood after its last batch, or None if it has never said."""
     text = store.value(
         "SELECT cursor FROM log_batches WHERE source = ? AND cursor IS NOT NULL"
         " ORDER BY id DESC LIMIT 1",
@@ -80,6 +85,7 @@ def streams(store: Database, batch: int = LAST_ID, *, derived: bool = False) -> 
 
 
 def find_stream(store: Database, name: str) -> Stream:
+    """The stream with this name. Raises StoreError, listing those there are."""
     known = streams(store, derived=True)
     if fold(name) not in known:
         raise StoreError(f"the log has no stream {name}; it has: {', '.join(known) or 'none'}")
@@ -126,6 +132,7 @@ def replay(store: Database, stream: int, last_id: int) -> Iterator[list[Entry]]:
 
 
 def newest_entry(store: Database, stream: int, key: Key, last_id: int) -> Entry | None:
+    """A key's last entry up to `last_id`, which may be a delete."""
     entry: Entry | None = store.execute(
         "SELECT id, key, layout, operation, fields FROM log_entries"
         " WHERE stream = ? AND key = ? AND id <= ? ORDER BY id DESC LIMIT 1",
@@ -135,6 +142,7 @@ def newest_entry(store: Database, stream: int, key: Key, last_id: int) -> Entry 
 
 
 def keys_between(store: Database, stream: int, lowest: str, highest: str) -> list[str]:
+    """The keys in a range that have ever had an entry."""
     query = "SELECT DISTINCT key FROM log_entries WHERE stream = ? AND key BETWEEN ? AND ?"
     return [key for (key,) in store.execute(query, [stream, lowest, highest])]
 
@@ -156,6 +164,7 @@ def positions_in(store: Database, stream: str, after: int, until: int) -> "array
 
 
 def entry_at(store: Database, position: int) -> Entry:
+    """The entry at a position."""
     entry: Entry = store.execute(
         "SELECT id, key, layout, operation, fields FROM log_entries WHERE id = ("
         " SELECT (draft << ?2) + ?1 - first_position FROM log_batches WHERE last_position >= ?1"
@@ -166,6 +175,8 @@ def entry_at(store: Database, position: int) -> Entry:
 
 
 class Transaction(NamedTuple):
+    """A batch of the register, with the txid by which replicas know it."""
+
     txid: int
     batch: int
     draft: int
@@ -200,6 +211,7 @@ def transactions(
 
 
 def txid_of(store: Database, batch: int) -> int:
+    """The number by which replicas know a batch: its txid, or its id if it has none."""
     return int(store.value("SELECT txid FROM log_transactions WHERE batch = ?", [batch]) or batch)
 
 
@@ -220,12 +232,16 @@ def last_of_each_key(store: Database, stream: int, draft: int) -> Iterator[Entry
 
 
 def drafts_after(store: Database, batch: int) -> list[int]:
+    """The drafts that were published after a batch, in order."""
     query = "SELECT draft FROM log_batches WHERE id > ? ORDER BY id"
     return [draft for (draft,) in store.execute(query, [batch])]
 
 
 def draft_entries(store: Database, draft: int, streams: Iterable[int]) -> Iterator[tuple[Any, ...]]:
-    """Each entry after its stream's id. In key order, a table's pages are passed over once."""
+    """A draft's entries, each preceded by its stream's id.
+
+    They come in key order, so that applying them passes over a table's pages once.
+    """
     return store.execute(
         "SELECT stream, id, key, layout, operation, fields FROM log_entries"
         f" WHERE id BETWEEN ? AND ? AND +stream IN ({', '.join(map(str, streams))})"
@@ -246,18 +262,20 @@ def rewritten(store: Database, stream: int, last_id: int) -> Iterator[tuple[Key,
 
 
 def newest_version(store: Database, draft: int) -> int | None:
+    """The highest source version among a draft's entries."""
     query = "SELECT max(version) FROM log_entries WHERE id BETWEEN ? AND ?"
     version: int | None = store.value(query, entry_ids(draft))
     return version
 
 
 def first_with(store: Database, streams: Iterable[int]) -> int:
-    """The batch that declared the last of these streams."""
+    """The first batch after which all of these streams were declared."""
     first_declared = "SELECT min(batch) FROM log_declarations WHERE stream = ?"
     return int(max(store.value(first_declared, [stream]) for stream in streams))
 
 
 def last_batch_with_events(store: Database, source: str) -> int:
+    """The id of the source's newest batch that changed anything, or 0."""
     query = (
         "SELECT id FROM log_batches WHERE source = ? AND last_position >= first_position"
         " ORDER BY id DESC LIMIT 1"
@@ -276,7 +294,10 @@ class Layouts:
         self._known: dict[int, tuple[Names, list[Any]]] = {}
 
     def id_of(self, names: Names, sample: Sequence[str] = ()) -> int:
-        """A new layout takes the values that nearly all of the sample's fields end with."""
+        """The id of the layout with these names, which is added if it is new.
+
+        A new layout's tail is the values that nearly all of the sample's rows end with.
+        """
         if len(set(map(fold, names))) < len(names):
             raise StoreError(f"two of these names differ only in letter case: {', '.join(names)}")
         text = as_json(names)
@@ -300,7 +321,7 @@ class Layouts:
         return self._layout(layout)[1]
 
     def trimmed(self, layout: int, fields: Sequence[str]) -> Sequence[str]:
-        """Without the layout's tail, in those that end with it."""
+        """The entries' fields, with the layout's tail cut from those that end with it."""
         if not (tail := self._layout(layout)[1]):
             return fields
         end = f",{as_json(tail)[1:]}"

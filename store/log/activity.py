@@ -11,6 +11,8 @@ from store.times import stamp
 
 
 class Change(NamedTuple):
+    """A row before and after one event. `old` is None for an insert, and `new` for a delete."""
+
     recorded_at: str
     key: Key
     old: Row | None
@@ -30,6 +32,7 @@ def events_by_hour(store: Database, since: datetime) -> list[tuple[datetime, str
 
 
 def recent_changes(store: Database, stream: Stream, limit: int) -> list[Change]:
+    """A stream's latest changes, newest first."""
     entries = store.execute(
         f"""SELECT recorded_at, e.id, key, layout, operation, fields
         FROM log_batches AS b CROSS JOIN log_entries AS e ON e.id BETWEEN draft << {DRAFT_SHIFT}
@@ -46,6 +49,7 @@ def recent_changes(store: Database, stream: Stream, limit: int) -> list[Change]:
 
 
 def changes_of_row(store: Database, stream: Stream, key: Key, limit: int) -> list[Change]:
+    """One row's latest changes, newest first."""
     entries = store.execute(
         f"""SELECT recorded_at, layout, operation, fields
         FROM log_entries AS e CROSS JOIN log_batches ON draft = e.id >> {DRAFT_SHIFT}

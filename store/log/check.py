@@ -42,6 +42,7 @@ GUARDS = dict(
 
 
 def faults(store: Database) -> Iterator[str]:
+    """A line for each missing trigger, gap in the positions, or batch that has lost entries."""
     triggers = dict(store.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"))
     for name in GUARDS.keys() - triggers.keys():
         yield f"log: the trigger {name} is gone"

@@ -1,4 +1,4 @@
-"""From a time to a place in the log, although the clock may have been wrong for some batches."""
+"""Finding the place in the log that a time stands for, even if the clock was once wrong."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _EARLIEST = "2026"  # spejl did not exist before
 
 
 def locate(store: Database, when: int | datetime) -> tuple[int, int]:
-    """The batch whose declarations apply, and the position."""
+    """For a position or a time: the batch that was then the newest, and the position."""
     if isinstance(when, datetime):
         query = "SELECT id, last_position, recorded_at FROM log_batches ORDER BY id"
         batches = store.execute(query).fetchall()

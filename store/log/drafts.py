@@ -1,4 +1,4 @@
-"""Work in progress that no reader sees, and clearing it away afterwards or after a crash."""
+"""Drafts: entries and staging tables that no reader sees yet, and clearing them away."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +12,7 @@ _DISCARD_ROWS = 20_000
 
 
 def begin(store: Database, owner: str) -> int:
+    """Start a draft, and return its id."""
     with store.write():
         draft = store.execute("INSERT INTO spejl_drafts (owner) VALUES (?)", [owner]).lastrowid
     assert draft is not None
@@ -19,6 +20,7 @@ def begin(store: Database, owner: str) -> int:
 
 
 def end(store: Database, draft: int) -> None:
+    """Mark a draft as finished, with nothing left to clear away."""
     with store.write():
         store.execute("DELETE FROM spejl_drafts WHERE id = ?", [draft])
 
@@ -30,7 +32,7 @@ def table_name(draft: int, name: str) -> str:
 
 @contextmanager
 def sole_writer(store: Database, owner: str) -> Iterator[None]:
-    """Be the only one drafting for `owner`, from a clean slate."""
+    """Take the owner's lock, and clear its drafts away before and after the block."""
     with store.locks.hold(owner):
         clear(store, owner)
         try:
@@ -44,6 +46,7 @@ def sole_writer(store: Database, owner: str) -> Iterator[None]:
 
 
 def clear(store: Database, owner: str) -> None:
+    """Drop the owner's staging tables, and its entries that were never published."""
     drafts = store.execute("SELECT id FROM spejl_drafts WHERE owner = ?", [owner]).fetchall()
     for (draft,) in drafts:
         _drop_tables(store, draft)
@@ -75,6 +78,7 @@ def _discard_entries(store: Database, draft: int) -> None:
 
 
 def clear_abandoned(store: Database) -> None:
+    """Clear away the drafts of writers that have crashed."""
     for (owner,) in store.execute("SELECT DISTINCT owner FROM spejl_drafts").fetchall():
         with suppress(AlreadyRunning), store.locks.hold(owner):
             clear(store, owner)

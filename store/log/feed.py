@@ -35,6 +35,8 @@ class Event(msgspec.Struct):
 
 
 class Cursor(NamedTuple):
+    """Where a follower stands: a position, and its time, which tells if the file was restored."""
+
     position: int
     recorded_at: str | None = None
 
@@ -49,19 +51,20 @@ class Cursor(NamedTuple):
 
 
 def cursor_at(store: Database, position: int) -> Cursor:
+    """The cursor of the event at a position."""
     query = "SELECT recorded_at FROM events WHERE position = ?"
     return Cursor(position, store.value(query, [position]))
 
 
 def events(store: Database, after: int = 0, stream: str | None = None) -> Iterator[list[Event]]:
-    """Pages of events. No transaction is open while the caller has one, however slow it is."""
+    """Pages of the events after a position. No transaction stays open between pages."""
     return _pages(store, after, log.head(store), stream)
 
 
 def read(
     open_file: Callable[[], Database], after: Cursor, stream: str | None, *, follow: bool
 ) -> Iterator[list[Event]]:
-    """Like `events`, but it refuses to go on in another history than the one it has read."""
+    """Like `events`, but it can wait for more, and it refuses a cursor from another history."""
     while True:
         # It is opened anew each time, so that a file that has been replaced is noticed.
         with open_file() as store:
@@ -134,6 +137,7 @@ def history(store: Database, stream: str, key: Sequence[Any]) -> list[Event]:
 
 
 def history_in(store: Database, table: Table, key: Sequence[Any]) -> list[Event]:
+    """Like `history`, for a caller that has the table's declaration."""
     if len(key) != len(table.key):
         raise StoreError(f"the key of {table.name} is {', '.join(table.key)}")
     logged_key = table.key_of(dict(zip(table.key, key, strict=True)))
@@ -146,6 +150,7 @@ def group_history(store: Database, stream: str, first: str) -> list[Event]:
 
 
 def select(store: Database, where: str, parameters: Sequence[Any]) -> list[Event]:
+    """The events that an SQL condition on the `events` view picks, in order."""
     query = f"SELECT *, position || '@' || recorded_at FROM events WHERE {where} ORDER BY position"
     found = [Event(*row) for row in store.execute(query, parameters)]
     for event in found:
@@ -155,7 +160,7 @@ def select(store: Database, where: str, parameters: Sequence[Any]) -> list[Event
 
 
 def _decode_composite_keys(store: Database, candidates: list[Event]) -> None:
-    """A plain key can look like an array too, so ask the declaration."""
+    """Turn composite keys into lists. A plain key can look like one, so the declaration decides."""
     declared: dict[int, dict[str, log.Stream]] = {}
 
     def table_after(batch: int, name: str) -> Table | None:

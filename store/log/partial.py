@@ -1,4 +1,4 @@
-"""The part of the log that some sources have written, for a reader that may see no more."""
+"""Views that show only some sources' part of the log, so that the API sees no private data."""
 
 import re
 
@@ -6,7 +6,7 @@ from store import log
 from store.sqlite.connection import Database
 
 UNLIMITED = ("log_positions",)
-"""Tables that tell nothing."""
+"""Tables that hold nothing private, and so need no view."""
 
 
 def views(store: Database, sources: tuple[str, ...], derived: tuple[str, ...]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A batch's entries on their way into the log: held in memory, then written as a draft."""
+"""Writing entries to the log: first as a draft, which one last write publishes."""
 
 import random
 import time
@@ -10,7 +10,7 @@ from typing import Any
 from store import log
 from store.extracts import chunks
 from store.extracts.chunks import SortedChunk
-from store.extracts.diff import Change
+from store.extracts.diff import Difference
 from store.log import Stream, drafts
 from store.sqlite import bulk
 from store.sqlite.connection import Database
@@ -30,6 +30,8 @@ WORTH_SORTING = 20_000  # fewer are better left to fill the log's own pages in o
 
 
 class DraftWriter:
+    """Writes one batch's entries to the log, a few megabytes at a time, and publishes them."""
+
     def __init__(self, store: Database, source: str) -> None:
         self._store = store
         self._source = source
@@ -50,7 +52,7 @@ class DraftWriter:
         return self._draft
 
     def add(self, entry: NewEntry, previous: Row | None = None) -> None:
-        """`previous` are the values that an update of a derived table replaces."""
+        """Add an entry. `previous` has the values that an update of a derived table replaces."""
         if previous:
             self._previous.append((log.entry_ids(self.id)[0] + len(self), as_json(previous)))
         self._held.append(entry)
@@ -60,6 +62,7 @@ class DraftWriter:
             self.flush()
 
     def add_all(self, entries: Iterable[NewEntry]) -> None:
+        """Write a long run of entries, in their own order."""
         self.flush()
         size = _PIECES_IN_RUN * chunks.PIECE_BYTES
         runs = chunks.pieces(entries, size)
@@ -69,7 +72,7 @@ class DraftWriter:
                     for run in chain([first], islice(runs, _RUNS_IN_TRANSACTION - 1)):
                         self._write_run(run)
 
-    def extend(self, stream: int, version: int | None, changes: Iterable[Change]) -> None:
+    def extend(self, stream: int, version: int | None, changes: Iterable[Difference]) -> None:
         """Write changes piece by piece."""
         self.flush()
         shared = {"stream": stream, "version": version}
@@ -78,6 +81,7 @@ class DraftWriter:
             self._write(shared, columns, self._next_ids(len(piece)), piece)
 
     def insert(self, stream: int, version: int | None, layout: int, piece: SortedChunk) -> None:
+        """Write a piece of a first load, where every row is an insert."""
         self.flush()
         shared = {"stream": stream, "version": version, "layout": layout, "operation": INSERT}
         rows = zip(piece.keys, piece.fields, strict=True)
@@ -91,7 +95,7 @@ class DraftWriter:
         return entry[2:] if entry else None
 
     def keys_between(self, stream: int, lowest: str, highest: str) -> list[str]:
-        """Call it inside a transaction, where writing what is held costs little."""
+        """The keys in a range, this batch's included. It flushes, so call it in a transaction."""
         self.flush()
         return log.keys_between(self._store, stream, lowest, highest)
 
@@ -125,9 +129,10 @@ class DraftWriter:
         return batch
 
     def give_txid(self, batch: int) -> None:
-        """Txids rise with the clock and by a random step, so that a restore reuses none.
+        """Give the batch a txid, the number by which replicas know it.
 
-        They are even, so that "one more than the txid that I hold" is never a txid itself.
+        Txids rise with the clock and by a random step, so that a restore reuses none. They are
+        even, since clients ask from their own txid plus one, which must not be another batch's.
         """
         last = self._store.value("SELECT max(txid) FROM log_transactions") or batch
         seconds = int(time.time()) - _TXID_EPOCH
@@ -180,7 +185,10 @@ class DraftWriter:
 
 
 def stream_id(store: Database, owner: str, name: str) -> int:
-    """Entries refer to this id. It gives no right to the name until a batch declares it."""
+    """The id of an owner's stream, which is made if need be.
+
+    It gives no right to the name until a batch declares the stream.
+    """
     find = "SELECT id FROM log_streams WHERE name = ? AND owner = ?"
     if not store.value(find, [name, owner]):
         with store.write():

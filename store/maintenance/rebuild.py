@@ -15,7 +15,7 @@ OWNER = "rebuild"
 
 
 def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
-    """Returns the number of rows replayed into each table."""
+    """Make every table anew from the log, and return the number of rows in each."""
     rows = None
     while rows is None:
         with drafts.sole_writer(store, OWNER):
@@ -48,7 +48,7 @@ def refresh_derived(store: Store, progress: Progress) -> None:
 
 
 def _attempt(store: Store, progress: Progress) -> dict[str, int] | None:
-    """None if a table was declared or altered meanwhile, which outdates the new tables."""
+    """Rebuild once. Returns None if a table was declared or altered meanwhile."""
     with store.read():
         streams, head, batch = log.streams(store), log.head(store), log.last_batch(store)
     staged = StagingTables(store, drafts.begin(store, OWNER))

@@ -15,7 +15,7 @@ _COPIES_IN_VACUUM = 2.2  # one in the temporary folder and one in the WAL, with 
 
 
 def shrink(store: Database, progress: Progress) -> None:
-    """Some megabytes to a transaction. A file that was made in format 1 is first copied whole."""
+    """Give free pages back, some megabytes to a transaction, turning on auto-vacuum if need be."""
     report = partial(progress, store.path.name, "shrinking", 0)
     if not store.value("PRAGMA auto_vacuum"):
         _vacuum(store, report)
@@ -28,7 +28,7 @@ def shrink(store: Database, progress: Progress) -> None:
 
 
 def _vacuum(store: Database, report: Callable[[], None]) -> None:
-    """Only this gives a file the means to shrink. It is left undone where it could do harm."""
+    """Turn on auto-vacuum, which takes a copy of the whole file, unless that could do harm."""
     pages = store.value("PRAGMA page_count") - store.value("PRAGMA freelist_count")
     needed = _COPIES_IN_VACUUM * pages * store.value("PRAGMA page_size")
     if needed < shutil.disk_usage(store.path.parent).free and not _would_renumber_rows(store):
@@ -41,7 +41,7 @@ def _vacuum(store: Database, report: Callable[[], None]) -> None:
 
 
 def _would_renumber_rows(store: Database) -> bool:
-    """VACUUM closes the gaps in the rowids of a table that has neither key nor index."""
+    """Whether VACUUM would change rowids, as it does in a table with neither key nor index."""
     keyless = store.execute(
         "SELECT name FROM pragma_table_list AS t WHERE schema = 'main' AND type = 'table'"
         " AND name NOT GLOB 'sqlite_*' AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name))"

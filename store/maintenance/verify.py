@@ -16,7 +16,7 @@ EXAMPLES = 10
 
 
 def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
-    """One line for each thing that is wrong."""
+    """Check the file, the log and every table, and give a line for each fault."""
     with store.interruptible(partial(progress, "log", "checking", 0)):
         damage = [fault for (fault,) in store.execute("PRAGMA quick_check") if fault != "ok"]
         faults = [*(f"file: {' '.join(fault.split())}" for fault in damage), *check.faults(store)]

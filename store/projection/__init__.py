@@ -1,1 +1,1 @@
-"""From log entries to tables."""
+"""Making tables from the log: in place, staged out of sight, or derived from other tables."""

@@ -1,4 +1,4 @@
-"""The one way in which log entries become table rows."""
+"""Applying log entries to tables, and reading what the tables hold now."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,6 +19,8 @@ _DECODED_AT_ONCE = 2000
 
 
 class Projector:
+    """Writes log entries to SQL tables. It is the only code that does."""
+
     def __init__(self, store: Database) -> None:
         self._store = store
         self._layouts = Layouts(store)
@@ -66,6 +68,7 @@ class Projector:
                 self.apply(table, quote(table.name), by_key.values())
 
     def add_columns(self, table: Table) -> None:
+        """Add the declared columns that the live table lacks."""
         present = set(map(fold, live_columns(self._store, table.name)))
         for name, kind in table.columns.items():
             if fold(name) not in present:
@@ -86,7 +89,7 @@ def live_keys(store: Database, table: Table) -> Iterator[Key]:
 
 
 def live_rows(store: Database, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
-    """Nothing if the table does not exist. Read it to the end before writing."""
+    """A table's rows, or none if it does not exist. Read them all before writing."""
     if store.exists(table):
         cursor = store.execute(f"SELECT {quote_all(columns) or '*'} FROM {quote(table)}")
         names = [column[0] for column in cursor.description]

@@ -13,12 +13,15 @@ from store.tables import Table, fold, quote
 
 
 class StagingTables:
+    """The tables that one draft builds under hidden names, to swap them in later."""
+
     def __init__(self, store: Database, draft: int) -> None:
         self._store = store
         self._draft = draft
         self.tables: dict[str, Table | None] = {}
 
     def create(self, table: Table) -> str:
+        """Make an empty staged table, and return its SQL name."""
         target = self._hidden("new", table.name)
         with self._store.write():
             self._store.execute(f"DROP TABLE IF EXISTS {target}")
@@ -46,7 +49,7 @@ class StagingTables:
         Projector(self._store).insert(self.name_of(table.name), layout, fields)
 
     def create_from_sql(self, name: str, definition: str) -> None:
-        """For a search index. `{}` in the definition stands for its name."""
+        """Stage a table from its SQL, in which `{}` stands for its name."""
         with self._store.write():
             self._store.execute(definition.format(self._hidden("new", name)))
         self.tables[name] = None

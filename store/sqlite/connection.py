@@ -46,7 +46,7 @@ _WRITER_PRAGMAS = (
 
 
 class Database:
-    """Each thread opens its own. Setting `stop` ends long work at its next piece."""
+    """A connection to the file, for one thread. Setting `stop` ends long work early."""
 
     def __init__(self, path: Path, writable: bool, stop: threading.Event | None) -> None:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
@@ -61,7 +61,7 @@ class Database:
         self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
     def set_up_writing(self) -> None:
-        """Call it once the file has its tables."""
+        """Set a writer's pragmas. Call it once the file has its tables."""
         for pragma in _WRITER_PRAGMAS:
             self.execute(f"PRAGMA {pragma}").close()
         if not _created_marker(self.path).exists():
@@ -83,6 +83,7 @@ class Database:
 
     @cached_property
     def db(self) -> "sqlite_utils.Database":
+        """The connection as sqlite-utils wraps it, with none of its plugins."""
         import sqlite_utils  # slow to import, and reading never needs it
 
         return sqlite_utils.Database(
@@ -98,6 +99,7 @@ class Database:
         return row[0] if row else None
 
     def exists(self, name: str) -> bool:
+        """Whether a table, view or index has this name."""
         query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE AND type != 'trigger'"
         return self.value(query, [name]) is not None
 
@@ -127,7 +129,7 @@ class Database:
 
     @contextmanager
     def interruptible(self, meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
-        """For statements that take long. A stop or Ctrl-C ends them, and `meanwhile` is called."""
+        """Let a stop or Ctrl-C end the block's long statements, and call `meanwhile` in them."""
 
         def should_end() -> bool:
             for call in self._meanwhile:
@@ -195,13 +197,13 @@ class Database:
         return None
 
     def vacuum(self) -> None:
-        """It is a write transaction of its own, and holds up other writers until it is done."""
+        """Rewrite the whole file. Other writers wait until it is done."""
         with self._begin_writing():
             self.execute("COMMIT")
             self.execute("VACUUM")
 
     def _begin_writing(self) -> ExitStack:
-        """Returns the lock, to be released after the commit."""
+        """Begin a write transaction. Returns the lock, to be released after the commit."""
         if not self.path.exists() or self.path.stat().st_ino != self._inode:
             raise StoreError(f"{self.path} was deleted or replaced while it was open")
         # It waits in short spells, so that a stop is noticed between them.
@@ -235,7 +237,7 @@ def create_file(path: Path) -> None:
 
 
 def peek(path: Path, sql: str) -> tuple[Any, ...]:
-    """One row from a file that may not be ours, and that is left as it is."""
+    """Query one row without changing the file, which may be another program's."""
     # The marker is made after the first commit, so it is looked for before the size.
     if _created_marker(path).exists() and not path.stat().st_size:
         raise StoreError(f"{path} is damaged: it has been emptied. Restore a backup, or delete it")
@@ -260,7 +262,7 @@ def _beside(path: Path, suffix: str) -> Path:
 
 
 def _created_marker(path: Path) -> Path:
-    """To SQLite a file cut to nothing is a new database. This tells the two apart."""
+    """A file that says the database once had tables, since SQLite takes an emptied one for new."""
     return _beside(path, "locks") / ".created"
 
 

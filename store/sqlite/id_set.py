@@ -8,16 +8,18 @@ from store.sqlite.connection import Database
 
 
 class IdSet:
+    """A set of text ids in a temporary table."""
+
     def __init__(self, store: Database, table: str) -> None:
         self._store = store
         self.table = table
 
     def add(self, ids: Iterable[str | None]) -> None:
-        """Nulls are left out."""
+        """Add the ids, leaving nulls out."""
         bulk.insert(self._store, f"INSERT OR IGNORE INTO {self.table}", zip(ids))
 
     def pages(self, size: int) -> Iterator[list[str]]:
-        """In order. No query stays open between pages."""
+        """The ids in order, a page at a time. No query stays open between pages."""
         last, query = "", f"SELECT id FROM {self.table} WHERE id > ? ORDER BY id LIMIT ?"
         while page := [id_ for (id_,) in self._store.execute(query, [last, size])]:
             self._store.check_stop()
@@ -27,5 +29,6 @@ class IdSet:
 
 @contextmanager
 def id_set(store: Database, name: str) -> Iterator[IdSet]:
+    """An empty IdSet, which lasts for the block."""
     with store.temporary(name, "CREATE TABLE {} (id TEXT PRIMARY KEY) WITHOUT ROWID") as table:
         yield IdSet(store, table)

@@ -11,6 +11,8 @@ from store.errors import AlreadyRunning
 
 
 class Locks:
+    """One connection's named locks, each a file in a folder beside the database."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._held: set[str] = set()

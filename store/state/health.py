@@ -11,6 +11,8 @@ from store.times import stamp
 
 @dataclass(frozen=True)
 class Health:
+    """A job's last attempt and last success. `count` is a remote supplier's workers."""
+
     attempted_at: datetime
     succeeded_at: datetime | None
     error: str | None
@@ -24,6 +26,7 @@ def record(
     at: datetime | None = None,
     count: int | None = None,
 ) -> None:
+    """Note an attempt, which succeeded unless there is an error."""
     query = """
         INSERT INTO spejl_health VALUES (?1, ?2, iif(?3 IS NULL, ?2, NULL), ?3, ?4) ON CONFLICT DO
         UPDATE SET attempted_at = ?2,
@@ -34,6 +37,7 @@ def record(
 
 
 def read(store: Database) -> dict[str, Health]:
+    """Every job's health, by its name."""
     names = [field.name for field in fields(Health)]
     rows = store.execute(f"SELECT name, {', '.join(names)} FROM spejl_health")
     return {

@@ -17,6 +17,8 @@ _SUMMARY = "summary:"
 
 
 class PageCache:
+    """Stores fetched pages by key, and each job's summary."""
+
     def __init__(self, store: Database) -> None:
         self._store = store
 
@@ -35,7 +37,7 @@ class PageCache:
         return found[0] if found else None
 
     def put_summary(self, job: str, content: bytes) -> None:
-        """Unlike a page it is never pruned, since a job may run once a year."""
+        """Store a job's summary. It is never pruned, since a job may run once a year."""
         if content != self.summary(job):
             self.put(_SUMMARY + job, content, {})
 
@@ -49,11 +51,13 @@ class PageCache:
                     self._store.execute("DELETE FROM spejl_pages WHERE key = ?", [key])
 
     def erase(self, content: bytes) -> None:
+        """Remove every page with this content, as when a document is forgotten."""
         with self._store.write():
             same = "length(content) = length(?1) AND content = ?1"
             self._store.execute(f"DELETE FROM spejl_pages WHERE {same}", [content])
 
     def prune(self) -> None:
+        """Remove the pages that are older than KEPT_FOR."""
         with self._store.write():
             oldest = stamp(datetime.now(UTC) - KEPT_FOR)
             old = "stored_at < ? AND key NOT GLOB ?"

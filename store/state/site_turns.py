@@ -1,4 +1,4 @@
-"""When each web site last had its turn, shared by all the processes that use one database.
+"""When each web site was last sent a request, so that all processes keep to one pace.
 
 It is a file beside the locks, since a request must not wait for the database's write lock.
 """

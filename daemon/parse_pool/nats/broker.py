@@ -22,15 +22,16 @@ logging.getLogger("nats").setLevel(logging.CRITICAL)
 
 
 class Unreachable(Failure):
-    pass
+    """The broker cannot be reached, or refuses the credentials."""
 
 
 def subject_of(supplier: str) -> str:
-    """DocParse's role name. It names the queue group too."""
+    """The subject and queue group of a supplier's requests, as DocParse names them."""
     return f"pushScrapedParseJob{supplier}"
 
 
 def address_of(settings: BrokerSettings) -> str:
+    """The broker's URL without its user and password."""
     url = urlsplit(settings.url)
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
 

@@ -26,7 +26,9 @@ _REMEMBERED_TIMEOUTS = 10
 
 
 @dataclass(eq=False)
-class Request:
+class OpenRequest:
+    """A request that awaits its reply, and the numbers of the copies that were sent."""
+
     body: bytes
     deadline: float
     copies: list[int] = field(default_factory=list)
@@ -36,20 +38,23 @@ class Request:
 
 
 class Lane:
+    """Decides which of a supplier's requests to send, send again or give up."""
+
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._numbers = count()
-        self._requests: list[Request] = []
+        self._requests: list[OpenRequest] = []
         self._unanswered: dict[int, float] = {}  # each copy's number, and when it was sent
         self._lost: set[int] = set()  # unanswered, although a later copy of the request was
         self._newest_answered = -1
         self._latencies: deque[float] = deque(maxlen=32)
         self._probes = 0
         self._probed_at = self._answered_at = self._absent_at = -inf
-        # By the broker. It may refuse to tell, or know only part of a cluster, so it is a hint.
+        # The workers that the broker lists. Only a hint: it may refuse, or know part of a cluster.
         self._listed: frozenset[int] = frozenset()
 
     def workers(self, now: float) -> int:
+        """How many workers there seem to be."""
         heard_lately = self._answered_at > max(self._absent_at, now - 3 * LOOK_SECONDS)
         return len(self._listed) or int(heard_lately)
 
@@ -61,15 +66,15 @@ class Lane:
         # Only a request tells for certain, and it costs nothing when nobody is there.
         return int(now - self._absent_at > LOOK_SECONDS)
 
-    def add(self, body: bytes, now: float) -> Request:
-        self._requests.append(request := Request(body, now + self._timeout))
+    def add(self, body: bytes, now: float) -> OpenRequest:
+        self._requests.append(request := OpenRequest(body, now + self._timeout))
         return request
 
-    def remove(self, request: Request) -> None:
+    def remove(self, request: OpenRequest) -> None:
         if request in self._requests:
             self._requests.remove(request)
 
-    def number_copy(self, request: Request, now: float) -> int:
+    def number_copy(self, request: OpenRequest, now: float) -> int:
         """Record that the request is being sent. Its reply must name the number."""
         number = next(self._numbers)
         self._unanswered[number] = request.sent_at = now
@@ -77,7 +82,7 @@ class Lane:
         request.resend_at = inf
         return number
 
-    def answered(self, number: int, now: float) -> Request | None:
+    def answered(self, number: int, now: float) -> OpenRequest | None:
         """The request that this reply settles, or None if the reply is late or a second one."""
         if (sent_at := self._unanswered.pop(number, None)) is None:
             return None
@@ -95,10 +100,11 @@ class Lane:
             self.remove(request)
         return request
 
-    def bounced(self, number: int, now: float) -> Request | None:
-        """No worker was there. Gives the request up, unless a worker got an earlier copy.
+    def bounced(self, number: int, now: float) -> OpenRequest | None:
+        """Note that a copy found no worker. Returns the request if it is given up.
 
-        That worker may have died of it, so it must run on to its time-out and use an attempt.
+        It is not if a worker got an earlier copy. That worker may have died of it, so the request
+        must run on to its time-out and use an attempt.
         """
         self._unanswered.pop(number, None)
         self._listed, self._absent_at = frozenset(), now
@@ -118,7 +124,7 @@ class Lane:
                 request.resend_at = now
         return before != workers
 
-    def timed_out(self, now: float) -> Iterator[Request]:
+    def timed_out(self, now: float) -> Iterator[OpenRequest]:
         """Gives up the requests whose time is over."""
         self._forget_copies(now - _REMEMBERED_TIMEOUTS * self._timeout)
         for request in [request for request in self._requests if request.deadline <= now]:
@@ -129,7 +135,7 @@ class Lane:
                 self.remove(request)
                 yield request
 
-    def due(self, now: float) -> list[Request]:
+    def due(self, now: float) -> list[OpenRequest]:
         """The requests to send now."""
         usual = max(
             _SHORTEST_WAIT, median(self._latencies or [0]) * (1.5 if self._is_losing else 3)
@@ -150,10 +156,10 @@ class Lane:
     def _is_losing(self) -> bool:
         return len(self._lost) >= _MANY_LOST
 
-    def _is_overtaken(self, request: Request) -> bool:
+    def _is_overtaken(self, request: OpenRequest) -> bool:
         return max(request.copies, default=inf) < self._newest_answered
 
-    def _probe(self, usual: float, now: float) -> list[Request]:
+    def _probe(self, usual: float, now: float) -> list[OpenRequest]:
         if self._is_losing:
             wait = _backed_off(usual, _GENTLE_BACKOFF, self._probes)
         elif len(self._listed) == 1:  # the copy would only queue behind the first
@@ -167,11 +173,11 @@ class Lane:
         self._probed_at, self._probes = now, self._probes + 1
         return [min(overdue, key=lambda request: len(request.copies))]
 
-    def _request_of(self, number: int) -> Request | None:
+    def _request_of(self, number: int) -> OpenRequest | None:
         return next((request for request in self._requests if number in request.copies), None)
 
     def _forget_copies(self, before: float) -> None:
-        """Those older than every open request, which no reply has come for in a long time."""
+        """Forget the long unanswered copies that are older than every open request."""
         oldest_open = min((r.copies[0] for r in self._requests if r.copies), default=inf)
         while self._unanswered:
             number, sent_at = next(iter(self._unanswered.items()))

@@ -17,7 +17,7 @@ from daemon.common.config import WorkerSettings
 from daemon.parse_pool.base import OCR, Condition, Deferred, Forward, Outcome, ParseRequest
 from daemon.parse_pool.nats import broker
 from daemon.parse_pool.nats.broker import Unreachable, subject_of
-from daemon.parse_pool.nats.lane import LOOK_SECONDS, Lane, Request
+from daemon.parse_pool.nats.lane import LOOK_SECONDS, Lane, OpenRequest
 from daemon.parse_pool.pool import LocalPool
 from parsers.checks import check_result
 from parsers.result import Bill, Result
@@ -47,7 +47,7 @@ class _Channel:
         self._supplier = supplier
         self._timeout = timeout
         self._inbox = client.new_inbox()
-        self._replies: dict[Request, asyncio.Future[bytes | Deferred]] = {}
+        self._replies: dict[OpenRequest, asyncio.Future[bytes | Deferred]] = {}
         self._has_requests = asyncio.Event()
 
     async def subscribe(self) -> None:
@@ -83,7 +83,7 @@ class _Channel:
                 self._has_requests.clear()
 
     async def list_workers(self) -> bool:
-        """Whether they have changed."""
+        """Ask the broker for the supplier's workers, and say whether they have changed."""
         question = msgspec.json.encode({"filter_subject": subject_of(self._supplier)})
         try:
             answer = await self._client.request(_CONNECTIONS, question, LOOK_SECONDS)
@@ -112,12 +112,14 @@ class _Channel:
         else:
             self._settle(self.lane.answered(number, now), message.data)
 
-    def _settle(self, request: Request | None, reply: bytes | Deferred) -> None:
+    def _settle(self, request: OpenRequest | None, reply: bytes | Deferred) -> None:
         if request and not (future := self._replies[request]).done():
             future.set_result(reply)
 
 
 class RemoteParsing:
+    """Sends the configured suppliers' documents to their workers, and parses the rest locally."""
+
     def __init__(
         self, settings: WorkerSettings, local: LocalPool, wake: Callable[[], None]
     ) -> None:
@@ -221,14 +223,17 @@ MOST_PROBLEMS = 50
 LONGEST_PROBLEM = 500
 
 
-class Error(msgspec.Struct):
+class WorkerError(msgspec.Struct):
+    """A worker's reply when it could not parse."""
+
     error: str | None = None
     retry: bool = False
 
 
 def read_reply(reply: bytes, sent: Forward) -> Outcome:
+    """Decode and check a worker's reply, which is not trusted."""
     try:
-        if (said := msgspec.json.decode(reply, type=Error)).error is not None:
+        if (said := msgspec.json.decode(reply, type=WorkerError)).error is not None:
             problem = f"the worker failed: {said.error[:LONGEST_PROBLEM]}"
             return (
                 Deferred(sent.supplier, problem)

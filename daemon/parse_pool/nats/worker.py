@@ -14,7 +14,7 @@ from daemon.common.config import BrokerSettings, ParserSettings
 from daemon.common.logs import log
 from daemon.parse_pool.base import Deferred, ParseRequest
 from daemon.parse_pool.nats import broker
-from daemon.parse_pool.nats.remote import Error
+from daemon.parse_pool.nats.remote import WorkerError
 from daemon.parse_pool.pool import LocalPool
 from parsers.result import Result
 
@@ -22,6 +22,8 @@ _COPY_NUMBER = re.compile(r"-\d+$")
 
 
 class Worker:
+    """Takes requests from the broker, parses them in a local pool, and replies."""
+
     def __init__(
         self, settings: BrokerSettings, parsers: ParserSettings, suppliers: Sequence[str]
     ) -> None:
@@ -84,19 +86,19 @@ class Worker:
         )
         async with self._turn:
             outcome = await asyncio.wrap_future(self._pool.submit(job))
-        reply: Result | Error = Error("the request is not a scraped document")
+        reply: Result | WorkerError = WorkerError("the request is not a scraped document")
         if isinstance(outcome, Result):
             reply = outcome
         elif isinstance(outcome, Deferred) and outcome.problem:
-            reply = Error(outcome.problem, retry=True)
+            reply = WorkerError(outcome.problem, retry=True)
         for message in self._copies.pop(request_id):
             with suppress(errors.Error):  # the connection is lost, and the daemon will ask again
                 await _respond(message, reply)
 
 
-async def _respond(message: Msg, reply: Result | Error) -> None:
+async def _respond(message: Msg, reply: Result | WorkerError) -> None:
     try:
         await message.respond(msgspec.json.encode(reply))
     except errors.MaxPayloadError:
-        too_large = Error("its reply is over max_payload in nats-server's configuration")
+        too_large = WorkerError("its reply is over max_payload in nats-server's configuration")
         await message.respond(msgspec.json.encode(too_large))

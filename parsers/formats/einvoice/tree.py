@@ -17,7 +17,9 @@ _DATE = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)(?:[TZ+-].*|\d{4,6})?")
 _LONGEST_TEXT = 500
 _UNMARKED_UTF_16 = {b"<\0": "utf-16le", b"\0<": "utf-16be"}
 # Other declarations prove nothing, since an editor that saves anew leaves them as they were.
-_RARE_ENCODING = re.compile(rb"(?i)<\?xml[^>]*encoding=.(?!utf|iso-8859-1\b|\w+-(?:ascii|1252))([\w-]+)")
+_RARE_ENCODING = re.compile(
+    rb"(?i)<\?xml[^>]*encoding=.(?!utf|iso-8859-1\b|\w+-(?:ascii|1252))([\w-]+)"
+)
 
 
 class Node:
