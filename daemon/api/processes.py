@@ -1,13 +1,12 @@
 """Running the application on uvicorn, in one process or several."""
 
-import asyncio
 import gc
 import logging
 import socket
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -23,7 +22,6 @@ def run(
     """Until SIGTERM or Ctrl-C."""
     make_app = partial(_worker_app, database, url, log_requests)
     config = http_server.configure(make_app, listener, workers=workers, access_log=log_requests)
-    config.http = _Protocol
     listeners: list[Any] = [listener]
     if workers == 1:
         uvicorn.Server(config).run(listeners)
@@ -50,39 +48,6 @@ class _OwnListener(NamedTuple):
 
 def _listen_beside(address: tuple[Any, ...], family: socket.AddressFamily) -> socket.socket:
     return http_server.drop_stalled(socket.create_server(address, family=family, reuse_port=True))
-
-
-class _Protocol(http_server.LimitedProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
-
-
-class _Gathering:
-    """A transport that sends a reply's head and body as one packet, where uvicorn makes two."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._soon = transport, asyncio.get_running_loop().call_soon
-        self._held = b""
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._held:
-            self._flush(data)
-        else:
-            self._held = data
-            self._soon(self._flush)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self, more: bytes = b"") -> None:
-        data, self._held = self._held + more, b""
-        if data and not self.is_closing():
-            self._transport.write(data)
 
 
 def _worker_app(database: Path, url: str | None, log_requests: bool) -> ASGIApp:

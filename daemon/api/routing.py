@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 from daemon.api import parameters, wire
 from daemon.api.parameters import Parameters, Values
-from store.dawa.register import Register
+from store.dawa.connection import RegisterConnection
 
 DAY = "public, max-age=86400"
 
 
 class Call(NamedTuple):
-    register: Register
+    register: RegisterConnection
     values: Values
     """The path's and the query's parameters, converted. Absent ones are left out."""
     format: wire.Format

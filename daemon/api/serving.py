@@ -25,7 +25,7 @@ from daemon.api.parameters import Values
 from daemon.api.routing import Call, Many, One, Raw, Reply, Route
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
-from store.dawa.register import Register, Version
+from store.dawa.connection import RegisterConnection, Revision
 from store.open import open_store
 
 MOST_THREADS = 64
@@ -55,7 +55,7 @@ class Request(NamedTuple):
     keys: dict[str, str]
     takes_gzip: bool
 
-    def run(self, register: Register) -> Reply:
+    def run(self, register: RegisterConnection) -> Reply:
         if self.route.needs_addresses and not register.origin:
             raise wire.unavailable("No addresses have been loaded yet")
         return self.route.handler(Call(register, self.values, self.format, self.base, self.keys))
@@ -82,8 +82,8 @@ class Request(NamedTuple):
 class Server:
     def __init__(self, database: Path, url: str | None) -> None:
         self._url = url
-        shared: dict[Version, dict[Any, Any]] = {}
-        self._connect = partial(Register, database, open_store, shared)
+        shared: dict[Revision, dict[Any, Any]] = {}
+        self._connect = partial(RegisterConnection, database, open_store, shared)
         self._register = self._connect(_CACHE_MB)
         self._threads: list[str] = []
         self._turn = threading.Lock()
@@ -127,7 +127,7 @@ class Server:
         finally:
             register.deadline = float("inf")
 
-    def _begin(self, register: Register, route: Route) -> None:
+    def _begin(self, register: RegisterConnection, route: Route) -> None:
         try:
             register.begin()
         except EXPECTED as fault:
@@ -178,7 +178,7 @@ class Server:
 
         def next_piece() -> bytes | None:
             if not route.is_long:
-                register.go_on()
+                register.renew_snapshot()
                 return next(pieces, None)
             several = list(islice(pieces, _PIECES_AT_ONCE))
             return b"".join(several) if several else None

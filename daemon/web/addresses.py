@@ -5,22 +5,24 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from daemon.web.visit import Notice, Visit
-from store.addresses.rows import ADDRESSES, label
+from store import log
+from store.addresses.rows import ADDRESSES, label, label_parts
 from store.addresses.search import search as find
 from store.addresses.table.history import history
-from store.addresses.table.versions import Versions
 from store.bills import browsing
 from store.bills.browsing import BillSearch
 from store.log.feed import Event
 from store.projection.derived import Store
+from store.register import active_reader
 from store.tables import Row
 
 _RESULTS = 20
-_DAR_STATUSES = {"2": "provisional", "3": "current", "4": "retired", "5": "abandoned"}
 _IMPLIED = "label", "lat", "lon"  # by the columns that they are made from
 
 
 class Moment(NamedTuple):
+    """One entry of an address's timeline. Each change is a column, its old value and its new."""
+
     at: str | None
     title: str
     label: str | None
@@ -74,15 +76,15 @@ def _timeline(store: Store, id_: str, events: list[Event]) -> list[Moment]:
 
 def _before_first_load(store: Store, id_: str, events: list[Event]) -> list[Moment]:
     """DAR tells what an address was called before spejl first saw it."""
-    if not (events and store.exists("dar_adresse")):
+    if not events:
         return []
     moments: list[Moment] = []
     told = {event.occurred_at for event in events if event.operation != "insert"}
-    for version in Versions(store).of_address(id_):
+    for version in active_reader(store, log.streams(store)).versions(id_, is_entrance=False):
         if version.start and (version.start >= events[0].recorded_at or version.start in told):
             break
-        status = _DAR_STATUSES.get(version.status or "", "unknown")
-        moment = Moment(version.start, f"In the register as {status}", label(*version[2:9]), [])
-        if not moments or moments[-1][1:] != moment[1:]:
-            moments.append(moment)
+        status = version.status.name.lower() if version.status else "unknown"
+        title, name = f"In the register as {status}", label(*label_parts(version))
+        if not moments or (moments[-1].title, moments[-1].label) != (title, name):
+            moments.append(Moment(version.start, title, name, []))
     return moments

@@ -8,12 +8,13 @@ from store.addresses.table import former
 from store.addresses.table.build import bare_entrances, build, derive
 from store.addresses.table.history import history
 from store.addresses.table.indexes import DEFINITIONS, Indexer
-from store.addresses.table.origins import Origin, active_origin
 from store.addresses.table.update import updating
 from store.extracts.chunks import Progress
 from store.log.feed import Event
 from store.projection.derived import Streams, Update
 from store.projection.staging import StagingTables
+from store.register import active_origin
+from store.register.origin import Origin
 from store.sqlite.connection import Database
 from store.tables import quote
 
@@ -48,8 +49,8 @@ class Addresses:
     def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
         origin = _origin(streams)
         expected = {row for page in bare_entrances(store, origin, streams, quote) for row in page}
-        for row in expected ^ set(store.execute(f"SELECT * FROM {BARE}")):
-            yield f"{BARE} {row[0]}: the entry is wrong or missing"
+        for row in expected ^ set(map(Address._make, store.execute(f"SELECT * FROM {BARE}"))):
+            yield f"{BARE} {row.id}: the entry is wrong or missing"
         yield from Indexer(store, origin).faults()
         yield from former.faults(store)
 

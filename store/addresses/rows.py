@@ -2,21 +2,34 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from store.errors import StoreError
+from store.register.geometry import parse_point, to_degrees
 from store.sqlite.connection import Database
 from store.tables import Table
 
-if TYPE_CHECKING:
-    from pyproj import Transformer
-
 PAGE = 10_000
+LABEL_PARTS = "street", "number", "floor", "door", "locality", "postcode", "city"
+JOINED = (
+    "id",
+    "access_id",
+    "status",
+    *LABEL_PARTS,
+    "municipality_code",
+    "road_code",
+    "x",
+    "y",
+    "wkt",
+)
+"""The columns of an origin's join. There, `status` is whether the address is in force."""
 
 
 class Address(NamedTuple):
+    """A row of `addresses`. `access_id` is its entrance's id, and `x` and `y` are in EPSG:25832."""
+
     id: str
     access_id: str | None
     status: str
@@ -28,12 +41,12 @@ class Address(NamedTuple):
     locality: str | None
     postcode: str | None
     city: str | None
-    municipality_code: str | None
-    road_code: str | None
-    x: float | None
-    y: float | None
-    lat: float | None
-    lon: float | None
+    municipality_code: str | None = None
+    road_code: str | None = None
+    x: float | None = None
+    y: float | None = None
+    lat: float | None = None
+    lon: float | None = None
 
 
 ADDRESSES = Table(
@@ -47,8 +60,8 @@ DANGLING = " OR ".join(
     f"{name} IS NULL" for name in ("street", "city", "municipality_code", "road_code", "x")
 )
 
-_NUMBER = r"([-+]?\d+(?:\.\d*)?(?:E[-+]?\d+)?)"
-_POINT = re.compile(rf"POINT\s*Z?\s*\(\s*{_NUMBER}\s+{_NUMBER}", re.IGNORECASE)
+label_parts: Callable[[Any], tuple[Any, ...]] = attrgetter(*LABEL_PARTS)
+"""The arguments for `label`, from an address or from anything else that has those fields."""
 
 
 def label(
@@ -73,31 +86,31 @@ def label(
 
 
 def finish(joined: Sequence[Sequence[Any]]) -> Iterator[Address]:
-    """Addresses from the rows of an origin's join."""
-    points = [point(*row[-3:]) for row in joined]
-    lons, lats = _to_degrees().transform([x for x, _ in points], [y for _, y in points])
+    """Addresses from the rows of an origin's join: cleaned, labelled, and placed in degrees."""
+    points = [parse_point(x, y, wkt) for *_, x, y, wkt in joined]
+    lons, lats = to_degrees([x for x, _ in points], [y for _, y in points])
     for row, (x, y), lat, lon in zip(joined, points, lats, lons, strict=True):
-        id_, access_id, current, street, number, floor, door, locality, postcode, city = row[:10]
+        id_, access_id, current, street, number, floor, door, locality, postcode, city, *rest = row
+        municipality_code, road_code, _, _, _ = rest
         floor, door = floor.lower() if floor else None, door.lower() if door else None
-        words = street or None, number or None, floor, door, locality or None, postcode, city
+        parts = street or None, number or None, floor, door, locality or None, postcode, city
         place = (x, y, round(lat, 8), round(lon, 8)) if math.isfinite(lat) else (None,) * 4
         status = "current" if current else "provisional"
-        yield Address._make((id_, access_id, status, label(*words), *words, *row[10:12], *place))
+        yield Address._make(
+            (id_, access_id, status, label(*parts), *parts, municipality_code, road_code, *place)
+        )
 
 
-def point(x: Any, y: Any, wkt: str | None) -> tuple[float, float]:
-    if wkt and (found := _POINT.search(wkt)):
-        x, y = float(found[1]), float(found[2])
-    elif not (isinstance(x, float | int) and isinstance(y, float | int)):
-        return math.inf, math.inf
-    return (x, y) if x or y else (math.inf, math.inf)  # 0, 0 is a placeholder, on the equator
+def from_name(name: Any, status: str) -> Address:
+    """An address with no codes or position, from the ids and the name of a past version."""
+    parts = dict(zip(LABEL_PARTS, label_parts(name), strict=True))
+    return Address(name.id, name.access_id, status, label(**parts), **parts)
 
 
-@cache
-def _to_degrees() -> "Transformer":
-    from pyproj import Transformer  # slow to import, and most commands never need it
-
-    return Transformer.from_crs("EPSG:25832", "EPSG:4258", always_xy=True)
+def as_entrance(a: Address) -> Address:
+    """An address's entrance, as a row of `addresses` with the entrance's id."""
+    name = label(a.street, a.number, None, None, a.locality, a.postcode, a.city)
+    return a._replace(id=a.access_id or "", label=name, floor=None, door=None)
 
 
 _DOORS = {"tv": 1, "mf": 2, "th": 3}
@@ -105,11 +118,13 @@ _DIGITS = re.compile(r"[0-9]{0,9}")
 
 
 def natural(text: str | None) -> tuple[int, str]:
+    """A key that sorts house numbers by their digits: 2, 2A, 10."""
     digits = _DIGITS.match(text or "")
     return int(digits[0]) if digits and digits[0] else 0, text or ""
 
 
 def in_street_order(address: Address) -> tuple[Any, ...]:
+    """A key that sorts by house number, then from the cellar up, then from left to right."""
     floor = address.floor or ""
     level = -max(natural(floor[1:])[0], 1) if floor.startswith("k") else natural(floor)[0]
     door = _DOORS.get(address.door or "", 0), natural(address.door)

@@ -10,30 +10,19 @@ from typing import Any
 import msgspec
 
 from store.addresses.rows import PAGE
-from store.addresses.table.origins import (
-    DATAFORDELER,
-    ITSELF,
-    ROAD_CODES,
-    Input,
-    active_origin,
-    affected,
-    through_husnummer,
-)
-from store.dawa.attributes import (
-    POINT_SOURCES,
-    STATUS,
-    coordinates,
-    dates,
-    later,
-    local_time,
-    text_direction,
-)
+from store.addresses.table.origins import affected
 from store.log import feed
 from store.log.feed import Event
 from store.projection.derived import Streams, Update
 from store.projection.projector import pending_changes
 from store.projection.staging import StagingTables
+from store.register import dar
+from store.register.dar import DATAFORDELER, ROAD_CODES, through_husnummer
+from store.register.geometry import coordinates
+from store.register.origin import ITSELF, Input
 from store.register.periods import EARLIER
+from store.register.reader import local_time
+from store.register.status import DAR_LIVE, FROM_DAR, Status
 from store.sqlite.connection import Database
 from store.sqlite.id_set import id_set
 from store.tables import ColumnType, Row, Table, as_json, quote
@@ -46,7 +35,9 @@ _DATED = "status", "virkningFra", EARLIER
 
 
 @dataclass(eq=False)
-class Entity:
+class DawaEntity:
+    """One of DAWA's entities, computed from DAR's tables. It is a `Derived` with no table."""
+
     name: str
     key: tuple[str, ...]
     model: str
@@ -57,10 +48,10 @@ class Entity:
     """The SQL value by which rows are fetched and ordered. Rows with one key have the same."""
     sql: str
     """`by`, and then what `finish` takes. Of two rows with one key, the later counts."""
-    finish: Callable[..., tuple[Any, ...]]
+    finish: Callable[..., Row]
+    """Makes a row of DAWA's from one of that query. Attributes that it leaves out are null."""
     looked_up: Sequence[str] = ()
     """Small sources, in which every row looks something up."""
-    index: str | None = None
     is_stored: bool = False
     indexes: Mapping[str, str] = field(default_factory=dict)
 
@@ -71,15 +62,16 @@ class Entity:
         ]
         columns = {name: _TYPES.get(kind, "TEXT") for name, kind, _ in parts}
         self.table = Table(f"dawa_{self.name}", self.key, columns)
-        self._record = msgspec.defstruct(self.name, list(columns))
+        self._blank: Row = dict.fromkeys(columns)
 
     def inputs(self, streams: Streams) -> frozenset[str]:
-        return frozenset(self.sources if active_origin(streams) is DATAFORDELER else ())
+        return frozenset(self.sources if DATAFORDELER.is_loaded(streams) else ())
 
     def build(self, store: Database, streams: Streams, inputs: StagingTables, *_: object) -> None:
-        """It has no table. Rows without an id are fetched by an index on its first source."""
-        if self.index:
-            inputs.index(next(iter(self.sources)), f"as_{self.name}", self.index)
+        """It has no table, but a key of several columns needs an index on the first source."""
+        if len(self.key) > 1:
+            expression = re.sub(r"\b\w\.", "", self.by)
+            inputs.index(next(iter(self.sources)), f"as_{self.name}", f"({expression})")
 
     @contextmanager
     def updating(self, store: Database, update: Update) -> Iterator[None]:
@@ -144,6 +136,7 @@ class Entity:
             yield lambda name: names.get(name) or quote(name)
 
     def among(self, store: Database, streams: Streams, values: Sequence[str]) -> list[Row]:
+        """The rows with these values of `by`."""
         condition = "IN (SELECT value FROM json_each(?1))"
         return self._finished(self._select(store, streams, condition, [as_json(values)], quote, -1))
 
@@ -158,13 +151,11 @@ class Entity:
     ) -> list[Any]:
         where = f"{self.by} {condition}"
         sql = self.sql.format(where=where, **{name: name_of(name) for name in self.sources})
-        if EARLIER not in streams[DATAFORDELER.root].table.columns:  # not since its migration
-            sql = re.sub(rf"\w\.{EARLIER}", "NULL", sql)
+        sql = DATAFORDELER.fit(sql, streams)
         return store.execute(f"SELECT {self.by}, {sql} LIMIT {limit}", parameters).fetchall()
 
     def _finished(self, found: list[Any]) -> list[Row]:
-        record, finish, as_row = self._record, self.finish, msgspec.structs.asdict
-        rows = [as_row(record(*finish(*values))) for values in found]  # quicker than `zip`
+        rows = [self._blank | self.finish(*values) for values in found]
         return rows if self.key == ("id",) else list(self._by_key(rows).values())
 
     def _by_key(self, rows: list[Row]) -> dict[str, Row]:
@@ -180,48 +171,76 @@ class Entity:
         return affected(store, needs, found_by)
 
 
-def _adresse(
-    id_: str, status: str, since: str, earlier: str, entrance: str, floor: str, door: str
-) -> tuple[Any, ...]:
-    created, changed, in_force, _ = dates(status, since, earlier)
-    times = local_time(created), local_time(changed), local_time(in_force)
-    unit = floor and floor.lower(), door and door.lower()
-    return id_, STATUS[status], *times, entrance, *unit, None, None, None
+def _adresse(id_: str, entrance: str, floor: str, door: str, status: str, *period: Any) -> Row:
+    times = dar.dates(status, *period)
+    return {
+        "id": id_,
+        "status": FROM_DAR[status],
+        "oprettet": times.created,
+        "ændret": times.changed,
+        "ikrafttrædelsesdato": times.in_force,
+        "adgangsadresseid": entrance,
+        "etage": floor and floor.lower(),
+        "dør": door and door.lower(),
+    }
 
 
-def _adgangsadresse(*row: Any) -> tuple[Any, ...]:
-    id_, status, since, earlier, point_since, point_earlier, position, accuracy, source = row[:9]
-    standard, direction, measured, municipality, road_code, number, locality, postcode = row[9:17]
-    created, changed, in_force, _ = dates(status, since, earlier)
-    moved = dates(None, point_since, point_earlier).changed if point_earlier else point_since
-    x, y = coordinates(position)
-    return (
-        id_, STATUS[status], local_time(created), local_time(later(changed, moved)),
-        local_time(in_force), municipality, road_code, number, locality, postcode,
-        None, None, None, x, y, accuracy or "U", POINT_SOURCES.get(source), None, standard,
-        text_direction(direction), local_time(measured), None, None, None, *row[17:],
-    )  # fmt: skip
+def _adgangsadresse(*row: Any) -> Row:
+    id_, municipality, road_code, number, locality, postcode, position, road_point_id, *own = row
+    entrance, (x, y) = dar.entrance(*own), coordinates(position)
+    return {
+        "id": id_,
+        "status": entrance.status,
+        "oprettet": entrance.dates.created,
+        "ændret": entrance.dates.changed,
+        "ikrafttrædelsesdato": entrance.dates.in_force,
+        "kommunekode": municipality,
+        "vejkode": road_code,
+        "husnr": number,
+        "supplerendebynavn": locality,
+        "postnr": postcode,
+        "etrs89koordinat_øst": x,
+        "etrs89koordinat_nord": y,
+        "nøjagtighed": entrance.point.accuracy,
+        "kilde": entrance.point.source,
+        "tekniskstandard": entrance.point.standard,
+        "tekstretning": entrance.direction,
+        "adressepunktændringsdato": entrance.point.changed,
+        "adgangspunktid": entrance.point.id,
+        "supplerendebynavn_dagi_id": entrance.locality_id,
+        "vejpunkt_id": road_point_id,
+        "navngivenvej_id": entrance.road_id,
+    }
 
 
-def _vejstykke(_: str, id_: str, municipality: str, code: str, *rest: Any) -> tuple[Any, ...]:
-    created = dates(*rest[:3]).created
-    # DAWA gives this one time in UTC.
-    return id_, municipality, code, local_time(created, UTC), None, *rest[3:]
+def _vejstykke(*row: Any) -> Row:
+    _, id_, municipality, code, name, short_name, road_id, *period = row
+    created, *_ = dar.utc_dates(*period)
+    return {
+        "id": id_,
+        "kommunekode": municipality,
+        "kode": code,
+        "oprettet": local_time(created, UTC),  # DAWA gives this one time in UTC
+        "navn": name,
+        "adresseringsnavn": short_name,
+        "navngivenvej_id": road_id,
+    }
 
 
 _PARTS = "SELECT kommune || '-' || vejkode FROM dar_navngivenvejkommunedel"
 
 ENTITIES = (
-    Entity(
+    DawaEntity(
         "postnummer",
         ("nr",),
         "nr! navn! stormodtager:boolean!",
         {"dar_postnummer": Input(("navn", "status"), ("postnr",), ITSELF)},
         "p.postnr",
-        "p.navn FROM {dar_postnummer} AS p WHERE {where} ORDER BY 1, p.status IS '3', p.id_lokalId",
-        lambda number, name: (number, name, False),
+        "p.navn FROM {dar_postnummer} AS p WHERE {where}"
+        f" ORDER BY 1, p.status IS {DATAFORDELER.status_codes[Status.CURRENT]}, p.id_lokalId",
+        lambda number, name: {"nr": number, "navn": name, "stormodtager": False},
     ),
-    Entity(
+    DawaEntity(
         "vejstykke",
         ("kommunekode", "kode"),
         "id! kommunekode! kode! oprettet:localdatetime ændret:localdatetime navn adresseringsnavn"
@@ -239,17 +258,16 @@ ENTITIES = (
             ),
         },
         "d.kommune || '-' || d.vejkode",
-        """
-        d.id_lokalId, d.kommune, d.vejkode, d.status, d.virkningFra, d.earlier,
-            v.vejnavn, v.vejadresseringsnavn, d.navngivenVej
-        FROM {dar_navngivenvejkommunedel} AS d
-        LEFT JOIN {dar_navngivenvej} AS v ON v.id_lokalId = d.navngivenVej
-        WHERE d.status IN ('2', '3') AND {where} ORDER BY 1, d.status, d.id_lokalId
+        f"""
+        d.id_lokalId, d.kommune, d.vejkode, v.vejnavn, v.vejadresseringsnavn, d.navngivenVej,
+            d.status, d.virkningFra, d.earlier
+        FROM {{dar_navngivenvejkommunedel}} AS d
+        LEFT JOIN {{dar_navngivenvej}} AS v ON v.id_lokalId = d.navngivenVej
+        WHERE d.status IN {DAR_LIVE} AND {{where}} ORDER BY 1, d.status, d.id_lokalId
         """,
         _vejstykke,
-        index="(kommune || '-' || vejkode)",
     ),
-    Entity(
+    DawaEntity(
         "adgangsadresse",
         ("id",),
         "id:uuid! status:integer! oprettet:localdatetime ændret:localdatetime"
@@ -271,14 +289,8 @@ ENTITIES = (
                 ITSELF,
             ),
             "dar_adressepunkt": through_husnummer(
-                *(
-                    "adgangspunkt",
-                    "virkningFra",
-                    EARLIER,
-                    "position",
-                    "oprindelse_nøjagtighedsklasse",
-                ),
-                *("oprindelse_kilde", "oprindelse_tekniskStandard", "oprindelse_registrering"),
+                *("adgangspunkt", "virkningFra", EARLIER, "position"),
+                *(f"oprindelse_{name}" for name in dar.PROVENANCE),
             ),
             "dar_supplerendebynavn": through_husnummer(
                 "supplerendeBynavn", "navn", "supplerendeBynavn"
@@ -291,21 +303,18 @@ ENTITIES = (
         },
         "h.id_lokalId",
         f"""
-        h.status, h.virkningFra, h.earlier, q.virkningFra, q.earlier, q.position,
-            q.oprindelse_nøjagtighedsklasse, q.oprindelse_kilde, q.oprindelse_tekniskStandard,
-            h.husnummerretning, q.oprindelse_registrering, {ROAD_CODES}, h.husnummertekst, s.navn,
-            p.postnr, h.adgangspunkt, s.supplerendeBynavn, h.vejpunkt, h.navngivenVej
+        {ROAD_CODES}, h.husnummertekst, s.navn, p.postnr, q.position, h.vejpunkt, {dar.ENTRANCE}
         FROM {{dar_husnummer}} AS h
         LEFT JOIN {{dar_adressepunkt}} AS q ON q.id_lokalId = h.adgangspunkt
         LEFT JOIN {{dar_postnummer}} AS p ON p.id_lokalId = h.postnummer
         LEFT JOIN {{dar_supplerendebynavn}} AS s ON s.id_lokalId = h.supplerendeBynavn
         LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
-        WHERE h.status IN ('2', '3') AND {{where}} ORDER BY 1
+        WHERE h.status IN {DAR_LIVE} AND {{where}} ORDER BY 1
         """,
         _adgangsadresse,
         ("dar_navngivenvejkommunedel", "dar_supplerendebynavn", "dar_postnummer"),
     ),
-    Entity(
+    DawaEntity(
         "adresse",
         ("id",),
         "id:uuid! status:integer! oprettet:localdatetime! ændret:localdatetime!"
@@ -317,9 +326,9 @@ ENTITIES = (
             )
         },
         "a.id_lokalId",
-        """
-        a.status, a.virkningFra, a.earlier, a.husnummer, a.etagebetegnelse, a.dørbetegnelse
-        FROM {dar_adresse} AS a WHERE a.status IN ('2', '3') AND {where} ORDER BY 1
+        f"""
+        a.husnummer, a.etagebetegnelse, a.dørbetegnelse, a.status, a.virkningFra, a.earlier
+        FROM {{dar_adresse}} AS a WHERE a.status IN {DAR_LIVE} AND {{where}} ORDER BY 1
         """,
         _adresse,
     ),

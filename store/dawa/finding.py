@@ -10,12 +10,12 @@ from rapidfuzz.distance import Levenshtein
 
 from store.addresses.match.matcher import Matcher
 from store.addresses.rows import Address, in_street_order, natural
-from store.addresses.search import Hit, Searcher, first_of
+from store.addresses.search import Searcher, SearchHit, first_of
 from store.addresses.search.area import Area
-from store.addresses.search.words import Words, as_typed, bag, joined, synonyms, unit_bag
-from store.dawa.details import Described
+from store.addresses.search.words import Terms, as_typed, bag, joined, synonyms, unit_bag
+from store.dawa.connection import RegisterConnection
+from store.dawa.details import AddressDetails
 from store.dawa.listing import Filter, area_of, passing, retired
-from store.dawa.register import Register
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -28,7 +28,7 @@ _MOST_REMEMBERED = 10_000
 
 
 class Finder:
-    def __init__(self, register: Register, wanted: Filter) -> None:
+    def __init__(self, register: RegisterConnection, wanted: Filter) -> None:
         self._register, self._wanted = register, wanted
         self._area = area_of(register, wanted)
         self._searcher = self._searcher_in(self._area)
@@ -41,7 +41,7 @@ class Finder:
         words = tuple(as_typed(text, True, caret))
         # Everyone's first letters are the same few thousand, and have the most streets to rank.
         if len(text) <= _FIRST_LETTERS and self._area.is_everywhere and not self._wanted.shapes:
-            known = self._register.remember(Finder, dict[Any, list[str]])
+            known = self._register.cached(Finder, dict[Any, list[str]])
             if len(known) > _MOST_REMEMBERED:
                 known.clear()
             if (key := (words, limit, fuzzy)) not in known:
@@ -49,17 +49,19 @@ class Finder:
             return known[key]
         return self._streets(text, words, limit, fuzzy)
 
-    def _streets(self, text: str, words: Words, limit: int, fuzzy: bool) -> list[str]:
+    def _streets(self, text: str, words: Terms, limit: int, fuzzy: bool) -> list[str]:
         choices: list[Iterable[str]] = [self._searcher.names(words)]
         if fuzzy and not any(map(str.isdigit, text)):
             choices.append(_lazily(self._searcher.misspelt_names, text))
         names = first_of(map(self._in_shapes, choices))
         return list(islice(names, limit))
 
-    def suggestions(self, text: str, caret: int | None, limit: int, fuzzy: bool) -> list[Described]:
+    def suggestions(
+        self, text: str, caret: int | None, limit: int, fuzzy: bool
+    ) -> list[AddressDetails]:
         """For `/autocomplete`: by how well each part fits, and then along the street."""
         words = as_typed(text, True, caret)
-        choices: list[Iterable[Hit]] = [self._searcher.exact(words, self._wanted.entrances)]
+        choices: list[Iterable[SearchHit]] = [self._searcher.exact(words, self._wanted.entrances)]
         if fuzzy:
             ways = (
                 self._searcher.loose,
@@ -72,15 +74,15 @@ class Finder:
         if not self._wanted.entrances:
             ranked = sorted(_leading(hits, limit), key=_by_cost)
             hits = chain(ranked, hits)
-        return list(islice(self._described((hit.address for hit in hits), False), limit))
+        return list(islice(self._passing_details((hit.address for hit in hits), False), limit))
 
     def listed(
         self, text: str, completing: bool, fuzzy: bool, in_full: bool
-    ) -> Iterator[Described]:
+    ) -> Iterator[AddressDetails]:
         """For `q`: by the share of an address's words that were typed, and then by its label."""
         words, searcher = as_typed(text, completing), self._searcher
         exact = chain(searcher.exact(words, True), _lazily(self._retired, words))
-        choices: list[Iterable[Hit]] = [exact]
+        choices: list[Iterable[SearchHit]] = [exact]
         if not fuzzy and not completing:
             choices.append(_lazily(self._meant, text))
         rest = (hit.address for hit in first_of(map(self._passing, choices)))
@@ -88,7 +90,7 @@ class Finder:
         if searcher.streets_tried <= _FEW_STREETS:  # among many, one order is as good as another
             best += islice(rest, _RANKED - len(best))
         found = chain(sorted(best, key=_relevance(text, words)), rest)
-        return self._described(
+        return self._passing_details(
             self._guesses(text) if fuzzy and not best else islice(found, MOST_HITS), in_full
         )
 
@@ -104,12 +106,14 @@ class Finder:
                 key=lambda a: (_edits(a, typed), _by_label(a)),
             )
 
-    def _meant(self, text: str) -> list[Hit]:
+    def _meant(self, text: str) -> list[SearchHit]:
         """The address that `match` is sure of, where DAWA would find nothing."""
-        found = self._register.tool(Matcher).match(text, self._wanted.entrances, alternatives=0)
-        return [Hit(found.address, 0, 0)] if found.is_sure and found.address else []
+        found = self._register.cached_reader(Matcher).match(
+            text, self._wanted.entrances, alternatives=0
+        )
+        return [SearchHit(found.address, 0, 0)] if found.is_sure and found.address else []
 
-    def _retired(self, words: Words) -> Iterator[Hit]:
+    def _retired(self, words: Terms) -> Iterator[SearchHit]:
         if not self._wanted.with_retired:
             return
         long = [word for word in words if not word.is_unit]
@@ -118,9 +122,10 @@ class Finder:
         for a in (
             retired(self._register, self._wanted.entrances, {"street": names}) if names else ()
         ):
-            own = bag(a.street, a.locality, a.postcode, a.city) + unit_bag(*a[5:8])
+            own = bag(a.street, a.locality, a.postcode, a.city)
+            own += unit_bag(a.number, a.floor, a.door)
             if all(word.fits(own) for word in words):
-                yield Hit(a, 0, 0)
+                yield SearchHit(a, 0, 0)
 
     def _in_shapes(self, names: Iterable[str]) -> Iterable[str]:
         if not self._wanted.shapes:
@@ -130,10 +135,12 @@ class Finder:
         inside = (next(filter(self._wanted.passes_row, some), None) for some in rows)
         return (address.street for address in inside if address and address.street)
 
-    def _passing(self, hits: Iterable[Hit]) -> Iterator[Hit]:
+    def _passing(self, hits: Iterable[SearchHit]) -> Iterator[SearchHit]:
         return (hit for hit in hits if self._wanted.passes_row(hit.address))
 
-    def _described(self, addresses: Iterable[Address], in_full: bool) -> Iterator[Described]:
+    def _passing_details(
+        self, addresses: Iterable[Address], in_full: bool
+    ) -> Iterator[AddressDetails]:
         return passing(self._register, self._wanted, addresses, in_full)
 
     def _searcher_in(self, area: Area) -> Searcher:
@@ -145,7 +152,7 @@ def _lazily(find: Callable[[A], Iterable[T]], argument: A) -> Iterator[T]:
     yield from find(argument)
 
 
-def _leading(hits: Iterator[Hit], limit: int) -> list[Hit]:
+def _leading(hits: Iterator[SearchHit], limit: int) -> list[SearchHit]:
     """Enough hits that no later one can be among the best."""
     taken = list(islice(hits, limit))
     for hit in islice(hits, _RANKED):
@@ -155,12 +162,13 @@ def _leading(hits: Iterator[Hit], limit: int) -> list[Hit]:
     return taken
 
 
-def _by_cost(hit: Hit) -> tuple[object, ...]:
+def _by_cost(hit: SearchHit) -> tuple[object, ...]:
     a = hit.address
-    return hit.rank, hit.cost, a.street, in_street_order(a)[:4], a.postcode or ""
+    *along_street, _status, _id = in_street_order(a)
+    return hit.rank, hit.cost, a.street, along_street, a.postcode or ""
 
 
-def _relevance(text: str, words: Words) -> Callable[[Address], tuple[object, ...]]:
+def _relevance(text: str, words: Terms) -> Callable[[Address], tuple[object, ...]]:
     """DAWA's text rank: the weight of the words that were typed, against how many there are."""
     typed = text.lower()
 
@@ -169,11 +177,10 @@ def _relevance(text: str, words: Words) -> Callable[[Address], tuple[object, ...
         return sum(word.fits(f" {each} ") for each in own for word in words)
 
     @cache
-    def around(*names: str | None) -> tuple[float, frozenset[str]]:
-        street, locality, town = synonyms(names[0]), synonyms(names[1]), synonyms(*names[2:])
-        return weight(street) + 0.2 * weight(locality) + 0.1 * weight(
-            town
-        ), street | locality | town
+    def around(name: str, village: str, *postal: str) -> tuple[float, frozenset[str]]:
+        street, locality, town = synonyms(name), synonyms(village), synonyms(*postal)
+        score = weight(street) + 0.2 * weight(locality) + 0.1 * weight(town)
+        return score, street | locality | town
 
     def key(a: Address) -> tuple[object, ...]:
         score, own = around(a.street, a.locality, a.postcode, a.city)

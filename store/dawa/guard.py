@@ -6,9 +6,9 @@ import sqlite3
 from store import log
 from store.addresses.rows import ADDRESSES
 from store.addresses.table.indexes import DEFINITIONS
-from store.addresses.table.origins import ORIGINS
 from store.dawa.entities import ENTITIES
 from store.log import partial
+from store.register import ORIGINS
 from store.sqlite.connection import Database
 from store.tables import fold
 
@@ -31,8 +31,11 @@ _HARMLESS = {
 }
 
 
-class Guard:
-    """Views of the register's part of the log take the place of its tables, under their names."""
+class Authorizer:
+    """Has SQLite refuse to read anything but the register on a connection.
+
+    The log's tables are replaced by views, under the same names, of the register's part of them.
+    """
 
     def __init__(self, store: Database) -> None:
         self._store = store

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from store.addresses.rows import BARE, Address, finish, natural
+from store.addresses.rows import BARE, JOINED, Address, as_entrance, finish, natural
 from store.addresses.search.area import Area
-from store.addresses.search.houses import as_entrance
 from store.addresses.search.near import IN_BOX, entrance_of, entrances_around, with_margin
-from store.addresses.table.origins import DATAFORDELER
-from store.dawa.details import LIVE, Described, described, entrances_by
-from store.dawa.register import Register
+from store.dawa.connection import RegisterConnection
+from store.dawa.details import AddressDetails, with_details
 from store.register.geometry import Point, Shape, in_degrees, to_degrees
+from store.register.reader import PointDetails
+from store.register.status import LIVE, Status
 from store.tables import as_json, quote
 
 ROAD_POINT_REACH = 1000
@@ -28,11 +28,12 @@ _OF_ENTRANCE = (
     f"SELECT * FROM addresses WHERE access_id = ?1 UNION ALL SELECT * FROM {BARE} WHERE id = ?1"
     " LIMIT 1"
 )
-_JOINED = (*Address._fields[:3], *Address._fields[4:15], "wkt")
 
 
 @dataclass
 class Filter:
+    """What a request asks of the dwellings or entrances that it gets."""
+
     entrances: bool
     """It selects those, and not dwellings."""
     columns: dict[str, Sequence[str | None]] = field(default_factory=dict)
@@ -53,6 +54,7 @@ class Filter:
         return bool(self.references or self.accuracies or (self.shapes and self.by_road_point))
 
     def passes_row(self, a: Address) -> bool:
+        """The tests that need only the row of `addresses`."""
         if not (self.with_incomplete or (a.street and a.number and a.postcode and a.x is not None)):
             return False
         for column, values in self.columns.items():
@@ -64,7 +66,8 @@ class Filter:
             return False
         return not self.shapes or self.by_road_point or self._is_in_shapes(a.x, a.y)
 
-    def passes_details(self, found: Described) -> bool:
+    def passes_details(self, found: AddressDetails) -> bool:
+        """The remaining tests, for one that has passed `passes_row`."""
         if not (self.with_retired or found.status in LIVE):
             return False
         if self.statuses and found.status not in self.statuses:
@@ -88,35 +91,43 @@ class Filter:
 
 
 def listed(
-    register: Register, wanted: Filter, in_full: bool, start: int = 0, stop: int | None = None
-) -> Iterator[Described]:
+    register: RegisterConnection,
+    wanted: Filter,
+    in_full: bool,
+    start: int = 0,
+    stop: int | None = None,
+) -> Iterator[AddressDetails]:
+    """Those that pass the filter, by id, from number `start` up to `stop`."""
     rows: Iterator[Address] = filter(wanted.passes_row, _candidates(register, wanted))
     if not (wanted.entrances or wanted.needs_details or wanted.statuses):
         return passing(register, wanted, islice(rows, start, stop), in_full)
     return islice(passing(register, wanted, rows, in_full), start, stop)
 
 
-def by_id(register: Register, wanted: Filter, id_: str, in_full: bool) -> Described | None:
-    """The commonest request of all, so a living one is fetched with no filter's query built."""
-    if wanted.entrances:
-        rows = map(as_entrance, register.store.execute(_OF_ENTRANCE, [id_]).fetchall())
-    else:
-        query = "SELECT * FROM addresses WHERE id = ?"
-        rows = map(Address._make, register.store.execute(query, [id_]).fetchall())
+def by_id(
+    register: RegisterConnection, wanted: Filter, id_: str, in_full: bool
+) -> AddressDetails | None:
+    """The one with this id, if it passes the filter.
+
+    This is the commonest request of all, so a live one is fetched without building the filter's
+    query.
+    """
+    query = _OF_ENTRANCE if wanted.entrances else "SELECT * FROM addresses WHERE id = ?"
+    rows = _as_wanted(wanted, register.store.execute(query, [id_]).fetchall())
     found = next(passing(register, wanted, filter(wanted.passes_row, rows), in_full), None)
     return found or next(listed(register, wanted, in_full), None)
 
 
 def passing(
-    register: Register, wanted: Filter, rows: Iterable[Address], in_full: bool
-) -> Iterator[Described]:
+    register: RegisterConnection, wanted: Filter, rows: Iterable[Address], in_full: bool
+) -> Iterator[AddressDetails]:
     """Those of the rows, which have passed `passes_row`, whose details pass too."""
     in_full = in_full or wanted.needs_details
-    found = described(register, rows, entrances=wanted.entrances, in_full=in_full)
+    found = with_details(register, rows, entrances=wanted.entrances, in_full=in_full)
     return filter(wanted.passes_details, found)
 
 
-def area_of(register: Register, wanted: Filter) -> Area:
+def area_of(register: RegisterConnection, wanted: Filter) -> Area:
     """Where a search need look. It may be wider than the filter."""
     columns, places = wanted.columns, None
     if (
@@ -130,7 +141,9 @@ def area_of(register: Register, wanted: Filter) -> Area:
     return Area(next(codes), next(codes), places)
 
 
-def nearest(register: Register, wanted: Filter, point: Point, in_full: bool) -> Described | None:
+def nearest(
+    register: RegisterConnection, wanted: Filter, point: Point, in_full: bool
+) -> AddressDetails | None:
     """The entrance nearest to a point in EPSG:25832, however far."""
     lon, lat = to_degrees(*point)
     store, enough = register.store, math.inf
@@ -139,22 +152,24 @@ def nearest(register: Register, wanted: Filter, point: Point, in_full: bool) -> 
         if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
             break
         row = store.execute(_OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
-        if row and wanted.passes_row(entrance := as_entrance(row)):
+        if row and wanted.passes_row(entrance := as_entrance(Address._make(row))):
             close.append(entrance)
             enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)
 
-    def distance(x: float | None, y: float | None) -> float:
-        return math.inf if x is None or y is None else math.dist(point, (x, y))
+    def distance(to: Address | PointDetails) -> float:
+        return math.inf if to.x is None or to.y is None else math.dist(point, (to.x, to.y))
 
-    close.sort(key=lambda entrance: (distance(entrance.x, entrance.y), entrance.id))
+    close.sort(key=lambda entrance: (distance(entrance), entrance.id))
     if not wanted.by_road_point:
-        return next(described(register, close[:1], entrances=True, in_full=in_full), None)
-    found = described(register, close, entrances=True, in_full=True)
-    return min(found, key=lambda each: distance(*each.entrance.road_point[-2:]), default=None)
+        return next(with_details(register, close[:1], entrances=True, in_full=in_full), None)
+    found = with_details(register, close, entrances=True, in_full=True)
+    return min(found, key=lambda each: distance(each.entrance.road_point), default=None)
 
 
-def _candidates(register: Register, wanted: Filter, in_order: bool = True) -> Iterator[Address]:
-    """At least those that pass the filter."""
+def _candidates(
+    register: RegisterConnection, wanted: Filter, in_order: bool = True
+) -> Iterator[Address]:
+    """The rows that an index finds for the filter. They include all that pass it."""
     key = "access_id" if wanted.entrances else "id"
     sources: list[Iterator[Address]] = []
     columns = {key if name == "id" else name: values for name, values in wanted.columns.items()}
@@ -164,8 +179,7 @@ def _candidates(register: Register, wanted: Filter, in_order: bool = True) -> It
     order = f"{'GROUP' if wanted.entrances else 'ORDER'} BY {by}" if in_order else ""
     for table in ("addresses", BARE) if wanted.entrances else ("addresses",):
         sql = f"SELECT {key}, * FROM {table} WHERE {by} > ?1 AND {where} {order}"
-        rows = (row[1:] for row in register.scan(sql, parameters))
-        sources.append(map(as_entrance if wanted.entrances else Address._make, rows))
+        sources.append(_as_wanted(wanted, (row for _, *row in register.scan(sql, parameters))))
     if wanted.with_retired and in_order:
         sources.append(retired(register, wanted.entrances, columns))
     if len(sources) == 1:
@@ -174,28 +188,30 @@ def _candidates(register: Register, wanted: Filter, in_order: bool = True) -> It
 
 
 def retired(
-    register: Register, entrances: bool, columns: Mapping[str, Sequence[str | None]]
+    register: RegisterConnection, entrances: bool, columns: Mapping[str, Sequence[str | None]]
 ) -> Iterator[Address]:
-    """The source's own join, shown its retired rows as if they were the living."""
-    origin = register.origin
-    assert origin
-    table = origin.entrances if entrances else origin.root
-    retired, abandoned, in_force, provisional = "4532" if origin is DATAFORDELER else "2413"
-    column = register.column(table, "status")
-    status = f"iif({column} = '{retired}', '{in_force}', '{provisional}')"
-    status = status if origin is DATAFORDELER else f"{status} + 0"
+    """The retired and abandoned dwellings or entrances whose `columns` have the given values.
+
+    They are not in `addresses`, so the source's join is run on them with a live status.
+    """
+    origin = register.reader.origin
+    table, code = origin.entrances if entrances else origin.root, origin.status_codes
+    column = register.reader.fit("h.status") if entrances else "h.status"
+    gone = f"{column} IN ({code[Status.RETIRED]}, {code[Status.ABANDONED]})"
+    live = f"{code[Status.CURRENT]}, {code[Status.PROVISIONAL]}"
+    status = f"iif({column} = {code[Status.RETIRED]}, {live})"
     if entrances:
         select = origin.as_addresses.format(status=status)
     else:
         needs = origin.inputs[table]
         others = [name for name in needs.found_by + needs.reads if name != "status"]
         select = f"SELECT {', '.join(others)}, {status} AS status"
-    root = f"({select} FROM {table} WHERE {column} IN ('{retired}', '{abandoned}'))"
+    root = f"({select} FROM {table} AS h WHERE {gone})"
     join = origin.select("1", lambda name: root if name == origin.root else quote(name))
     parameters: list[Any] = []
     narrowing = (name for name in columns if name not in ("floor", "door", "locality"))
     where = " AND ".join(["id > ?1", *(_among(n, columns[n], parameters) for n in narrowing)])
-    sql = f"WITH t ({', '.join(_JOINED)}) AS ({join}) SELECT * FROM t WHERE {where} ORDER BY +id"
+    sql = f"WITH t ({', '.join(JOINED)}) AS ({join}) SELECT * FROM t WHERE {where} ORDER BY +id"
     rows = register.scan(sql, parameters)
     while page := list(islice(rows, 100)):
         for address in finish(page):
@@ -203,7 +219,7 @@ def retired(
 
 
 def _narrowed(
-    register: Register, wanted: Filter, columns: Mapping[str, Sequence[str | None]]
+    register: RegisterConnection, wanted: Filter, columns: Mapping[str, Sequence[str | None]]
 ) -> tuple[str, list[Any], str]:
     """A condition with its parameters from `?2`, and the indexed column that leads it, if any."""
     parameters: list[Any] = []
@@ -214,7 +230,7 @@ def _narrowed(
     lead, broad, entrances = first_of(_LEADS), first_of(_BROAD_LEADS), None
     if not lead and wanted.references:
         name, ids = next(iter(wanted.references.items()))
-        entrances, parameters = entrances_by(register, name).format("?2"), [as_json(ids)]
+        entrances, parameters = register.reader.entrances_with(name, "?2"), [as_json(ids)]
     elif not lead and wanted.shapes:
         x1, y1, x2, y2 = box = wanted.shapes[0].box
         if not broad or max(x2 - x1, y2 - y1) < _SMALL_SHAPE:
@@ -237,6 +253,11 @@ def _among(column: str, values: Sequence[str | None], parameters: list[Any]) -> 
     parameters.append(as_json(values))
     among = f"{column} IN (SELECT value FROM json_each({mark}))"
     return f"({among} OR {column} IS NULL)" if None in values else among
+
+
+def _as_wanted(wanted: Filter, rows: Iterable[Any]) -> Iterator[Address]:
+    addresses = map(Address._make, rows)
+    return map(as_entrance, addresses) if wanted.entrances else addresses
 
 
 def _each_once(addresses: Iterable[Address]) -> Iterator[Address]:

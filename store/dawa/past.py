@@ -5,76 +5,74 @@ from datetime import UTC
 from itertools import pairwise
 
 from store.addresses.match.result import Hit, Typed
-from store.addresses.rows import Address, label
+from store.addresses.rows import Address, from_name, label_parts
+from store.addresses.table.former import FormerName
 from store.addresses.table.history import history
-from store.addresses.table.origins import DATAFORDELER
-from store.addresses.table.versions import Version, Versions
 from store.addresses.text.spelling import bare, name_key
 from store.dawa import places
-from store.dawa.attributes import local_time
-from store.dawa.details import described
+from store.dawa.connection import RegisterConnection
+from store.dawa.details import with_details
 from store.dawa.listing import Filter, listed
-from store.dawa.register import Register
+from store.register.reader import local_time
+from store.register.status import FROM_WORD
+from store.register.versions import Version
 
-_DAR_STATUS = {"current": "3", "provisional": "2", "retired": "4", "abandoned": "5"}
 
+def ever(register: RegisterConnection, wanted: Filter) -> Iterator[Address]:
+    """The addresses that pass a filter, whether or not they still exist.
 
-def ever(register: Register, wanted: Filter) -> Iterator[Address]:
-    """Those that pass a filter. DAWA deletes what is retired, so then only the log knows an id."""
+    Where the source deletes what is retired, only the log knows such an address, and only by id.
+    """
     found = (each.address for each in listed(register, wanted, False))
-    if register.origin is DATAFORDELER or wanted.entrances or "id" not in wanted.columns:
+    if register.reader.origin.has_periods or wanted.entrances or "id" not in wanted.columns:
         return found
     stories = (history(register.store, id_) for id_ in sorted(map(str, {*wanted.columns["id"]})))
     return filter(wanted.passes_row, [Address(**events[-1].data) for events in stories if events])
 
 
 def renumbered_after_retiring(
-    register: Register, typed: Typed, street: str | None, is_entrance: bool
+    register: RegisterConnection, typed: Typed, street: str | None, is_entrance: bool
 ) -> Hit | None:
-    """An entrance can get a new number after its dwellings have gone, and DAWA knows them by it."""
-    if (
-        register.origin is not DATAFORDELER
-        or not street
-        or bare(street) != bare(typed.street or "")
-    ):
+    """The one retired address that has the typed name only in a version after its retirement.
+
+    An entrance can get a new number after its dwellings have gone, and DAWA knows them by it.
+    """
+    if not street or bare(street) != bare(typed.street or ""):
         return None
     ids = register.store.execute(
         f"SELECT DISTINCT {'access_id' if is_entrance else 'id'} FROM address_former"
         " WHERE key = ? AND postcode = ? AND id NOT IN (SELECT id FROM addresses)",
         [name_key(street), typed.postcode],
     ).fetchall()
-    known = register.tool(Versions)
     name = street, typed.number, *((None, None) if is_entrance else (typed.floor, typed.door))
     found = {
         version.id: version
         for (id_,) in ids
-        for version in (known.of_entrance if is_entrance else known.of_address)(id_)
-        if version[2:6] == name
+        for version in register.reader.versions(id_, is_entrance)
+        if (version.street, version.number, version.floor, version.door) == name
     }
     if len(found) != 1:
         return None
     (version,) = found.values()
-    address = Address._make(
-        (*version[:2], "retired", label(*version[2:9]), *version[2:9], *[None] * 6)
-    )
+    address = from_name(version, "retired")
     return Hit(address, address, "retired")
 
 
-def then_and_now(register: Register, hit: Hit, is_entrance: bool) -> tuple[Version, Version]:
+def then_and_now(
+    register: RegisterConnection, hit: Hit, is_entrance: bool
+) -> tuple[Version, Version]:
     """The newest version with the name that matched, and the newest of all."""
-    if register.origin is not DATAFORDELER and hit.state == "current":  # the log is slow to ask
-        return (today := as_version(register, hit.address)), today
-    every = versions(register, hit.address, is_entrance)
-    named = (version for version in reversed(every) if version[2:9] == hit.name[4:11])
+    every = versions(register, hit.address, is_entrance, may_ask_log=hit.state != "current")
+    named = (each for each in reversed(every) if label_parts(each) == label_parts(hit.name))
     return next(named, None) or as_version(register, hit.name), every[-1]
 
 
-def versions(register: Register, address: Address, is_entrance: bool) -> list[Version]:
-    """Oldest first, with times to the millisecond. There is at least one."""
-    if register.origin is DATAFORDELER:
-        known = register.tool(Versions)
-        found = (known.of_entrance if is_entrance else known.of_address)(address.id)
-    else:
+def versions(
+    register: RegisterConnection, address: Address, is_entrance: bool, may_ask_log: bool = True
+) -> list[Version]:
+    """At least one, oldest first. Where the source tells none, they come slowly from the log."""
+    found = register.reader.versions(address.id, is_entrance)
+    if not found and may_ask_log:
         found = _from_log(register, address, is_entrance)
     return [
         version._replace(start=_in_utc(version.start), end=_in_utc(version.end))
@@ -82,30 +80,29 @@ def versions(register: Register, address: Address, is_entrance: bool) -> list[Ve
     ]
 
 
-def as_version(register: Register, address: Address) -> Version:
-    """With no times."""
-    entrance = next(described(register, [address], entrances=False, in_full=False)).entrance
-    status = _DAR_STATUS[address.status]
-    return Version(*address[:2], *address[4:11], entrance.short_name, status, status, None, None)
+def as_version(register: RegisterConnection, address: Address) -> Version:
+    """An address as a version with no start or end."""
+    entrance = next(with_details(register, [address], entrances=False, in_full=False)).entrance
+    status = FROM_WORD[address.status]
+    name = {field: getattr(address, field) for field in FormerName._fields}
+    return Version(**name, short_name=entrance.short_name, status=status, entrance_status=status)
 
 
-def codes(register: Register, version: Version, today: Address) -> tuple[str | None, str | None]:
+def codes(
+    register: RegisterConnection, version: Version, today: Address
+) -> tuple[str | None, str | None]:
     """A version's municipality and road code."""
-    by_id = register.remember(
+    by_id = register.cached(
         codes,
         lambda: {each.dagi_id: code for code, each in places.municipalities(register).items()},
     )
     municipality = by_id.get(version.municipality_id or "", today.municipality_code)
-    code = version.road_id and register.store.value(
-        "SELECT vejkode FROM dar_navngivenvejkommunedel WHERE navngivenVej = ? AND kommune = ?"
-        " ORDER BY status NOT IN ('2', '3'), vejkode",
-        [version.road_id, municipality],
-    )
+    code = version.road_id and register.reader.road_code(version.road_id, municipality)
     return municipality, code or (today.road_code if version.street == today.street else None)
 
 
-def _from_log(register: Register, address: Address, is_entrance: bool) -> list[Version]:
-    """An entrance's story is told by one of its dwellings."""
+def _from_log(register: RegisterConnection, address: Address, is_entrance: bool) -> list[Version]:
+    """Versions from our own log. An entrance's are taken from those of one of its dwellings."""
     query = "SELECT id FROM addresses WHERE access_id = ? ORDER BY rowid"
     id_ = register.store.value(query, [address.id]) if is_entrance else address.id
     found: list[Version] = []
@@ -120,7 +117,7 @@ def _from_log(register: Register, address: Address, is_entrance: bool) -> list[V
         )
         if row.street != address.street:  # the short name is today's
             version = version._replace(short_name=None)
-        if not found or found[-1][:-2] != version[:-2]:
+        if not found or found[-1]._replace(start=None) != version:
             since = event.occurred_at or (event.recorded_at if found else None)
             found.append(version._replace(start=since))
     return [*(old._replace(end=new.start) for old, new in pairwise(found)), *found[-1:]]

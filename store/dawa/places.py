@@ -8,71 +8,34 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from store.addresses.rows import BARE
-from store.addresses.search import area
-from store.addresses.search.area import Municipality
 from store.addresses.search.streets import alphabetical, postcodes_of_road
-from store.addresses.search.words import Words, synonyms
-from store.addresses.table.origins import DATAFORDELER
+from store.addresses.search.words import Terms, synonyms
 from store.addresses.text.spelling import name_key
-from store.dawa.attributes import Dates, dates, local_time
-from store.dawa.details import NO_DATES
+from store.dawa.connection import RegisterConnection
 from store.dawa.finding import MOST_HITS
-from store.dawa.register import Register
+from store.register.reader import Municipality, Postcode, Road
 
 T = TypeVar("T")
 
 
-class Postcode(NamedTuple):
-    number: str
-    name: str | None
-    is_a_firms: bool
-
-
-class Road(NamedTuple):
-    """The part of a named road that lies in one municipality."""
-
-    municipality: str
-    code: str
-    name: str | None
-    id: str | None
-    road_id: str | None
-    is_live: bool
-
-
-class RoadDetails(NamedTuple):
-    short_name: str | None = None
-    status: int | None = None
-    """DAR's."""
-    road_status: int | None = None
-    dates: Dates = NO_DATES
-
-
-def municipalities(register: Register) -> dict[str, Municipality]:
-    """A source that does not name them still has their codes."""
+def municipalities(register: RegisterConnection) -> dict[str, Municipality]:
+    """By code, in order."""
 
     def read() -> dict[str, Municipality]:
-        if register.origin is DATAFORDELER:
-            return area.municipalities(register.store)
-        codes = register.store.execute("SELECT DISTINCT kommunekode FROM vejstykke")
-        known = {code: Municipality(code) for (code,) in codes}
-        return dict(sorted((known | area.municipalities(register.store)).items()))
+        return dict(sorted({each.code: each for each in register.reader.municipalities()}.items()))
 
-    return register.remember(municipalities, read)
+    return register.cached(municipalities, read)
 
 
-def postcodes(register: Register) -> dict[str, Postcode]:
-    def read() -> dict[str, Postcode]:
-        if register.origin is DATAFORDELER:
-            sql = "postnr, navn, 0 FROM dar_postnummer WHERE status IN ('2', '3')"
-        else:
-            sql = f"nr, navn, {register.column('postnummer', 'stormodtager')} FROM postnummer"
-        rows = register.store.execute(f"SELECT {sql} ORDER BY 1")
-        return {nr: Postcode(nr, name, bool(is_firms)) for nr, name, is_firms in rows if nr}
-
-    return register.remember(postcodes, read)
+def postcodes(register: RegisterConnection) -> dict[str, Postcode]:
+    """By number, in order."""
+    read = register.reader.postcodes
+    return register.cached(postcodes, lambda: {p.number: p for p in read() if p.number})
 
 
-def municipalities_in(register: Register, postcode: str) -> list[str]:
+def municipalities_in(register: RegisterConnection, postcode: str) -> list[str]:
+    """The codes of the municipalities that have an entrance in the postcode."""
+
     def read() -> list[str]:
         codes = set()
         for table in "addresses", BARE:
@@ -86,59 +49,41 @@ def municipalities_in(register: Register, postcode: str) -> list[str]:
                 codes.add(code)
         return sorted(codes)
 
-    return register.remember((municipalities_in, postcode), read)
+    return register.cached((municipalities_in, postcode), read)
 
 
-def postcodes_named(register: Register, name: str) -> list[str]:
+def postcodes_named(register: RegisterConnection, name: str) -> list[str]:
+    """The postcodes that have a street of this name."""
     query = "SELECT postcode FROM address_streets WHERE key = ? AND street = ? ORDER BY 1"
     return [nr for (nr,) in register.store.execute(query, [name_key(name), name]) if nr]
 
 
-def postcodes_of(register: Register, road: Road) -> list[str]:
+def postcodes_of(register: RegisterConnection, road: Road) -> list[str]:
     return postcodes_of_road(register.store, road.municipality, road.code) if road.is_live else []
 
 
-def roads_in(register: Register, postcode: str) -> set[tuple[str, str]]:
+def roads_in(register: RegisterConnection, postcode: str) -> set[tuple[str, str]]:
     """The municipality and code of each road that has an entrance there."""
     query = " UNION ".join(
         f"SELECT DISTINCT municipality_code, road_code FROM {table} WHERE postcode = ?1"
         for table in ("addresses", BARE)
     )
     store = register.store
-    return register.remember((roads_in, postcode), lambda: set(store.execute(query, [postcode])))
+    return register.cached((roads_in, postcode), lambda: set(store.execute(query, [postcode])))
 
 
-def roads(register: Register) -> list[Road]:
+def roads(register: RegisterConnection) -> list[Road]:
     """By municipality and code."""
-
-    def read() -> list[Road]:
-        store = register.store
-        if register.origin is not DATAFORDELER:
-            ids = ", ".join(register.column("vejstykke", n) for n in ("id", "navngivenvej_id"))
-            sql = f"SELECT kommunekode, kode, navn, {ids}, 1 FROM vejstykke ORDER BY 1, 2"
-            return list(map(Road._make, store.execute(sql)))
-        # A named road's row holds its whole line, so a join would read a page for each.
-        names = dict(store.execute("SELECT id_lokalId, vejnavn FROM dar_navngivenvej"))
-        parts = store.execute(
-            "SELECT kommune, vejkode, id_lokalId, navngivenVej, status IN ('2', '3')"
-            " FROM dar_navngivenvejkommunedel WHERE kommune NOTNULL AND vejkode NOTNULL"
-            " ORDER BY 1, 2, 5 DESC, 3"
-        )
-        return [
-            Road(municipality, code, names.get(road_id), id_, road_id, is_live)
-            for municipality, code, id_, road_id, is_live in parts
-        ]
-
-    return register.remember(roads, read)
+    return register.cached(roads, register.reader.roads)
 
 
-def roads_from(register: Register, *start: str) -> list[Road]:
-    """Those of a municipality, or with its code and their own."""
+def roads_from(register: RegisterConnection, *start: str) -> list[Road]:
+    """The roads of a municipality, given its code, or those with one road code, given both."""
     every, end = roads(register), (*start[:-1], f"{start[-1]}\0")
     return every[bisect_left(every, start) : bisect_left(every, end)]
 
 
-def roads_by_name(register: Register) -> dict[str, list[Road]]:
+def roads_by_name(register: RegisterConnection) -> dict[str, list[Road]]:
     """The names that are in force, in Danish order."""
 
     def read() -> dict[str, list[Road]]:
@@ -148,31 +93,7 @@ def roads_by_name(register: Register) -> dict[str, list[Road]]:
                 found[road.name].append(road)
         return {name: found[name] for name in sorted(found, key=lambda n: (alphabetical(n), n))}
 
-    return register.remember(roads_by_name, read)
-
-
-def road_details(register: Register, road: Road) -> RoadDetails:
-    store = register.store
-    if register.origin is not DATAFORDELER:
-        names = (register.column("vejstykke", name) for name in ("adresseringsnavn", "oprettet"))
-        query = f"SELECT {', '.join(names)} FROM vejstykke WHERE kommunekode = ? AND kode = ?"
-        short_name, created = store.execute(query, road[:2]).fetchone()
-        # Replication gives this time in UTC.
-        return RoadDetails(
-            short_name, None, None, Dates(local_time(f"{created}Z"), None, None, None)
-        )
-    table = "dar_navngivenvejkommunedel"
-    short_name, road_status, status, *period = store.execute(
-        f"SELECT v.vejadresseringsnavn, v.status + 0, {table}.status, {table}.virkningFra,"
-        f" {register.column(table, 'earlier')} FROM {table}"
-        " LEFT JOIN dar_navngivenvej AS v ON v.id_lokalId = navngivenVej"
-        f" WHERE {table}.id_lokalId = ?",
-        [road.id],
-    ).fetchone()
-    own = Dates(*map(local_time, dates(status, *period)))._replace(changed=None)
-    return RoadDetails(
-        short_name, int(status) if str(status).isdecimal() else None, road_status, own
-    )
+    return register.cached(roads_by_name, read)
 
 
 class Names(NamedTuple):
@@ -186,7 +107,7 @@ class Names(NamedTuple):
         bags = {item: f" {' '.join(synonyms(*text(item)))} " for item in items}
         return cls(list(bags), list(bags.values()))
 
-    def fitting(self, words: Words, passes: Callable[[Any], object]) -> list[Any]:
+    def fitting(self, words: Terms, passes: Callable[[Any], object]) -> list[Any]:
         """Those that have every word. First come those with the most of theirs typed."""
         places: Iterable[int] = range(len(self.bags)) if words else ()
         for word in sorted(words, key=lambda word: -len(word.text)):

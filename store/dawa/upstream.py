@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from store import log
-from store.addresses.table.origins import DATAFORDELER, DAWA, active_origin
-from store.dawa.entities import ENTITIES, Entity
+from store.dawa.entities import ENTITIES, DawaEntity
 from store.log import Layouts, Stream, Transaction, feed
 from store.projection.derived import feed_start
+from store.register import active_origin
+from store.register.dawa import DAWA
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import DELETE, INSERT, OPERATIONS, UPDATE, Row, Table, as_json, quote, same_row
@@ -26,21 +27,27 @@ _TYPES = {bool: "boolean", int: "integer", float: "real", dict: "geometry"}
 
 
 class Change(NamedTuple):
+    """One event of the replication API."""
+
     sequence: int
     operation: str
     row: Row
 
 
 class Upstream:
-    """The register as the file has it now. `tables` is empty until one has been loaded."""
+    """The register as a replica sees it: DAWA's entities, their transactions and their events.
+
+    Entities are computed from DAR where that is loaded, and are otherwise DAWA's own streams.
+    `tables` is empty until a register has been loaded.
+    """
 
     def __init__(self, store: Database) -> None:
         self._store = store
         self._layouts = Layouts(store)
         with store.read():
             self._streams = streams = log.streams(store, derived=True)
-            self._is_derived = active_origin(streams) is DATAFORDELER
-            self._source = (DATAFORDELER if self._is_derived else DAWA).source
+            self._is_derived = bool(ENTITIES[0].inputs(streams))
+            self._source = (active_origin(streams) or DAWA).source
             self.tables: dict[str, Table]
             if self._is_derived:
                 self.tables = {entity.name: entity.table for entity in ENTITIES}
@@ -93,10 +100,7 @@ class Upstream:
         ):
             row = self._layouts.row(layout, fields)
             if not self._is_derived:  # a source's own events may repeat or undo each other
-                entry = log.newest_entry(self._store, stream.id, key, first_id - 1)
-                old = (
-                    self._layouts.row(entry[2], entry[4]) if entry and entry[3] != DELETE else None
-                )
+                old = self._row_at(stream, key, first_id - 1)
                 if old is None if code == DELETE else old and same_row(old, row):
                     continue
                 code, row = (
@@ -123,12 +127,19 @@ class Upstream:
     ) -> Iterator[list[Row]]:
         store, blank = self._store, dict.fromkeys(stream.table.columns)
         last_id = log.last_entry_id(store, stream.owner, position)
-        entry = None if only is None else log.newest_entry(store, stream.id, only, last_id)
-        found = [entry] if entry and entry[3] != DELETE else []
-        for page in log.replay(store, stream.id, last_id) if only is None else [found]:
-            yield [blank | self._layouts.row(layout, fields) for _, _, layout, _, fields in page]
+        if only is None:
+            for page in log.replay(store, stream.id, last_id):
+                yield [blank | self._layouts.row(layout, data) for _, _, layout, _, data in page]
+        elif row := self._row_at(stream, only, last_id):
+            yield [blank | row]
 
-    def _undone(self, entity: Entity, position: int, id_: str | None) -> Iterator[list[Row]]:
+    def _row_at(self, stream: Stream, key: str | int, last_id: int) -> Row | None:
+        if not (entry := log.newest_entry(self._store, stream.id, key, last_id)):
+            return None
+        _, _, layout, operation, fields = entry
+        return None if operation == DELETE else self._layouts.row(layout, fields)
+
+    def _undone(self, entity: DawaEntity, position: int, id_: str | None) -> Iterator[list[Row]]:
         """Today's rows a page at a time, with what has happened to each since then undone."""
         store, after, is_last, seen = self._store, "", False, None
         definition = "CREATE TABLE {} (key TEXT PRIMARY KEY, row TEXT)"

@@ -5,9 +5,9 @@ from itertools import pairwise
 import pytest
 
 from store.dawa import entities
-from store.dawa.attributes import local_time
 from store.dawa.upstream import Upstream
 from store.open import open_store
+from store.register.reader import local_time
 from tests.support.datafordeler import RecordedRows, made_up_rows
 from tests.support.dawa_samples import BASELINE, read_lines, recorded_register
 

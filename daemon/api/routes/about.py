@@ -75,7 +75,7 @@ def _updated_at(call: Call) -> datetime | None:
     if not (origin := call.register.origin):
         return None
     cursor = log.cursor(call.register.store, origin.source) or {}
-    return datetime.fromisoformat(cursor.get("advanced_at") or call.register.version[1])
+    return datetime.fromisoformat(cursor.get("advanced_at") or call.register.revision.recorded_at)
 
 
 def _operation(route: Route) -> dict[str, Any]:

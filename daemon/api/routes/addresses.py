@@ -20,7 +20,7 @@ from daemon.api.routes import filters
 from daemon.api.routes.structures import Writer
 from daemon.api.routing import Call, Many, One, Reply, Route, Routes
 from store.dawa import listing
-from store.dawa.details import Described
+from store.dawa.details import AddressDetails
 from store.dawa.finding import Finder
 
 FORMATS = "json", "csv", "geojson", "geojsonz"
@@ -35,7 +35,9 @@ _SHAPING = {**filters.STRUCTURE, **filters.SRID, **filters.GEOMETRY, **filters.H
 routes = Routes()
 
 
-def _selected(call: Call, values: Values, entrances: bool, in_full: bool) -> Iterable[Described]:
+def _selected(
+    call: Call, values: Values, entrances: bool, in_full: bool
+) -> Iterable[AddressDetails]:
     wanted = filters.filter_of(values, entrances)
     if "q" not in values:
         return listing.listed(call.register, wanted, in_full, *page_bounds(values))

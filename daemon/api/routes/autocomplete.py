@@ -9,9 +9,10 @@ from daemon.api.routes.structures import Json, Writer, street_href
 from daemon.api.routing import Call, One, Reply, Routes
 from store.addresses.rows import Address, label
 from store.dawa import listing
-from store.dawa.details import Described
+from store.dawa.details import AddressDetails
 from store.dawa.finding import Finder
 from store.dawa.listing import Filter
+from store.register.status import Status
 
 LEVELS = STREET, ENTRANCE, DWELLING = "vejnavn", "adgangsadresse", "adresse"
 MOST_SUGGESTIONS = 200
@@ -86,7 +87,9 @@ def _streets(call: Call, names: list[str], is_last: bool) -> list[Json]:
     ]
 
 
-def _addresses(call: Call, found: Iterable[Described], level: str, is_last: bool) -> list[Json]:
+def _addresses(
+    call: Call, found: Iterable[AddressDetails], level: str, is_last: bool
+) -> list[Json]:
     write, suggestions = Writer(call, level == ENTRANCE), []
     for each in found:
         text, shown, caret = _texts(call, each.address, is_last)
@@ -117,4 +120,5 @@ def _texts(call: Call, a: Address, is_last: bool) -> tuple[str, str, int]:
 
 def _filter(call: Call, entrances: bool) -> Filter:
     values = {name: value for name, value in call.values.items() if name != "supplerendebynavn"}
-    return filters.filter_of(values | {"status": [1] if values.get("gældende") else ()}, entrances)
+    statuses = [Status.CURRENT] if values.get("gældende") else []
+    return filters.filter_of(values | {"status": statuses}, entrances)

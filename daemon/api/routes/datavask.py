@@ -12,11 +12,10 @@ from daemon.api.routing import Call, One, Reply, Route, Routes
 from store.addresses.match.matcher import Matcher
 from store.addresses.match.result import Hit, Typed
 from store.addresses.search import Searcher
-from store.addresses.table.versions import Version
 from store.addresses.text.spelling import bare
 from store.dawa import listing, past
-from store.dawa.attributes import STATUS
-from store.dawa.details import LIVE
+from store.register.status import LIVE
+from store.register.versions import Version
 
 MOST_RESULTS = 30
 _GUESSES = 5
@@ -26,7 +25,7 @@ routes = Routes()
 
 def _wash(entrances: bool, call: Call) -> Reply:
     text = call.values["betegnelse"]
-    found = call.register.tool(Matcher).match(text, entrances, MOST_RESULTS - 1)
+    found = call.register.cached_reader(Matcher).match(text, entrances, MOST_RESULTS - 1)
     hits = [found.hit, *found.alternatives] if found.hit else _guesses(call, text, entrances)
     is_sure = found.is_sure or found.is_beyond_doubt
     if not is_sure and hits and all(hit.name.number != found.typed.number for hit in hits):
@@ -74,7 +73,7 @@ def _version(version: Version, today: Version, entrances: bool) -> Json:
         "supplerendebynavn": version.locality,
         "postnr": version.postcode,
         "postnrnavn": version.city,
-        "status": STATUS.get(today.status or ""),
+        "status": today.status,
         "virkningstart": version.start,
         "virkningslut": version.end,
         **({} if entrances else own),

@@ -9,7 +9,6 @@ from daemon.api.routes import filters
 from daemon.api.routes.structures import Json
 from daemon.api.routing import Call, Many, Reply, Route, Routes
 from store.dawa import past
-from store.dawa.attributes import STATUS
 
 _COLUMNS = (
     *("id", "status", "adgangspunktstatus", "kommunekode", "vejkode", "vejnavn", "husnr"),
@@ -31,7 +30,7 @@ def _rows(call: Call, entrances: bool, columns: tuple[str, ...]) -> Iterator[Jso
     for address in past.ever(register, wanted):
         for v in past.versions(register, address, entrances):
             values = (
-                *(v.id, STATUS.get(v.status or ""), STATUS.get(v.entrance_status or "")),
+                *(v.id, v.status, v.entrance_status),
                 *(*past.codes(register, v, address), v.street, v.number, v.locality, v.postcode),
                 *(v.city, v.start, v.end, v.access_id, v.floor, v.door),
             )

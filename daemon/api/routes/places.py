@@ -24,11 +24,10 @@ from daemon.api.routes.structures import (
 )
 from daemon.api.routing import Routes
 from store.addresses.search import Searcher
-from store.addresses.search.area import Area, Municipality
+from store.addresses.search.area import Area
 from store.addresses.search.streets import alphabetical
 from store.dawa import places
-from store.dawa.attributes import local_time
-from store.dawa.places import Postcode, Road
+from store.register.reader import Municipality, Postcode, Road, local_time
 
 T = TypeVar("T")
 
@@ -67,7 +66,7 @@ class Postcodes(Resource[Postcode]):
         )
 
     def searchable(self, item: Postcode) -> Sequence[str | None]:
-        return item[:2]
+        return item.number, item.name
 
     def nested(self, item: Postcode) -> Json:
         codes = self._municipalities(item)
@@ -119,7 +118,7 @@ class Municipalities(Resource[Municipality]):
         return is_wanted and self.is_among(kode=item.code, navn=item.name, dagi_id=item.dagi_id)
 
     def searchable(self, item: Municipality) -> Sequence[str | None]:
-        return item[:2]
+        return item.code, item.name
 
     def nested(self, item: Municipality) -> Json:
         names = "ændret", "geo_version", "geo_ændret", *_SHAPES, "href", "dagi_id", "kode", "navn"
@@ -140,9 +139,9 @@ class Municipalities(Resource[Municipality]):
 
 class _OfRoads(Resource[T]):
     def is_within(self, road: Road) -> bool:
-        postcodes = self.values.get("postnr")
+        postcodes, key = self.values.get("postnr"), (road.municipality, road.code)
         return self.is_among(kommunekode=road.municipality, navn=road.name) and (
-            not postcodes or any(road[:2] in places.roads_in(self.register, p) for p in postcodes)
+            not postcodes or any(key in places.roads_in(self.register, p) for p in postcodes)
         )
 
     def narrowed(self) -> list[Road] | None:
@@ -157,7 +156,7 @@ class _OfRoads(Resource[T]):
             some = (places.roads_from(register, code) for code in {*values["kommunekode"]})
         else:
             return None
-        return sorted(chain.from_iterable(some), key=lambda road: road[:2])
+        return sorted(chain.from_iterable(some), key=lambda road: (road.municipality, road.code))
 
     def postcode_links(self, numbers: Iterable[str]) -> list[Json]:
         known = places.postcodes(self.register)
@@ -275,7 +274,7 @@ class Roads(_OfRoads[Road]):
         }
 
     def fields(self, item: Road) -> Json:
-        details = places.road_details(self.register, item)
+        details = self.register.reader.road_details(item)
         municipality = municipality_link(self.call, item.municipality)["navn"]
         return self.completion(item)[1] | {
             "id": item.id,

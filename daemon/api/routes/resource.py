@@ -99,7 +99,7 @@ class Resource(ABC, Generic[T]):
     def _found(self) -> Iterable[T]:
         if not (text := self.values.get("q")):
             return filter(self.passes, self.register.timed(self.candidates()))
-        names = self.register.remember(
+        names = self.register.cached(
             type(self), lambda: Names.of(self.register.timed(self.every()), self.searchable)
         )
         found = names.fitting(as_typed(text, self.values.get("autocomplete", False)), self.passes)

@@ -8,13 +8,12 @@ from urllib.parse import quote
 from daemon.api.routing import Call
 from store.addresses.rows import Address, label
 from store.dawa import places
-from store.dawa.attributes import STATUS, Dates
-from store.dawa.details import Described, Entrance, Point
+from store.dawa.details import AddressDetails
 from store.register.geometry import to_degrees
+from store.register.reader import Dates, EntranceDetails, PointDetails
+from store.register.status import TO_DAR
 
 Json = dict[str, Any]
-
-DAR_STATUS = {ours: int(dars) for dars, ours in STATUS.items()}
 
 _NAME = "vejkode vejnavn adresseringsvejnavn husnr{unit} supplerendebynavn postnr postnrnavn"
 _START = f"{_NAME} stormodtagerpostnr stormodtagerpostnrnavn kommunekode"
@@ -114,8 +113,8 @@ class Writer:
         self.is_full = self._structure != "mini"
         self.columns = MEMBERS[self._kind, "csv" if self.is_full else "mini"]
 
-    def __call__(self, found: Described) -> Json:
-        write: Callable[[Described], Json] = self._nested
+    def __call__(self, found: AddressDetails) -> Json:
+        write: Callable[[AddressDetails], Json] = self._nested
         if self._structure != "nestet":
             write = self._flat if self.is_full else self._mini
         if not self._call.format.is_geojson:
@@ -124,14 +123,14 @@ class Writer:
             return feature(write(found), self._road_position(found.entrance.road_point))
         return feature(write(found), self._position(found.address))
 
-    def brief(self, found: Described) -> Json:
+    def brief(self, found: AddressDetails) -> Json:
         """What an autocompletion has."""
         a = found.address
         x, y = self._position(a) or (None, None)
         members = {
             "id": a.id,
             "status": found.status,
-            "darstatus": DAR_STATUS.get(found.status),
+            "darstatus": TO_DAR.get(found.status),
             "vejkode": a.road_code,
             "vejnavn": a.street,
             "adresseringsvejnavn": found.entrance.short_name,
@@ -153,12 +152,12 @@ class Writer:
             del members["etage"], members["dør"], members["adgangsadresseid"]
         return members
 
-    def _mini(self, found: Described) -> Json:
+    def _mini(self, found: AddressDetails) -> Json:
         members = self.brief(found)
         members["betegnelse"] = found.address.label
         return members
 
-    def _flat(self, found: Described) -> Json:
+    def _flat(self, found: AddressDetails) -> Json:
         a, entrance = found.address, found.entrance
         point, road_point, times = entrance.point, entrance.road_point, _history(entrance.dates)
         road_x, road_y = self._road_position(road_point) or (None, None)
@@ -169,7 +168,7 @@ class Writer:
             **{f"adgangsadresse_{name}": time for name, time in times.items()},
             **{f"ddkn_{name}": cell for name, cell in (_grid(a) or {}).items()},
             "adgangsadresse_status": entrance.status,
-            "adgangsadresse_darstatus": DAR_STATUS.get(entrance.status or 0),
+            "adgangsadresse_darstatus": TO_DAR.get(entrance.status),
             "kommunenavn": code and municipality_link(self._call, code)["navn"],
             "etrs89koordinat_øst": _plain(a.x),
             "etrs89koordinat_nord": _plain(a.y),
@@ -195,7 +194,7 @@ class Writer:
         }
         return {name: known.get(name) for name in MEMBERS[self._kind, "flad"]}
 
-    def _nested(self, found: Described) -> Json:
+    def _nested(self, found: AddressDetails) -> Json:
         a = found.address
         if self._entrances:
             return self._nested_entrance(a, found.entrance, found.status)
@@ -203,7 +202,7 @@ class Writer:
             "id": a.id,
             "kvhx": _kvhx(a),
             "status": found.status,
-            "darstatus": DAR_STATUS.get(found.status),
+            "darstatus": TO_DAR.get(found.status),
             "href": self._path + a.id,
             "historik": _history(found.dates),
             "etage": a.floor,
@@ -212,16 +211,18 @@ class Writer:
             "adgangsadresse": self._nested_entrance(a, found.entrance, found.entrance.status),
         }
 
-    def _nested_entrance(self, a: Address, entrance: Entrance, status: int | None) -> Json:
+    def _nested_entrance(self, a: Address, entrance: EntranceDetails, status: int | None) -> Json:
         base, point, road_point = self._base, entrance.point, entrance.road_point
         code, road, locality = a.municipality_code, entrance.road_id, entrance.locality_id
         return {
             "href": f"{base}/adgangsadresser/{a.access_id}",
             "id": a.access_id,
-            "adressebetegnelse": label(a.street, a.number, None, None, *a[8:11]),
+            "adressebetegnelse": label(
+                a.street, a.number, None, None, a.locality, a.postcode, a.city
+            ),
             "kvh": _kvh(a),
             "status": status,
-            "darstatus": DAR_STATUS.get(status or 0),
+            "darstatus": TO_DAR.get(status),
             "vejstykke": {
                 "href": code and a.road_code and road_href(base, code, a.road_code),
                 "navn": a.street,
@@ -267,7 +268,7 @@ class Writer:
             return None
         return [_plain(a.x), _plain(a.y)] if self._in_metres else [a.lon, a.lat]
 
-    def _road_position(self, point: Point) -> list[Any] | None:
+    def _road_position(self, point: PointDetails) -> list[Any] | None:
         if point.x is None or point.y is None:
             return None
         if self._in_metres:
@@ -277,10 +278,10 @@ class Writer:
 
 def _history(times: Dates) -> Json:
     return {
-        "oprettet": times[0],
-        "ændret": times[1],
-        "ikrafttrædelse": times[2],
-        "nedlagt": times[3],
+        "oprettet": times.created,
+        "ændret": times.changed,
+        "ikrafttrædelse": times.in_force,
+        "nedlagt": times.retired,
     }
 
 

@@ -13,9 +13,9 @@ import msgspec
 
 from daemon.sources.datafordeler.downloads import Unusable, rows_in
 from daemon.sources.datafordeler.model import ID, Entity
-from daemon.sources.datafordeler.periods import digests, pending_row, resolve
 from daemon.sources.datafordeler.rows import Columns, Normaliser
 from daemon.sources.datafordeler.service import File
+from daemon.sources.datafordeler.timeline import digests, pending_row, resolve
 from daemon.sources.http import MalformedReply
 from store.extracts.chunks import Progress, RowChunk, SortedChunk
 from store.extracts.extract import Amend, Extract

@@ -11,9 +11,9 @@ from daemon.sources.datafordeler.backfill import Backfill
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.entity_files import EntityFiles
 from daemon.sources.datafordeler.model import ID, Entity, Register
-from daemon.sources.datafordeler.periods import pending_row, period_of, resolve, took_effect
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.rows import not_compared
+from daemon.sources.datafordeler.timeline import pending_row, period_of, resolve, took_effect
 from daemon.sources.read_ahead import read_ahead
 from store.extracts.chunks import Progress, SortedChunk
 from store.projection.derived import Store

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from store.addresses.match import reasons
-from store.addresses.match.gazetteer import Street
+from store.addresses.match.gazetteer import StreetName
 from store.addresses.match.houses import Houses
 from store.addresses.match.places import place_keys
 from store.addresses.match.readings import Reading
@@ -25,7 +25,7 @@ class Choice(NamedTuple):
     """Which of the reading's numbers it is for."""
 
 
-def choose(houses: Houses, streets: Sequence[Street], reading: Reading) -> Choice:
+def choose(houses: Houses, streets: Sequence[StreetName], reading: Reading) -> Choice:
     choices = []
     for way, (number, unit) in enumerate(reading.numbers):
         choice = _at_number(houses, streets, reading, number, unit)._replace(way=way)
@@ -40,7 +40,7 @@ def choose(houses: Houses, streets: Sequence[Street], reading: Reading) -> Choic
 
 
 def _at_number(
-    houses: Houses, streets: Sequence[Street], reading: Reading, number: str, unit: Unit
+    houses: Houses, streets: Sequence[StreetName], reading: Reading, number: str, unit: Unit
 ) -> Choice:
     unit = Unit() if houses.entrance else unit
     current, is_in_place = _in_place(houses.current(streets, number), reading)

@@ -24,7 +24,7 @@ _RINGS_COST = 0.75
 _SHORTEST_MISSPELT = 3
 
 
-class Street(NamedTuple):
+class StreetName(NamedTuple):
     name: str | None
     """None for a name that only `address_former` has."""
     postcode: str | None
@@ -104,7 +104,7 @@ class Gazetteer:
         parts = (0, typed[:2]), (3, typed[2:5]), (3, typed[3:6]), (3, typed[4:7])
         return [self._names_by_part.get(part, []) for part in parts]
 
-    def _streets(self, key: str, scope: Scope) -> list[Street]:
+    def _streets(self, key: str, scope: Scope) -> list[StreetName]:
         within, postcodes = _within(scope)
         rows = self._store.execute(
             f"SELECT street, postcode, key FROM address_streets WHERE key = ?1 AND {within}"
@@ -113,7 +113,7 @@ class Gazetteer:
             f" SELECT DISTINCT NULL, postcode, key FROM address_former WHERE key = ?1 AND {within}",
             [key, postcodes],
         )
-        return list(map(Street._make, rows))
+        return list(map(StreetName._make, rows))
 
     def _names_within(self, scope: Scope) -> list[str]:
         within, postcodes = _within(scope)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from store import log
-from store.addresses.match.gazetteer import Street
+from store.addresses.match.gazetteer import StreetName
 from store.addresses.match.result import Hit
-from store.addresses.rows import BARE, Address, in_street_order, label, natural
+from store.addresses.rows import BARE, Address, as_entrance, from_name, in_street_order, natural
+from store.addresses.table.former import FormerName
 from store.addresses.table.indexes import everywhere
-from store.addresses.table.origins import DATAFORDELER
+from store.register.dar import DATAFORDELER
 from store.sqlite.connection import Database
 
 _AT = "street = ? AND postcode IS ? AND number = ?"
@@ -19,23 +20,23 @@ class Houses:
     def __init__(self, store: Database, entrance: bool) -> None:
         self._store, self.entrance = store, entrance
 
-    def current(self, streets: Sequence[Street], number: str) -> list[Hit]:
+    def current(self, streets: Sequence[StreetName], number: str) -> list[Hit]:
         found = self._rows("addresses", streets, number)
         if self.entrance:
             found = _entrances([*found, *self.bare(streets, number)])
         return [Hit(address, address, "current") for address in found]
 
-    def bare(self, streets: Sequence[Street], number: str) -> list[Address]:
+    def bare(self, streets: Sequence[StreetName], number: str) -> list[Address]:
         return self._rows(BARE, streets, number)
 
-    def former(self, streets: Sequence[Street], number: str) -> list[Hit]:
+    def former(self, streets: Sequence[StreetName], number: str) -> list[Hit]:
         """Those that live on come before the retired ones."""
         names = [
-            Address._make((*row[:2], "retired", label(*row[2:]), *row[2:], *[None] * 6))
+            from_name(FormerName._make(row), "retired")
             for street in streets
             if not street.name
             for row in self._store.execute(
-                "SELECT id, access_id, street, number, floor, door, locality, postcode, city"
+                f"SELECT {', '.join(FormerName._fields)}"
                 " FROM address_former WHERE key = ? AND postcode IS ? AND number = ?",
                 [street.key, street.postcode, number],
             )
@@ -46,14 +47,14 @@ class Houses:
         )
         return sorted(hits, key=lambda hit: hit.state == "retired")
 
-    def nearest(self, streets: Sequence[Street], number: str, most: int) -> list[Hit]:
+    def nearest(self, streets: Sequence[StreetName], number: str, most: int) -> list[Hit]:
         """Those with the closest numbers, such as 12A for 12."""
         query = "SELECT DISTINCT number FROM addresses WHERE street = ? AND postcode IS ?"
         present = [
             (street, other)
             for street in streets
             if street.name
-            for (other,) in self._store.execute(query, street[:2])
+            for (other,) in self._store.execute(query, [street.name, street.postcode])
             if other
         ]
         wanted = natural(number)[0]
@@ -65,20 +66,21 @@ class Houses:
             hits += self.current([street], other)
         return hits[:most]
 
-    def lettered(self, streets: Sequence[Street], number: str) -> list[Hit]:
+    def lettered(self, streets: Sequence[StreetName], number: str) -> list[Hit]:
         """Those with the same digits, and another letter or none."""
         query = (
             "SELECT DISTINCT number FROM addresses WHERE street = ?1 AND postcode IS ?2"
             " AND number BETWEEN ?3 AND ?3 || 'Z' AND (number = ?3 OR number GLOB ?3 || '[A-Z]')"
         )
+        digits = str(natural(number)[0])
         return [
             hit
             for street in streets
-            for (other,) in self._store.execute(query, [*street[:2], str(natural(number)[0])])
+            for (other,) in self._store.execute(query, [street.name, street.postcode, digits])
             for hit in self.current([street], other)
         ]
 
-    def _rows(self, table: str, streets: Sequence[Street], number: str) -> list[Address]:
+    def _rows(self, table: str, streets: Sequence[StreetName], number: str) -> list[Address]:
         found: list[Address] = []
         for name, postcode, _ in streets:
             if name:
@@ -95,7 +97,8 @@ class Houses:
         if not (cursor and cursor.get("municipalities")):
             return True
         table = DATAFORDELER.entrances if self.entrance else DATAFORDELER.root
-        return bool(self._store.value(f"SELECT 1 FROM {table} WHERE id_lokalId = ?", [hit[0].id]))
+        query = f"SELECT 1 FROM {table} WHERE id_lokalId = ?"
+        return bool(self._store.value(query, [hit.address.id]))
 
     def _today(self, name: Address) -> Hit:
         if self.entrance:
@@ -106,17 +109,14 @@ class Houses:
         if not rows:
             return Hit(name, name, "retired")
         address = _entrances(rows)[0] if self.entrance else rows[0]
-        # The name's own words, with the status and the point of today.
-        then = Address._make((*name[:2], address.status, *name[3:11], *address[11:]))
+        then = address._replace(**{n: getattr(name, n) for n in ("label", *FormerName._fields)})
         return Hit(address, then, "former")
 
 
 def _entrances(addresses: Iterable[Address]) -> list[Address]:
     found: dict[tuple[str, str | None], Address] = {}
     for address in sorted(addresses, key=lambda address: address.status):
-        place = address.locality, address.postcode, address.city
-        name = label(address.street, address.number, None, None, *place)
         if address.access_id:
-            entrance = address._replace(id=address.access_id, label=name, floor=None, door=None)
-            found.setdefault((address.access_id, name), entrance)
+            entrance = as_entrance(address)
+            found.setdefault((entrance.id, entrance.label), entrance)
     return list(found.values())

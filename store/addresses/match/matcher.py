@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from store.addresses.match import reasons
 from store.addresses.match.choice import Choice, choose, distinct
-from store.addresses.match.gazetteer import Gazetteer, Scope, Spelling, Street
+from store.addresses.match.gazetteer import Gazetteer, Scope, Spelling, StreetName
 from store.addresses.match.houses import Houses
 from store.addresses.match.places import Places
 from store.addresses.match.readings import Reader, Reading
@@ -21,7 +21,7 @@ from store.addresses.match.result import Grade, Hit, Match, Typed
 from store.addresses.match.spans import Span, spans
 from store.addresses.match.typos import lacks_only_rings
 from store.addresses.match.words import Word, split
-from store.addresses.rows import Address
+from store.addresses.rows import Address, label_parts
 from store.addresses.table.indexes import STREETS
 from store.addresses.text.spelling import bare, key_of, tokens, variants
 from store.addresses.text.units import can_be_in_unit
@@ -68,7 +68,7 @@ class Matcher:
         if len(rows) != 1:
             return None
         address = Address._make(rows[0])
-        hit, typed = Hit(address, address, "current"), Typed(*rows[0][4:11])
+        hit, typed = Hit(address, address, "current"), Typed(*label_parts(address))
         return Match("exact", hit, None, address.access_id, (), True, typed)
 
     @cached_property
@@ -82,7 +82,7 @@ class _Option(NamedTuple):
     cost: float
     reading: Reading
     spelling: Spelling
-    streets: Sequence[Street]
+    streets: Sequence[StreetName]
     doubt: str | None = None
 
 

@@ -14,11 +14,10 @@ from store.addresses.match.gazetteer import MANY_LOOKUPS, Scope
 from store.addresses.match.typos import WITHOUT_RINGS
 from store.addresses.table.indexes import LOCALITY_SEPARATOR
 from store.addresses.text.spelling import key_of, name_key, tokens, variants
+from store.register import ORIGINS
 from store.sqlite.connection import Database
 
 _LONGEST_NAME = 4  # words
-# Each source's list of postal towns, which has those too where this file holds no address.
-_POSTCODE_TABLES = {"dar_postnummer": "postnr", "postnummer": "printf('%04d', nr)"}
 _SHORT = {
     word: short
     for short, words in {
@@ -268,7 +267,8 @@ class Places:
     @cached_property
     def _towns(self) -> dict[str, set[str]]:
         rows = [(code, city) for code, names in self._everywhere.items() for city, _ in names]
-        for table, postcode in _POSTCODE_TABLES.items():
+        # A source's own list also has the towns where this file holds no address.
+        for table, postcode in (origin.postcodes for origin in ORIGINS):
             if self._store.exists(table):
                 rows += self._store.execute(f"SELECT {postcode}, navn FROM {table}")
         towns = _by_key((postcode, place_keys(city)) for postcode, city in set(rows))

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from store.addresses.rows import Address
 from store.addresses.search.area import EVERYWHERE, Area
-from store.addresses.search.houses import Fit, House, Houses
+from store.addresses.search.houses import Fit, House, HouseSearch
 from store.addresses.search.streets import BATCH, Street, Streets, alphabetical, closeness
-from store.addresses.search.words import MOST_WORDS, Words, loosely, with_house_letter
+from store.addresses.search.words import MOST_WORDS, Terms, loosely, with_house_letter
 from store.sqlite.connection import Database
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ _MOST_SPANS = 6
 _MOST_BATCHES = 10
 
 
-class Hit(NamedTuple):
+class SearchHit(NamedTuple):
     address: Address
     rank: int
     """It is the same for hits whose street and number fit alike. The lowest is best."""
@@ -65,7 +65,7 @@ class Searcher:
         self._ranks = count()
         self.streets_tried = 0
 
-    def exact(self, words: Words, every_reading: bool) -> Iterator[Hit]:
+    def exact(self, words: Terms, every_reading: bool) -> Iterator[SearchHit]:
         """The addresses that have all the words.
 
         The number may also be taken for a floor, a door or a postcode: always if `every_reading`,
@@ -73,14 +73,14 @@ class Searcher:
         """
         return _unique(self._found(words, every_reading))
 
-    def loose(self, text: str) -> Iterator[Hit]:
+    def loose(self, text: str) -> Iterator[SearchHit]:
         """Words may be cut short or lack their Danish letters, and floors be spelt any way."""
         spellings = dict.fromkeys(tuple(loosely(text, plain)) for plain in (False, True))
         return _unique(
             hit for words in spellings for hit in first_of(map(self._found, _readings(words)))
         )
 
-    def misspelt(self, text: str) -> Iterator[Hit]:
+    def misspelt(self, text: str) -> Iterator[SearchHit]:
         """The street's words may also be run together, or have a typo."""
         for groups, rest in self._guesses(text):
             each = (self._on(groups, words, every_reading=False) for words in _readings(rest))
@@ -90,26 +90,26 @@ class Searcher:
                 yield from hits
                 return
 
-    def nearest(self, text: str) -> Iterator[Hit]:
+    def nearest(self, text: str) -> Iterator[SearchHit]:
         """Whatever comes closest on the likeliest streets, although it may have another number."""
         from rapidfuzz.distance import Levenshtein
 
         for groups, rest in chain(self._guesses(text), self._guesses(text, however_far=True)):
-            houses = Houses(self._store, rest, self.entrances)
+            houses = HouseSearch(self._store, rest, self.entrances)
             for group in groups:
                 group = sorted(group, key=lambda s: -sum(word.fits(s.place) for word in rest))
                 for street in group[:_FEW_STREETS]:
                     word = houses.number_word(street)
                     typed = word.text.upper() if word else ""
                     edits = {
-                        house: Levenshtein.distance(typed, house[1] or "") if typed else 0
-                        for house in houses.numbered([street])
+                        (street, number): Levenshtein.distance(typed, number or "") if typed else 0
+                        for _, number in houses.numbered([street])
                     }
                     for _, some in groupby(sorted(edits, key=edits.__getitem__), edits.get):
                         yield from self._hits(houses.at(some, any_unit=True))
             return
 
-    def names(self, words: Words) -> Iterator[str]:
+    def names(self, words: Terms) -> Iterator[str]:
         """The names of streets that have all the words."""
         if not 0 < len(words) <= MOST_WORDS:
             return
@@ -123,12 +123,12 @@ class Searcher:
         guesses = (street.name for g in first_of(groups) for street in g)
         return iter(dict.fromkeys(islice(first_of([self.names(words), guesses]), BATCH * 5)))
 
-    def _found(self, words: Words, every_reading: bool = False) -> Iterator[Hit]:
+    def _found(self, words: Terms, every_reading: bool = False) -> Iterator[SearchHit]:
         if not 0 < len(words) <= MOST_WORDS:
             return iter(())
         size = BATCH * 10 if self._spread else BATCH
 
-        def having(required: Words) -> Iterator[Hit]:
+        def having(required: Terms) -> Iterator[SearchHit]:
             batches = self.streets.fitting(required, size)
             if not required and self._area.is_everywhere:
                 batches = islice(batches, _MOST_BATCHES)
@@ -140,9 +140,9 @@ class Searcher:
         return first_of(map(having, _required(words)))
 
     def _on(
-        self, batches: Iterable[list[Street]], words: Words, every_reading: bool
-    ) -> Iterator[Hit]:
-        houses, is_found = Houses(self._store, words, self.entrances), False
+        self, batches: Iterable[list[Street]], words: Terms, every_reading: bool
+    ) -> Iterator[SearchHit]:
+        houses, is_found = HouseSearch(self._store, words, self.entrances), False
         first, again = tee(_ranked([*filter(houses.may_be_on, b)], words) for b in batches)
         for ranked in first:
             self.streets_tried += len(ranked)
@@ -153,7 +153,9 @@ class Searcher:
             for ranked in again:
                 yield from self._by_other_parts(houses, [s for _, s in ranked], is_found)
 
-    def _by_number(self, houses: Houses, ranked: list[tuple[int, Street]]) -> Iterator[Hit]:
+    def _by_number(
+        self, houses: HouseSearch, ranked: list[tuple[int, Street]]
+    ) -> Iterator[SearchHit]:
         numbers = {street: houses.number_word(street) for _, street in ranked}
         whole = [street for rank, street in ranked if not rank and not numbers[street]]
         yield from self._whole_streets(houses, whole)
@@ -167,11 +169,11 @@ class Searcher:
             if word.is_prefix:
                 typed = word.text.upper()
                 longer: Iterable[House] = houses.numbered([s for _, s, _ in group], typed)
-                yield from self._hits(houses.at(house for house in longer if house[1] != typed))
+                yield from self._hits(houses.at((s, n) for s, n in longer if n != typed))
 
     def _by_other_parts(
-        self, houses: Houses, streets: list[Street], is_found: bool
-    ) -> Iterator[Hit]:
+        self, houses: HouseSearch, streets: list[Street], is_found: bool
+    ) -> Iterator[SearchHit]:
         """The number may be the beginning of a postcode, or a floor or a door."""
         numbered = [(street, word) for street in streets if (word := houses.number_word(street))]
         if not self.entrances and len(numbered) <= _FEW_STREETS:
@@ -181,19 +183,21 @@ class Searcher:
         in_town = [street for street, word in numbered if word.fits(street.place)]
         yield from self._whole_streets(houses, in_town)
 
-    def _whole_streets(self, houses: Houses, streets: list[Street]) -> Iterator[Hit]:
+    def _whole_streets(self, houses: HouseSearch, streets: list[Street]) -> Iterator[SearchHit]:
         named = [list(group) for _, group in groupby(streets, key=lambda street: street.name)]
         turns = len(named) if self._spread else 1
         each = [self._hits(houses.at(houses.numbered(some), turns=turns)) for some in named]
         return _in_turn(each) if self._spread else chain.from_iterable(each)
 
-    def _hits(self, fits: Iterable[Fit]) -> Iterator[Hit]:
+    def _hits(self, fits: Iterable[Fit]) -> Iterator[SearchHit]:
         rank, area = next(self._ranks), self._area
-        return (Hit(f.address, rank, f.misfit + f.untyped) for f in fits if area.has(f.address))
+        return (
+            SearchHit(f.address, rank, f.misfit + f.untyped) for f in fits if area.has(f.address)
+        )
 
     def _guesses(
         self, text: str, however_far: bool = False
-    ) -> Iterator[tuple[list[list[Street]], Words]]:
+    ) -> Iterator[tuple[list[list[Street]], Terms]]:
         """Streets that a run of the words resembles, each time with the other words."""
         words = loosely(text, plain_letters=True)
         for start, end in islice(_spans(words), _MOST_SPANS) if len(words) <= MOST_WORDS else ():
@@ -211,12 +215,12 @@ def first_of(choices: Iterable[Iterable[T]]) -> Iterator[T]:
             return
 
 
-def _readings(words: Words) -> list[Words]:
+def _readings(words: Terms) -> list[Terms]:
     lettered = with_house_letter(words)
     return [lettered, words] if lettered else [words]
 
 
-def _required(words: Words) -> Iterator[Words]:
+def _required(words: Terms) -> Iterator[Terms]:
     """The words that a street or its town must have, by the likeliest reading first."""
     long = [word for word in words if not word.is_unit]
     if len(long) < len(words) and not any(word.is_number for word in words):
@@ -231,7 +235,7 @@ def _required(words: Words) -> Iterator[Words]:
         yield words[:1]
 
 
-def _spans(words: Words) -> Iterator[tuple[int, int]]:
+def _spans(words: Terms) -> Iterator[tuple[int, int]]:
     """Where a street's name may stand: before a number, or at either end of a run of words."""
     runs, place = [], 0
     for is_name, group in groupby(words, key=lambda word: word.text.isalpha()):
@@ -245,7 +249,7 @@ def _spans(words: Words) -> Iterator[tuple[int, int]]:
             yield start + cut, end
 
 
-def _ranked(streets: Sequence[Street], words: Words) -> list[tuple[int, Street]]:
+def _ranked(streets: Sequence[Street], words: Terms) -> list[tuple[int, Street]]:
     names = {street.name: street.words for street in streets}
     # A word that is in the street's name counts for more than one that is in its town's.
     long = [word for word in words if not word.is_unit] if len(words) > 1 < len(names) else []
@@ -266,7 +270,7 @@ def _in_turn(sources: list[Iterator[T]]) -> Iterator[T]:
         sources = unfinished
 
 
-def _unique(hits: Iterable[Hit]) -> Iterator[Hit]:
+def _unique(hits: Iterable[SearchHit]) -> Iterator[SearchHit]:
     seen: set[str] = set()
     for hit in hits:
         if hit.address.id not in seen:

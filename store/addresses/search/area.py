@@ -6,15 +6,11 @@ from typing import NamedTuple
 
 from store import log
 from store.addresses.rows import Address
-from store.addresses.table.indexes import Place
+from store.addresses.table.indexes import StreetKey
 from store.addresses.text.spelling import tokens
 from store.errors import StoreError
+from store.register import active_reader
 from store.sqlite.connection import Database
-
-_MUNICIPALITIES = {
-    "dagi_kommuneinddeling": ("datafordeler", "kommunekode", "navn", "id_lokalId", "virkningFra"),
-    "kommune": ("dawa", "kode", "navn", "dagi_id", "ændret"),
-}
 
 
 class Area(NamedTuple):
@@ -22,7 +18,7 @@ class Area(NamedTuple):
 
     municipalities: Collection[str] = ()
     postcodes: Collection[str] = ()
-    places: Collection[Place] | None = None
+    places: Collection[StreetKey] | None = None
 
     @property
     def is_everywhere(self) -> bool:
@@ -35,27 +31,6 @@ class Area(NamedTuple):
 
 
 EVERYWHERE = Area()
-
-
-class Municipality(NamedTuple):
-    code: str
-    name: str | None = None
-    dagi_id: str | None = None
-    changed: str | None = None
-
-
-def municipalities(store: Database) -> dict[str, Municipality]:
-    """By code. From DAWA they are known only if `kommune` is replicated."""
-    streams = log.streams(store)
-    for table, (owner, code, *others) in _MUNICIPALITIES.items():
-        if table in streams and streams[table].owner == owner:
-            known = (c if c in streams[table].table.columns else "NULL" for c in others)
-            rows = store.execute(
-                f"SELECT printf('%04d', {code}), {', '.join(known)} FROM {table}"
-                f" WHERE {code} IS NOT NULL ORDER BY 1, 4"
-            )
-            return {row[0]: Municipality(*row) for row in rows}
-    return {}
 
 
 def named_area(store: Database, names: Iterable[str], postcodes: Iterable[str]) -> Area:
@@ -78,7 +53,8 @@ def _postcode(text: str) -> str:
 def _code(store: Database, text: str) -> str:
     if text.strip().isdecimal():
         return text.strip().zfill(4)
-    known = {_key(each.name): each for each in municipalities(store).values() if each.name}
+    every = active_reader(store, log.streams(store)).municipalities()
+    known = {_key(each.name): each for each in every if each.name}
     if not known:
         raise StoreError("this register has no names of municipalities; give a code, such as 0461")
     # The genitive of Københavns Kommune.

@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from store.addresses.rows import BARE, Address, in_street_order, label
+from store.addresses.rows import BARE, Address, as_entrance, in_street_order
 from store.addresses.search.streets import Street
-from store.addresses.search.words import Word, Words, bag, joined, unit_bag
+from store.addresses.search.words import Term, Terms, bag, joined, unit_bag
 from store.sqlite.connection import Database
 from store.tables import as_json
 
@@ -37,19 +37,13 @@ class Fit(NamedTuple):
     skips_floor: bool
 
 
-def as_entrance(row: Sequence[Any]) -> Address:
-    """An address's entrance, as a row of `addresses` with the entrance's id."""
-    name = row[4], row[5], None, None, *row[8:11]
-    return Address(row[1], row[1], row[2], label(*name), *name, *row[11:])
-
-
-class Houses:
-    def __init__(self, store: Database, words: Words, entrances: bool) -> None:
+class HouseSearch:
+    def __init__(self, store: Database, words: Terms, entrances: bool) -> None:
         self._store, self._words, self._entrances = store, words, entrances
         self._tables = ("addresses", BARE) if entrances else ("addresses",)
-        self._known: dict[tuple[str | None, ...], tuple[list[Word], list[Word]]] = {}
+        self._known: dict[tuple[str | None, ...], tuple[list[Term], list[Term]]] = {}
 
-    def number_word(self, street: Street) -> Word | None:
+    def number_word(self, street: Street) -> Term | None:
         """The first number that is not part of the street's name."""
         name = street.words
         for word in self._words:
@@ -74,13 +68,15 @@ class Houses:
         """The houses whose number begins so, in natural order."""
         if not start and len(streets) > _MANY_TOWNS:  # number 1 alone may fill the page
             yield from ((street, "1") for street in streets)
-            yield from (h for h in self._having(streets, "1", []) if h[1] != "1")
+            yield from (
+                (s, number) for s, number in self._having(streets, "1", []) if number != "1"
+            )
         elif start:
             yield from self._having(streets, "number >= ?2 AND number < ?2 || '~'", [start])
         else:
             yield from self._having(streets, "1", [])
 
-    def with_unit(self, streets: Sequence[Street], word: Word) -> Iterator[House]:
+    def with_unit(self, streets: Sequence[Street], word: Term) -> Iterator[House]:
         """The houses with a floor or door that the word can be."""
         pattern = f"{word.text}{'*' if word.is_prefix else ''}"
         return self._having(streets, "(floor GLOB ?2 OR door GLOB ?2)", [pattern])
@@ -98,10 +94,11 @@ class Houses:
                 rows = sorted(self._store.execute(_ENTRANCES, [wanted]), key=itemgetter(0))
             else:
                 rows = self._store.execute(_DWELLINGS, [wanted])
-            make = as_entrance if self._entrances else Address._make
             for place, group in groupby(rows, itemgetter(0)):
-                street = some[place][0]
-                found = [f for row in group if (f := self.fit(make(row[1:]), street, any_unit))]
+                street, _ = some[place]
+                here = (Address._make(row) for _, *row in group)
+                named = map(as_entrance, here) if self._entrances else here
+                found = [fit for each in named if (fit := self.fit(each, street, any_unit))]
                 if len(found) > 1:
                     found.sort(key=lambda f: (f.misfit, f.skips_floor, in_street_order(f.address)))
                 yield from found
@@ -110,7 +107,8 @@ class Houses:
         """None unless every word is one of the address's."""
         key = street.words, address.locality, address.postcode, address.city
         if key not in self._known:
-            self._known[key] = self._sort_words(street, bag(*key[1:]))
+            place = bag(address.locality, address.postcode, address.city)
+            self._known[key] = self._sort_words(street, place)
         left, units = self._known[key]
         if left and not any_unit:
             own = unit_bag(address.number, address.floor, address.door)
@@ -130,7 +128,7 @@ class Houses:
                 units.remove(fitting[0])
         return Fit(address, misfit + 4 * len(units), sum(untyped), untyped[0])
 
-    def _sort_words(self, street: Street, place: str) -> tuple[list[Word], list[Word]]:
+    def _sort_words(self, street: Street, place: str) -> tuple[list[Term], list[Term]]:
         """Those that street and town do not explain, and those that are meant as floor or door."""
         left, units, number, is_in_town = [], [], self.number_word(street), False
         for word in self._words:
@@ -154,6 +152,6 @@ class Houses:
         rows = self._store.execute(
             f"SELECT * FROM ({' UNION '.join(each)})"
             " ORDER BY CAST(number AS INTEGER), number, place",
-            [as_json([street[:2] for street in streets]), *values],
+            [as_json([(street.name, street.postcode) for street in streets]), *values],
         )
         return ((streets[place], number) for place, number in rows)

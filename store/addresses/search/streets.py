@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from store.addresses.rows import BARE
 from store.addresses.search.area import Area
-from store.addresses.search.words import Word, Words, bag
+from store.addresses.search.words import Term, Terms, bag
 from store.addresses.text.spelling import key_of, name_key, tokens
 from store.sqlite.connection import Database
 from store.tables import as_json
@@ -53,7 +53,7 @@ def _spaced(name: str) -> str:
     return " ".join(name.lower().replace(".", " ").replace("-", " ").split())
 
 
-def closeness(name: str, has: str, words: Words) -> int:
+def closeness(name: str, has: str, words: Terms) -> int:
     """0 for the whole name, 1 for its beginning, 2 for another spelling of that, and then more."""
     own = [word for word in words if not word.is_number and word.fits(has)]
     typed, spaced = " ".join([word.typed for word in own]), _spaced(name)
@@ -65,7 +65,7 @@ def closeness(name: str, has: str, words: Words) -> int:
     if any(word.fits(first) for word in own) or name_key(name).startswith(_key(own) or " "):
         return 2
     places = [has.find(needle) for word in own for needle in word.needles]
-    # Words that were added to the bag as synonyms lie beyond the name's own.
+    # Terms that were added to the bag as synonyms lie beyond the name's own.
     return 3 + min(max(places), len(name)) if places else 99
 
 
@@ -77,7 +77,7 @@ class Streets:
         self._few: dict[Any, list[Street]] = {}
 
     def fitting(
-        self, words: Words, size: int = BATCH, *, names: bool = False
+        self, words: Terms, size: int = BATCH, *, names: bool = False
     ) -> Iterator[list[Street]]:
         """The streets that have all the words, in batches that are each to be ranked.
 
@@ -86,12 +86,12 @@ class Streets:
         first = self._beginning(words, size, names) if words and self._area.is_everywhere else []
         if first:
             yield first
-        given = {street[:2] for street in first}
-        others = (s for s in self._having(words, size, names) if s[:2] not in given)
+        given = {(street.name, street.postcode) for street in first}
+        others = (s for s in self._having(words, size, names) if (s.name, s.postcode) not in given)
         while batch := list(islice(others, size)):
             yield batch
 
-    def resembling(self, words: Words, *, however_far: bool = False) -> list[list[Street]]:
+    def resembling(self, words: Terms, *, however_far: bool = False) -> list[list[Street]]:
         """Streets that begin with these words run together or misspelt, in groups by typos."""
         typed = _key(words).translate(_PLAIN)
         if len(typed) < _SHORTEST_MISSPELT:
@@ -116,33 +116,37 @@ class Streets:
             groups.setdefault((close[key], len(key) - len(typed) > close[key]), []).extend(streets)
         return list(groups.values())
 
-    def _beginning(self, words: Words, size: int, names: bool) -> list[Street]:
+    def _beginning(self, words: Terms, size: int, names: bool) -> list[Street]:
         """The first, if enough begin with the words. Full text is slow when it finds many."""
         start = key_of([*(word.text for word in words[:-1]), f"{words[-1].text}*"])[:-1]
-        columns = "DISTINCT street" if names else "street, short_name, localities, postcode, city"
+        columns = "street, short_name, localities, postcode, city"
+        columns = "DISTINCT street, NULL, NULL, NULL, NULL" if names else columns
         rows = self._store.execute(
             f"SELECT {columns} FROM address_streets WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?",
             [start, start + _LAST if words[-1].is_prefix else start, size // 2],
         ).fetchall()
-        if len(rows) < size // 2 and len({row[0] for row in rows}) < _ENOUGH_NAMES:
+        if len(rows) < size // 2 and len({name for name, *_ in rows}) < _ENOUGH_NAMES:
             return []
-        streets = ((r[0], None if names else r[3], bag(*r[:2]), bag(*r[2:])) for r in rows)
+        streets = (
+            (name, postcode, bag(name, short_name), bag(localities, postcode, city))
+            for name, short_name, localities, postcode, city in rows
+        )
         return list(self._verified(streets, words, names))
 
-    def _having(self, words: Words, size: int, names: bool) -> Iterator[Street]:
+    def _having(self, words: Terms, size: int, names: bool) -> Iterator[Street]:
         if self._area.places is not None:
             return self._verified(self._at(self._area.places), words, names)
         if not words:
             return self._select(self._in_postcodes(""), words, names)
         columns = "street_words" if names else "{street_words place_words}"
 
-        def having(some: Words, columns: str = columns) -> str:
+        def having(some: Terms, columns: str = columns) -> str:
             return self._in_postcodes(f"{columns}: (({') AND ('.join(map(_either, some))}))")
 
         # Few names have a number in them, and it is typed after nearly every name.
         if names and self._area.is_everywhere and (digit := _first_digit(words)):
             match = f'street_words: "{digit}"*'
-            numbered = self._remember(match, lambda: list(self._select(match, (), names)))
+            numbered = cached(self._memory, match, lambda: list(self._select(match, (), names)))
             if len(few := list(self._verified(numbered, words, names))) <= size:
                 return iter(few)
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
@@ -159,7 +163,7 @@ class Streets:
             tiers = [in_name, *(f"({tier}) NOT ({in_name})" for tier in tiers)]
         return chain.from_iterable(self._select(match, words, names) for match in tiers)
 
-    def _select(self, match: str, words: Words, names: bool) -> Iterator[Street]:
+    def _select(self, match: str, words: Terms, names: bool) -> Iterator[Street]:
         is_distinct = names and self._area.is_everywhere
         columns = (
             "DISTINCT street, NULL, ' ' || street_words || ' ', ''" if is_distinct else _COLUMNS
@@ -174,7 +178,7 @@ class Streets:
             [as_json([(name_key(name), name, postcode) for name, postcode in places if name])],
         )
 
-    def _verified(self, rows: Iterable[Any], words: Words, names: bool) -> Iterator[Street]:
+    def _verified(self, rows: Iterable[Any], words: Terms, names: bool) -> Iterator[Street]:
         is_narrowed, seen = not self._area.is_everywhere, set()
         for name, postcode, own, place in rows:
             if (is_narrowed and not self._is_inside(name, postcode)) or name in seen:
@@ -213,16 +217,17 @@ class Streets:
                     f"SELECT road_code, street FROM {table}"
                     " WHERE municipality_code = ? AND road_code > ? ORDER BY road_code LIMIT 1"
                 )
-                road = ("", "")
-                while road := self._store.execute(query, [municipality, road[0]]).fetchone():
-                    roads.setdefault(road[1], set()).add(road[0])
+                code = ""
+                while road := self._store.execute(query, [municipality, code]).fetchone():
+                    code, name = road
+                    roads.setdefault(name, set()).add(code)
             return roads
 
-        return self._remember(("roads of", municipality), read)
+        return cached(self._memory, ("roads of", municipality), read)
 
     def _postcodes_of(self, municipality: str, code: str) -> Sequence[str]:
         key = "postcodes of", municipality, code
-        return self._remember(key, lambda: postcodes_of_road(self._store, municipality, code))
+        return cached(self._memory, key, lambda: postcodes_of_road(self._store, municipality, code))
 
     def _keys(self, start: str) -> _Keys:
         """Those that begin so in plain letters."""
@@ -230,11 +235,11 @@ class Streets:
         def read() -> _Keys:
             return _Keys(*(text.split() for text in self._keys_as_text(start)))
 
-        return self._remember(("keys", start), read) if start.isascii() else _Keys([], [])
+        return cached(self._memory, ("keys", start), read) if start.isascii() else _Keys([], [])
 
     def _keys_having(self, piece: str) -> _Keys:
         """Those that have it in plain letters. One long text is the quickest to search."""
-        stored, plain = self._remember("keys as text", lambda: self._keys_as_text(""))
+        stored, plain = cached(self._memory, "keys as text", lambda: self._keys_as_text(""))
         found, end = _Keys([], []), 0
         while (place := plain.find(piece, end)) >= 0:
             start, end = plain.rfind(" ", 0, place) + 1, plain.index(" ", place)
@@ -253,11 +258,13 @@ class Streets:
         text = "".join(self._store.value(query, [s, _LAST]) or "" for s in starts)
         return text, text.replace("æ", "a").replace("ø", "o").replace("å", "a")
 
-    def _remember(self, key: Any, make: Callable[[], T]) -> T:
-        if key not in self._memory:
-            self._memory[key] = make()
-        found: T = self._memory[key]
-        return found
+
+def cached(memory: dict[Any, Any], key: Any, make: Callable[[], T]) -> T:
+    """What `memory` has for the key, which is made and put there if it has nothing."""
+    if key not in memory:
+        memory[key] = make()
+    found: T = memory[key]
+    return found
 
 
 def postcodes_of_road(store: Database, municipality: str, code: str) -> list[str]:
@@ -269,15 +276,15 @@ def postcodes_of_road(store: Database, municipality: str, code: str) -> list[str
     return [postcode for (postcode,) in rows if postcode]
 
 
-def _key(words: Words) -> str:
+def _key(words: Terms) -> str:
     return key_of([word.text for word in words])
 
 
-def _first_digit(words: Words) -> str | None:
+def _first_digit(words: Terms) -> str | None:
     return next((word.text[0] for word in words if word.is_number), None)
 
 
-def _either(word: Word, at: str = "") -> str:
+def _either(word: Term, at: str = "") -> str:
     # A needle has only letters and digits, so in quotes it can never be query syntax.
     return " OR ".join(f'{at}"{n.strip()}"{"" if n[-1] == " " else "*"}' for n in word.needles)
 

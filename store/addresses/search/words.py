@@ -21,7 +21,7 @@ _PLAIN = {"o": ("oe",), "a": ("aa", "ae")}
 _MOST_SPELLINGS = 40
 
 
-class Word(NamedTuple):
+class Term(NamedTuple):
     typed: str
     """In lower case."""
     text: str
@@ -39,48 +39,48 @@ class Word(NamedTuple):
         return any(map(bag.__contains__, needles))
 
 
-Words = Sequence[Word]
+Terms = Sequence[Term]
 
 
 @lru_cache(maxsize=4096)
-def word(typed: str, is_prefix: bool, plain_letters: bool = False) -> Word:
+def term(typed: str, is_prefix: bool, plain_letters: bool = False) -> Term:
     text = "".join(tokens(typed))
     spellings = _with_danish_letters(text) if plain_letters else [text]
     needles = [f" {each}{'' if is_prefix else ' '}" for each in spellings]
     needles += (f" {full} " for full in _SYNONYMS.get(text, ()))
     is_number, is_unit = (bool(kind.fullmatch(text)) for kind in (_HOUSE_NUMBER, _UNIT))
-    return Word(typed, text, is_prefix, tuple(needles), is_number, is_unit)
+    return Term(typed, text, is_prefix, tuple(needles), is_number, is_unit)
 
 
-def as_typed(text: str, completing: bool = False, caret: int | None = None) -> list[Word]:
+def as_typed(text: str, completing: bool = False, caret: int | None = None) -> list[Term]:
     """Whole words, but for those that end in `*`, at the caret or, if `completing`, the text."""
     chunks = list(_CHUNK.finditer(unicodedata.normalize("NFC", text)))
     if caret == len(text) and chunks:
         caret = chunks[-1].end()
     ends = caret, len(text) if completing else None
-    found = (word(chunk[1].lower(), bool(chunk[2]) or chunk.end() in ends) for chunk in chunks)
+    found = (term(chunk[1].lower(), bool(chunk[2]) or chunk.end() in ends) for chunk in chunks)
     return [each for each in found if each.text]
 
 
-def loosely(text: str, plain_letters: bool = False) -> list[Word]:
+def loosely(text: str, plain_letters: bool = False) -> list[Term]:
     """Every word is a beginning, and `2. sal t.h.` is `2 th`. Only the last number may grow."""
     parts = re.findall(r"[0-9]+|[^\W\d_]+", unicodedata.normalize("NFC", text).lower())
-    first = next((i for i, part in enumerate(parts) if word(part, True).is_number), len(parts))
+    first = next((i for i, part in enumerate(parts) if term(part, True).is_number), len(parts))
     after = parts[first + 1 :]
     if (plain := tokens(" ".join(after))) != (short := canonical(plain)) or FILLERS & {*plain}:
         after = [part for part in short if part not in FILLERS]
     parts[first + 1 :] = after
     return [
-        word(part, place == len(parts) or not word(part, True).is_number, plain_letters)
+        term(part, place == len(parts) or not term(part, True).is_number, plain_letters)
         for place, part in enumerate(parts, 1)
         if tokens(part)
     ]
 
 
-def with_house_letter(words: Words) -> list[Word] | None:
+def with_house_letter(words: Terms) -> list[Term] | None:
     """`41 N` as `41N`, if the words can be read so."""
     for place, (number, letter) in enumerate(pairwise(words)):
-        both = word(number.text + letter.text, True)
+        both = term(number.text + letter.text, True)
         if number.is_number and letter.text.isalpha() and both.is_number:
             return [*words[:place], both, *words[place + 2 :]]
     return None

@@ -9,10 +9,10 @@ from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finis
 from store.addresses.table import former
 from store.addresses.table.history import note_references
 from store.addresses.table.indexes import DEFINITIONS, FORMER, STREET_INDEXES, STREETS, Indexer
-from store.addresses.table.origins import Input, Origin
 from store.extracts.chunks import Progress, no_progress
 from store.projection.derived import Streams
 from store.projection.staging import StagingTables
+from store.register.origin import Input, Origin
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import as_json, fold, quote, quote_all

@@ -5,24 +5,43 @@ Names are only ever added. One is retired if its id is not in `addresses`, and o
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from store import log
 from store.addresses.rows import PAGE
 from store.addresses.table.history import histories
 from store.addresses.table.indexes import FORMER
-from store.addresses.table.origins import DATAFORDELER, ORIGINS, Origin, active_origin, affected
-from store.addresses.table.versions import LIVE, RETIRED, Versions
+from store.addresses.table.origins import affected
 from store.addresses.text.spelling import name_key
 from store.log import feed
 from store.projection.derived import Streams, feed_start
+from store.register import ORIGINS, active_origin
+from store.register.dar import DATAFORDELER
+from store.register.origin import Origin
 from store.register.periods import EARLIER, decoded
+from store.register.status import DAR_GONE, LIVE
+from store.register.versions import VersionReader
 from store.sqlite.connection import Database
 from store.sqlite.id_set import id_set
 from store.tables import Row, as_json, quote
 
-Name = tuple[Any, ...]
-NAME = "id", "access_id", "street", "number", "floor", "door", "locality", "postcode", "city"
+
+class FormerName(NamedTuple):
+    """A row of `address_former`, without the key by which its street is looked up."""
+
+    id: str
+    access_id: str | None
+    street: str | None
+    number: str | None
+    floor: str | None
+    door: str | None
+    locality: str | None
+    postcode: str | None
+    city: str | None
+
+
+NAME = FormerName._fields
 INDEXES = {
     "by_id": "(id)",
     "by_entrance": "(access_id)",
@@ -30,47 +49,50 @@ INDEXES = {
     "by_postcode": "(postcode, key)",
 }
 
+_name_of = attrgetter(*NAME)
 _SAME = " AND ".join(f"{column} IS ?{place}" for place, column in enumerate(NAME, 1))
 
 
-def add(store: Database, names: Iterable[Name], name_of: Callable[[str], str] = quote) -> None:
+def add(
+    store: Database, names: Iterable[FormerName], name_of: Callable[[str], str] = quote
+) -> None:
+    """Insert the names that the index does not have yet."""
     table, marks = name_of(FORMER), ", ".join(f"?{n + 1}" for n in range(len(NAME) + 1))
     insert = f"INSERT INTO {table} SELECT {marks} WHERE NOT EXISTS ({_find(table)})"
-    rest = ((*name, name_key(name[2])) for name in names if name[2])
+    rest = ((*name, name_key(name.street)) for name in names if name.street)
     while page := list(islice(rest, PAGE)):
         with store.write():
             store.connection.executemany(insert, page)
 
 
 def faults(store: Database) -> Iterator[str]:
-    """Only the feed's names are certain. A later correction of a period can bring up others."""
+    """Names that the feed shows and the index lacks.
+
+    Those from periods are not checked, since a later correction of a period can bring up others.
+    """
     for name in from_feed(store):
-        if name[2] and not store.value(_find(FORMER), name):
-            yield f"{FORMER} {name[0]}: an earlier name is missing"
+        if name.street and not store.value(_find(FORMER), name):
+            yield f"{FORMER} {name.id}: an earlier name is missing"
 
 
 def all_names(
     store: Database, origin: Origin, streams: Streams, name_of: Callable[[str], str]
-) -> Iterator[Name]:
+) -> Iterator[FormerName]:
+    """Every former name that the source's periods and our log know of. Some are repeated."""
     changed = {
-        name: store.execute(
-            f"SELECT id_lokalId FROM {name_of(name)} WHERE {_has_other_names(name)}"
-        )
-        for name, needs in DATAFORDELER.inputs.items()
-        if origin is DATAFORDELER and needs.naming and EARLIER in streams[name].table.columns
+        name: store.execute(f"SELECT id_lokalId FROM {name_of(name)} WHERE {where}")
+        for name in (origin.inputs if origin.has_periods else ())
+        if (where := _has_other_names(name, streams))
     }
-    if origin is DATAFORDELER and not changed:  # a file that has not kept its periods yet
-        retired = f"SELECT id_lokalId FROM {name_of(origin.root)} WHERE status IN {RETIRED}"
-        changed[origin.root] = store.execute(retired)
     return chain(
         from_periods(store, changed, name_of), from_feed(store), _before_feed(store, name_of)
     )
 
 
-def lost_name(old: Row | None, new: Row | None) -> list[Name]:
+def lost_name(old: Row | None, new: Row | None) -> list[FormerName]:
     """The name that a change to `addresses` takes away, if it does."""
     before, after = (row and tuple(row[column] for column in NAME) for row in (old, new))
-    return [before] if isinstance(before, tuple) and before != after else []
+    return [FormerName._make(before)] if isinstance(before, tuple) and before != after else []
 
 
 def may_have_new_names(table: str, old: Row | None, new: Row) -> bool:
@@ -81,7 +103,7 @@ def may_have_new_names(table: str, old: Row | None, new: Row) -> bool:
         return True
     is_moved = not old or old["virkningFra"] != new["virkningFra"]
     if table == DATAFORDELER.root:
-        return is_moved or new["status"] in RETIRED
+        return is_moved or new["status"] in DAR_GONE
     return is_moved and table == DATAFORDELER.entrances
 
 
@@ -89,27 +111,27 @@ def from_periods(
     store: Database,
     changed: Mapping[str, Iterable[Sequence[Any]]],
     name_of: Callable[[str], str] = quote,
-) -> Iterator[Name]:
+) -> Iterator[FormerName]:
     """The earlier names of the addresses that depend on these rows of DAR's tables."""
-    versions = Versions(store, name_of)
+    versions = VersionReader(store, name_of)
     current = f"SELECT {', '.join(NAME)} FROM {name_of('addresses')} WHERE id = ?"
     for id_ in _addresses(store, DATAFORDELER, changed, name_of):
         store.check_stop()
         every = versions.of_address(id_)
-        named = [v for v in every if v.status in LIVE] or [v for v in every if v.status in RETIRED][
-            :1
-        ]
+        known = [version for version in every if version.status]
+        named = [version for version in known if version.status in LIVE] or known[:1]
         today = store.execute(current, [id_]).fetchone()
-        yield from (name for version in named if (name := version[: len(NAME)]) != today)
+        yield from (FormerName._make(name) for name in map(_name_of, named) if name != today)
 
 
-def from_feed(store: Database) -> Iterator[Name]:
+def from_feed(store: Database) -> Iterator[FormerName]:
+    """The names that logged changes to `addresses` have taken away."""
     for _, old, new in feed.with_previous(store, "addresses", 0):
         yield from lost_name(old, new)
 
 
-def _before_feed(store: Database, name_of: Callable[[str], str]) -> Iterator[Name]:
-    """In a file that is older than the feed, the changes are worked out from the inputs'."""
+def _before_feed(store: Database, name_of: Callable[[str], str]) -> Iterator[FormerName]:
+    """The names lost before `addresses` had events, worked out from its inputs' events."""
     if not (active := active_origin(log.streams(store))):
         return
     batch = feed_start(store, "addresses", active.inputs)
@@ -153,11 +175,11 @@ def _addresses(
         yield from chain.from_iterable(ids.pages(PAGE))
 
 
-def _has_other_names(table: str) -> str:
-    mentions = [f"instr({EARLIER}, '\"{name}\"')" for name in DATAFORDELER.inputs[table].naming]
-    return " OR ".join(
-        [*mentions, *([f"status IN {RETIRED}"] if table == DATAFORDELER.root else [])]
-    )
+def _has_other_names(table: str, streams: Streams) -> str:
+    """A condition for the rows of a DAR table that are retired, or have had another name."""
+    naming = DATAFORDELER.inputs[table].naming if EARLIER in streams[table].table.columns else ()
+    mentions = [f"instr({EARLIER}, '\"{name}\"')" for name in naming]
+    return " OR ".join(mentions + [f"status IN {DAR_GONE}"] * (table == DATAFORDELER.root))
 
 
 def _find(table: str) -> str:

@@ -9,15 +9,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from store import log
-from store.addresses.rows import ADDRESSES, Address, finish, label
+from store.addresses.rows import ADDRESSES, finish, from_name
 from store.addresses.table.indexes import MOVED
-from store.addresses.table.origins import DATAFORDELER, ORIGINS, Input, Origin, active_origin
-from store.addresses.table.versions import LIVE, Versions
 from store.errors import StoreError
 from store.log import Stream, feed
 from store.log.feed import Event
 from store.projection.derived import Streams
 from store.projection.projector import Projector
+from store.register import ORIGINS, active_origin
+from store.register.dar import DATAFORDELER
+from store.register.origin import Input, Origin
+from store.register.status import LIVE, Status
+from store.register.versions import VersionReader
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import Row, quote
@@ -60,7 +63,7 @@ def histories(
 
 
 def _place_as_in_feed(store: Database, address_id: str, told: list[Event]) -> None:
-    """A batch's last step is the one that the feed has."""
+    """Give the last event of each batch the position that the feed has for that batch's change."""
     last_steps = {event.batch: event for event in told}
     for logged in feed.select(store, "stream = ? AND key = ?", [ADDRESSES.name, address_id]):
         if step := last_steps.get(logged.batch):
@@ -73,7 +76,10 @@ def note_references(
     inputs: Mapping[str, Input],
     name_of: Callable[[str], str] = quote,
 ) -> None:
-    """The log is indexed by key alone, so keep what else its rewritten rows were found by."""
+    """Record the values by which rewritten rows were once referred to, in `address_references`.
+
+    The log is indexed by key alone, so a history could not otherwise find those rows.
+    """
     for name, needs in inputs.items():
         if needs.found_by != streams[name].table.key:
             rewritten = log.rewritten(store, streams[name].id, log.LAST_ID)
@@ -88,14 +94,17 @@ def _before_first_load(
     store: Database, cause: Event, name_of: Callable[[str], str]
 ) -> Iterator[Event]:
     """An address that was retired before we saw it has only the register's periods to show."""
-    versions, before = Versions(store, name_of).of_address(cause.key), None
+    versions, before = VersionReader(store, name_of).of_address(cause.key), None
     if not any(version.status in LIVE for version in versions):  # its periods were not kept
-        versions = [v for v in versions[:1] for v in (v._replace(status="3", start=None), v)]
+        versions = [
+            each
+            for v in versions[:1]
+            for each in (v._replace(status=Status.CURRENT, start=None), v)
+        ]
     for version in versions:
-        words = version[2:9]
-        status = "current" if version.status == "3" else "provisional"
-        row = Address(*version[:2], status, label(*words), *words, *[None] * 6)._asdict()
-        after = row if version.status in LIVE else None
+        after = None
+        if version.status and version.status in LIVE:
+            after = from_name(version, version.status.name.lower())._asdict()
         if after != before:
             yield replace(_event(cause, cause.key, before, after), occurred_at=version.start)
         before = after

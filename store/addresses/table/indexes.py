@@ -7,8 +7,8 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from store.addresses.rows import ADDRESSES, BARE, PAGE, Address
-from store.addresses.table.origins import Origin
 from store.addresses.text.spelling import ABBREVIATIONS, literal_key, name_key, tokens
+from store.register.origin import Origin
 from store.sqlite.connection import Database
 from store.tables import quote
 
@@ -34,13 +34,15 @@ STREET_INDEXES = {
 }
 LOCALITY_SEPARATOR = ", "
 
-Place = tuple[str | None, str | None]
+StreetKey = tuple[str | None, str | None]
 """A street's name and a postcode."""
-Entrance = tuple[str, float, float]
+Spot = tuple[str, float, float]
 """An access id, latitude and longitude."""
 
 
-class Street(NamedTuple):
+class StreetRow(NamedTuple):
+    """A row of `address_streets`: one street in one postcode. The keys are those of `name_key`."""
+
     street: str
     postcode: str | None
     city: str | None
@@ -56,9 +58,10 @@ class Street(NamedTuple):
         return f"{self.street}, {place}", _searchable(street), _searchable(place)
 
 
-Survey = tuple[Street | None, set[Entrance]]
+Survey = tuple[StreetRow | None, set[Spot]]
 """What the indexes should hold for one street in one postcode."""
 _SURVEYED = "access_id, lat, lon, city, locality, municipality_code, road_code, street, postcode"
+_street_key = itemgetter(*map(_SURVEYED.split(", ").index, ("street", "postcode")))
 
 
 def everywhere(name_of: Callable[[str], str] = quote) -> str:
@@ -74,7 +77,10 @@ def _searchable(text: str) -> str:
 
 
 class Indexer:
-    """`name_of` gives the SQL name of each table, so that it can work on staged ones."""
+    """Writes and checks the indexes of streets and of entrances' positions.
+
+    `name_of` gives the SQL name of each table, so that it can work on staged ones.
+    """
 
     def __init__(
         self, store: Database, origin: Origin, name_of: Callable[[str], str] = quote
@@ -93,22 +99,30 @@ class Indexer:
             with self._store.interruptible():
                 copy = self._store.temporary("surveyed", f"CREATE TABLE {{}} AS {rows}")
                 pages = self._store.pages(held.enter_context(copy), PAGE)
-            for place, of_place in groupby(chain.from_iterable(pages), key=itemgetter(7, 8)):
-                yield self._survey(place, list(of_place))
+            for place, of_place in groupby(chain.from_iterable(pages), key=_street_key):
+                yield self._survey(place, of_place)
 
-    def _survey(self, place: Place, rows: list[Any]) -> Survey:
-        entrances = {row[:3] for row in rows if row[1] is not None}
+    def _survey(self, place: StreetKey, rows: Iterable[Any]) -> Survey:
         name, postcode = place
-        if not (rows and name):
+        entrances, cities, named = set(), set(), set()
+        entrance_by_road: dict[tuple[str, str], str] = {}
+        for access_id, lat, lon, city, locality, municipality, road_code, _, _ in rows:
+            if lat is not None:
+                entrances.add((access_id, lat, lon))
+            cities.add(city)
+            named.add(locality)
+            road = municipality, road_code
+            entrance_by_road[road] = max(entrance_by_road.get(road, ""), access_id or "")
+        if not (entrance_by_road and name):
             return None, entrances
-        city = min((row[3] for row in rows if row[3]), default=None)
-        localities = LOCALITY_SEPARATOR.join(sorted({row[4] for row in rows if row[4]})) or None
-        short = min(self._short_names(rows) - {name}, default=None)
+        city = min(filter(None, cities), default=None)
+        localities = LOCALITY_SEPARATOR.join(sorted(filter(None, named))) or None
+        short = min(self._short_names(entrance_by_road.values()) - {name}, default=None)
         key, other_key = name_key(name), name_key(short) if short else literal_key(name)
         short_key = other_key if other_key != key else None
-        return Street(name, postcode, city, localities, short, key, short_key), entrances
+        return StreetRow(name, postcode, city, localities, short, key, short_key), entrances
 
-    def add(self, street: Street | None, entrances: Iterable[Entrance] = ()) -> None:
+    def add(self, street: StreetRow | None, entrances: Iterable[Spot] = ()) -> None:
         if street:
             insert = f"INSERT INTO {self._streets} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
             id_ = self._store.execute(insert, street).lastrowid
@@ -122,28 +136,30 @@ class Indexer:
         )
 
     def compact(self) -> None:
-        """Each segment of the full-text index is one more place to look for every word."""
+        """Merge the full-text index's segments, since each is one more place to look for a word."""
         command = f"INSERT INTO {self._words} ({self._words}, rank) VALUES (?, ?)"
         self._store.execute(command, ["optimize", None])
         self._store.execute(command, ["crisismerge", 2])  # so that later changes add few
 
-    def refresh_street(self, place: Place) -> None:
-        if not place[0]:
+    def refresh_street(self, place: StreetKey) -> None:
+        """Make one street's entries agree with `addresses`."""
+        if not (name := place[0]):
             return
-        stored = self._store.execute(
+        found = self._store.execute(
             f"SELECT * FROM {self._streets} WHERE key = ? AND street = ? AND postcode IS ?",
-            [name_key(place[0]), *place],
-        ).fetchone()
+            [name_key(name), *place],
+        )
+        id_, *stored = found.fetchone() or [None]
         query = f"SELECT {_SURVEYED} FROM {self._addresses} WHERE street IS ? AND postcode IS ?"
-        street, _ = self._survey(place, self._store.execute(query, place).fetchall())
-        if stored and stored[1:] == street:
+        street, _ = self._survey(place, self._store.execute(query, place))
+        if street and tuple(stored) == street:
             return
         if stored:
-            self._store.execute(f"DELETE FROM {self._streets} WHERE id = ?", stored[:1])
-            self._store.execute(f"DELETE FROM {self._words} WHERE rowid = ?", stored[:1])
+            self._store.execute(f"DELETE FROM {self._streets} WHERE id = ?", [id_])
+            self._store.execute(f"DELETE FROM {self._words} WHERE rowid = ?", [id_])
         self.add(street)
 
-    def refresh_entrance(self, entrance: Entrance) -> None:
+    def refresh_entrance(self, entrance: Spot) -> None:
         """Have an entry at this spot exactly if an address of the entrance is there."""
         wanted = self._store.value(
             f"SELECT 1 FROM {self._addresses} WHERE access_id = ? AND lat = ? AND lon = ?", entrance
@@ -164,10 +180,14 @@ class Indexer:
         """Where the indexes differ from `addresses`."""
         expected = {street for street, _ in self.surveys() if street}
         stored = self._store.execute(
-            f"SELECT s.*, w.* FROM {self._streets} AS s LEFT JOIN {self._words} AS w"
-            " ON w.rowid = id"
+            f"SELECT label, street_words, place_words, {', '.join(StreetRow._fields)}"
+            f" FROM {self._streets} LEFT JOIN {self._words} AS w ON w.rowid = id"
         )
-        sound = {s for row in stored if (s := Street(*row[1:8])).words() == row[8:]}
+        sound = {
+            row
+            for label, street_words, place_words, *own in stored
+            if (row := StreetRow(*own)).words() == (label, street_words, place_words)
+        }
         for street in expected ^ sound:
             yield f"{STREETS} {street.street} {street.postcode}: the entry is wrong or missing"
         unindexed = self._store.execute(
@@ -186,9 +206,8 @@ class Indexer:
         )
         return f"({' OR '.join(each)})"
 
-    def _short_names(self, rows: list[Any]) -> set[str]:
+    def _short_names(self, entrances: Iterable[str]) -> set[str]:
         if self._short_name is None:
             return set()
-        one_per_road = {row[5:7]: row[0] for row in sorted(rows, key=itemgetter(0))}
-        found = (self._store.value(self._short_name, [id_]) for id_ in one_per_road.values())
+        found = (self._store.value(self._short_name, [id_]) for id_ in entrances)
         return set(filter(None, found))

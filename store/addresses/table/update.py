@@ -11,9 +11,10 @@ from store.addresses.rows import BARE, PAGE, Address, finish
 from store.addresses.table import former
 from store.addresses.table.history import note_references
 from store.addresses.table.indexes import Indexer, everywhere
-from store.addresses.table.origins import DATAFORDELER, Origin, affected
+from store.addresses.table.origins import affected
 from store.projection.derived import Record, Update
 from store.projection.projector import pending_changes
+from store.register.origin import Origin
 from store.register.periods import EARLIER
 from store.sqlite import bulk
 from store.sqlite.connection import Database
@@ -50,7 +51,7 @@ class _Update:
         self._indexer = Indexer(store, origin)
         self._changed_inputs: list[str] = []
         self._with_new_periods: dict[str, list[tuple[Any, ...]]] = {}
-        self._former_names: list[former.Name] = []
+        self._former_names: list[former.FormerName] = []
         self._streets: set[tuple[Any, Any]] = set()
         self._old_spots: list[tuple[Any, ...]] = []
         self._new_spots: list[tuple[Any, ...]] = []
@@ -93,9 +94,7 @@ class _Update:
         needs, stream = self._origin.inputs[name], self._update.streams[name]
         optional = (column for column in needs.optional if column in stream.table.columns)
         columns = list(dict.fromkeys((*needs.found_by, *needs.reads, *optional)))
-        has_periods = (
-            self._origin is DATAFORDELER and needs.naming and EARLIER in stream.table.columns
-        )
+        has_periods = needs.naming and EARLIER in stream.table.columns
         periods = ["virkningFra", EARLIER] if has_periods else []
         for old, new in pending_changes(
             self._store, stream, self._update.drafts, columns + periods
@@ -114,7 +113,7 @@ class _Update:
         join = self._origin.select(f"{where} AND {{id}} {among}", name_of)
         for page in map(as_json, stale.pages(PAGE)):
             stored = store.execute(f"SELECT {_COLUMNS} FROM {table} WHERE id {among}", [page])
-            old = {row[0]: Address._make(row) for row in stored}
+            old = {address.id: address for address in map(Address._make, stored)}
             joined = finish(store.execute(join, [page]).fetchall())
             pairs = [(before, a) for a in joined if (before := old.pop(a.id, None)) != a]
             store.connection.executemany(f"DELETE FROM {table} WHERE id = ?", zip(old))

@@ -8,7 +8,7 @@ import pytest
 import daemon.demo
 from store import log
 from store.addresses.table.history import history
-from store.dawa.register import Register
+from store.dawa.connection import RegisterConnection
 from store.dawa.upstream import Upstream
 from store.log import feed
 from store.open import open_store
@@ -26,7 +26,7 @@ def guarded(spejl, files):
     (spejl.folder / "inbox" / bill.name).write_bytes(bill.read_bytes())
     spejl("run", "--once")
     assert spejl.count("bills") == 1
-    register = Register(spejl.database, open_store, {})
+    register = RegisterConnection(spejl.database, open_store, {})
     register.begin()
     register.end()
     yield register.store

@@ -10,7 +10,6 @@ from daemon.sources.datafordeler.model import DAR
 from store import log
 from store.addresses.rows import finish
 from store.addresses.table.history import history
-from store.addresses.table.origins import DATAFORDELER, DAWA
 from store.dawa.upstream import Upstream
 from store.errors import StoreError
 from store.log import feed
@@ -18,6 +17,8 @@ from store.maintenance.as_of import rows_as_of
 from store.maintenance.rebuild import rebuild
 from store.maintenance.verify import verify
 from store.open import open_store
+from store.register.dar import DATAFORDELER
+from store.register.dawa import DAWA
 from store.tables import Table
 from store.write.batch import open_batch
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daemon.sources.datafordeler.periods import resolve
+from daemon.sources.datafordeler.timeline import resolve
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 

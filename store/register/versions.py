@@ -5,10 +5,9 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from store.register.periods import ALWAYS, EARLIER, KEPT, NEVER, Period, periods_of
+from store.register.status import FROM_DAR, Status
 from store.sqlite.connection import Database
 from store.tables import Row, quote, quote_all
-
-LIVE, RETIRED = ("2", "3"), ("4", "5")
 
 _REFERENCES = {
     "navngivenVej": "dar_navngivenvej",
@@ -26,6 +25,8 @@ Span = tuple[str, str, Row]
 
 
 class Version(NamedTuple):
+    """The name and status that an address or an entrance had from `start` until `end`."""
+
     id: str
     access_id: str | None
     street: str | None
@@ -36,22 +37,24 @@ class Version(NamedTuple):
     postcode: str | None
     city: str | None
     short_name: str | None
-    status: str | None
-    """DAR's: 2 is provisional, 3 in force, 4 retired and 5 abandoned."""
-    entrance_status: str | None
-    road_id: str | None
-    municipality_id: str | None
+    status: Status | None
+    entrance_status: Status | None
+    road_id: str | None = None
+    municipality_id: str | None = None
     start: str | None = None
     end: str | None = None
 
 
-class Versions:
-    """It remembers roads and towns, so make a new one when the register may have changed."""
+class VersionReader:
+    """Works out versions by laying an address's periods over those of its road and town.
+
+    It caches roads and towns, so make a new one when the register may have changed.
+    """
 
     def __init__(self, store: Database, name_of: Callable[[str], str] = quote) -> None:
         self._store = store
         self._name_of = name_of
-        self._remembered = lru_cache(maxsize=20_000)(self._as_referred_to)
+        self._spans_of = lru_cache(maxsize=20_000)(self._read_spans)
         self._query_of = cache(self._query)
 
     def of_address(self, id_: str) -> list[Version]:
@@ -67,10 +70,10 @@ class Versions:
         return _merged(self._entrance(id_, own[0].start, own[-1].end)) if own else []
 
     def _entrance(self, id_: str | None, start: str, end: str) -> Iterator[Span]:
-        for first, last, own in _within(self._remembered("dar_husnummer", id_), start, end):
+        for first, last, own in _within(self._spans_of("dar_husnummer", id_), start, end):
             parts = [(first, last, _of_entrance(id_, own))]
             for reference, table in _REFERENCES.items():
-                spans = self._remembered(table, own.get(reference))
+                spans = self._spans_of(table, own.get(reference))
                 parts = [
                     (a, b, fields | names)
                     for since, until, fields in parts
@@ -78,8 +81,8 @@ class Versions:
                 ]
             yield from parts
 
-    def _as_referred_to(self, table: str, id_: str | None) -> list[Span]:
-        """Its spans cover all time, since the nearest period stands in for any gap."""
+    def _read_spans(self, table: str, id_: str | None) -> list[Span]:
+        """An object's fields over all time. The nearest period stands in for any gap."""
         periods = self._periods(table, id_)
         starts = [ALWAYS, *(period.start for period in periods[1:]), NEVER]
         rows = [period.fields for period in periods] or [{}]
@@ -104,7 +107,7 @@ def _of_address(id_: str, own: Row) -> Row:
     floor, door = own["etagebetegnelse"], own["dørbetegnelse"]
     return {
         "id": id_,
-        "status": own["status"],
+        "status": FROM_DAR.get(own["status"]),
         "floor": floor and floor.lower(),
         "door": door and door.lower(),
     }
@@ -114,8 +117,8 @@ def _of_entrance(id_: str | None, own: Row) -> Row:
     return {
         "id": id_,
         "access_id": id_,
-        "status": own.get("status"),
-        "entrance_status": own.get("status"),
+        "status": FROM_DAR.get(own.get("status")),
+        "entrance_status": FROM_DAR.get(own.get("status")),
         "floor": None,
         "door": None,
         "number": own.get("husnummertekst"),

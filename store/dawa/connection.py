@@ -1,21 +1,22 @@
-"""A guarded connection that follows the file through new batches, rebuilds and restores."""
+"""The API's connection to the file, which follows new batches, rebuilds and restores."""
 
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from store import log
-from store.addresses.table.origins import ORIGINS, Origin, active_origin
-from store.dawa.guard import Guard
+from store.addresses.search.streets import cached
+from store.dawa.guard import Authorizer
 from store.errors import StoreError
-from store.projection.derived import Store, Streams
+from store.projection.derived import Store
+from store.register import ORIGINS, active_origin, active_reader
+from store.register.origin import Origin
+from store.register.reader import Reader
 
 T = TypeVar("T")
-Version = tuple[Any, ...]
-"""The register's newest batch and its time, which a restored file does not share by chance."""
 
 _LOOK_SECONDS = 0.2
 _STEPS_PER_CHECK = 2000
@@ -23,20 +24,32 @@ _FETCHED = 200
 _MOST_WAL_GROWTH = 64 << 20
 
 
-class Register:
-    """Use it from one thread. The connections of a process keep what they learn in `shared`."""
+class Revision(NamedTuple):
+    """The register's newest batch and its time, which a restored file does not share by chance."""
+
+    batch: int
+    recorded_at: str
+
+
+class RegisterConnection:
+    """A read-only connection that sees only the register, and stops a query at its deadline.
+
+    Use it from one thread, between `begin` and `end`. The connections of a process share their
+    cached data through `shared`.
+    """
 
     store: Store
     origin: Origin | None = None
     """None until there are addresses."""
-    streams: Streams
-    version: Version
+    reader: Reader
+    """Use it only if there is an origin."""
+    revision: Revision
 
     def __init__(
         self,
         path: Path,
         open_file: Callable[[Path], Store],
-        shared: dict[Version, dict[Any, Any]],
+        shared: dict[Revision, dict[Any, Any]],
         cache_mb: int = 8,
     ) -> None:
         self._path, self._open_file, self._shared = path, open_file, shared
@@ -73,10 +86,11 @@ class Register:
         if self.is_reading:
             self.store.execute("ROLLBACK")  # `rollback()` would compile it each time
 
-    def go_on(self) -> None:
-        """Call it between the pieces of a long reply, whether or not `end` was called.
+    def renew_snapshot(self) -> None:
+        """Have a transaction open for the next piece of a long reply, even if `end` was called.
 
-        One state is kept while that costs little. After that, the register must not have changed.
+        The same one is kept until the WAL has grown too much. A new one must show the same
+        register, or this raises.
         """
         if self.store.connection.in_transaction:
             size = self._wal_size()
@@ -86,7 +100,7 @@ class Register:
             self.end()
         self._first_wal_size = float("inf")
         self.store.execute("BEGIN")
-        if self._newest() != self.version:
+        if self._newest() != self.revision:
             raise StoreError("the register changed while a slow client was reading a list")
 
     def close(self) -> None:
@@ -96,7 +110,10 @@ class Register:
             self.store.connection.close()
 
     def scan(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
-        """Rows that `end` does not interrupt. They must rise by their first value, from `?1`."""
+        """A query's rows, taken up again where they left off if `end` closes the cursor.
+
+        The query must give them in the order of their first value, beginning after `?1`.
+        """
         after = ""
         while True:
             self._cursors.add(cursor := self.store.execute(sql, [after, *parameters]))
@@ -108,55 +125,46 @@ class Register:
                 yield from rows
 
     def timed(self, items: Iterable[T]) -> Iterator[T]:
-        """For a long loop that makes no query, and so would not notice the deadline."""
+        """The items, until the deadline, which a loop that makes no query would not notice."""
         for count, item in enumerate(items):
             if not count % _FETCHED and self.is_late:
                 raise StoreError("it took too long")
             yield item
 
-    def column(self, table: str, name: str) -> str:
-        """SQL for a column that the source may lack, and is then NULL."""
-        stream = self.streams.get(table)
-        return f"{table}.{name}" if stream and name in stream.table.columns else "NULL"
+    def cached(self, key: Any, make: Callable[[], T]) -> T:
+        """Plain data, made once for all the process's connections until the register changes."""
+        return cached(self.memory, key, make)
 
-    def remember(self, key: Any, make: Callable[[], T]) -> T:
-        """Plain data, until the register changes."""
-        if key not in self.memory:
-            self.memory[key] = make()
-        found: T = self.memory[key]
-        return found
-
-    def tool(self, make: Callable[[Store], T]) -> T:
-        """An object that reads through this connection, until the register changes."""
-        if make not in self._tools:
-            self._tools[make] = make(self.store)
-        found: T = self._tools[make]
-        return found
+    def cached_reader(self, make: Callable[[Store], T]) -> T:
+        """An object that reads through this connection, kept until the register changes."""
+        return cached(self._readers, make, lambda: make(self.store))
 
     def _open(self) -> None:
         self.close()
         self.store = self._open_file(self._path)
         self._is_open = True
         self.store.execute(f"PRAGMA cache_size = -{self._cache_mb << 10}")
-        self._guard = Guard(self.store)
+        self._authorizer = Authorizer(self.store)
         self.store.connection.set_progress_handler(lambda: self.is_late, _STEPS_PER_CHECK)
-        self.version, self._changes = (), None
+        self.revision, self._changes = Revision(-1, ""), None
         self._files, self._written_at = self._look()
 
     def _catch_up(self) -> None:
-        if (version := self._newest()) == self.version:
+        if (revision := self._newest()) == self.revision:
             return
-        self._guard.admit_streams()
-        self.streams = log.streams(self.store)
-        self.origin = active_origin(self.streams) if self.store.exists("addresses") else None
-        self._tools: dict[Any, Any] = {}
-        self.memory = self._shared.get(version, {})
+        self._authorizer.admit_streams()
+        streams = log.streams(self.store)
+        self.origin = active_origin(streams) if self.store.exists("addresses") else None
+        if self.origin:
+            self.reader = active_reader(self.store, streams)
+        self._readers: dict[Any, Any] = {}
+        self.memory = self._shared.get(revision, {})
         self._shared.clear()
-        self._shared[version], self.version = self.memory, version
+        self._shared[revision], self.revision = self.memory, revision
 
-    def _newest(self) -> Version:
+    def _newest(self) -> Revision:
         batch = max(log.last_batch(self.store, origin.source) for origin in ORIGINS)
-        return batch, log.recorded_at(self.store, batch)
+        return Revision(batch, log.recorded_at(self.store, batch) or "")
 
     def _is_replaced(self) -> bool:
         if time.monotonic() - self._looked_at < _LOOK_SECONDS:
@@ -167,9 +175,8 @@ class Register:
         if written_at == self._written_at:
             return False
         self._written_at = written_at
-        # Either a migration may have come, or the file was written without SQLite's knowledge.
-        has_commits = self.store.value("PRAGMA data_version") != self._changes
-        return not self.store.is_migrated or not has_commits
+        # With no commit to explain it, the file was written without SQLite's knowledge.
+        return bool(self.store.value("PRAGMA data_version") == self._changes)
 
     def _look(self) -> tuple[list[int], int]:
         self._looked_at = time.monotonic()
