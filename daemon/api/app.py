@@ -1,45 +1,36 @@
-"""The web application."""
+"""The ASGI application: it finds the route for each request."""
 
 import re
 from pathlib import Path
 
-from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from daemon.api import wire
 from daemon.api.routes import about, addresses, autocomplete, datavask, history, places, replication
-from daemon.api.routing import Route
 from daemon.api.serving import Server, send_error, send_whole
 
 MODULES = autocomplete, addresses, datavask, places, history, replication
 
 
-class _Endpoint:
-    def __init__(self, server: Server, route: Route) -> None:
-        self._server, self._route = server, route
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._server.answer(self._route, scope, receive, send)
-
-
 def create_app(database: Path, url: str | None = None) -> ASGIApp:
+    """The API over a database. `url` starts every `href`, in place of the request's own."""
     server = Server(database, url)
     routes = [route for module in MODULES for route in module.routes]
     routes += about.routes_about(routes)
-    served = [routing.Route(route.path, _Endpoint(server, route)) for route in routes]
-    for each in served:  # DAWA's paths ignore case and a final slash
-        pattern = (
-            each.path_regex.pattern.removesuffix(r"\Z").removesuffix("$").replace(".*)", ".+?)")
-        )
-        each.path_regex = re.compile(pattern + r"/?\Z", re.IGNORECASE)
-    router = routing.Router(served, redirect_slashes=False, default=_unknown_path)
+    patterns = [(_pattern(route.path).fullmatch, route) for route in routes]
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        # A client doubles a slash when it adds a path to a base URL that ends in one.
+        path = re.sub("//+", "/", scope["path"])
+        for fullmatch, route in patterns:
+            if found := fullmatch(path):
+                return await server.answer(route, found.groupdict(), scope, receive, send)
+        return await send_whole(send, 404, {"content-type": wire.HTML}, wire.unknown_path(path))
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if "//" in scope["path"]:  # a client has added a path to a base URL that ends in a slash
-            scope["path"] = re.sub("/+", "/", scope["path"])
         # Load balancers ask for /health with any method.
         if scope["method"] == "GET" or (scope["method"], scope["path"]) == ("HEAD", "/health"):
-            await router(scope, receive, send)
+            await dispatch(scope, receive, send)
         elif scope["method"] == "OPTIONS":
             await _preflight(scope, send)
         else:
@@ -49,8 +40,10 @@ def create_app(database: Path, url: str | None = None) -> ASGIApp:
     return app
 
 
-async def _unknown_path(scope: Scope, _: Receive, send: Send) -> None:
-    await send_whole(send, 404, {"content-type": wire.HTML}, wire.unknown_path(scope["path"]))
+def _pattern(path: str) -> re.Pattern[str]:
+    """DAWA's paths ignore case and a final slash. A `{key}` is one segment, a `{key:path}` any."""
+    pattern = re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", path.replace(".", r"\."))
+    return re.compile(re.sub(r"{(\w+):path}", r"(?P<\1>.+?)", pattern) + "/?", re.IGNORECASE)
 
 
 async def _preflight(scope: Scope, send: Send) -> None:

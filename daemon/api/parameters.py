@@ -19,6 +19,8 @@ DEFAULT_PAGE = 20
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a route: how its text is checked and converted, and how it is described."""
+
     about: str
     convert: Callable[[str], Any] = str
     """Raises ValueError, with the message for the client."""
@@ -134,7 +136,10 @@ def uuid(about: str) -> Parameter:
 
 
 def lacking(register: str, names: str) -> dict[str, Parameter]:
-    """Filters that we cannot apply. To ignore one would answer with the whole country."""
+    """Parameters that are refused, since they need a register that is not loaded.
+
+    To ignore such a filter would answer with the whole country.
+    """
 
     def refuse(_: str) -> None:
         raise ValueError(f"This filter needs {register}, which this server does not have")
@@ -160,7 +165,11 @@ PAGING = {
 
 
 def parse(query: bytes, known: Parameters, implied: Iterable[str]) -> Values:
-    """`implied` names those that are required or have a default. Other absent ones are left out."""
+    """The converted values of a query string, or an ApiError that lists its faults.
+
+    `implied` names the parameters that are required or have a default. Other absent ones are left
+    out.
+    """
     if len(query) > LONGEST_QUERY:
         raise wire.bad_parameters(f"A query string may have at most {LONGEST_QUERY} characters")
     given: dict[str, list[str]] = {}

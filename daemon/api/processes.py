@@ -19,7 +19,7 @@ from daemon.common import http_server, logs
 def run(
     listener: socket.socket, database: Path, url: str | None, workers: int, log_requests: bool
 ) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Serve the API on the socket until SIGTERM or Ctrl-C."""
     make_app = partial(_worker_app, database, url, log_requests)
     config = http_server.configure(make_app, listener, workers=workers, access_log=log_requests)
     listeners: list[Any] = [listener]
@@ -33,10 +33,10 @@ def run(
 
 
 class _OwnListener(NamedTuple):
-    """In each worker that it is sent to, it becomes one more socket on the port.
+    """A stand-in that unpickles, in each worker, as one more listening socket on the port.
 
-    The kernel spreads connections over those. From the shared socket alone, the first worker to
-    wake would take a whole burst, and keep those clients while the others stood idle.
+    The kernel spreads connections evenly over those. With the shared socket alone, the first worker
+    to wake often takes a whole burst of clients, and keeps them while the others stand idle.
     """
 
     address: tuple[Any, ...]

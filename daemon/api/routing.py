@@ -21,6 +21,8 @@ DAY = "public, max-age=86400"
 
 
 class Call(NamedTuple):
+    """What a route's handler is given."""
+
     register: RegisterConnection
     values: Values
     """The path's and the query's parameters, converted. Absent ones are left out."""
@@ -32,18 +34,24 @@ class Call(NamedTuple):
 
 
 class One(NamedTuple):
+    """A reply of one value."""
+
     value: Any
     columns: Sequence[str] = ()
     """For CSV."""
 
 
 class Many(NamedTuple):
+    """A reply that is a list."""
+
     values: Iterable[Any]
     """It is read as the client takes the reply, so it may be lazy and of any length."""
     columns: Sequence[str] = ()
 
 
 class Raw(NamedTuple):
+    """A reply whose bytes the handler has made itself."""
+
     body: bytes
     media_type: str
     status: int = 200
@@ -57,6 +65,8 @@ Handler = Callable[[Call], Reply]
 
 @dataclass(frozen=True)
 class Route:
+    """A path, its handler and parameters, and how it is to be run."""
+
     path: str
     handler: Handler
     parameters: Parameters
@@ -86,6 +96,7 @@ class Route:
         return [name for name, p in self.query.items() if p.required or p.default is not None]
 
     def read(self, keys: Mapping[str, str], query: bytes) -> tuple[Values, wire.Format]:
+        """The converted parameters of path and query, and the format that they ask for."""
         values, faults = {}, []
         for name, text in keys.items():
             try:
@@ -102,12 +113,15 @@ class Route:
 
 
 class Routes(list[Route]):
-    """Of two that fit a path, the first counts."""
+    """A module's routes. Of two that fit a path, the first counts."""
 
     def get(
         self, path: str, known: Parameters | None = None, **options: Any
     ) -> Callable[[Handler], Handler]:
-        """`options` are fields of `Route`. The handler's docstring describes it to clients."""
+        """A decorator that adds a handler, whose docstring describes it to clients.
+
+        `options` are fields of `Route`.
+        """
 
         def add(handler: Handler) -> Handler:
             options.setdefault("about", handler.__doc__ or "")

@@ -48,6 +48,8 @@ Headers = dict[str, str]
 
 
 class Request(NamedTuple):
+    """A request whose parameters have been read, ready to be run once or twice."""
+
     route: Route
     values: Values
     format: wire.Format
@@ -80,6 +82,8 @@ class Request(NamedTuple):
 
 
 class Server:
+    """Answers the requests of one worker: quick ones on the event loop, the rest in threads."""
+
     def __init__(self, database: Path, url: str | None) -> None:
         self._url = url
         shared: dict[Revision, dict[Any, Any]] = {}
@@ -89,13 +93,15 @@ class Server:
         self._turn = threading.Lock()
         self._last_fault = ""
 
-    async def answer(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
+    async def answer(
+        self, route: Route, keys: dict[str, str], scope: Scope, receive: Receive, send: Send
+    ) -> None:
         headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
         try:
-            values, format_ = route.read(scope["path_params"], scope["query_string"])
+            values, format_ = route.read(keys, scope["query_string"])
             takes_gzip = wire.accepts_gzip(headers.get("accept-encoding", ""))
             base = self._url or _base(tuple(scope["server"]), *map(headers.get, _ORIGIN_HEADERS))
-            request = Request(route, values, format_, base, scope["path_params"], takes_gzip)
+            request = Request(route, values, format_, base, keys, takes_gzip)
             with self._turn:
                 reply = None if route.is_long else self._at_once(request)
                 body = b"".join(request.pieces(reply)) if reply else b""
@@ -109,6 +115,7 @@ class Server:
             await send_error(send, error)
 
     def _at_once(self, request: Request) -> Reply | None:
+        """The reply if it is quick and short, or else None."""
         register = self._register
         try:
             if not register.is_reading:
@@ -217,7 +224,7 @@ class Server:
             thread.submit(register.close)
 
     def _giving_way(self, values: Iterable[Any]) -> Iterator[Any]:
-        """Wait while the event loop answers, which would else share the interpreter row by row."""
+        """The values, with a pause while the event loop answers, so as not to slow that down."""
         for value in values:
             if self._turn.locked():
                 with self._turn:
@@ -265,7 +272,10 @@ async def _disconnected(receive: Receive) -> None:
 
 @lru_cache(maxsize=64)
 def _base(server: tuple[str, int], *headers: str | None) -> str:
-    """From `_ORIGIN_HEADERS`. Any client may set them, since they change only its own reply."""
+    """The URL by which the client reached us, from the values of `_ORIGIN_HEADERS`.
+
+    Any client may set those, since they change only its own reply.
+    """
     forwarded, scheme, public_host, host, prefix = (
         (value or "").partition(",")[0].strip() for value in headers
     )

@@ -19,7 +19,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class ApiError(Exception):
-    """It is always sent as JSON, whatever format was asked for."""
+    """An error reply in DAWA's shape. It is always JSON, whatever format was asked for."""
 
     def __init__(self, status: int, kind: str, title: str, details: Any = None) -> None:
         super().__init__(title)
@@ -62,6 +62,8 @@ def unknown_path(path: str) -> bytes:
 
 
 class Format(NamedTuple):
+    """The format that a request asks for, which writes one value or many as bytes."""
+
     name: str = "json"
     """Or csv, geojson or geojsonz. The values of the last two are features."""
     noformat: bool = False
@@ -129,7 +131,7 @@ def indented(value: Any) -> bytes:
 
 
 def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """If `pieces` raises, the checksum is not written, so the client cannot take it for whole."""
+    """The pieces compressed. If they raise, no checksum is written, so the client sees the cut."""
     compressor = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
     for piece in pieces:
         yield compressor.compress(piece)

@@ -10,6 +10,7 @@ import click
 from daemon.api import processes
 from daemon.cli.common import current_config, listen_on, listen_option
 from daemon.common.logs import log
+from store.migrations import refuse_old_format
 
 
 def _base_url(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
@@ -26,6 +27,7 @@ def _base_url(_: click.Context, __: click.Parameter, text: str | None) -> str | 
 def serve(listen: tuple[str, int], workers: int, url: str | None, log_requests: bool) -> None:
     """Answer DAWA's API from the database, which it only reads. It needs no daemon."""
     database = current_config().database
+    refuse_old_format(database)
     listener, own_url = listen_on(*listen)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on at the end
     with listener, suppress(KeyboardInterrupt):

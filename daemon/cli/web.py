@@ -10,6 +10,7 @@ from daemon.common import http_server
 from daemon.web import app
 from daemon.web.access import is_loopback
 from daemon.web.visit import Site
+from store.migrations import refuse_old_format
 
 
 @click.command()
@@ -27,6 +28,7 @@ def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
             f"`ssh -L {port}:127.0.0.1:{port} SERVER`",
             param_hint="--listen",
         )
+    refuse_old_format(site.config.database)
     listener, url = listen_on(host, port)
     with listener, closing(site.originals), suppress(KeyboardInterrupt):
         app.warm_up(site)

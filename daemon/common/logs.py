@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import TypeVar
 
 from store.extracts.chunks import Progress
@@ -15,6 +16,8 @@ from store.extracts.chunks import Progress
 log = logging.getLogger("spejl")
 
 T = TypeVar("T")
+Show = Callable[[str, str, bool], None]
+"""Takes a task's name, the line that tells how far it has come, and whether it is finished."""
 
 _QUIET_SECONDS = 10
 _JOURNALD_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4}
@@ -60,65 +63,63 @@ def set_up() -> None:
 
 
 def progress_lines() -> Progress:
-    """A line when a table is finished, and now and then while it is not."""
-    last_line = time.monotonic()
-
-    def report(table: str, stage: str, rows: int) -> None:
-        nonlocal last_line
-        if not stage.endswith("ing") or time.monotonic() - last_line > _QUIET_SECONDS:
-            log.info("%s", progress_line(table, stage, rows))
-            last_line = time.monotonic()
-
-    return report
+    """Report on tables in the log alone: when one is finished, and now and then before that."""
+    return partial(_report_table, _log_lines())
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A live line per table on a terminal, and plain lines elsewhere."""
-    if not sys.stderr.isatty():
-        yield progress_lines()
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    text = bars.TextColumn("{task.description}", markup=False)
-    columns = bars.SpinnerColumn(finished_text="✓"), text, bars.TimeElapsedColumn()
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
-        tasks: dict[str, bars.TaskID] = {}
-
-        def report(table: str, stage: str, rows: int) -> None:
-            if table not in tasks:
-                tasks[table] = display.add_task(table)
-            total = rows + 1 if stage.endswith("ing") else rows
-            line = progress_line(table, stage, rows)
-            display.update(tasks[table], description=line, total=total, completed=rows)
-
-        yield report
+    """Report on tables, with a live line for each on a terminal."""
+    with _display(transient=False) as show:
+        yield partial(_report_table, show)
 
 
 @contextmanager
 def counting(doing: str, noun: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Takes how many are done. A bar on a terminal, and elsewhere a line now and then."""
-    if sys.stderr.isatty():
-        from rich import progress as bars
-        from rich.console import Console
-
-        columns = *bars.Progress.get_default_columns(), bars.TextColumn("{task.completed:,}")
-        console = Console(stderr=True)
-        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(f"{doing} {noun}s", total=total)
-            yield lambda done: bar.update(task, completed=done)
-        return
-    last_line = time.monotonic()
+    """Report on one job. Call what it yields with how many items are done."""
 
     def tell(done: int) -> None:
+        so_far = f"{done:,} of {counted(total, noun)}" if total else counted(done, noun)
+        show(doing, f"{doing}: {so_far}", False)
+
+    with _display(transient=True) as show:
+        yield tell
+
+
+def _report_table(show: Show, table: str, stage: str, rows: int) -> None:
+    show(table, progress_line(table, stage, rows), not stage.endswith("ing"))
+
+
+def _log_lines() -> Show:
+    last_line = time.monotonic()
+
+    def show(_: str, line: str, is_finished: bool) -> None:
         nonlocal last_line
-        if time.monotonic() - last_line > _QUIET_SECONDS:
-            so_far = f"{done:,} of {counted(total, noun)}" if total else counted(done, noun)
-            log.info("%s: %s", doing, so_far)
+        if is_finished or time.monotonic() - last_line > _QUIET_SECONDS:
+            log.info("%s", line)
             last_line = time.monotonic()
 
-    yield tell
+    return show
+
+
+@contextmanager
+def _display(transient: bool) -> Iterator[Show]:
+    """A live line for each task on a terminal, and lines in the log elsewhere."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    text, console = bars.TextColumn("{task.description}", markup=False), Console(stderr=True)
+    columns = bars.SpinnerColumn(finished_text="✓"), text, bars.TimeElapsedColumn()
+    with bars.Progress(
+        *columns, console=console, transient=transient, redirect_stdout=False
+    ) as live:
+        task_of = cache(live.add_task)
+        yield lambda name, line, is_finished: live.update(
+            task_of(name), description=line, total=1, completed=is_finished
+        )
 
 
 def tracked(items: Iterable[T], tell: Callable[[int], None]) -> Iterator[T]:

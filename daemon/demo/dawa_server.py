@@ -5,14 +5,16 @@ from math import inf
 
 from daemon.api import wire
 from daemon.demo.loopback import Reply, Request
-from daemon.demo.register import Json, Register
+from daemon.demo.register import Json, MemoryRegister
 from store.dawa.names import entity_name, older_name
 
 _EVENT_COLUMNS = ("txid", "sekvensnummer", "tidspunkt", "operation")
 
 
 class DawaServer:
-    def __init__(self, register: Register, *, txid_api: bool = True) -> None:
+    """Answers a `Loopback`'s requests as DAWA's replication API would."""
+
+    def __init__(self, register: MemoryRegister, *, txid_api: bool = True) -> None:
         self.register = register
         self.txid_api = txid_api
 

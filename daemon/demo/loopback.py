@@ -12,6 +12,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 @dataclass(frozen=True)
 class Request:
+    """What a client has asked for."""
+
     path: str
     query: dict[str, list[str]]
     headers: Message
@@ -22,6 +24,8 @@ class Request:
 
 @dataclass
 class Reply:
+    """What to send back."""
+
     chunks: Iterable[bytes]
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
@@ -29,7 +33,10 @@ class Reply:
 
 
 class Loopback:
-    """`respond` may be replaced at any time. Raising ConnectionError drops the connection."""
+    """Serves on a free port by calling `respond`, which may be replaced at any time.
+
+    If that raises ConnectionError, the connection is dropped.
+    """
 
     def __init__(self, respond: Callable[[Request], Reply], port: int = 0) -> None:
         self.respond = respond

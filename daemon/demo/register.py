@@ -10,7 +10,9 @@ from store.dawa.names import counted_as
 Json = dict[str, Any]
 
 
-class Register:
+class MemoryRegister:
+    """The transactions and events that a `DawaServer` serves."""
+
     def __init__(self, model: Json) -> None:
         self.model = model
         self.transactions: list[Json] = []
@@ -55,3 +57,6 @@ class Register:
             if event["operation"] == "delete":
                 del rows[key]
         return [rows[key] for key in sorted(rows)]
+
+
+Register = MemoryRegister

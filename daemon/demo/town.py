@@ -2,7 +2,7 @@
 
 import uuid
 
-from daemon.demo.register import Json, Register
+from daemon.demo.register import Json, MemoryRegister
 
 Change = tuple[str, str, Json]
 
@@ -71,7 +71,7 @@ def address(index: int, number: int, floor: str | None = None, door: str | None 
     }
 
 
-def founded() -> Register:
+def founded() -> MemoryRegister:
     changes: list[Change] = [
         ("postnummer", "insert", {"nr": nr, "navn": name, "stormodtager": False})
         for nr, name in POSTCODES.items()
@@ -83,7 +83,7 @@ def founded() -> Register:
             changes.append(("adgangsadresse", "insert", entrance(index, number)))
             for floor, door in flats if number % 4 == 0 else [(None, None)]:
                 changes.append(("adresse", "insert", address(index, number, floor, door)))
-    register = Register(model())
+    register = MemoryRegister(model())
     register.commit(changes)
     return register
 

@@ -34,13 +34,17 @@ class BadVersion(Failure):
 
 @dataclass(frozen=True)
 class SyncOptions:
+    """The options of `spejl sync`. The daemon uses the defaults."""
+
     to: int | None = None
     reconcile: bool = False
     force: bool = False
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SyncResult:
+    """The version that a sync reached, and the number of events that it logged."""
+
     version: str
     events: int
 
@@ -50,6 +54,8 @@ class Outcome:
 
 
 class Source(Protocol):
+    """A service that the register is replicated from. Its name owns its streams in the log."""
+
     name: str
 
     @property
@@ -58,10 +64,11 @@ class Source(Protocol):
     def latest(self) -> int:
         """The newest version that `sync` could reach."""
 
-    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome: ...
+    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult: ...
 
 
 def check_target(to: int | None, stored: int, latest: int) -> None:
+    """Refuse a `--to` that lies before the stored version or after the source's latest."""
     if to and to > latest:
         raise BadVersion(f"the source's newest version is {latest}, so it has no {to}")
     if to and to < stored:

@@ -34,6 +34,8 @@ SLOWEST_BYTES_PER_SECOND = 1000
 
 
 class HttpError(SourceError):
+    """The server answered with another status than 200."""
+
     def __init__(self, where: str, status: int, retry_after: float = 0, body: bytes = b"") -> None:
         super().__init__(where, status, retry_after)
         self.status = status
@@ -48,10 +50,12 @@ class HttpError(SourceError):
 
 
 class NetworkError(SourceError):
-    pass
+    """The request got no whole answer. It is worth trying again."""
 
 
 class Http:
+    """A client for one source's URL, with that source's time-out and retries."""
+
     def __init__(self, settings: SourceSettings, stop: threading.Event) -> None:
         self._base = urlsplit(settings.url)
         self._timeout = settings.timeout.total_seconds()
@@ -126,7 +130,7 @@ class Http:
         return body
 
     def _chunks(self, response: requests.Response, where: str) -> Chunks:
-        """A socket's time-out misses a server that trickles, so the rate is checked too."""
+        """The body in chunks. Its rate is checked, as a time-out misses a trickling server."""
         waited = received = 0.0
         while True:
             if self._stop.is_set():
@@ -158,4 +162,4 @@ def _is_transient(error: Exception) -> bool:
 
 
 class MalformedReply(SourceError):
-    """Raised while reading a body. `Http` adds where it came from."""
+    """A body is not what was expected. `Http` adds where it came from."""

@@ -17,6 +17,8 @@ _QUIET_SECONDS = 0.5
 
 
 class TableProgress(msgspec.Struct):
+    """A table's latest stage, such as `reading` or `wrote`, and its rows so far."""
+
     table: str
     stage: str
     rows: int
@@ -28,7 +30,10 @@ class TableProgress(msgspec.Struct):
 
 @contextmanager
 def published(store: Database, source: str, progress: Progress) -> Iterator[Progress]:
-    """Passes each report on to `progress`. Hold the source's lock."""
+    """Yield a `Progress` that saves each report for `read`, and passes it on to `progress`.
+
+    The caller must hold the source's lock.
+    """
     file, written_at = _file(store, source), 0.0
     tables: dict[str, TableProgress] = {}
 
@@ -53,7 +58,7 @@ def published(store: Database, source: str, progress: Progress) -> Iterator[Prog
 
 
 def read(store: Database, source: str) -> list[TableProgress] | None:
-    """None unless a sync is running. The list is empty until it has read some rows."""
+    """How far a running sync has come with each table, or None if none is running."""
     if not store.locks.is_held(_lock(source)):
         return None
     try:
@@ -63,7 +68,7 @@ def read(store: Database, source: str) -> list[TableProgress] | None:
 
 
 def _lock(source: str) -> str:
-    """Not the source's own, or a look at it could turn a sync away."""
+    """The lock that shows that a sync runs. Testing the source's own could turn a sync away."""
     return f".syncing {source}"
 
 

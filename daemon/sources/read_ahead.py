@@ -33,7 +33,10 @@ _ITEM, _PROGRESS, _END = range(3)
 def read_ahead(
     readings: Sequence[Reading[Item]], store: Store, progress: Progress, processes: int = 1
 ) -> Iterator[list[Iterator[Item]]]:
-    """Gives each reading's items. Take them in order: a process stops at a reading that fails."""
+    """Run the readings in other processes, and yield an iterator of items for each.
+
+    Take them in order: a process stops at a reading that fails.
+    """
     with ExitStack() as held:
         folder = store.path.parent
         spools = [held.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in readings]

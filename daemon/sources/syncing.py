@@ -6,7 +6,7 @@ from errno import ENOSPC
 
 from daemon.common.config import Config
 from daemon.common.errors import EXPECTED, ConfigError, Failure, describe
-from daemon.sources.base import BadVersion, Outcome, Source, SyncOptions
+from daemon.sources.base import BadVersion, Source, SyncOptions, SyncResult
 from daemon.sources.datafordeler.source import DatafordelerSource
 from daemon.sources.dawa.source import DawaSource
 from daemon.sources.progress import published
@@ -18,6 +18,7 @@ from store.state import health
 
 
 def configured(config: Config, stop: threading.Event) -> list[Source]:
+    """The sources that have a section in the settings."""
     found: list[Source] = []
     if config.datafordeler:
         found.append(DatafordelerSource(config.datafordeler, config.timezone, stop))
@@ -27,6 +28,7 @@ def configured(config: Config, stop: threading.Event) -> list[Source]:
 
 
 def chosen(config: Config, only: str | None) -> list[Source]:
+    """The configured sources, or only the named one. It is an error if there are none."""
     found = [s for s in configured(config, threading.Event()) if only in (None, s.name)]
     if not found:
         wanted = f"[{only}]" if only else "[datafordeler] or [dawa]"
@@ -34,7 +36,7 @@ def chosen(config: Config, only: str | None) -> list[Source]:
     return found
 
 
-def sync(source: Source, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
+def sync(source: Source, store: Store, options: SyncOptions, progress: Progress) -> SyncResult:
     """One sync, with its progress and outcome recorded for `status`."""
     with ExitStack() as held:
         try:

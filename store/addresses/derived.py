@@ -1,6 +1,6 @@
 """`addresses` and its indexes, as the store's core sees them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 
 from store.addresses.rows import ADDRESSES, BARE, Address
@@ -14,12 +14,14 @@ from store.log.feed import Event
 from store.projection.derived import Streams, Update
 from store.projection.staging import StagingTables
 from store.register import active_origin
-from store.register.origin import Origin
+from store.register.origin import NameOf, Origin
 from store.sqlite.connection import Database
 from store.tables import quote
 
 
 class Addresses:
+    """The `Derived` through which the store builds, updates and verifies `addresses`."""
+
     table = ADDRESSES
     is_stored = True
     indexes: Mapping[str, str] = DEFINITIONS
@@ -41,9 +43,7 @@ class Addresses:
     def updating(self, store: Database, update: Update) -> AbstractContextManager[None]:
         return updating(store, _origin(update.streams), update)
 
-    def rows(
-        self, store: Database, streams: Streams, name_of: Callable[[str], str]
-    ) -> Iterator[list[Address]]:
+    def rows(self, store: Database, streams: Streams, name_of: NameOf) -> Iterator[list[Address]]:
         return derive(store, _origin(streams), name_of)
 
     def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
@@ -51,7 +51,7 @@ class Addresses:
         expected = {row for page in bare_entrances(store, origin, streams, quote) for row in page}
         for row in expected ^ set(map(Address._make, store.execute(f"SELECT * FROM {BARE}"))):
             yield f"{BARE} {row.id}: the entry is wrong or missing"
-        yield from Indexer(store, origin).faults()
+        yield from Indexer(store, origin, streams).faults()
         yield from former.faults(store)
 
     def history(self, store: Database, key: str) -> list[Event]:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from typing import Any
 
 import msgspec
 
 from store.addresses.rows import PAGE
-from store.addresses.table.origins import affected
+from store.addresses.table.indexes import affected
 from store.log import feed
 from store.log.feed import Event
 from store.projection.derived import Streams, Update
@@ -19,7 +19,7 @@ from store.projection.staging import StagingTables
 from store.register import dar
 from store.register.dar import DATAFORDELER, ROAD_CODES, through_husnummer
 from store.register.geometry import coordinates
-from store.register.origin import ITSELF, Input
+from store.register.origin import ITSELF, Input, NameOf
 from store.register.periods import EARLIER
 from store.register.reader import local_time
 from store.register.status import DAR_LIVE, FROM_DAR, Status
@@ -31,6 +31,7 @@ _TYPES: dict[str, ColumnType] = {"integer": "INTEGER", "boolean": "INTEGER", "re
 EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they are sent
 _COPIES_KIB = 12 << 10
 _CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
+_INPUTS = DATAFORDELER.inputs
 _DATED = "status", "virkningFra", EARLIER
 
 
@@ -93,7 +94,7 @@ class DawaEntity:
                         update.record(old.get(key), new.get(key))
 
     def rows(
-        self, store: Database, streams: Streams, name_of: Callable[[str], str]
+        self, store: Database, streams: Streams, name_of: NameOf
     ) -> Iterator[list[tuple[Any, ...]]]:
         after = ""
         while page := self.after(store, streams, after, name_of):
@@ -107,7 +108,7 @@ class DawaEntity:
         return feed.history(store, self.table.name, key.split())
 
     def after(
-        self, store: Database, streams: Streams, after: str, name_of: Callable[[str], str] = quote
+        self, store: Database, streams: Streams, after: str, name_of: NameOf = quote
     ) -> tuple[str, list[Row]] | None:
         """The next page of rows with its last value of `by`. One that has no ids is one page."""
         limit = EXTRACT_PAGE if self.key == ("id",) else -1
@@ -115,7 +116,7 @@ class DawaEntity:
         return (found[-1][0], self._finished(found)) if found else None
 
     @contextmanager
-    def copies(self, store: Database) -> Iterator[Callable[[str], str]]:
+    def copies(self, store: Database) -> Iterator[NameOf]:
         """Names for `after`, with narrow copies of the small sources as they are now.
 
         Those stay in a cache of their own, where the large tables' pages cannot push them out.
@@ -146,12 +147,11 @@ class DawaEntity:
         streams: Streams,
         condition: str,
         parameters: Sequence[str],
-        name_of: Callable[[str], str],
+        name_of: NameOf,
         limit: int,
     ) -> list[Any]:
-        where = f"{self.by} {condition}"
-        sql = self.sql.format(where=where, **{name: name_of(name) for name in self.sources})
-        sql = DATAFORDELER.fit(sql, streams)
+        tables = {name: name_of(name) for name in self.sources}
+        sql = DATAFORDELER.fit(self.sql, streams).format(where=f"{self.by} {condition}", **tables)
         return store.execute(f"SELECT {self.by}, {sql} LIMIT {limit}", parameters).fetchall()
 
     def _finished(self, found: list[Any]) -> list[Row]:
@@ -169,6 +169,11 @@ class DawaEntity:
         changes = pending_changes(store, stream, update.drafts, columns)
         found_by = ([row[c] for c in needs.found_by] for pair in changes for row in pair if row)
         return affected(store, needs, found_by)
+
+
+def _dated(table: str, *more: str) -> Input:
+    """One of the inputs of `addresses`, where its dates and some more columns matter too."""
+    return replace(_INPUTS[table], reads=(*_DATED, *_INPUTS[table].reads, *more))
 
 
 def _adresse(id_: str, entrance: str, floor: str, door: str, status: str, *period: Any) -> Row:
@@ -278,16 +283,8 @@ ENTITIES = (
         " journalnummer højde:real adgangspunktid:uuid supplerendebynavn_dagi_id vejpunkt_id:uuid"
         " navngivenvej_id:uuid",
         {
-            "dar_husnummer": Input(
-                (
-                    *_DATED,
-                    *DATAFORDELER.inputs["dar_husnummer"].reads,
-                    "husnummerretning",
-                    "vejpunkt",
-                ),
-                ("id_lokalId",),
-                ITSELF,
-            ),
+            **{n: _INPUTS[n] for n in ("dar_navngivenvejkommunedel", "dagi_kommuneinddeling")},
+            "dar_husnummer": _dated("dar_husnummer", "husnummerretning", "vejpunkt"),
             "dar_adressepunkt": through_husnummer(
                 *("adgangspunkt", "virkningFra", EARLIER, "position"),
                 *(f"oprindelse_{name}" for name in dar.PROVENANCE),
@@ -296,10 +293,6 @@ ENTITIES = (
                 "supplerendeBynavn", "navn", "supplerendeBynavn"
             ),
             "dar_postnummer": through_husnummer("postnummer", "postnr"),
-            **{
-                n: DATAFORDELER.inputs[n]
-                for n in ("dar_navngivenvejkommunedel", "dagi_kommuneinddeling")
-            },
         },
         "h.id_lokalId",
         f"""
@@ -320,11 +313,7 @@ ENTITIES = (
         "id:uuid! status:integer! oprettet:localdatetime! ændret:localdatetime!"
         " ikrafttrædelsesdato:localdatetime adgangsadresseid:uuid! etage dør kilde:integer"
         " esdhreference journalnummer",
-        {
-            "dar_adresse": Input(
-                (*_DATED, *DATAFORDELER.inputs["dar_adresse"].reads), ("id_lokalId",), ITSELF
-            )
-        },
+        {"dar_adresse": _dated("dar_adresse")},
         "a.id_lokalId",
         f"""
         a.husnummer, a.etagebetegnelse, a.dørbetegnelse, a.status, a.virkningFra, a.earlier

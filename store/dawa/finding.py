@@ -1,4 +1,4 @@
-"""Our search, within a filter and in DAWA's orders."""
+"""Searching by text for the API: our own search, kept within a filter and put in DAWA's orders."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -14,8 +14,7 @@ from store.addresses.search import Searcher, SearchHit, first_of
 from store.addresses.search.area import Area
 from store.addresses.search.words import Terms, as_typed, bag, joined, synonyms, unit_bag
 from store.dawa.connection import RegisterConnection
-from store.dawa.details import AddressDetails
-from store.dawa.listing import Filter, area_of, passing, retired
+from store.dawa.listing import AddressDetails, Filter, area_of, passing, retired
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -28,6 +27,8 @@ _MOST_REMEMBERED = 10_000
 
 
 class Finder:
+    """Searches for streets, entrances or dwellings that pass one request's filter."""
+
     def __init__(self, register: RegisterConnection, wanted: Filter) -> None:
         self._register, self._wanted = register, wanted
         self._area = area_of(register, wanted)
@@ -38,6 +39,7 @@ class Finder:
         self._wanted.entrances = self._searcher.entrances = False
 
     def streets(self, text: str, caret: int | None, limit: int, fuzzy: bool) -> list[str]:
+        """The names of the streets that a text begins, the likeliest first."""
         words = tuple(as_typed(text, True, caret))
         # Everyone's first letters are the same few thousand, and have the most streets to rank.
         if len(text) <= _FIRST_LETTERS and self._area.is_everywhere and not self._wanted.shapes:
@@ -59,7 +61,9 @@ class Finder:
     def suggestions(
         self, text: str, caret: int | None, limit: int, fuzzy: bool
     ) -> list[AddressDetails]:
-        """For `/autocomplete`: by how well each part fits, and then along the street."""
+        """The hits for `/autocomplete`, ordered by how well each part fits and then along the
+        street.
+        """
         words = as_typed(text, True, caret)
         choices: list[Iterable[SearchHit]] = [self._searcher.exact(words, self._wanted.entrances)]
         if fuzzy:
@@ -79,7 +83,7 @@ class Finder:
     def listed(
         self, text: str, completing: bool, fuzzy: bool, in_full: bool
     ) -> Iterator[AddressDetails]:
-        """For `q`: by the share of an address's words that were typed, and then by its label."""
+        """The hits for `q`, by the share of their words that were typed, and then by label."""
         words, searcher = as_typed(text, completing), self._searcher
         exact = chain(searcher.exact(words, True), _lazily(self._retired, words))
         choices: list[Iterable[SearchHit]] = [exact]

@@ -5,22 +5,22 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from store.addresses.rows import BARE, JOINED, Address, as_entrance, finish, natural
 from store.addresses.search.area import Area
 from store.addresses.search.near import IN_BOX, entrance_of, entrances_around, with_margin
 from store.dawa.connection import RegisterConnection
-from store.dawa.details import AddressDetails, with_details
 from store.register.geometry import Point, Shape, in_degrees, to_degrees
-from store.register.reader import PointDetails
-from store.register.status import LIVE, Status
+from store.register.reader import Dates, EntranceDetails, PointDetails
+from store.register.status import FROM_WORD, LIVE, Status
 from store.tables import as_json, quote
 
 ROAD_POINT_REACH = 1000
 """Road points have no index, so they are looked for among the entrances within so many metres."""
 _SMALL_SHAPE = 5000  # metres across
 _FEW = 2000
+_PER_QUERY = 200
 # The columns by which an index can be entered, the most telling first.
 _LEADS = ("id",), ("access_id",), ("street", "postcode"), ("street",)
 _BROAD_LEADS = ("municipality_code", "road_code"), ("postcode",), ("municipality_code",)
@@ -28,6 +28,17 @@ _OF_ENTRANCE = (
     f"SELECT * FROM addresses WHERE access_id = ?1 UNION ALL SELECT * FROM {BARE} WHERE id = ?1"
     " LIMIT 1"
 )
+
+
+class AddressDetails(NamedTuple):
+    """An address or an entrance, with all that a reply says of it."""
+
+    address: Address
+    """An entrance has its own id here, and no floor or door."""
+    status: int
+    entrance: EntranceDetails
+    dates: Dates
+    """A dwelling's own."""
 
 
 @dataclass
@@ -127,6 +138,30 @@ def passing(
     return filter(wanted.passes_details, found)
 
 
+def with_details(
+    register: RegisterConnection, addresses: Iterable[Address], *, entrances: bool, in_full: bool
+) -> Iterator[AddressDetails]:
+    """Look up the details of dwellings, or of `entrances`, a page at a time.
+
+    Unless `in_full`, they get only their status and their road's short name.
+    """
+    rest, reader = iter(addresses), register.reader
+    unknown, undated = EntranceDetails(), Dates()
+    size = 20  # small at first, since most callers want one page
+    while some := list(islice(rest, size)):
+        size = _PER_QUERY
+        ids = [address.access_id for address in some]
+        if not (entrances or in_full):  # only the road's short name is wanted
+            roads = [(a.street, a.municipality_code, a.road_code) for a in some]
+            ids = list(map(dict(zip(roads, ids, strict=True)).__getitem__, roads))
+        found = reader.entrances(set(ids), in_full)
+        own = reader.address_dates([a.id for a in some]) if in_full and not entrances else {}
+        for address, id_ in zip(some, ids, strict=True):
+            entrance = found.get(id_, unknown)
+            status = (entrances and entrance.status) or FROM_WORD[address.status]
+            yield AddressDetails(address, status, entrance, own.get(address.id, undated))
+
+
 def area_of(register: RegisterConnection, wanted: Filter) -> Area:
     """Where a search need look. It may be wider than the filter."""
     columns, places = wanted.columns, None
@@ -196,17 +231,16 @@ def retired(
     """
     origin = register.reader.origin
     table, code = origin.entrances if entrances else origin.root, origin.status_codes
-    column = register.reader.fit("h.status") if entrances else "h.status"
-    gone = f"{column} IN ({code[Status.RETIRED]}, {code[Status.ABANDONED]})"
+    gone = f"h.status IN ({code[Status.RETIRED]}, {code[Status.ABANDONED]})"
     live = f"{code[Status.CURRENT]}, {code[Status.PROVISIONAL]}"
-    status = f"iif({column} = {code[Status.RETIRED]}, {live})"
+    status = f"iif(h.status = {code[Status.RETIRED]}, {live})"
     if entrances:
         select = origin.as_addresses.format(status=status)
     else:
         needs = origin.inputs[table]
         others = [name for name in needs.found_by + needs.reads if name != "status"]
         select = f"SELECT {', '.join(others)}, {status} AS status"
-    root = f"({select} FROM {table} AS h WHERE {gone})"
+    root = register.reader.fit(f"({select} FROM {table} AS h WHERE {gone})")
     join = origin.select("1", lambda name: root if name == origin.root else quote(name))
     parameters: list[Any] = []
     narrowing = (name for name in columns if name not in ("floor", "door", "locality"))

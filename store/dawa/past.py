@@ -11,8 +11,7 @@ from store.addresses.table.history import history
 from store.addresses.text.spelling import bare, name_key
 from store.dawa import places
 from store.dawa.connection import RegisterConnection
-from store.dawa.details import with_details
-from store.dawa.listing import Filter, listed
+from store.dawa.listing import Filter, listed, with_details
 from store.register.reader import local_time
 from store.register.status import FROM_WORD
 from store.register.versions import Version
@@ -61,7 +60,7 @@ def renumbered_after_retiring(
 def then_and_now(
     register: RegisterConnection, hit: Hit, is_entrance: bool
 ) -> tuple[Version, Version]:
-    """The newest version with the name that matched, and the newest of all."""
+    """The hit's newest version that has the name that matched, and its newest of all."""
     every = versions(register, hit.address, is_entrance, may_ask_log=hit.state != "current")
     named = (each for each in reversed(every) if label_parts(each) == label_parts(hit.name))
     return next(named, None) or as_version(register, hit.name), every[-1]

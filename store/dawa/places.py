@@ -97,7 +97,7 @@ def roads_by_name(register: RegisterConnection) -> dict[str, list[Road]]:
 
 
 class Names(NamedTuple):
-    """Texts to search among, as DAWA does in these short lists."""
+    """A short list of places to search by words. Each key has a bag, which is its words as text."""
 
     keys: Sequence[Any]
     bags: Sequence[str]

@@ -103,9 +103,10 @@ class Upstream:
                 old = self._row_at(stream, key, first_id - 1)
                 if old is None if code == DELETE else old and same_row(old, row):
                     continue
-                code, row = (
-                    (DELETE, old) if old and code == DELETE else (UPDATE if old else INSERT, row)
-                )
+                if code != DELETE:
+                    code = UPDATE if old else INSERT
+                elif old:
+                    row = old
             sequence = transaction.first_position + id_ - first_id
             yield Change(sequence, _OPERATIONS[code], {name: row.get(name) for name in names})
 

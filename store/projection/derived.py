@@ -112,5 +112,4 @@ class Store(Database):
         super().__init__(path, writable, stop)
         self.numbered_sources = numbered_sources
         """The sources whose batches get a txid, for replicas."""
-        self.is_migrated = True
         self.derived = {each.table.name: each for each in derived}

@@ -107,22 +107,11 @@ DATAFORDELER = Origin(
     LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
     WHERE a.status IN {DAR_LIVE}
     """,
-    ("dar_navngivenvej", "vejadresseringsnavn"),
-    "{dar_husnummer} AS h JOIN {dar_navngivenvej} AS v"
+    "dar_navngivenvej",
+    "SELECT v.vejadresseringsnavn FROM {dar_husnummer} AS h JOIN {dar_navngivenvej} AS v"
     " ON v.id_lokalId = h.navngivenVej WHERE h.id_lokalId = ?",
     "SELECT id_lokalId, id_lokalId AS husnummer, {status} AS status,"
     " NULL AS etagebetegnelse, NULL AS dørbetegnelse",
-    aliases={
-        "a": "dar_adresse",
-        "d": "dar_navngivenvejkommunedel",
-        "h": "dar_husnummer",
-        "k": "dagi_kommuneinddeling",
-        "p": "dar_postnummer",
-        "q": "dar_adressepunkt",
-        "r": "dar_adressepunkt",
-        "s": "dar_supplerendebynavn",
-        "v": "dar_navngivenvej",
-    },
     status_codes={status: f"'{code}'" for status, code in _CODES.items()},
     references={"road_id": "navngivenVej", "point_id": "adgangspunkt", "road_point_id": "vejpunkt"},
     postcodes=("dar_postnummer", "postnr"),

@@ -64,18 +64,10 @@ DAWA = Origin(
     LEFT JOIN {{postnummer}} AS p ON p.nr = h.postnr
     WHERE a.status IN ({Status.CURRENT}, {Status.PROVISIONAL})
     """,
-    ("vejstykke", "adresseringsnavn"),
-    "{adgangsadresse} AS h JOIN {vejstykke} AS v"
+    "vejstykke",
+    "SELECT v.adresseringsnavn FROM {adgangsadresse} AS h JOIN {vejstykke} AS v"
     " ON v.kommunekode = h.kommunekode AND v.kode = h.vejkode WHERE h.id = ?",
     "SELECT id, id AS adgangsadresseid, {status} AS status, NULL AS etage, NULL AS dør",
-    aliases={
-        "a": "adresse",
-        "h": "adgangsadresse",
-        "k": "kommune",
-        "p": "postnummer",
-        "r": "vejpunkt",
-        "v": "vejstykke",
-    },
     status_codes={status: str(status) for status in Status},
     references={
         "road_id": "navngivenvej_id",

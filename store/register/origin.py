@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from store.projection.derived import Streams
 from store.register.status import Status
-from store.sqlite.connection import Database
 from store.tables import fold, quote
 
+NameOf = Callable[[str], str]
+"""Gives the SQL name of a table, or of the staged or temporary copy that stands in for it."""
 ITSELF = "SELECT a FROM changed"
 """The `affects` of a table whose rows are the addresses or the entrances themselves."""
 
@@ -42,14 +43,12 @@ class Origin:
     """The address table comes first, and every table after its referrer."""
     join: str
     """Gives what `rows.finish` takes. The address table is `a`."""
-    short_name: tuple[str, str]
-    """The table and column of a road's short name, which not every server has."""
-    road_of_entrance: str
-    """SQL that joins that table, as `v`, to the entrance whose id is the parameter."""
+    roads: str
+    """The table that has a road's short name."""
+    short_name: str
+    """SQL for that name, given an entrance's id."""
     as_addresses: str
     """SQL that makes the entrance table look like the address table, given its `{status}`."""
-    aliases: Mapping[str, str]
-    """The table that each letter stands for in this source's SQL."""
     status_codes: Mapping[Status, str]
     """Each status as an SQL literal."""
     references: Mapping[str, str]
@@ -79,37 +78,28 @@ class Origin:
             for name, needs in self.inputs.items()
         )
 
-    def fit(self, sql: str, streams: Streams) -> str:
-        """The SQL with NULL for each column, such as `h.status`, that its table does not have.
+    @staticmethod
+    def fit(sql: str, streams: Streams) -> str:
+        """The SQL with NULL for each column, such as `h.status`, that the table `AS h` lacks.
 
         Servers differ in their columns, and a table can gain some in the course of the log.
         """
+        tables = {alias: name for name, alias in re.findall(r"(\w+)\}? AS ([a-z])\b", sql)}
 
         def column(found: re.Match[str]) -> str:
-            stream = streams.get(self.aliases[found[1]])
+            stream = streams.get(tables.get(found[1], ""))
             is_there = stream and fold(found[2]) in map(fold, stream.table.columns)
             return found[0] if is_there else "NULL"
 
         return re.sub(r"\b([a-z])\.(\w+)", column, sql)
 
-    def for_entrances(
-        self, streams: Streams, name_of: Callable[[str], str] = quote
-    ) -> Callable[[str], str]:
+    def for_entrances(self, streams: Streams, name_of: NameOf = quote) -> NameOf:
         """Table names with which the join gives each entrance as if it were an address."""
         status = "status" if "status" in streams[self.entrances].table.columns else "1"
         root = f"({self.as_addresses.format(status=status)} FROM {name_of(self.entrances)})"
         return lambda name: root if name == self.root else name_of(name)
 
-    def short_name_query(self, store: Database, name_of: Callable[[str], str]) -> str | None:
-        """SQL for the short name of an entrance's road, or None if the source has no such names."""
-        table, column = self.short_name
-        tables = {name: name_of(name) for name in self.inputs}
-        present = store.execute(f"SELECT * FROM {tables[table]} LIMIT 0").description
-        if column not in (name for name, *_ in present):
-            return None
-        return f"SELECT v.{column} FROM {self.road_of_entrance.format(**tables)}"
-
-    def select(self, where: str, name_of: Callable[[str], str] = quote) -> str:
+    def select(self, where: str, name_of: NameOf = quote) -> str:
         """The join, narrowed by a condition in which `{id}` stands for the address's id."""
         sql = f"{self.join} AND {where}"
         tables = {name: name_of(name) for name in self.inputs}

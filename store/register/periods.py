@@ -32,6 +32,8 @@ ALWAYS, NEVER = "", "~"
 
 
 class Period(NamedTuple):
+    """A stretch of time, and the kept fields that an object had during it."""
+
     start: str
     """UTC with no Z and no trailing zeros, so that times sort as text."""
     end: str
@@ -41,6 +43,7 @@ class Period(NamedTuple):
 
 
 def sortable(time: str | None, default: str) -> str:
+    """A UTC time without its Z, so that times sort as text."""
     return time.removesuffix("Z") if time else default
 
 
@@ -49,7 +52,7 @@ def decoded(earlier: str | None) -> dict[str, Any]:
 
 
 def periods_of(row: Row, names: Iterable[str], digest: int | None = None) -> list[Period]:
-    """Oldest first, and ending with the row's own."""
+    """A row's periods, oldest first and ending with its own. `names` are the kept fields."""
     own = {name: row.get(name) for name in names}
     earlier = decoded(row.get(EARLIER))
     starts = [sortable(start, ALWAYS) for start in (*earlier, row.get("virkningFra"))]
@@ -85,6 +88,7 @@ def encoded(periods: Iterable[Period], own: Period) -> str | None:
 
 
 def without(periods: Iterable[Period], span: Period) -> list[Period]:
+    """The periods with a span of time cut out of them."""
     parts = (
         Period(first, last, fields, digest)
         for start, end, fields, digest in periods

@@ -137,10 +137,14 @@ def test_many_earlier_periods_follow_their_total_in_small_batches(spejl, files):
         ended(road, 2015, now),
     ]
     files.publish(10, rows, total=True)
-    with Locks(spejl.folder / "spejl.db-locks").hold("rebuild"):  # which stops it near the end
-        spejl("sync", "--reconcile", status=1)
-    sizes = spejl.sql("SELECT count(*) FROM events WHERE stream GLOB 'dar_*' GROUP BY batch")
-    assert sizes[1:] == [(FEW,), (1,), (1,), (1,)]
+    sizes = "SELECT count(*) FROM events WHERE stream GLOB 'dar_*' GROUP BY batch"
+    spejl.sql("CREATE TRIGGER t AFTER UPDATE ON dar_navngivenvej BEGIN SELECT RAISE(FAIL, ''); END")
+    spejl("sync", "--reconcile", status=1)  # the trigger stops it among the small batches
+    assert spejl.sql(sizes)[1:] == [(FEW,), (1,), (1,)]
+    spejl.sql("DROP TRIGGER t")
+    with Locks(spejl.folder / "spejl.db-locks").hold("rebuild"):  # which stops it after them
+        spejl("sync", status=1)
+    assert spejl.sql(sizes)[1:] == [(FEW,), (1,), (1,), (1,)]
 
     files.downloaded.clear()
     assert "no events" in spejl("sync").stdout

@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from daemon.demo.register import Register
+from daemon.demo.register import MemoryRegister
 
 BASELINE, FINAL = 9, 173
 
@@ -17,7 +17,7 @@ def entities(folder):
 
 
 def recorded_register(folder):
-    register = Register(json.loads((folder / "datamodel.json").read_text()))
+    register = MemoryRegister(json.loads((folder / "datamodel.json").read_text()))
     register.transactions = read_lines(folder / "transaktioner.ndjson.gz")
     register.latest = FINAL
     for entity in entities(folder):

@@ -20,8 +20,8 @@ from daemon.api.routes import filters
 from daemon.api.routes.structures import Writer
 from daemon.api.routing import Call, Many, One, Reply, Route, Routes
 from store.dawa import listing
-from store.dawa.details import AddressDetails
 from store.dawa.finding import Finder
+from store.dawa.listing import AddressDetails
 
 FORMATS = "json", "csv", "geojson", "geojsonz"
 SEARCH = {

@@ -9,9 +9,8 @@ from daemon.api.routes.structures import Json, Writer, street_href
 from daemon.api.routing import Call, One, Reply, Routes
 from store.addresses.rows import Address, label
 from store.dawa import listing
-from store.dawa.details import AddressDetails
 from store.dawa.finding import Finder
-from store.dawa.listing import Filter
+from store.dawa.listing import AddressDetails, Filter
 from store.register.status import Status
 
 LEVELS = STREET, ENTRANCE, DWELLING = "vejnavn", "adgangsadresse", "adresse"

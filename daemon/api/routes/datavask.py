@@ -41,7 +41,7 @@ def _wash(entrances: bool, call: Call) -> Reply:
 
 
 def _guesses(call: Call, text: str, entrances: bool) -> Sequence[Hit]:
-    """DAWA always has a result, and its clients read the first without looking."""
+    """Some addresses for a text with no match. DAWA's clients count on there being a first."""
     register = call.register
     searcher = Searcher(register.store, memory=register.memory, entrances=entrances)
     addresses = [hit.address for hit in islice(searcher.nearest(text), _GUESSES)] or [

@@ -146,6 +146,8 @@ OF_DWELLINGS = {
 
 
 def filter_of(values: Values, entrances: bool) -> Filter:
+    """The filter that a request's parameters make, for entrances or for dwellings."""
+
     def listed(name: str) -> list[Any]:
         return value if isinstance(value := values[name], list) else [value]
 

@@ -5,15 +5,7 @@ from datetime import UTC
 from itertools import chain
 from typing import ClassVar, TypeVar
 
-from daemon.api.parameters import (
-    Parameter,
-    boolean,
-    code,
-    lacking,
-    many,
-    nullable,
-    uuid,
-)
+from daemon.api.parameters import Parameter, boolean, code, lacking, many, nullable, uuid
 from daemon.api.routes.resource import Resource, routes_of
 from daemon.api.routes.structures import (
     Json,
@@ -39,6 +31,8 @@ _CHRISTIANSOE = "0411"
 
 
 class Postcodes(Resource[Postcode]):
+    """`/postnumre`."""
+
     path, noun, singular = "/postnumre", "postcode", "postnummer"
     keys: ClassVar = {"nr": code("The postcode.")}
     known: ClassVar = {
@@ -91,6 +85,8 @@ class Postcodes(Resource[Postcode]):
 
 
 class Municipalities(Resource[Municipality]):
+    """`/kommuner`."""
+
     path, noun, singular = "/kommuner", "municipality", "kommune"
     keys: ClassVar = {"kode": code("Its code.")}
     known: ClassVar = {
@@ -176,6 +172,8 @@ _OF_ROADS = {
 
 
 class Streets(_OfRoads[str]):
+    """`/vejnavne`: the distinct names of streets."""
+
     path, noun, singular = "/vejnavne", "street name", "vejnavn"
     keys: ClassVar = {"navn": Parameter("The name.")}
     known = _OF_ROADS
@@ -220,6 +218,8 @@ class Streets(_OfRoads[str]):
 
 
 class Roads(_OfRoads[Road]):
+    """`/vejstykker`: the parts of named roads that lie in one municipality."""
+
     path, noun, singular = "/vejstykker", "road section", "vejstykke"
     keys: ClassVar = {"kommunekode": code("The municipality."), "kode": code("The road's code.")}
     known: ClassVar = {

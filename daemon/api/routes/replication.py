@@ -18,39 +18,10 @@ from store.tables import Table
 routes = Routes()
 
 # The attributes that are part of a key in some entity of DAWA's.
-_KEY_NAMES = [
-    "adgangsadresse_id",
-    "adgangsadresseid",
-    "afstemningsområdenummer",
-    "bogstav",
-    "bygningid",
-    "dagi_id",
-    "ejerlavkode",
-    "husnummerid",
-    "id",
-    "kode",
-    "kommunekode",
-    "matrikelnr",
-    "menighedsrådsafstemningsområdenummer",
-    "navn",
-    "nr",
-    "nummer",
-    "nuts3",
-    "opstillingskredskode",
-    "politikredskode",
-    "postnr",
-    "postnummer",
-    "regionskode",
-    "retskredskode",
-    "rowkey",
-    "sognekode",
-    "stedid",
-    "stednavn_id",
-    "storkredsnummer",
-    "valglandsdelsbogstav",
-    "vejkode",
-    "zone",
-]
+_KEY_NAMES = """adgangsadresse_id adgangsadresseid afstemningsområdenummer bogstav bygningid dagi_id
+    ejerlavkode husnummerid id kode kommunekode matrikelnr menighedsrådsafstemningsområdenummer navn
+    nr nummer nuts3 opstillingskredskode politikredskode postnr postnummer regionskode retskredskode
+    rowkey sognekode stedid stednavn_id storkredsnummer valglandsdelsbogstav vejkode zone"""
 _PADDED = re.compile(r"nr|postnr|postnummer|\w*kode")
 _EVENT_COLUMNS = "txid", "sekvensnummer", "tidspunkt", "operation"
 _COUNTS_KEPT = 10_000
@@ -73,7 +44,7 @@ _TXIDS = {
 }
 _OF_ENTITY = {
     "entitet": required(Parameter("One of the data model's entities.")),
-    **{name: Parameter("Only rows with this value in their key.") for name in _KEY_NAMES},
+    **{name: Parameter("Only rows with this value in their key.") for name in _KEY_NAMES.split()},
 }
 _OPTIONS: dict[str, Any] = {"cache": "no-store", "needs_addresses": False, "is_long": True}
 _counts: dict[Transaction, list[dict[str, Any]]] = {}
@@ -95,7 +66,7 @@ def model(call: Call) -> Reply:
 def latest(call: Call) -> Reply:
     """The newest transaction."""
     upstream = _upstream(call)
-    return One(_described(upstream, upstream.latest()))
+    return One(_transaction_json(upstream, upstream.latest()))
 
 
 @routes.get("/replikering/transaktioner", _TXIDS | PAGING, **_OPTIONS)
@@ -103,7 +74,7 @@ def transactions(call: Call) -> Reply:
     """Transactions in order, each with the number of its events."""
     upstream, (first, end) = _upstream(call), page_bounds(call.values)
     found = upstream.transactions(*_txid_bounds(upstream, call.values), min(end or -1, LAST_ID))
-    return Many(_described(upstream, transaction) for transaction in found[first:])
+    return Many(_transaction_json(upstream, transaction) for transaction in found[first:])
 
 
 @routes.get(
@@ -154,19 +125,16 @@ def events(call: Call) -> Reply:
             time = _to_milliseconds(transaction.recorded_at)
             in_time = values.get("tidspunktfra", time) <= time <= values.get("tidspunkttil", time)
             if (
-                in_time
-                and first <= transaction.last_position
-                and transaction.first_position <= last
+                not in_time
+                or first > transaction.last_position
+                or transaction.first_position > last
             ):
-                for sequence, operation, row in upstream.changes(values["entitet"], transaction):
-                    if first <= sequence <= last and key <= row.items():
-                        event = {
-                            "txid": transaction.txid,
-                            "operation": operation,
-                            "tidspunkt": time,
-                        }
-                        data = row if call.format.name == "csv" else {"data": row}
-                        yield event | {"sekvensnummer": sequence} | data
+                continue
+            for sequence, operation, row in upstream.changes(values["entitet"], transaction):
+                if first <= sequence <= last and key <= row.items():
+                    event = {"txid": transaction.txid, "operation": operation, "tidspunkt": time}
+                    data = row if call.format.name == "csv" else {"data": row}
+                    yield event | {"sekvensnummer": sequence} | data
 
     return Many(each(), [*_EVENT_COLUMNS, *table.columns])
 
@@ -228,7 +196,7 @@ def _sequence(upstream: Upstream, values: Values, name: str) -> int:
     return int(number)
 
 
-def _described(upstream: Upstream, transaction: Transaction) -> dict[str, Any]:
+def _transaction_json(upstream: Upstream, transaction: Transaction) -> dict[str, Any]:
     if (operations := _counts.get(transaction)) is None:  # counting reads all its events
         operations = [
             {"entitet": counted_as(entity)}

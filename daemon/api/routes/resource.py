@@ -1,23 +1,15 @@
 """What the lists of places have in common: search, autocompletion, structures and keys."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from daemon.api import wire
-from daemon.api.parameters import (
-    DEFAULT_PAGE,
-    Parameters,
-    lacking,
-    paged,
-)
+from daemon.api.parameters import DEFAULT_PAGE, Parameters, lacking, paged
 from daemon.api.routes import filters
 from daemon.api.routes.addresses import FORMATS, SEARCH
-from daemon.api.routes.structures import (
-    Json,
-    feature,
-    structure_of,
-)
+from daemon.api.routes.structures import Json, feature, structure_of
 from daemon.api.routing import Call, Many, One, Reply, Route
 from store.addresses.search.words import as_typed
 from store.dawa.places import Names
@@ -40,12 +32,8 @@ class Resource(ABC, Generic[T]):
     mini_columns: ClassVar[Sequence[str]]
 
     def __init__(self, call: Call) -> None:
-        self.call, self.register, self.values, self.base = (
-            call,
-            call.register,
-            call.values,
-            call.base,
-        )
+        self.call, self.register = call, call.register
+        self.values, self.base = call.values, call.base
 
     @abstractmethod
     def every(self) -> Iterable[T]: ...
@@ -116,31 +104,24 @@ class Resource(ABC, Generic[T]):
         return feature(members) if self.call.format.is_geojson else members
 
 
-def _no_boundaries(_: Call) -> Reply:
+def _no_boundaries(_: object) -> Reply:
     raise wire.bad_parameters(f"This needs {_BOUNDARIES}, which this server does not have")
 
 
 def routes_of(kind: type[Resource[Any]]) -> Iterator[Route]:
+    """The four routes of a kind of place: its list, autocompletion, reverse, and one by key."""
     known = {**SEARCH, **kind.known, **_SHAPING, **lacking(_BOUNDARIES, "cirkel polygon x y")}
     # A street's name may have a slash in it.
     key = "/".join("{navn:path}" if name == "navn" else f"{{{name}}}" for name in kind.keys)
     hidden = {name: p for name, p in kind.known.items() if name == "medtagnedlagte"}
-    for end, handler, parameters, formats, about in (
-        ("", lambda call: kind(call).as_list(), known, FORMATS, "Each {} that passes the filters."),
-        (
-            "/autocomplete",
-            lambda call: kind(call).as_completions(),
-            known,
-            ["json"],
-            "Each {} that a text begins.",
-        ),
-        ("/reverse", _no_boundaries, {}, FORMATS, f"Refused, since it needs {_BOUNDARIES}."),
-        (
-            f"/{key}",
-            lambda call: kind(call).as_one(),
-            {**kind.keys, **_SHAPING, **hidden},
-            FORMATS,
-            "One {}.",
-        ),
-    ):
-        yield Route(kind.path + end, handler, parameters, formats, about=about.format(kind.noun))
+    of_one = {**kind.keys, **_SHAPING, **hidden}
+
+    def route(end: str, answer: Callable[[Any], Reply], about: str, *how: Any) -> Route:
+        return replace(Route(kind.path + end, lambda call: answer(kind(call)), *how), about=about)
+
+    yield route("", kind.as_list, f"Each {kind.noun} that passes the filters.", known, FORMATS)
+    yield route(
+        "/autocomplete", kind.as_completions, f"Each {kind.noun} that a text begins.", known
+    )
+    yield route("/reverse", _no_boundaries, f"Refused, since it needs {_BOUNDARIES}.", {}, FORMATS)
+    yield route(f"/{key}", kind.as_one, f"One {kind.noun}.", of_one, FORMATS)

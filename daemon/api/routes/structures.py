@@ -8,7 +8,7 @@ from urllib.parse import quote
 from daemon.api.routing import Call
 from store.addresses.rows import Address, label
 from store.dawa import places
-from store.dawa.details import AddressDetails
+from store.dawa.listing import AddressDetails
 from store.register.geometry import to_degrees
 from store.register.reader import Dates, EntranceDetails, PointDetails
 from store.register.status import TO_DAR
@@ -102,7 +102,7 @@ def municipality_link(call: Call, code: str) -> Json:
 
 
 class Writer:
-    """Of entrances or of dwellings, as one request asks for them."""
+    """Turns entrances or dwellings into JSON, in the structure and format of one request."""
 
     def __init__(self, call: Call, entrances: bool) -> None:
         self._call, self._base, self._entrances = call, call.base, entrances

@@ -4,25 +4,29 @@ Entrances, addresses and points are kept if they are in the area. Roads, postcod
 few, and are all kept, so that a delta can refer to any; but roads elsewhere lose their geometry.
 """
 
-import difflib
 from collections.abc import Iterable, Sequence
 
 from daemon.common.errors import ConfigError
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.model import ID
-from store.addresses.text.spelling import tokens
+from store.addresses.search.area import municipality_code
+from store.register.reader import Municipality
 from store.tables import Row
 
 _GEOMETRY = "vejnavnebeliggenhed_"
 
 
-class Area:
-    """It learns from the rows that it is shown, so show it the entities in DAR's order."""
+class MunicipalityFilter:
+    """Decides which of DAR's rows belong to the wanted municipalities.
+
+    It learns from the rows that it is shown, so show it the entities in DAR's order.
+    """
 
     def __init__(self, wanted: Sequence[str | int], municipalities: Sequence[Row]) -> None:
         if not municipalities:
             raise SourceError("`municipalities` needs DAGI's list of them, which is not usable yet")
-        self.codes = tuple(sorted({_code(str(name), municipalities) for name in wanted}))
+        known = [Municipality(row["kommunekode"], row["navn"]) for row in municipalities]
+        self.codes = tuple(sorted({municipality_code(str(n), known, ConfigError) for n in wanted}))
         self._ids = {row[ID] for row in municipalities if row["kommunekode"] in self.codes}
         self._known = {row[ID] for row in municipalities}
         self._entrances: set[str] = set()
@@ -31,7 +35,7 @@ class Area:
         self._roads: set[str] = set()
 
     def kept(self, entity: str, row: Row) -> Row | None:
-        """A row that holds now, as it is to be stored."""
+        """A current row as it is to be stored, or None if it lies outside."""
         if entity == "NavngivenVej" and row.get("administreresAfKommune") not in self.codes:
             return {n: None if n.startswith(_GEOMETRY) else value for n, value in row.items()}
         if not self._has(entity, row, self._entrances):
@@ -75,20 +79,3 @@ class Area:
 
 def points_of(entrance: Row) -> set[str]:
     return set(filter(None, map(entrance.get, ("adgangspunkt", "vejpunkt"))))
-
-
-def _code(name: str, municipalities: Sequence[Row]) -> str:
-    def plain(text: str) -> str:
-        return "".join(word for word in tokens(text) if word != "kommune").lstrip("0")
-
-    by_name = {
-        plain(row[column] or ""): row
-        for row in municipalities
-        for column in ("kommunekode", "navn")
-    }
-    # "Københavns Kommune" has the genitive.
-    if found := by_name.get(plain(name)) or by_name.get(plain(name).removesuffix("s")):
-        return str(found["kommunekode"])
-    alike = [by_name[key] for key in difflib.get_close_matches(plain(name), by_name, 1, 0.3)]
-    hint = "".join(f"; did you mean {row['navn']} ({row['kommunekode']})?" for row in alike)
-    raise ConfigError(f"there is no municipality {name}{hint}")

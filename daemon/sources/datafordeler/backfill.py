@@ -10,9 +10,9 @@ from operator import itemgetter
 from pathlib import Path
 
 from daemon.sources.datafordeler.model import DAR, ID
+from store.addresses.table.build import rebuild_former
 from store.extracts.chunks import Progress, pieces
 from store.extracts.sorter import Sorter
-from store.maintenance.rebuild import refresh_derived
 from store.projection.derived import Store
 from store.register.periods import EARLIER
 from store.tables import Row, same_row
@@ -26,13 +26,14 @@ _Item = tuple[str, str, str]
 
 
 class Backfill:
+    """Collects a total's updates that only add earlier periods, and publishes them afterwards."""
+
     def __init__(self, folder: Path) -> None:
         self._sorter = Sorter[_Item](folder)
         self._held: list[_Item] = []
         self._seen = 0
-
-    def __len__(self) -> int:
-        return max(self._seen - FEW, 0)
+        self.postponed = 0
+        """The number of updates that are left to `publish`."""
 
     def close(self) -> None:
         self._sorter.close()
@@ -42,14 +43,17 @@ class Backfill:
         if old.get(EARLIER) or not same_row(old, new, ignoring | {EARLIER}):
             return False
         self._seen += 1
-        if self:
+        if self._seen > FEW:
+            self.postponed += 1
             self._held.append((entity, new[ID], new[EARLIER]))
             if len(self._held) >= FEW:
-                self._spill()
-        return bool(self)
+                self._sorter.add(self._held)
+                self._held = []
+        return self._seen > FEW
 
     def publish(self, store: Store, source: str, version: int, progress: Progress) -> None:
-        self._spill()
+        """Log the postponed updates in small batches, and then index the former names anew."""
+        self._sorter.add(self._held)
         for entity, items in groupby(self._sorter, itemgetter(0)):
             table, done = _TABLES[entity], 0
             for piece in pieces(items):
@@ -63,8 +67,4 @@ class Backfill:
                 progress(table.name, "backfilling", done)
             progress(table.name, "backfilled", done)
         # Former names were worked out meanwhile, each time from only some of the periods.
-        refresh_derived(store, progress)
-
-    def _spill(self) -> None:
-        self._sorter.add(self._held)
-        self._held = []
+        rebuild_former(store, progress)

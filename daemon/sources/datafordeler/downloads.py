@@ -39,6 +39,8 @@ class Unusable(SourceError):
 
 
 class Downloads:
+    """The folder of downloaded files. One that is already there and sound is not fetched again."""
+
     def __init__(self, folder: Path, service: FileService) -> None:
         self._folder = folder
         self._service = service
@@ -61,15 +63,12 @@ class Downloads:
         for file in sorted(missing, key=lambda file: _size([file])):
             self._download(file)
             if file.is_total and _is_empty(self.path(file)):
-                self.discard(file)
+                self.path(file).unlink()
                 raise Unusable(file, f"{file.file_name}: the total is empty", may_mend=False)
 
     def keep_only(self, files: Sequence[File]) -> None:
         for path in set(self._folder.glob("*")) - set(map(self.path, files)):
             path.unlink()
-
-    def discard(self, file: File) -> None:
-        self.path(file).unlink(missing_ok=True)
 
     def path(self, file: File) -> Path:
         return self._folder / quote(file.file_name, safe="").lstrip(".")
@@ -103,7 +102,7 @@ class Downloads:
 
 
 def rows_in(path: Path) -> Iterator[RowChunk]:
-    """The zip's CRC is checked as the last row is read."""
+    """The rows of a zip's one JSON file. Its CRC is checked as the last row is read."""
     try:
         with zipfile.ZipFile(path) as archive:
             for member in _members(archive):

@@ -31,6 +31,8 @@ _ENDED_HELD = 40_000
 
 @dataclass(frozen=True)
 class EntityFiles:
+    """Reads one entity's downloaded files, as a total or as a delta."""
+
     entity: Entity
     columns: tuple[str, ...]
     """Those that its table has so far."""
@@ -76,7 +78,7 @@ class EntityFiles:
             yield extract
 
     def _sifted(self, columns: Columns, ended: "_Ended | None") -> Iterator[RowChunk]:
-        """Nearly all of a total's rows hold for good or are over, and need no second look."""
+        """Part the rows into those that hold for good, those that are over, and the rest."""
         names, rows = tuple(columns), zip(*columns.values(), strict=True)
         times = (columns[name] for name in ("registreringTil", "virkningFra", "virkningTil"))
         past = f"{self.now.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"  # UTC text below it is in the past
@@ -120,7 +122,7 @@ class _Ended:
                 self._held = []
 
     def take(self, id_: str) -> list[Period]:
-        """Ask in key order, once all have been added."""
+        """An object's ended periods. Ask in key order, once all have been added."""
         if self._sorted is None:
             self._sorter.add(self._held)
             self._sorted, self._held = iter(self._sorter), []

@@ -1,4 +1,4 @@
-"""Which of a batch's losses the files answer for, and which are ordinary or were asked for."""
+"""Which of a batch's losses count towards holding it. Others are ordinary, or were asked for."""
 
 from collections.abc import Collection
 
@@ -10,6 +10,7 @@ from store.write.batch import Guard
 
 
 def of_files(tallies: dict[str, Tally]) -> dict[str, Tally]:
+    """The tallies to judge when only the files are new, without the losses that are ordinary."""
     for name, tally in tallies.items():
         tally.blanked.pop("virkningTil", None)  # it comes and goes as periods end
         if name == "dar_adressepunkt":

@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from daemon.sources.datafordeler.area import Area, points_of
+from daemon.sources.datafordeler.area import MunicipalityFilter, points_of
 from daemon.sources.datafordeler.backfill import Backfill
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.entity_files import EntityFiles
@@ -37,7 +37,7 @@ class Objects:
         batch: Batch,
         register: Register,
         now: datetime,
-        area: Area | None = None,
+        area: MunicipalityFilter | None = None,
         backfill: Backfill | None = None,
     ) -> None:
         self.register = register
@@ -68,6 +68,7 @@ class Objects:
             self._review(self._area, entity, changed, version)
 
     def replace(self, totals: Iterable[Iterable[SortedChunk | list[Row]]], version: int) -> None:
+        """Replace each entity's rows with those of its total."""
         pending: list[Row] = []
 
         def current(entity: str, items: Iterable[SortedChunk | list[Row]]) -> Iterator[SortedChunk]:
@@ -84,7 +85,7 @@ class Objects:
         self._pending.replace(pending, version)
 
     def _merge(self, entity: Entity, id_: str, rows: Sequence[Row], version: int) -> None:
-        """A delta may touch any period, so what holds now is worked out anew from them all."""
+        """Work out an object's current row from all its periods, since a delta may touch any."""
         writer, key = self.writers[entity.name], {"entity": entity.name, ID: id_}
         stored, pending = writer.get(key), self._pending.get(key)
         known = [*([stored] if stored else []), *(pending["periods"] if pending else [])]
@@ -110,7 +111,9 @@ class Objects:
         elif pending:
             self._pending.delete(key, version)
 
-    def _review(self, area: Area, entity: Entity, changed: set[str], version: int) -> None:
+    def _review(
+        self, area: MunicipalityFilter, entity: Entity, changed: set[str], version: int
+    ) -> None:
         """Show the area the stored rows too, and remove those that have left it."""
         table, writer = entity.table, self.writers[entity.name]
         columns = _DECIDING.get(entity.name) or (
@@ -148,6 +151,8 @@ class Objects:
 def apply(
     step: Step, objects: Objects, downloads: Downloads, store: Store, progress: Progress
 ) -> None:
+    """Write a step's downloaded files into the batch that `objects` belongs to."""
+
     def files_of(entity: Entity) -> EntityFiles:
         columns = tuple(objects.writers[entity.name].stream.table.columns)
         files = [g.files[entity.name] for g in step.generations if entity.name in g.files]

@@ -18,6 +18,8 @@ _PROVENANCE = ("kilde", "nøjagtighedsklasse", "registrering", "tekniskStandard"
 
 @dataclass(frozen=True)
 class Entity:
+    """One kind of object in a register, such as Husnummer, and the table that it becomes."""
+
     name: str
     table: Table
     required: tuple[str, ...]
@@ -39,6 +41,8 @@ class Entity:
 
 @dataclass(frozen=True, eq=False)
 class Register:
+    """One of Datafordeleren's registers, with the entities that are loaded from it."""
+
     name: str
     entities: tuple[Entity, ...]
     total_kinds: tuple[str, ...]

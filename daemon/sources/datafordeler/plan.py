@@ -21,7 +21,7 @@ _KINDS_TOLD = 8
 
 
 class Position(msgspec.Struct, frozen=True):
-    """Each model version can have its own counter, so a generation means nothing alone."""
+    """A generation of one model version. Each version can have its own counter."""
 
     model: str
     generation: int
@@ -30,6 +30,8 @@ class Position(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Generation:
+    """The files, one for each entity, of one total or one delta."""
+
     position: Position
     files: Mapping[str, File]
     """By entity."""
@@ -104,6 +106,8 @@ class _Model:
 
 
 class Catalogue:
+    """A register's listed files, and the steps that can be made from them."""
+
     def __init__(
         self,
         register: Register,
@@ -142,7 +146,7 @@ class Catalogue:
     def next_step(
         self, position: Position | None, until: int | None, now: datetime | None = None
     ) -> Step | None:
-        """None when there is nothing to do until more is published.
+        """The step that follows `position`, or None until more is published.
 
         Given the time, it waits for a delta that is likely to follow its total the same night.
         """
@@ -221,7 +225,7 @@ class Catalogue:
         return max(living, key=lambda v: (len(v), v), default=position.model if position else "")
 
     def _start_afresh(self, model: _Model, position: Position, until: int | None) -> Step:
-        """Another model version, or a counter that restarted: only time can place its files."""
+        """The step into another model version or a restarted counter, placed by its time."""
         if not (step := model.from_newest_total(until)):
             if self._pinned or not model.newest_begun:
                 raise self.nothing_to_load()

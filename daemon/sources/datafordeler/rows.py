@@ -66,7 +66,7 @@ def not_compared(columns: Iterable[str]) -> frozenset[str]:
 
 
 class Normaliser:
-    """For one entity. It works on a chunk's columns, which spares a Python loop over each row."""
+    """Brings one entity's rows to one spelling. It works by column, which spares a loop per row."""
 
     def __init__(self, entity: Entity, columns: Iterable[str]) -> None:
         """`columns` are the table's so far, whose spelling a field takes on."""

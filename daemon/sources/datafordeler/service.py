@@ -12,6 +12,7 @@ import msgspec
 from daemon.common.config import DatafordelerSettings
 from daemon.common.errors import ConfigError
 from daemon.common.logs import log
+from daemon.common.secrets import read_secret, read_secret_file
 from daemon.sources.base import SourceError
 from daemon.sources.datafordeler.model import Register
 from daemon.sources.http import FIRST_PAUSE, Chunks, Http, HttpError, Result
@@ -29,6 +30,8 @@ _REFUSED_KEY = (
 
 
 class File(msgspec.Struct, rename="camel", frozen=True):
+    """A total or a delta of one entity, as the service lists it."""
+
     file_name: str
     entity_name: str
     type_of_download: str
@@ -63,6 +66,8 @@ class _Refusal(msgspec.Struct, rename="camel"):
 
 
 class FileService:
+    """Lists and downloads a register's files. No error message holds the API key."""
+
     def __init__(self, settings: DatafordelerSettings, stop: threading.Event) -> None:
         self._key = _read_key(settings.api_key_file)
         self._stop = stop
@@ -137,20 +142,10 @@ class FileService:
 
 
 def _read_key(file: Path | None) -> str:
-    if key := os.environ.get(KEY_VARIABLE, "").strip():
-        return key
-    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
-    if file is None and credentials and Path(credentials, CREDENTIAL).exists():
-        file = Path(credentials, CREDENTIAL)
-    if file is None:
+    if file and not os.environ.get(KEY_VARIABLE, "").strip():
+        key = read_secret_file(file, "api_key_file")
+    elif not (key := read_secret(CREDENTIAL, KEY_VARIABLE)):
         raise ConfigError(f"Datafordeleren needs an API key: set {KEY_VARIABLE} or api_key_file")
-    try:
-        key = file.read_text(encoding="utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise ConfigError("api_key_file is not UTF-8; save it in that encoding") from None
-    except OSError as error:
-        # The path is left out, in case the key itself was pasted there.
-        raise ConfigError(f"api_key_file cannot be read: {error.strerror}") from None
     if not key or "\n" in key:
         raise ConfigError("the API key's file must hold the key, on one line, and nothing else")
     return key

@@ -1,4 +1,4 @@
-"""A sync is a batch for DAGI's news, and one for each DAR generation."""
+"""Syncing from Datafordeleren: one batch for DAGI's news, and one for each generation of DAR."""
 
 import hashlib
 import threading
@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from daemon.common.config import DatafordelerSettings
 from daemon.common.logs import log as daemon_log
-from daemon.sources.base import BadVersion, Held, Outcome, SourceError, SyncOptions, check_target
+from daemon.sources.base import BadVersion, Held, SourceError, SyncOptions, SyncResult, check_target
 from daemon.sources.datafordeler import guard
-from daemon.sources.datafordeler.area import Area
+from daemon.sources.datafordeler.area import MunicipalityFilter
 from daemon.sources.datafordeler.backfill import Backfill
 from daemon.sources.datafordeler.downloads import Downloads, Unusable
 from daemon.sources.datafordeler.loader import Objects, apply
@@ -38,6 +38,8 @@ WRONG_CLOCK = timedelta(hours=1)
 
 
 class Cursor(msgspec.Struct, frozen=True):
+    """How far each register has been loaded, and with which settings. Each batch publishes it."""
+
     version: int = 0
     """DAR's generation, under the name that `status` reads from every source."""
     advanced_at: datetime | None = None
@@ -57,6 +59,8 @@ class Cursor(msgspec.Struct, frozen=True):
 
 
 class DatafordelerSource:
+    """The `Source` for Datafordeleren's file service."""
+
     name = NAME
 
     def __init__(self, settings: DatafordelerSettings, zone: tzinfo, stop: threading.Event) -> None:
@@ -71,7 +75,7 @@ class DatafordelerSource:
             return generation
         raise catalogue.nothing_to_load()
 
-    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
+    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult:
         # --force accepts what the user has been shown, and nothing that waits behind it.
         shown = holds.read(store, NAME)
         events = let_time_pass(
@@ -87,7 +91,7 @@ class DatafordelerSource:
                 raise Held
         except Held:
             raise Held("; ".join(hold.cause for hold in holds.read(store, NAME).values())) from None
-        return Outcome(f"generation {_cursor(store).version}", events)
+        return SyncResult(f"generation {_cursor(store).version}", events)
 
     def _reconcile_is_due(self, cursor: Cursor) -> bool:
         if not (cursor.reconciled_at and cursor.clock):
@@ -134,9 +138,11 @@ def _bring_into_force(
         return batch.publish(msgspec.to_builtins(moved), None if force else guard.of_files)
 
 
-def _area(municipalities: Sequence[str | int], dagi: Objects) -> Area | None:
+def _area(municipalities: Sequence[str | int], dagi: Objects) -> MunicipalityFilter | None:
     return (
-        Area(municipalities, dagi.writers[DAGI.entities[0].name].rows()) if municipalities else None
+        MunicipalityFilter(municipalities, dagi.writers[DAGI.entities[0].name].rows())
+        if municipalities
+        else None
     )
 
 
@@ -198,11 +204,10 @@ class _Run:
             if not (dar or dagi):
                 break
             try:
-                with closing(Backfill(self._store.path.parent)) as backfill:
-                    events += self._apply(cursor, dar, dagi, backfill)
-                    events += self._fill_in(backfill) if dar and dar.total else 0
+                apply_step = self._apply_total if dar and dar.total else self._apply
+                events += apply_step(cursor, dar, dagi)
             except Unusable as error:
-                self._go_round(error)
+                self._avoid(error)
             except Held as error:
                 self._hold_back(error, dar, cursor)
             else:
@@ -247,10 +252,10 @@ class _Run:
         known = list(
             live_rows(self._store, DAGI.entities[0].table.name, (ID, "kommunekode", "navn"))
         )
-        return Area(self._municipalities, known).codes != cursor.municipalities
+        return MunicipalityFilter(self._municipalities, known).codes != cursor.municipalities
 
     def _dagi_steps(self, position: Position | None, reconcile: bool) -> Iterator[Step]:
-        """DAGI gives only municipality codes, so nothing about it holds DAR back."""
+        """The steps that bring DAGI up to date. Trouble gives a warning, and DAR goes on."""
         if self._dagi_files is None:
             return
         catalogue = Catalogue(DAGI, self._dagi_files, self._unusable)
@@ -264,7 +269,10 @@ class _Run:
         if reconcile and position and (step := catalogue.reconciliation(position)):
             yield step
 
-    def _apply(self, cursor: Cursor, dar: Step | None, dagi: list[Step], backfill: Backfill) -> int:
+    def _apply(
+        self, cursor: Cursor, dar: Step | None, dagi: list[Step], backfill: Backfill | None = None
+    ) -> int:
+        """Download the steps' files, and publish them as one batch unless it is held."""
         kind = DAGI.name if not dar else "total" if dar.total else "delta"
         judged = _identity(_suspects(dar, dagi))
         held = holds.read(self._store, NAME).get(kind)
@@ -291,7 +299,8 @@ class _Run:
                     objects = Objects(self._store, batch, DAR, now, area, backfill)
                     apply(dar, objects, self._downloads, self._store, self._progress)
                     moved = replace(moved, municipalities=area.codes if area else ())
-                    moved = replace(moved, backfilling=True) if backfill else moved
+                    if backfill and backfill.postponed:
+                        moved = replace(moved, backfilling=True)
                     if dar.total or objects.is_incomplete:
                         moved = replace(moved, incomplete=None if dar.total else moved.version)
                 judge = None if is_forced else self._guard(cursor, moved)
@@ -310,12 +319,15 @@ class _Run:
             self._refusal = None
         return events
 
-    def _fill_in(self, backfill: Backfill) -> int:
-        if (cursor := _cursor(self._store)).backfilling:
-            backfill.publish(self._store, NAME, cursor.version, self._progress)
-            with open_batch(self._store, NAME) as batch:
-                batch.publish(msgspec.to_builtins(replace(cursor, backfilling=False)))
-        return len(backfill)
+    def _apply_total(self, cursor: Cursor, dar: Step | None, dagi: list[Step]) -> int:
+        """Like `_apply`, and then log the earlier periods that were left for afterwards."""
+        with closing(Backfill(self._store.path.parent)) as backfill:
+            events = self._apply(cursor, dar, dagi, backfill)
+            if (cursor := _cursor(self._store)).backfilling:
+                backfill.publish(self._store, NAME, cursor.version, self._progress)
+                with open_batch(self._store, NAME) as batch:
+                    batch.publish(msgspec.to_builtins(replace(cursor, backfilling=False)))
+        return events + backfill.postponed
 
     def _guard(self, cursor: Cursor, moved: Cursor) -> Guard:
         before, after = (position and position.model for position in (cursor.dar, moved.dar))
@@ -330,9 +342,10 @@ class _Run:
             return ""
         return f"The likely cause is this machine's clock, which says {now:%Y-%m-%d %H:%M} UTC"
 
-    def _go_round(self, error: Unusable) -> None:
+    def _avoid(self, error: Unusable) -> None:
+        """Leave an unusable file out of the next plans."""
         is_dar = error.file in self._dar_files
-        # Going round a total that may mend could leave us with older data, or an older model.
+        # Passing over a total that may mend could leave us with older data, or an older model.
         if is_dar and error.may_mend and error.file.is_total:
             raise error
         daemon_log.warning("%s", error)
@@ -340,6 +353,7 @@ class _Run:
         self._obstacle = error if is_dar else self._obstacle
 
     def _hold_back(self, error: Held, dar: Step | None, cursor: Cursor) -> None:
+        """Leave the files of a held step out of the next plans."""
         if not dar:
             self._dagi_files = None
         elif dar.total:

@@ -25,6 +25,8 @@ _ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 
 class Timeline(NamedTuple):
+    """An object's row that holds now, and the time `due` at which that may change."""
+
     current: Row | None
     others: list[Row]
     """Rows that may hold later: future periods, and any that the current one overlaps."""
@@ -34,7 +36,7 @@ class Timeline(NamedTuple):
 def resolve(
     rows: Sequence[Row], now: datetime, entity: Entity | None = None, known: Sequence[Period] = ()
 ) -> Timeline:
-    """Rows come oldest file first. Within one file their order means nothing.
+    """The timeline of an object's rows, which come oldest file first.
 
     The current row gets what the entity keeps of its ended periods, those in `known` included.
     """
@@ -84,6 +86,7 @@ def _registered(rows: Sequence[Row]) -> list[Row]:
 
 
 def pending_row(entity: str, id_: str, timeline: Timeline) -> Row | None:
+    """The object's row for the register's pending table, if it has periods still to come."""
     if not (timeline.due or timeline.others):
         return None
     due = timeline.due and stamp(timeline.due)
@@ -91,6 +94,7 @@ def pending_row(entity: str, id_: str, timeline: Timeline) -> Row | None:
 
 
 def took_effect(row: Row) -> str | None:
+    """The later of the times at which a row was registered and came into force."""
     return row[max("registreringFra", "virkningFra", key=lambda name: _start(row, name))] or None
 
 

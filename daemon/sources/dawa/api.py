@@ -1,10 +1,10 @@
 """DAWA's two replication APIs: today's, by txid, and the older one, by sekvensnummer."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Annotated, Any, Literal, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 
@@ -15,8 +15,8 @@ from store.dawa.names import entity_name, older_name
 from store.extracts.chunks import RowChunk
 from store.tables import ColumnType, Table
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
+Query = dict[str, str | int]
 Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 _COLUMN_TYPES: dict[str, ColumnType] = {
@@ -36,21 +36,21 @@ class HistoryInDoubt(SourceError):
 
 
 class Attribute(msgspec.Struct):
+    """A column of an entity, as the server's data model describes it."""
+
     name: str
     type: Any = None
     primary: bool = False
 
 
 class Event(msgspec.Struct):
+    """One change to a row, as the server sends it."""
+
     operation: Literal["insert", "update", "delete"]
     sekvensnummer: Number
     data: dict[str, Any]
     txid: Number | None = None
     tidspunkt: str | None = None
-
-
-def read_events(chunks: Chunks) -> Iterable[Event]:
-    return read_array(chunks, Event)
 
 
 @dataclass(frozen=True)
@@ -63,41 +63,49 @@ class Span:
     counts: Mapping[str, int] = field(default_factory=dict)
 
 
-class Api(Protocol):
-    unit: str
-    """What a version is called: txid or sekvensnummer."""
+@dataclass
+class Api(ABC):
+    """The requests that a sync makes, in the terms that both of DAWA's APIs share."""
 
-    def latest(self) -> int: ...
+    http: Http
+    unit: ClassVar[str]
+    """What a version is called, and the field of an event that has it: txid or sekvensnummer."""
 
-    def tables(self) -> dict[str, Table]: ...
+    @abstractmethod
+    def latest(self) -> int:
+        """The server's newest version, or 0."""
 
-    def span(self, after: int, until: int) -> Span: ...
+    @abstractmethod
+    def tables(self) -> dict[str, Table]:
+        """The entities that the server offers, by name."""
 
-    def version_of(self, event: Event) -> int | None: ...
+    @abstractmethod
+    def _locate(self, entity: str, of_events: bool) -> tuple[str, Query]:
+        """The path and the parameters that ask for an entity's extract, or for its events."""
 
-    def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[RowChunk]], Result]
-    ) -> Result: ...
+    def span(self, after: int, until: int) -> Span:
+        """What the server tells of these versions. The older API tells nothing."""
+        return Span()
+
+    def extract(self, entity: str, version: int, read: Callable[[Iterable[RowChunk]], T]) -> T:
+        """Hand `read` an entity's rows as they were at a version."""
+        path, query = self._locate(entity, of_events=False)
+        return self._list(path, query | {self.unit: version}, lambda body: read(read_rows(body)))
 
     def events(
-        self, entity: str, after: int, until: int, read: Callable[[Iterable[Event]], Result]
-    ) -> Result: ...
+        self, entity: str, after: int, until: int, read: Callable[[Iterable[Event]], T]
+    ) -> T:
+        """Hand `read` an entity's events in a range of versions."""
+        path, query = self._locate(entity, of_events=True)
+        query |= {f"{self.unit}fra": after + 1, f"{self.unit}til": until}
+        return self._list(path, query, lambda body: read(read_array(body, Event)))
 
+    def _list(self, path: str, query: Query, read: Callable[[Chunks], T]) -> T:
+        # A JSON array, since NDJSON that is cut between two rows looks whole.
+        return self.http.get(path, query | {"noformat": ""}, read, str(query.get("entitet", "")))
 
-def get_list(
-    http: Http,
-    path: str,
-    parameters: Mapping[str, str | int],
-    parse: Callable[[Chunks], Iterable[Item]],
-    read: Callable[[Iterable[Item]], Result],
-) -> Result:
-    # A JSON array, since NDJSON that is cut between two rows looks whole.
-    return http.get(
-        path,
-        {**parameters, "noformat": ""},
-        lambda chunks: read(parse(chunks)),
-        about=str(parameters.get("entitet", "")),
-    )
+    def _document(self, path: str, kind: type[T]) -> T:
+        return self.http.get(path, {}, lambda body: read_document(body, kind))
 
 
 def table(entity: str, key: Iterable[str], attributes: Iterable[Attribute]) -> Table:
@@ -124,29 +132,24 @@ class _Entity(msgspec.Struct):
     attributes: list[Attribute]
 
 
-class TxidApi:
+class TxidApi(Api):
+    """Today's API, which counts in transactions."""
+
     unit = "txid"
 
-    def __init__(self, http: Http) -> None:
-        self._http = http
-
     def latest(self) -> int:
-        return self._http.get(
-            "senestetransaktion", {}, lambda body: read_document(body, _Transaction).txid
-        )
+        return self._document("senestetransaktion", _Transaction).txid
 
     def tables(self) -> dict[str, Table]:
-        model = self._http.get(
-            "datamodel", {}, lambda body: read_document(body, dict[str, _Entity])
-        )
+        model = self._document("datamodel", dict[str, _Entity])
         return {name: table(name, e.key, e.attributes) for name, e in model.items() if e.key}
 
     def span(self, after: int, until: int) -> Span:
-        def read(transactions: Iterable[_Transaction]) -> Span:
+        def read(body: Chunks) -> Span:
             counts: Counter[str] = Counter()
             times: dict[int, str | None] = {}
             first = until
-            for transaction in transactions:
+            for transaction in read_array(body, _Transaction):
                 first = min(first, transaction.txid)
                 if transaction.txid in (after, until):
                     times[transaction.txid] = transaction.tidspunkt
@@ -161,9 +164,7 @@ class TxidApi:
             return Span(times.get(after), times[until], counts)
 
         try:
-            bounds = {"txidfra": after, "txidtil": until}
-            parse = partial(read_array, kind=_Transaction)
-            return get_list(self._http, "transaktioner", bounds, parse, read)
+            return self._list("transaktioner", {"txidfra": after, "txidtil": until}, read)
         except HttpError as error:
             if error.status == 400:  # another spejl refuses a txid that is not in its history
                 raise HistoryLost(f"{error}, for the transactions from {after}") from None
@@ -171,23 +172,12 @@ class TxidApi:
                 raise
             return Span()  # not every compatible server lists its transactions
 
-    def version_of(self, event: Event) -> int | None:
-        return event.txid
-
-    def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[RowChunk]], Result]
-    ) -> Result:
-        query: dict[str, str | int] = {"entitet": entity, "txid": version}
-        return get_list(self._http, "udtraek", query, read_rows, read)
-
-    def events(
-        self, entity: str, after: int, until: int, read: Callable[[Iterable[Event]], Result]
-    ) -> Result:
-        query: dict[str, str | int] = {"entitet": entity, "txidfra": after + 1, "txidtil": until}
-        return get_list(self._http, "haendelser", query, read_events, read)
+    def _locate(self, entity: str, of_events: bool) -> tuple[str, Query]:
+        return "haendelser" if of_events else "udtraek", {"entitet": entity}
 
 
-# Its table list marks key columns without ordering them. This is the txid API's order.
+# The older API's table list marks key columns without ordering them.
+# This is the txid API's order.
 _OLDER_KEY_ORDER = ("ejerlavkode", "matrikelnr", "adgangsadresseid", "kommunekode")
 
 
@@ -204,51 +194,26 @@ class _OlderTable(msgspec.Struct):
     schema: list[_Field]
 
 
-class SequenceApi:
+class SequenceApi(Api):
+    """The older API, which counts in events."""
+
     unit = "sekvensnummer"
 
-    def __init__(self, http: Http) -> None:
-        self._http = http
-
     def latest(self) -> int:
-        reply = self._http.get("senestesekvensnummer", {}, lambda b: read_document(b, _Latest))
-        return reply.sekvensnummer or 0
+        return self._document("senestesekvensnummer", _Latest).sekvensnummer or 0
 
     def tables(self) -> dict[str, Table]:
         # The list also gives each table a URL, but on the closed public service.
-        listed = self._http.get(
-            "../replikeringdok/schema.json",
-            {},
-            lambda body: read_document(body, dict[str, _OlderTable]),
-        )
+        listed = self._document("../replikeringdok/schema.json", dict[str, _OlderTable])
         tables = (_older_table(entity_name(name), entry) for name, entry in listed.items())
         return {table.name: table for table in tables if table.key}
 
-    def span(self, after: int, until: int) -> Span:
-        return Span()  # it counts nothing, but it refuses a number that it has not reached
-
-    def version_of(self, event: Event) -> int | None:
-        return event.sekvensnummer
-
-    def extract(
-        self, entity: str, version: int, read: Callable[[Iterable[RowChunk]], Result]
-    ) -> Result:
-        query = {"sekvensnummer": version}
-        return get_list(self._http, older_name(entity), query, read_rows, read)
-
-    def events(
-        self, entity: str, after: int, until: int, read: Callable[[Iterable[Event]], Result]
-    ) -> Result:
-        query = {"sekvensnummerfra": after + 1, "sekvensnummertil": until}
-        return get_list(self._http, f"{older_name(entity)}/haendelser", query, read_events, read)
+    def _locate(self, entity: str, of_events: bool) -> tuple[str, Query]:
+        return older_name(entity) + ("/haendelser" if of_events else ""), {}
 
 
 def _older_table(entity: str, entry: _OlderTable) -> Table:
     attributes = [a for field in entry.schema if field.name == "data" for a in field.properties]
     key = [attribute.name for attribute in attributes if attribute.primary]
-    key.sort(
-        key=lambda name: (
-            _OLDER_KEY_ORDER.index(name) if name in _OLDER_KEY_ORDER else len(_OLDER_KEY_ORDER)
-        )
-    )
-    return table(entity, key, attributes)
+    order = [*_OLDER_KEY_ORDER, *key]
+    return table(entity, sorted(key, key=order.index), attributes)

@@ -17,6 +17,8 @@ _SEQUENCE = 5  # its place in an entry
 
 
 class EventSpool:
+    """Collects the entities' events in a temporary file, and yields them in the server's order."""
+
     def __init__(self, api: Api, folder: Path, progress: Progress) -> None:
         self._api = api
         self._sorter = Sorter[NewEntry](folder, key=itemgetter(_SEQUENCE))
@@ -62,7 +64,7 @@ class EventSpool:
     ) -> Iterator[Event]:
         self._count, previous = 0, -1
         for event in events:
-            if not after < (self._api.version_of(event) or 0) <= until:
+            if not after < (getattr(event, self._api.unit) or 0) <= until:
                 raise MalformedReply(f"event {event.sekvensnummer} is not in the range asked for")
             if event.sekvensnummer <= previous:
                 raise MalformedReply(f"event {event.sekvensnummer} is repeated or out of order")

@@ -1,4 +1,4 @@
-"""One sync is one batch: events for the entities that we have, and extracts for the rest."""
+"""Syncing from a DAWA server, in one batch: events for the entities that we have, else extracts."""
 
 import difflib
 import threading
@@ -13,7 +13,7 @@ import msgspec
 from daemon.common.config import DawaSettings
 from daemon.common.errors import ConfigError
 from daemon.common.logs import log
-from daemon.sources.base import Gone, Held, Outcome, SourceError, SyncOptions, check_target
+from daemon.sources.base import Gone, Held, SourceError, SyncOptions, SyncResult, check_target
 from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost, SequenceApi, TxidApi
 from daemon.sources.dawa.events import EventSpool
 from daemon.sources.http import Http, HttpError
@@ -32,6 +32,8 @@ _WAY_OUT = "If the server is right, `spejl sync --reconcile --force` starts from
 
 
 class Cursor(msgspec.Struct):
+    """The server's version that the stored entities are at. It is published with each batch."""
+
     unit: str = ""
     version: int = 0
     time: str | None = None
@@ -46,6 +48,8 @@ class Cursor(msgspec.Struct):
 
 
 class DawaSource:
+    """The `Source` for a server with DAWA's replication API, such as another spejl."""
+
     name = "dawa"
 
     def __init__(self, settings: DawaSettings, stop: threading.Event) -> None:
@@ -57,7 +61,7 @@ class DawaSource:
         with _closure_explained():
             return self._connect("")[1]
 
-    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> Outcome:
+    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult:
         with _closure_explained(), open_batch(store, self.name, progress) as batch:
             cursor = msgspec.convert(batch.cursor or {}, Cursor)
             start_over = options.reconcile and options.force
@@ -75,7 +79,7 @@ class DawaSource:
             target = options.to or latest
             there = all(cursor.versions.get(entity) == target for entity in self._entities)
             if there and not options.reconcile:
-                return Outcome(f"{api.unit} {target}", 0)
+                return SyncResult(f"{api.unit} {target}", 0)
 
             writers = {table.name: batch.stream(table) for table in self._tables(api)}
             ended_at = api.span(target, target).ended_at
@@ -92,7 +96,9 @@ class DawaSource:
             earlier = {} if start_over else cursor.versions
             behind = {entity: v for entity, v in earlier.items() if entity not in writers}
             cursor = Cursor(api.unit, target, ended_at, behind, sorted(writers))
-            return Outcome(f"{api.unit} {target}", _publish(store, batch, cursor, wanted, options))
+            return SyncResult(
+                f"{api.unit} {target}", _publish(store, batch, cursor, wanted, options)
+            )
 
     def _connect(self, unit: str) -> tuple[Api, int]:
         """The API that counts in `unit`, or else the newest one that the server offers."""
@@ -122,7 +128,7 @@ class DawaSource:
 def _publish(
     store: Store, batch: Batch, cursor: Cursor, extracted: list[StreamWriter], options: SyncOptions
 ) -> int:
-    """Events say outright what they remove, so only what extracts remove is guarded."""
+    """Publish the batch. Only what extracts remove can hold it, as events say so outright."""
     lossy = [w.stream.table.name for w in extracted if w.tally.deleted or w.tally.updated]
     guarded = [*lossy, "addresses"] if lossy and not options.force else []
     try:

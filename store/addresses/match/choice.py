@@ -14,6 +14,8 @@ from store.addresses.text.units import SIDES, Unit
 
 
 class Choice(NamedTuple):
+    """The addresses that a reading can mean, and the doubt among them."""
+
     hits: list[Hit]
     """The likeliest first."""
     doubt: str | None
@@ -26,6 +28,7 @@ class Choice(NamedTuple):
 
 
 def choose(houses: Houses, streets: Sequence[StreetName], reading: Reading) -> Choice:
+    """The addresses on these streets that fit the reading's number, floor and door."""
     choices = []
     for way, (number, unit) in enumerate(reading.numbers):
         choice = _at_number(houses, streets, reading, number, unit)._replace(way=way)
@@ -115,7 +118,10 @@ def _fitting(hits: list[Hit], unit: Unit) -> tuple[list[Hit], list[Hit]]:
 
 
 def _in_place(hits: list[Hit], reading: Reading) -> tuple[list[Hit], bool]:
-    """Those in the town and locality. Within a postcode, a locality only tells twins apart."""
+    """The hits that best fit the named town and locality, and whether they do fit.
+
+    With a postcode, a locality only tells apart addresses that are otherwise the same.
+    """
     names = reading.place.names
     if not (names and hits) or (reading.postcode and len(hits) == 1):
         return hits, True

@@ -73,6 +73,7 @@ def _where(pattern: re.Pattern[str], names: list[str]) -> list[int]:
 
 
 def match_columns(matcher: Matcher, cells: Sequence[str], roles: Sequence[Role]) -> Match:
+    """Match the address that a row's cells make. `roles` tell which are the floor and the door."""
     if len(cells) == 1:
         return matcher.match(cells[0], alternatives=0)
     cells = ["" if c.lower() in _EMPTY else _FORMATTED_NUMBER.sub(r"\1\2", c) for c in cells]

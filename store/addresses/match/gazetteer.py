@@ -25,6 +25,8 @@ _SHORTEST_MISSPELT = 3
 
 
 class StreetName(NamedTuple):
+    """A street's current or former name in one postcode, with its key."""
+
     name: str | None
     """None for a name that only `address_former` has."""
     postcode: str | None
@@ -41,6 +43,8 @@ class Spelling(NamedTuple):
 
 
 class Gazetteer:
+    """Looks up street names by key, exactly or with typos, and caches what it reads."""
+
     def __init__(self, store: Database) -> None:
         self._store = store
         self._asked = count()

@@ -15,7 +15,7 @@ _AT = "street = ? AND postcode IS ? AND number = ?"
 
 
 class Houses:
-    """With `entrance`, each hit is an entrance instead of an address."""
+    """Looks up what is at a house number: addresses or, with `entrance`, entrances."""
 
     def __init__(self, store: Database, entrance: bool) -> None:
         self._store, self.entrance = store, entrance
@@ -27,10 +27,11 @@ class Houses:
         return [Hit(address, address, "current") for address in found]
 
     def bare(self, streets: Sequence[StreetName], number: str) -> list[Address]:
+        """The entrances at this number that have no address."""
         return self._rows(BARE, streets, number)
 
     def former(self, streets: Sequence[StreetName], number: str) -> list[Hit]:
-        """Those that live on come before the retired ones."""
+        """What once had this number. Those that live on come before the retired."""
         names = [
             from_name(FormerName._make(row), "retired")
             for street in streets
@@ -92,7 +93,7 @@ class Houses:
         return found
 
     def _is_known(self, hit: Hit) -> bool:
-        """In a file of some municipalities, one that is gone may live on outside them."""
+        """False for one that has left a file of some municipalities, as it may live on outside."""
         cursor = log.cursor(self._store, DATAFORDELER.source) if hit.state == "retired" else None
         if not (cursor and cursor.get("municipalities")):
             return True

@@ -35,7 +35,10 @@ _MOST_MISSPELT = 8  # spans
 
 
 class Matcher:
-    """It remembers street names, so make a new one when the register may have changed."""
+    """Finds the address that a free text means, and grades how sure that is.
+
+    It caches street names, so make a new one when the register may have changed.
+    """
 
     def __init__(self, store: Database) -> None:
         self._store = store
@@ -58,7 +61,7 @@ class Matcher:
         return found.address.id if found.is_sure and found.address else None
 
     def _verbatim(self, text: str) -> Match | None:
-        """Many texts are a label to the letter, and need no reading."""
+        """The match if the text is exactly one address's label, which is common and quick."""
         if not (parts := _LABEL.fullmatch(text)):
             return None
         query = (
@@ -87,6 +90,8 @@ class _Option(NamedTuple):
 
 
 class _Outcome(NamedTuple):
+    """An option with the addresses that it leads to."""
+
     option: _Option
     choice: Choice
     doubt: str | None
@@ -105,6 +110,8 @@ class _Outcome(NamedTuple):
 
 
 class _Attempt:
+    """The work on one text: it gathers options for the street, and picks the best outcome."""
+
     def __init__(self, text: str, streets: Gazetteer, places: Places, houses: Houses) -> None:
         self._text, self._streets, self._places, self._houses = text, streets, places, houses
         self._words: list[Word] = split(text)
@@ -115,7 +122,7 @@ class _Attempt:
         options: list[_Option] = []
         every, real, is_found = list(spans(self._words)), [], False
         for span in every:
-            # Once a whole line is a street, only one like Pier 2 can read the text another way.
+            # Once a street is found, only a name with digits, such as Pier 2, can rival it.
             if is_found and span.is_plain:
                 continue
             keys = variants(span.street) if span.is_plain else [key_of(span.street)]

@@ -103,6 +103,8 @@ class _Mention(NamedTuple):
 
 
 class Place(NamedTuple):
+    """Where a text's postcode and place names put its address, and any doubt that they raise."""
+
     scope: Scope = ()
     doubt: str | None = None
     names: frozenset[str] = frozenset()
@@ -118,6 +120,8 @@ class Place(NamedTuple):
 
 
 class Places:
+    """Recognises the register's towns and localities among a text's words."""
+
     def __init__(self, store: Database) -> None:
         self._store, self._asked = store, count()
         self.locate = lru_cache(maxsize=20_000)(self._locate)

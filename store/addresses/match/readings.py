@@ -35,6 +35,8 @@ _LINKING = frozenset(("i", "paa", "den", "til", "to", "the", "on"))
 
 
 class Reading(NamedTuple):
+    """One way to read a whole text: a span as street and number, and the rest by what it is."""
+
     span: Span
     numbers: list[tuple[str, Unit]]
     """The house number with its floor and door. A letter gives two ways, the likelier first."""
@@ -61,7 +63,7 @@ class Reading(NamedTuple):
 
 
 class Reader:
-    """Reads one span. Each step takes the words that it explains."""
+    """Makes the `Reading` of one span. Each step takes the words that it explains."""
 
     def __init__(self, words: list[Word], span: Span, places: Places, streets: Gazetteer) -> None:
         self._words, self._span, self._places, self._streets = words, span, places, streets

@@ -33,6 +33,8 @@ class Typed(NamedTuple):
 
 
 class Match(NamedTuple):
+    """What a text was found to mean, with its grade and any reason for doubt."""
+
     grade: Grade
     hit: Hit | None = None
     reason: str | None = None

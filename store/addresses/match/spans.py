@@ -12,6 +12,8 @@ _MOST_NUMBERS = 6
 
 
 class Span(NamedTuple):
+    """A guess at which words are the street, and which is its house number."""
+
     number: int
     """The place of the house number among the words."""
     start: int
@@ -33,7 +35,7 @@ class Span(NamedTuple):
 
 
 def spans(words: list[Word]) -> Iterator[Span]:
-    """Any short number may be the house number, with the street before it or after it."""
+    """Every such guess. Any short number may be the house's, with the street before or after."""
     numbers = [place for place, word in enumerate(words) if word.is_number][:_MOST_NUMBERS]
     texts = tuple(word.text for word in words)
     for number in numbers:

@@ -30,6 +30,8 @@ _JOINING = re.compile(r"[+&^]")
 
 
 class Surroundings:
+    """Checks whether the words and punctuation beside a span change its meaning."""
+
     def __init__(self, words: list[Word], span: Span, places: Places, streets: Gazetteer) -> None:
         self._words, self._span, self._places, self._streets = words, span, places, streets
         self._number = words[span.number]

@@ -45,6 +45,8 @@ _ADDRESSEE_STARTS = frozenset(("c", "v", "att", "attn", "hos", "care"))
 
 
 class Word(NamedTuple):
+    """One word or number of a text that is being matched, with its place in that text."""
+
     text: str
     """As `tokens` spells it."""
     written: str
@@ -71,6 +73,7 @@ class Word(NamedTuple):
 
 
 def split(text: str) -> list[Word]:
+    """The words of a text, with its encoding repaired and phone numbers and such left out."""
     text = _NOISE.sub(",", _repaired(text))
     text = _DECIMALS.sub("", text) if ".0" in text else text
     words: list[Word] = []

@@ -23,6 +23,8 @@ _MOST_BATCHES = 10
 
 
 class SearchHit(NamedTuple):
+    """An address that a search has found, with how well it fits."""
+
     address: Address
     rank: int
     """It is the same for hits whose street and number fit alike. The lowest is best."""
@@ -31,7 +33,7 @@ class SearchHit(NamedTuple):
 
 
 def search(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> list[Address]:
-    """The best first. Every word must begin a word of the address, in any order."""
+    """The best completions of a text. Every word must begin a word of the address, in any order."""
     searcher = Searcher(store, area, spread=True)
     found = list(islice(searcher.loose(text[:1000]), limit))
     if not found:
@@ -46,9 +48,11 @@ def search(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> l
 
 
 class Searcher:
-    """With `entrances` it finds those, as rows of `addresses` with the entrance's id.
+    """The ways to search, from `exact` to `nearest`. Each yields its best hits first.
 
-    With `spread`, streets take turns while no number has been typed.
+    With `entrances` it finds those, as rows of `addresses` with the entrance's id. With `spread`,
+    streets take turns while no number has been typed. `memory` is a cache that may be shared for as
+    long as the register is unchanged.
     """
 
     def __init__(
@@ -74,14 +78,14 @@ class Searcher:
         return _unique(self._found(words, every_reading))
 
     def loose(self, text: str) -> Iterator[SearchHit]:
-        """Words may be cut short or lack their Danish letters, and floors be spelt any way."""
+        """Like `exact`, but words may be cut short or lack Danish letters, and floors vary."""
         spellings = dict.fromkeys(tuple(loosely(text, plain)) for plain in (False, True))
         return _unique(
             hit for words in spellings for hit in first_of(map(self._found, _readings(words)))
         )
 
     def misspelt(self, text: str) -> Iterator[SearchHit]:
-        """The street's words may also be run together, or have a typo."""
+        """Like `loose`, but the street's words may also be run together, or have a typo."""
         for groups, rest in self._guesses(text):
             each = (self._on(groups, words, every_reading=False) for words in _readings(rest))
             hits = _unique(first_of(each))
@@ -174,7 +178,7 @@ class Searcher:
     def _by_other_parts(
         self, houses: HouseSearch, streets: list[Street], is_found: bool
     ) -> Iterator[SearchHit]:
-        """The number may be the beginning of a postcode, or a floor or a door."""
+        """Hits in which the typed number is no house number, but a floor, a door or a postcode."""
         numbered = [(street, word) for street in streets if (word := houses.number_word(street))]
         if not self.entrances and len(numbered) <= _FEW_STREETS:
             for street, word in numbered:
@@ -206,7 +210,7 @@ class Searcher:
 
 
 def first_of(choices: Iterable[Iterable[T]]) -> Iterator[T]:
-    """The items of the first that has any."""
+    """The items of the first choice that has any. Later choices are not started."""
     for choice in choices:
         items = iter(choice)
         for item in items:

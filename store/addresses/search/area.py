@@ -1,7 +1,7 @@
 """A part of the country to look within."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from store import log
@@ -10,11 +10,12 @@ from store.addresses.table.indexes import StreetKey
 from store.addresses.text.spelling import tokens
 from store.errors import StoreError
 from store.register import active_reader
+from store.register.reader import Municipality
 from store.sqlite.connection import Database
 
 
 class Area(NamedTuple):
-    """Each part that is given narrows it."""
+    """Municipalities, postcodes and streets to look within. Each that is given narrows it."""
 
     municipalities: Collection[str] = ()
     postcodes: Collection[str] = ()
@@ -34,7 +35,7 @@ EVERYWHERE = Area()
 
 
 def named_area(store: Database, names: Iterable[str], postcodes: Iterable[str]) -> Area:
-    """From what a user typed. It refuses a municipality or postcode that has no addresses here."""
+    """The area that a user has typed. It refuses a municipality or postcode with no addresses."""
     area = Area({_code(store, name) for name in names}, {_postcode(text) for text in postcodes})
     for column, values in ("municipality_code", area.municipalities), ("postcode", area.postcodes):
         for value in values:
@@ -53,17 +54,24 @@ def _postcode(text: str) -> str:
 def _code(store: Database, text: str) -> str:
     if text.strip().isdecimal():
         return text.strip().zfill(4)
-    every = active_reader(store, log.streams(store)).municipalities()
-    known = {_key(each.name): each for each in every if each.name}
-    if not known:
+    known = active_reader(store, log.streams(store)).municipalities()
+    if not any(each.name for each in known):
         raise StoreError("this register has no names of municipalities; give a code, such as 0461")
-    # The genitive of Københavns Kommune.
-    if found := known.get(_key(text)) or known.get(_key(text).removesuffix("s")):
+    return municipality_code(text, known, StoreError)
+
+
+def municipality_code(text: str, known: Sequence[Municipality], error: type[Exception]) -> str:
+    """The code of the municipality that a user has named or numbered. Else it raises `error`."""
+
+    def plain(name: str) -> str:
+        return "".join(w for w in tokens(name) if w not in ("kommune", "regionskommune")).lstrip(
+            "0"
+        )
+
+    by_name = {plain(name): each for each in known for name in (each.code, each.name) if name}
+    # "Københavns Kommune" has the genitive.
+    if found := by_name.get(plain(text)) or by_name.get(plain(text).removesuffix("s")):
         return found.code
-    nearest = difflib.get_close_matches(_key(text), known, 1)
-    hint = f"; did you mean {known[nearest[0]].name}?" if nearest else ""
-    raise StoreError(f"there is no municipality named {text}{hint}")
-
-
-def _key(name: str) -> str:
-    return "".join(word for word in tokens(name) if word not in ("kommune", "regionskommune"))
+    alike = [by_name[key] for key in difflib.get_close_matches(plain(text), by_name, 1, 0.3)]
+    hint = "".join(f"; did you mean {each.name} ({each.code})?" for each in alike)
+    raise error(f"there is no municipality {text}{hint}")

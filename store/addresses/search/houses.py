@@ -29,6 +29,8 @@ _MANY_TOWNS = 8
 
 
 class Fit(NamedTuple):
+    """An address that has the typed words, with how well its floor and door agree with them."""
+
     address: Address
     misfit: int
     """For floors and doors that were typed in part, out of order, or not at all its own."""
@@ -38,6 +40,8 @@ class Fit(NamedTuple):
 
 
 class HouseSearch:
+    """Lists the houses on given streets, and the addresses in them that fit the typed words."""
+
     def __init__(self, store: Database, words: Terms, entrances: bool) -> None:
         self._store, self._words, self._entrances = store, words, entrances
         self._tables = ("addresses", BARE) if entrances else ("addresses",)
@@ -54,11 +58,14 @@ class HouseSearch:
         return None
 
     def unexplained(self, street: Street) -> set[str]:
+        """The typed words that are in neither the street's name nor its town's."""
         around = street.words + street.place
         return {word.text for word in self._words if not word.fits(around)}
 
     def may_be_on(self, street: Street) -> bool:
-        """An entrance has only its number to explain a word with."""
+        """Whether the street can have a hit. An entrance can explain just one word more: its
+        number.
+        """
         if not self._entrances:
             return True
         left = self.unexplained(street)
@@ -84,7 +91,10 @@ class HouseSearch:
     def at(
         self, houses: Iterable[House], *, any_unit: bool = False, turns: int = 1
     ) -> Iterator[Fit]:
-        """If `turns` streets share a page, only this one's share is fetched at first."""
+        """The fitting addresses at these houses, in order.
+
+        If `turns` streets share a page of results, only this one's share is fetched at first.
+        """
         rest, size = iter(houses), math.ceil(_HOUSES_PER_QUERY / turns)
         while some := list(islice(rest, size)):
             size = _HOUSES_PER_QUERY
@@ -104,7 +114,7 @@ class HouseSearch:
                 yield from found
 
     def fit(self, address: Address, street: Street, any_unit: bool = False) -> Fit | None:
-        """None unless every word is one of the address's."""
+        """How well an address fits, or None unless every typed word is one of its own."""
         key = street.words, address.locality, address.postcode, address.city
         if key not in self._known:
             place = bag(address.locality, address.postcode, address.city)

@@ -3,17 +3,13 @@
 import heapq
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from store.addresses.rows import Address, in_street_order
 from store.addresses.search.area import EVERYWHERE, Area
 from store.sqlite.connection import Database
 from store.tables import as_json
-
-if TYPE_CHECKING:
-    from pyproj import Geod
 
 IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
 """A condition on `address_entrances`, given south, north, west and east."""
@@ -46,13 +42,15 @@ def near(
     lats, lons = [a.lat or 0 for a in found], [a.lon or 0 for a in found]
     exact = list(map(_ruler(lat, lon), lats, lons))
     if max(exact, default=0) > _FLAT_REACH:
-        *_, exact = _earth().inv([lon] * len(found), [lat] * len(found), lons, lats)
+        from pyproj import Geod  # slow to import, and seldom needed
+
+        *_, exact = Geod(ellps="GRS80").inv([lon] * len(found), [lat] * len(found), lons, lats)
     measured = zip(found, (round(metres, 1) for metres in exact), strict=True)
     return sorted(measured, key=lambda pair: (pair[1], in_street_order(pair[0])))[:limit]
 
 
 def with_margin(metres: float) -> float:
-    """An entrance that seems this far may be the nearer, as the index has 32-bit floats."""
+    """A distance widened by the error of the index, which holds 32-bit floats."""
     return metres * 1.0001 + 1.5
 
 
@@ -112,7 +110,7 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
 
 
 def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:
-    """A flat map whose scale is that of the latitude halfway there."""
+    """A function for the metres from this point to another, on a flat map scaled for halfway."""
     (north, east), (higher_north, higher_east) = _degree(lat), _degree(lat + 0.01)
     north_slope, east_slope = (higher_north - north) * 50, (higher_east - east) * 50
 
@@ -136,7 +134,7 @@ def _degree(lat: float) -> tuple[float, float]:
 
 
 def _nearest_in(store: Database, lat: float, lon: float, limit: int, area: Area) -> list[Address]:
-    """The area is far away, so go through its addresses instead of all that lie between."""
+    """The nearest addresses of a far area, found by reading its own rather than all between."""
     column = "postcode" if area.postcodes else "municipality_code"
     inside = (
         f"FROM addresses WHERE {column} IN (SELECT value FROM json_each(?1)) AND lat IS NOT NULL"
@@ -150,10 +148,3 @@ def _nearest_in(store: Database, lat: float, lon: float, limit: int, area: Area)
         [*codes, lat, lon, (east / north) ** 2, limit + _ENTRANCES_TRIED],
     )
     return list(map(Address._make, rows))
-
-
-@cache
-def _earth() -> "Geod":
-    from pyproj import Geod  # slow to import, and seldom needed
-
-    return Geod(ellps="GRS80")

@@ -29,6 +29,8 @@ _LAST = "\uffff"
 
 
 class Street(NamedTuple):
+    """One street in one postcode, with the words that it is found by."""
+
     name: str
     postcode: str | None
     words: str
@@ -54,7 +56,10 @@ def _spaced(name: str) -> str:
 
 
 def closeness(name: str, has: str, words: Terms) -> int:
-    """0 for the whole name, 1 for its beginning, 2 for another spelling of that, and then more."""
+    """How far a street's name is from the typed words.
+
+    It is 0 for the whole name, 1 for its beginning, 2 for another spelling of that, and then more.
+    """
     own = [word for word in words if not word.is_number and word.fits(has)]
     typed, spaced = " ".join([word.typed for word in own]), _spaced(name)
     if own and spaced.startswith(typed):
@@ -70,7 +75,10 @@ def closeness(name: str, has: str, words: Terms) -> int:
 
 
 class Streets:
-    """`memory` keeps plain data for as long as the register is unchanged."""
+    """Finds the streets of an area by their words.
+
+    `memory` caches plain data for as long as the register is unchanged.
+    """
 
     def __init__(self, store: Database, area: Area, memory: dict[Any, Any]) -> None:
         self._store, self._area, self._memory = store, area, memory
@@ -117,7 +125,10 @@ class Streets:
         return list(groups.values())
 
     def _beginning(self, words: Terms, size: int, names: bool) -> list[Street]:
-        """The first, if enough begin with the words. Full text is slow when it finds many."""
+        """A first batch of names that begin with the words, or none if there are too few.
+
+        It spares the full-text index, which is slow when it finds many.
+        """
         start = key_of([*(word.text for word in words[:-1]), f"{words[-1].text}*"])[:-1]
         columns = "street, short_name, localities, postcode, city"
         columns = "DISTINCT street, NULL, NULL, NULL, NULL" if names else columns
@@ -230,7 +241,7 @@ class Streets:
         return cached(self._memory, key, lambda: postcodes_of_road(self._store, municipality, code))
 
     def _keys(self, start: str) -> _Keys:
-        """Those that begin so in plain letters."""
+        """The streets' keys that begin with these plain letters."""
 
         def read() -> _Keys:
             return _Keys(*(text.split() for text in self._keys_as_text(start)))
@@ -238,7 +249,7 @@ class Streets:
         return cached(self._memory, ("keys", start), read) if start.isascii() else _Keys([], [])
 
     def _keys_having(self, piece: str) -> _Keys:
-        """Those that have it in plain letters. One long text is the quickest to search."""
+        """The keys that hold these plain letters. One long text is the quickest to search."""
         stored, plain = cached(self._memory, "keys as text", lambda: self._keys_as_text(""))
         found, end = _Keys([], []), 0
         while (place := plain.find(piece, end)) >= 0:
@@ -248,7 +259,7 @@ class Streets:
         return found
 
     def _keys_as_text(self, start: str) -> tuple[str, str]:
-        """Each with a space after it: as they are stored, and in plain letters."""
+        """The keys that begin so, each followed by a space: as stored, and in plain letters."""
         each = " UNION ALL ".join(
             f"SELECT DISTINCT {key} FROM address_streets WHERE {key} >= ?1 AND {key} < ?1 || ?2"
             for key in ("key", "short_key")

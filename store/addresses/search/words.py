@@ -22,6 +22,8 @@ _MOST_SPELLINGS = 40
 
 
 class Term(NamedTuple):
+    """One typed word of a search, with the spellings that it matches."""
+
     typed: str
     """In lower case."""
     text: str
@@ -53,7 +55,10 @@ def term(typed: str, is_prefix: bool, plain_letters: bool = False) -> Term:
 
 
 def as_typed(text: str, completing: bool = False, caret: int | None = None) -> list[Term]:
-    """Whole words, but for those that end in `*`, at the caret or, if `completing`, the text."""
+    """The terms of a text. A word is a prefix if it ends in `*` or at the caret.
+
+    With `completing`, so is the one that ends the text.
+    """
     chunks = list(_CHUNK.finditer(unicodedata.normalize("NFC", text)))
     if caret == len(text) and chunks:
         caret = chunks[-1].end()
@@ -63,7 +68,10 @@ def as_typed(text: str, completing: bool = False, caret: int | None = None) -> l
 
 
 def loosely(text: str, plain_letters: bool = False) -> list[Term]:
-    """Every word is a beginning, and `2. sal t.h.` is `2 th`. Only the last number may grow."""
+    """The terms of a text, with every word as a prefix and `2. sal t.h.` as `2 th`.
+
+    A number is a prefix only at the end. With `plain_letters`, a and o also match æ, å and ø.
+    """
     parts = re.findall(r"[0-9]+|[^\W\d_]+", unicodedata.normalize("NFC", text).lower())
     first = next((i for i, part in enumerate(parts) if term(part, True).is_number), len(parts))
     after = parts[first + 1 :]
@@ -88,7 +96,7 @@ def with_house_letter(words: Terms) -> list[Term] | None:
 
 @lru_cache(maxsize=32768)
 def bag(*names: str | None) -> str:
-    """With abbreviations written out as well."""
+    """The names' words as one text, with a space around each and abbreviations also in full."""
     words = tokens(" ".join(filter(None, names)))
     words += [full for each in words for full in ABBREVIATIONS.get(each, ())]
     return f" {' '.join(words)} "
@@ -108,6 +116,7 @@ def joined(part: str | None) -> str:
 
 
 def unit_bag(*parts: str | None) -> str:
+    """The `bag` of a house number, a floor and a door."""
     whole = " ".join(map(joined, parts))
     return f" {whole} " if all(map(_is_one_word, parts[1:])) else f" {whole}{bag(*parts[1:])}"
 

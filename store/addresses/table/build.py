@@ -5,14 +5,18 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 
+from store import log
 from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finish
 from store.addresses.table import former
 from store.addresses.table.history import note_references
 from store.addresses.table.indexes import DEFINITIONS, FORMER, STREET_INDEXES, STREETS, Indexer
 from store.extracts.chunks import Progress, no_progress
+from store.log import drafts
+from store.maintenance import rebuild
 from store.projection.derived import Streams
 from store.projection.staging import StagingTables
-from store.register.origin import Input, Origin
+from store.register import active_origin
+from store.register.origin import Input, NameOf, Origin
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import as_json, fold, quote, quote_all
@@ -62,20 +66,32 @@ def build(
     for page in bare_entrances(store, origin, streams, name_of):
         with store.write():
             bulk.insert(store, f"INSERT INTO {name_of(BARE)}", page)
-    _index_streets(store, Indexer(store, origin, name_of), report)
+    _index_streets(store, Indexer(store, origin, streams, name_of), report)
     for name, definition in STREET_INDEXES.items():
         outputs.index(STREETS, name, definition)
     note_references(store, streams, origin.inputs, name_of)
-    for name, definition in former.INDEXES.items():
-        outputs.index(FORMER, name, definition)
     with store.interruptible(report):
-        former.add(store, former.all_names(store, origin, streams, name_of), name_of)
+        former.fill(store, origin, streams, outputs, name_of)
     progress(_NAME, "wrote", rows)
 
 
+def rebuild_former(store: Database, progress: Progress) -> None:
+    """Make `address_former` anew, and swap it in. No source may be writing meanwhile."""
+    if origin := active_origin(streams := log.streams(store)):
+        with drafts.sole_writer(store, rebuild.OWNER):
+            staged = StagingTables(store, drafts.begin(store, rebuild.OWNER))
+            staged.create_from_sql(FORMER, DEFINITIONS[FORMER])
+            progress(FORMER, "indexing", 0)
+            former.fill(store, origin, streams, staged, staged.name_of)
+            with store.write():
+                staged.swap()
+        progress(FORMER, "wrote", store.value(f"SELECT count(*) FROM {FORMER}"))
+
+
 def bare_entrances(
-    store: Database, origin: Origin, streams: Streams, name_of: Callable[[str], str]
+    store: Database, origin: Origin, streams: Streams, name_of: NameOf
 ) -> Iterator[list[Address]]:
+    """Pages of the entrances that have no address, each as a row of `addresses`."""
     key = origin.inputs[origin.entrances].found_by[0]
     ids = store.execute(
         f"SELECT {key} FROM {name_of(origin.entrances)} AS h"
@@ -102,6 +118,7 @@ def _index_streets(store: Database, indexer: Indexer, report: Callable[[], None]
 
 
 def count_addresses(store: Database, municipalities: Collection[str] = ()) -> int:
+    """The number of addresses in these municipalities, or in all."""
     where = "WHERE municipality_code IN (SELECT value FROM json_each(?))" if municipalities else ""
     parameters = [as_json(list(municipalities))] if municipalities else []
     query = f"SELECT count(*) FROM addresses {where}"
@@ -116,9 +133,12 @@ def count_dangling(store: Database) -> int | None:
 
 
 def derive(
-    store: Database, origin: Origin, name_of: Callable[[str], str], progress: Progress = no_progress
+    store: Database, origin: Origin, name_of: NameOf, progress: Progress = no_progress
 ) -> Iterator[list[Address]]:
-    """A page at a time, in the order of their ids. No query stays open between pages."""
+    """Join the origin's tables into addresses, a page at a time and in the order of their ids.
+
+    No query stays open between pages, so the caller may write.
+    """
     store.execute(f"PRAGMA temp.cache_size = -{_CACHE_KIB}")
     store.value("PRAGMA temp.secure_delete = OFF")  # dropping the copies would write them again
     with ExitStack() as held:
@@ -135,10 +155,11 @@ def derive(
             yield list(finish(page))
 
 
-def _by_entrance(
-    store: Database, origin: Origin, name_of: Callable[[str], str]
-) -> AbstractContextManager[str]:
-    """Ids are random. Sorting twice takes half as long as looking up each address's entrance."""
+def _by_entrance(store: Database, origin: Origin, name_of: NameOf) -> AbstractContextManager[str]:
+    """A temporary copy of the address table, sorted by entrance.
+
+    Ids are random, so sorting twice takes half as long as looking up each address's entrance.
+    """
     needs, (_, entrance) = origin.inputs[origin.root], origin.inputs[origin.entrances].referrer
     columns = ", ".join(f"t.{quote(column)}" for column in (*needs.found_by, *needs.reads))
     rows = f"SELECT {columns} FROM {name_of(origin.root)} AS t ORDER BY +t.{entrance}"

@@ -3,7 +3,7 @@
 Names are only ever added. One is retired if its id is not in `addresses`, and otherwise former.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from store import log
 from store.addresses.rows import PAGE
 from store.addresses.table.history import histories
-from store.addresses.table.indexes import FORMER
-from store.addresses.table.origins import affected
+from store.addresses.table.indexes import FORMER, affected
 from store.addresses.text.spelling import name_key
 from store.log import feed
 from store.projection.derived import Streams, feed_start
+from store.projection.staging import StagingTables
 from store.register import ORIGINS, active_origin
 from store.register.dar import DATAFORDELER
-from store.register.origin import Origin
+from store.register.origin import NameOf, Origin
 from store.register.periods import EARLIER, decoded
 from store.register.status import DAR_GONE, LIVE
 from store.register.versions import VersionReader
@@ -53,9 +53,7 @@ _name_of = attrgetter(*NAME)
 _SAME = " AND ".join(f"{column} IS ?{place}" for place, column in enumerate(NAME, 1))
 
 
-def add(
-    store: Database, names: Iterable[FormerName], name_of: Callable[[str], str] = quote
-) -> None:
+def add(store: Database, names: Iterable[FormerName], name_of: NameOf = quote) -> None:
     """Insert the names that the index does not have yet."""
     table, marks = name_of(FORMER), ", ".join(f"?{n + 1}" for n in range(len(NAME) + 1))
     insert = f"INSERT INTO {table} SELECT {marks} WHERE NOT EXISTS ({_find(table)})"
@@ -75,18 +73,19 @@ def faults(store: Database) -> Iterator[str]:
             yield f"{FORMER} {name.id}: an earlier name is missing"
 
 
-def all_names(
-    store: Database, origin: Origin, streams: Streams, name_of: Callable[[str], str]
-) -> Iterator[FormerName]:
-    """Every former name that the source's periods and our log know of. Some are repeated."""
+def fill(
+    store: Database, origin: Origin, streams: Streams, staged: StagingTables, name_of: NameOf
+) -> None:
+    """Give a staged, empty index every name that the source's periods and our log know of."""
+    for name, definition in INDEXES.items():
+        staged.index(FORMER, name, definition)
     changed = {
         name: store.execute(f"SELECT id_lokalId FROM {name_of(name)} WHERE {where}")
         for name in (origin.inputs if origin.has_periods else ())
         if (where := _has_other_names(name, streams))
     }
-    return chain(
-        from_periods(store, changed, name_of), from_feed(store), _before_feed(store, name_of)
-    )
+    names = from_periods(store, changed, name_of), from_feed(store), _before_feed(store, name_of)
+    add(store, chain(*names), name_of)
 
 
 def lost_name(old: Row | None, new: Row | None) -> list[FormerName]:
@@ -110,7 +109,7 @@ def may_have_new_names(table: str, old: Row | None, new: Row) -> bool:
 def from_periods(
     store: Database,
     changed: Mapping[str, Iterable[Sequence[Any]]],
-    name_of: Callable[[str], str] = quote,
+    name_of: NameOf = quote,
 ) -> Iterator[FormerName]:
     """The earlier names of the addresses that depend on these rows of DAR's tables."""
     versions = VersionReader(store, name_of)
@@ -130,7 +129,7 @@ def from_feed(store: Database) -> Iterator[FormerName]:
         yield from lost_name(old, new)
 
 
-def _before_feed(store: Database, name_of: Callable[[str], str]) -> Iterator[FormerName]:
+def _before_feed(store: Database, name_of: NameOf) -> Iterator[FormerName]:
     """The names lost before `addresses` had events, worked out from its inputs' events."""
     if not (active := active_origin(log.streams(store))):
         return
@@ -162,7 +161,7 @@ def _addresses(
     store: Database,
     origin: Origin,
     changed: Mapping[str, Iterable[Sequence[Any]]],
-    name_of: Callable[[str], str],
+    name_of: NameOf,
 ) -> Iterator[str]:
     tables = map(name_of, ("addresses", FORMER))
     at = " UNION ".join(f"SELECT id FROM {table} WHERE access_id = ?1" for table in tables)

@@ -18,7 +18,7 @@ from store.projection.derived import Streams
 from store.projection.projector import Projector
 from store.register import ORIGINS, active_origin
 from store.register.dar import DATAFORDELER
-from store.register.origin import Input, Origin
+from store.register.origin import Input, NameOf, Origin
 from store.register.status import LIVE, Status
 from store.register.versions import VersionReader
 from store.sqlite import bulk
@@ -36,9 +36,9 @@ def history(store: Database, address_id: str) -> list[Event]:
 
 
 def histories(
-    store: Database, address_ids: Iterable[str], name_of: Callable[[str], str] = quote
+    store: Database, address_ids: Iterable[str], name_of: NameOf = quote
 ) -> Iterator[list[Event]]:
-    """Each one's `history`. Most of the time for one goes into setting up, which these share."""
+    """The `history` of each address. Doing several at once shares the slow setting up."""
     declared = cache(partial(log.streams, store))
     origin_after = cache(lambda batch: active_origin(declared(batch)))
     streams = declared(log.LAST_ID)
@@ -74,7 +74,7 @@ def note_references(
     store: Database,
     streams: Streams,
     inputs: Mapping[str, Input],
-    name_of: Callable[[str], str] = quote,
+    name_of: NameOf = quote,
 ) -> None:
     """Record the values by which rewritten rows were once referred to, in `address_references`.
 
@@ -90,10 +90,8 @@ def note_references(
                 bulk.insert(store, f"INSERT OR IGNORE INTO {name_of(MOVED)}", found)
 
 
-def _before_first_load(
-    store: Database, cause: Event, name_of: Callable[[str], str]
-) -> Iterator[Event]:
-    """An address that was retired before we saw it has only the register's periods to show."""
+def _before_first_load(store: Database, cause: Event, name_of: NameOf) -> Iterator[Event]:
+    """Events made from the register's periods, for an address that was retired before our load."""
     versions, before = VersionReader(store, name_of).of_address(cause.key), None
     if not any(version.status in LIVE for version in versions):  # its periods were not kept
         versions = [
@@ -126,7 +124,7 @@ def _related(
     origin: Origin,
     streams: Streams,
     address_id: str,
-    name_of: Callable[[str], str],
+    name_of: NameOf,
 ) -> list[Event]:
     found: dict[str, list[Event]] = {}
     for name, needs in origin.inputs.items():

@@ -1,16 +1,17 @@
 """The indexes behind search, match and near: of streets and entrances, not of every address."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from store.addresses.rows import ADDRESSES, BARE, PAGE, Address
 from store.addresses.text.spelling import ABBREVIATIONS, literal_key, name_key, tokens
-from store.register.origin import Origin
+from store.projection.derived import Streams
+from store.register.origin import Input, NameOf, Origin
 from store.sqlite.connection import Database
-from store.tables import quote
+from store.tables import as_json, quote
 
 STREETS, WORDS, ENTRANCES = "address_streets", "address_streets_fts", "address_entrances"
 FORMER, MOVED = "address_former", "address_references"
@@ -64,11 +65,27 @@ _SURVEYED = "access_id, lat, lon, city, locality, municipality_code, road_code, 
 _street_key = itemgetter(*map(_SURVEYED.split(", ").index, ("street", "postcode")))
 
 
-def everywhere(name_of: Callable[[str], str] = quote) -> str:
+def everywhere(name_of: NameOf = quote) -> str:
     """SQL for the addresses together with the entrances that have none."""
     columns = ", ".join(Address._fields)
     tables = (f"SELECT {columns} FROM {name_of(name)}" for name in (ADDRESSES.name, BARE))
     return f"({' UNION ALL '.join(tables)})"
+
+
+def affected(
+    store: Database,
+    needs: Input,
+    changed: Iterable[Sequence[Any]],
+    name_of: NameOf = quote,
+) -> Iterator[str]:
+    """The ids that depend on the rows with these values of `found_by`. Some may be repeated."""
+    tables = {"dar_husnummer": name_of("dar_husnummer")}
+    queries = {needs.affects.format(places=name_of(p), **tables) for p in ("addresses", BARE)}
+    values = "WITH changed (a, b) AS (SELECT value ->> 0, value ->> 1 FROM json_each(?))"
+    rest = iter(changed)
+    while page := list(islice(rest, PAGE)):
+        found = store.execute(f"{values} {' UNION ALL '.join(queries)}", [as_json(page)])
+        yield from (id_ for (id_,) in found.fetchall() if id_ is not None)
 
 
 def _searchable(text: str) -> str:
@@ -83,13 +100,14 @@ class Indexer:
     """
 
     def __init__(
-        self, store: Database, origin: Origin, name_of: Callable[[str], str] = quote
+        self, store: Database, origin: Origin, streams: Streams, name_of: NameOf = quote
     ) -> None:
         self._store = store
         self._streets, self._words, self._entrances = map(name_of, (STREETS, WORDS, ENTRANCES))
         self._tables = name_of(ADDRESSES.name), name_of(BARE)
         self._addresses = everywhere(name_of)
-        self._short_name = origin.short_name_query(store, name_of)
+        inputs = {name: name_of(name) for name in origin.inputs}
+        self._short_name = origin.fit(origin.short_name, streams).format(**inputs)
 
     def surveys(self) -> Iterator[Survey]:
         """What the indexes should hold. Neighbours come together, which suits the R*Tree."""
@@ -117,7 +135,8 @@ class Indexer:
             return None, entrances
         city = min(filter(None, cities), default=None)
         localities = LOCALITY_SEPARATOR.join(sorted(filter(None, named))) or None
-        short = min(self._short_names(entrance_by_road.values()) - {name}, default=None)
+        shorts = {self._store.value(self._short_name, [id_]) for id_ in entrance_by_road.values()}
+        short = min(shorts - {name, None, ""}, default=None)
         key, other_key = name_key(name), name_key(short) if short else literal_key(name)
         short_key = other_key if other_key != key else None
         return StreetRow(name, postcode, city, localities, short, key, short_key), entrances
@@ -205,9 +224,3 @@ class Indexer:
             for table in self._tables
         )
         return f"({' OR '.join(each)})"
-
-    def _short_names(self, entrances: Iterable[str]) -> set[str]:
-        if self._short_name is None:
-            return set()
-        found = (self._store.value(self._short_name, [id_]) for id_ in entrances)
-        return set(filter(None, found))

@@ -1,7 +1,7 @@
 """Keeping `addresses` and its indexes true in the transaction that changes its inputs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import compress
 from operator import ne
@@ -10,11 +10,10 @@ from typing import Any
 from store.addresses.rows import BARE, PAGE, Address, finish
 from store.addresses.table import former
 from store.addresses.table.history import note_references
-from store.addresses.table.indexes import Indexer, everywhere
-from store.addresses.table.origins import affected
+from store.addresses.table.indexes import Indexer, affected, everywhere
 from store.projection.derived import Record, Update
 from store.projection.projector import pending_changes
-from store.register.origin import Origin
+from store.register.origin import NameOf, Origin
 from store.register.periods import EARLIER
 from store.sqlite import bulk
 from store.sqlite.connection import Database
@@ -28,7 +27,7 @@ _SPOT = "access_id", "lat", "lon"
 
 @contextmanager
 def updating(store: Database, origin: Origin, update: Update) -> Iterator[None]:
-    """Afterwards, rewrite the addresses that the block's changes affect, and no others."""
+    """Wrap a change to the inputs: note which addresses it affects, and rewrite those after it."""
     with (
         id_set(store, "stale_addresses") as addresses,
         id_set(store, "stale_entrances") as entrances,
@@ -48,7 +47,7 @@ class _Update:
         self._update = update
         self._addresses = addresses
         self._entrances = entrances
-        self._indexer = Indexer(store, origin)
+        self._indexer = Indexer(store, origin, update.streams)
         self._changed_inputs: list[str] = []
         self._with_new_periods: dict[str, list[tuple[Any, ...]]] = {}
         self._former_names: list[former.FormerName] = []
@@ -60,7 +59,7 @@ class _Update:
         store, origin = self._store, self._origin
         for name, needs in origin.inputs.items():
             ids: Iterable[str] = affected(store, needs, self._changed_rows(name))
-            if name == origin.short_name[0]:  # it is in the index, although no address shows it
+            if name == origin.roads:  # its short name is in the index, though in no address
                 ids = list(ids)
                 query = f"SELECT street, postcode FROM {everywhere()} WHERE access_id = ? LIMIT 1"
                 self._streets.update(place for id_ in ids for place in store.execute(query, [id_]))
@@ -107,7 +106,7 @@ class _Update:
                 yield from {tuple(row[c] for c in needs.found_by) for row in (old, new) if row}
 
     def _rewrite(
-        self, table: str, stale: IdSet, where: str, name_of: Callable[[str], str], changed: Record
+        self, table: str, stale: IdSet, where: str, name_of: NameOf, changed: Record
     ) -> None:
         store, among = self._store, "IN (SELECT value FROM json_each(?))"
         join = self._origin.select(f"{where} AND {{id}} {among}", name_of)
@@ -125,7 +124,7 @@ class _Update:
             self._index_page()
 
     def _update_rows(self, table: str, pairs: Iterable[tuple[Address, Address]]) -> None:
-        """SQLite rewrites the indexes of every column that is set, even to the same value."""
+        """Set only the columns that differ, as SQLite rewrites the indexes of all that are set."""
         by_columns = defaultdict(list)
         for old, new in pairs:
             differs = tuple(map(ne, old, new))

@@ -64,6 +64,7 @@ def bare(text: str) -> str:
 
 
 def key_of(words: Sequence[str]) -> str:
+    """Tokens run together, with abbreviations written out: how names are compared."""
     return _one_letter_each("".join(ABBREVIATIONS.get(word, (word,))[0] for word in words))
 
 
@@ -92,7 +93,7 @@ def variants(words: tuple[str, ...]) -> dict[str, float]:
 
 
 def literal_key(name: str) -> str:
-    """With its abbreviations left as they are, since a typo can fall in one."""
+    """Like `name_key`, but with abbreviations left as they are, since a typo can fall in one."""
     return _one_letter_each("".join(tokens(name)))
 
 
@@ -103,5 +104,5 @@ def with_slips(key: str) -> list[str]:
 
 
 def _one_letter_each(text: str) -> str:
-    """So that a missing ø is one typo, not two."""
+    """With æ, ø and å as single letters, so that a missing one is one typo and not two."""
     return text.replace("aa", "å").replace("ae", "æ").replace("oe", "ø")

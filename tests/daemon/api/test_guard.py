@@ -6,18 +6,30 @@ from pathlib import Path
 import pytest
 
 import daemon.demo
+from daemon.demo.loopback import Loopback
 from store import log
 from store.addresses.table.history import history
 from store.dawa.connection import RegisterConnection
 from store.dawa.upstream import Upstream
 from store.log import feed
 from store.open import open_store
-from tests.support.datafordeler import edit, made_up_rows
+from tests.support.command import Spejl
+from tests.support.datafordeler import KEY, MUNICIPALITIES, Simulator, edit, made_up_rows
 
 
-@pytest.fixture
-def guarded(spejl, files):
-    """A register with a change, beside a bill."""
+@pytest.fixture(scope="module")
+def spejl(tmp_path_factory):
+    """A register with a change, beside a bill. The tests only read it."""
+    with Loopback(Simulator()) as server, Spejl(tmp_path_factory.mktemp("guard")) as command:
+        command.configure(datafordeler={"url": f"{server.url}/FileDownloads"})
+        command.environment["SPEJL_DATAFORDELER_API_KEY"] = KEY
+        load(command, server.respond)
+        yield command
+
+
+def load(spejl, files):
+    files.publish(10, made_up_rows(), total=True)
+    files.add("Kommuneinddeling", MUNICIPALITIES, 170, total=True, day=10, md5Hash=None)
     spejl("sync")
     road = made_up_rows()["NavngivenVej"][0]
     files.publish(11, {"NavngivenVej": edit(road, "2021-01-01T00:00:00Z", vejnavn="Nyvej")})
@@ -26,6 +38,10 @@ def guarded(spejl, files):
     (spejl.folder / "inbox" / bill.name).write_bytes(bill.read_bytes())
     spejl("run", "--once")
     assert spejl.count("bills") == 1
+
+
+@pytest.fixture
+def guarded(spejl):
     register = RegisterConnection(spejl.database, open_store, {})
     register.begin()
     register.end()

@@ -97,15 +97,20 @@ def test_look_ups_filters_lists_and_errors_are_the_same(exchanges):
 
 def test_searches_have_the_same_first_hit_and_say_the_same_of_each(exchanges):
     searches = [e for e in exchanges if "q" in e[1] and e[4]["repeats"] != "status"]
-    others = []
+    others, compared, only_ours = [], 0, 0
     for request, query, theirs, ours, _ in searches:
         known = {name_of(item): item for item in theirs}
         for item in ours:
-            assert is_same(known.get(name_of(item), item), item), request
+            if name_of(item) in known:
+                assert is_same(known[name_of(item)], item), request
+                compared += 1
+            else:
+                only_ours += 1
         if not is_same(theirs[:1], ours[:1]):
             others.append(query["q"])
         assert "fuzzy" in query or is_same(theirs, ours), request
     assert others == list(OTHER_FIRST)
+    assert (compared, only_ours) == (378, 5)  # the second are fuzzy guesses that DAWA did not make
     assert len(others) <= 0.05 * len(searches)
 
 

@@ -67,6 +67,8 @@ def test_it_follows_a_first_load_a_change_a_rebuild_and_a_restore(spejl, dawa, r
 def test_a_file_of_format_1_is_served_once_it_is_upgraded(spejl):
     packed = Path(__file__).parents[2] / "store" / "formats" / "made-up-1-dar.db.xz"
     spejl.database.write_bytes(lzma.decompress(packed.read_bytes()))
+    for command in "serve", "web":
+        assert "spejl upgrade" in spejl.fails(command, "--listen", "127.0.0.1:0")
     spejl("upgrade")
     content = spejl.database.read_bytes()
     api = Api(spejl)

@@ -83,7 +83,7 @@ def test_search_and_near_look_within_an_area(spejl, files):
     for area in ("--municipality", "spejl kommune"), ("--municipality", 999), ("--postcode", 9997):
         assert labels(spejl, "search", "spejlv 2", *area) == ["Spejlvej 2, 9997 Spejlby"]
         assert len(labels(spejl, "near", 55, 12, *area)) == 4
-    assert "did you mean Spejl?" in spejl.fails("search", "s", "--municipality", "Spjel")
+    assert "did you mean Spejl (0999)?" in spejl.fails("search", "s", "--municipality", "Spjel")
     assert "no addresses in postcode 5000" in spejl.fails("near", 55, 12, "--postcode", 5000)
 
 
