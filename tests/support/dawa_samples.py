@@ -3,13 +3,15 @@
 import gzip
 import json
 
+import msgspec
+
 from daemon.demo.register import MemoryRegister
 
 BASELINE, FINAL = 9, 173
 
 
 def read_lines(path):
-    return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+    return msgspec.json.Decoder().decode_lines(gzip.decompress(path.read_bytes()))
 
 
 def entities(folder):

@@ -1,6 +1,8 @@
 """Against the real register's rows, events and replies."""
 
 import json
+from itertools import product
+from operator import itemgetter
 
 import pytest
 import requests
@@ -21,20 +23,14 @@ def register(folder):
 
 
 def assert_tables_equal(spejl, folder, extract, names):
-    total = 0
+    total, model = 0, json.loads((folder / "datamodel.json").read_text())
     for entity in names:
         expected = read_lines(folder / extract / f"{entity}.ndjson.gz")
         nested = {name for row in expected for name, v in row.items() if isinstance(v, dict)}
-        actual = [
-            {name: json.loads(v) if v and name in nested else v for name, v in row.items()}
-            for row in spejl.rows(entity)
-        ]
-        key = json.loads((folder / "datamodel.json").read_text())[entity]["key"]
-
-        def by_key(rows, key=key):
-            return {tuple(row[name] for name in key): row for row in rows}
-
-        assert by_key(actual) == by_key(expected), entity
+        actual, key = spejl.rows(entity), itemgetter(*model[entity]["key"])
+        for name, row in product(nested, actual):
+            row[name] = row[name] and json.loads(row[name])
+        assert {key(row): row for row in actual} == {key(row): row for row in expected}, entity
         total += len(actual)
     return total
 

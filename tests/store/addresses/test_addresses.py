@@ -86,6 +86,7 @@ def test_the_table_its_feed_history_and_as_of_agree_with_a_fresh_join(first, lat
         tempfile.TemporaryDirectory() as folder,
         open_store(Path(folder) / "spejl.db", writable=True) as store,
     ):
+        store.execute("PRAGMA synchronous = OFF")  # it makes some 10,000 commits
         states, extracts = {}, {}
         for origin, changes in first + later:
             publish(store, origin, changes)
