@@ -21,6 +21,6 @@ def decode_text(content: bytes) -> str:
         text, encoding = guess_bytes(content.removeprefix(BOM_UTF8))
     except UnicodeDecodeError:
         raise ParseFailure(_NOT_TEXT) from None
-    if not encoding.startswith("utf-8") and _CONTROL_CODE.search(text):
+    if not encoding.startswith("utf-8") and (not text or _CONTROL_CODE.search(text)):
         raise ParseFailure(_NOT_TEXT)
     return text
