@@ -50,9 +50,10 @@ def pytest_sessionfinish(session):
 
 
 @pytest.fixture
-def spejl(tmp_path):
-    """The real command, in a folder of its own."""
-    with Spejl(tmp_path) as command:
+def spejl(tmp_path, request):
+    """The real command, in a folder of its own. Tests of signals and kills really launch it."""
+    is_about_signals = request.path.parent.name == "service" or request.path.stem == "test_kills"
+    with Spejl(tmp_path, launched=["run"] if is_about_signals else []) as command:
         yield command
 
 

@@ -57,7 +57,7 @@ def launch_every_command(spejl):
 
     def launch(*arguments):
         launched.add(arguments[0])
-        return spejl(*arguments, launch=True).stdout
+        return spejl(*arguments).stdout
 
     launch("demo", ".")
     launch("init", "elsewhere")
@@ -94,5 +94,5 @@ def launch_every_command(spejl):
 if __name__ == "__main__":
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, SET_FLAGS, struct.pack("16sH22x", b"lo", IS_UP))
-    with Spejl(Path(sys.argv[1])) as command:
+    with Spejl(Path(sys.argv[1]), launched=COMMANDS) as command:
         launch_every_command(command)

@@ -16,15 +16,18 @@ PATIENCE = 60
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        assert (waited := time.monotonic() - started) < PATIENCE, "it never happened"
+        time.sleep(min(0.01 + waited / 10, 0.1))  # asking often would take the CPU from the work
     return result
 
 
 class Spejl:
-    def __init__(self, folder):
+    """Commands are forks, which spares the imports, but for those named in `launched`."""
+
+    def __init__(self, folder, launched=()):
+        self.launched = launched
         self.folder = folder
         self.database = folder / "spejl.db"
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("SPEJL_")}
@@ -47,7 +50,9 @@ class Spejl:
 
     def start(self, *arguments, **options):
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-        process = subprocess.Popen(
+        may_fork = fork_server.can_fork(self.environment, options)
+        may_fork &= not any(argument in self.launched for argument in arguments)
+        process = (fork_server.Forked if may_fork else subprocess.Popen)(
             [PROGRAM, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment,
@@ -56,19 +61,13 @@ class Spejl:
         self._started.append(process)
         return process
 
-    def __call__(self, *arguments, status=0, launch=False):
-        """Run a command to its end. It is forked, unless told to `launch` a new interpreter."""
-        command = [PROGRAM, *map(str, arguments)]
-        if launch or not fork_server.can_run(self.environment):
-            process = self.start(*arguments)
-            output = process.communicate(timeout=PATIENCE)
-            self._started.remove(process)
-            done = subprocess.CompletedProcess(command, process.returncode, *output)
-        else:
-            done = fork_server.run(command, self.folder, self.environment, PATIENCE)
-        assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
+    def __call__(self, *arguments, status=0):
+        process = self.start(*arguments)
+        stdout, stderr = process.communicate(timeout=PATIENCE)
+        self._started.remove(process)
+        assert "Traceback" not in stderr, stderr
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
     def fails(self, *arguments, status=1):
         """The last line of stderr."""

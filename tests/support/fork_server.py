@@ -1,11 +1,15 @@
-"""Runs `spejl` in forks of a process that has done the imports, which take most of a launch."""
+"""Starts `spejl` as a fork of a process that has done the imports, which take most of a launch.
+
+The server forks twice, so the command is an orphan, and the tests' process adopts it. From then on
+it is a child like any other, with its own signals and exit status.
+"""
 
 import atexit
+import ctypes
 import gc
 import importlib
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -13,9 +17,22 @@ import threading
 import traceback
 from contextlib import suppress
 from functools import cache
-from tempfile import TemporaryFile
 
-_LATE_IMPORTS = "daemon.service.supervisor", "daemon.demo.tour", "sqlite_utils", "pyproj", "ftfy"
+_PR_SET_CHILD_SUBREAPER = 36
+_LATE_IMPORTS = (
+    *("daemon.service.supervisor", "daemon.demo.tour", "daemon.parse_pool.nats.worker"),
+    *(
+        "sqlite_utils",
+        "pyproj",
+        "ftfy",
+        "rich.table",
+        "rich.console",
+        "openpyxl",
+        "uvloop",
+        "netrc",
+    ),
+)
+_lock = threading.Lock()
 
 
 def _without_settings(environment):
@@ -26,38 +43,28 @@ def _without_settings(environment):
 _ENVIRONMENT = _without_settings(os.environ)
 
 
-def can_run(environment):
+def can_fork(environment, options):
     """Other variables than spejl's own, such as LD_PRELOAD, may be read as Python starts."""
-    return _without_settings(environment) == _ENVIRONMENT
+    is_plain = options.keys() <= {"stdout", "stderr", "encoding"}
+    return is_plain and _without_settings(environment) == _ENVIRONMENT
 
 
-def run(command, folder, environment, timeout):
-    """Like `subprocess.run`, with the output captured as text."""
-    ours, theirs = socket.socketpair()
-    text = {"mode": "w+", "encoding": "utf-8"}
-    with ours, TemporaryFile(**text) as stdout, TemporaryFile(**text) as stderr:
-        with theirs:
-            socket.send_fds(_server(), [b"."], [theirs.fileno(), stdout.fileno(), stderr.fileno()])
-        ours.settimeout(timeout)
-        ours.sendall(json.dumps([command, str(folder), environment]).encode() + b"\n")
-        with ours.makefile() as replies:
-            pid = int(replies.readline())
-            try:
-                status = json.loads(replies.readline() or "null")  # null if a signal ended it
-                replies.read()  # it has ended, and let go of its locks
-            except BaseException:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-                raise
-        stdout.seek(0)
-        stderr.seek(0)
-        return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
+class Forked(subprocess.Popen):
+    def _execute_child(self, args, executable, preexec_fn, close_fds, pass_fds, cwd, env, *rest):
+        pipes = rest[3:9]  # both ends of stdin, stdout and stderr, or -1
+        outputs = [file if file >= 0 else own for own, file in [(1, pipes[3]), (2, pipes[5])]]
+        with _lock:
+            socket.send_fds(_server(), [json.dumps([args, str(cwd), env]).encode()], outputs)
+            self.pid = int(_server().recv(20))
+        self._child_created = True
+        self._close_pipe_fds(*pipes)
 
 
 @cache
 def _server():
     """The socket of this process's server, which ends when that closes."""
-    ours, theirs = socket.socketpair()
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=_ENVIRONMENT)
     atexit.register(process.wait)
@@ -71,26 +78,29 @@ def _serve():
     for module in (*(f"daemon.cli.{module}" for module, _ in COMMANDS.values()), *_LATE_IMPORTS):
         importlib.import_module(module)
     gc.freeze()
-    requests = socket.socket(fileno=0)
-    while files := socket.recv_fds(requests, 1, 3)[1]:
-        if not os.fork():
-            _be_the_command(*files)
-        for file in files:
+    tests, (pids, new_pid) = socket.socket(fileno=0), os.pipe()
+    while (request := socket.recv_fds(tests, 1 << 17, 2))[0]:
+        if not (between := os.fork()):
+            if command := os.fork():
+                os.write(new_pid, b"%d" % command)
+                os._exit(0)
+            _be_the_command(*json.loads(request[0]), request[1])
+        os.waitpid(between, 0)
+        for file in request[1]:
             os.close(file)
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
+        tests.send(os.read(pids, 20))
 
 
-def _be_the_command(caller, stdout, stderr):
+def _be_the_command(arguments, folder, environment, outputs):
     from daemon.cli import main
 
-    for number, file in enumerate([os.open(os.devnull, os.O_RDONLY), stdout, stderr]):
+    for number, file in enumerate([os.open(os.devnull, os.O_RDONLY), *outputs]):
         os.dup2(file, number)
         os.close(file)
-    with open(caller, closefd=False) as request:
-        sys.argv, folder, environment = json.loads(request.readline())
-    os.write(caller, b"%d\n" % os.getpid())
+    for name, buffering in ("stdout", -1), ("stderr", 1):
+        old = getattr(sys, name)
+        setattr(sys, name, open(old.fileno(), "w", buffering, errors=old.errors, closefd=False))  # noqa: SIM115
+    sys.argv = arguments
     os.chdir(folder)
     os.environ.update(environment)
     status = 1
@@ -100,13 +110,13 @@ def _be_the_command(caller, stdout, stderr):
         status = ending.code or 0
     except BaseException:
         traceback.print_exc()
-    # What Python does as it exits, but for freeing every module.
-    threading._shutdown()
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os.write(caller, b"%d\n" % status)
-    os._exit(status)
+    finally:  # what Python does as it exits, but for freeing every module
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        for stream in sys.stdout, sys.stderr:
+            with suppress(OSError):
+                stream.flush()
+        os._exit(status)
 
 
 if __name__ == "__main__":

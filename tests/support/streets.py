@@ -44,6 +44,7 @@ def dense_addresses(names, towns):
 def register_of(path, addresses):
     """A file with just the tables that matching reads."""
     streets = {(a.street, a.postcode, a.city, a.locality) for a in addresses}
+    path.touch()
     store = Database(path, True, None)
     with store.write():
         store.execute(ADDRESSES.create_sql("addresses"))

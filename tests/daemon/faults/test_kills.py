@@ -11,7 +11,6 @@ from tests.support.bills import drop, files_in, hess
 from tests.support.command import children_of, is_running, wait_for
 from tests.support.datafordeler import made_up_rows, row
 
-KILLS_PER_DATABASE = 10
 JOB = (Path(town.__file__).parent / "pipelines" / "bakery.yml").read_text()
 
 
@@ -87,11 +86,11 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.mark.usefixtures("files")
-def test_nothing_is_lost_or_doubled(spejl, dawa, datafordeler, register, seed):
+def test_nothing_is_lost_or_doubled(spejl, dawa, datafordeler, register, seed, long):
     chance, world = random.Random(seed), World(spejl, register, datafordeler.respond)
     datafordeler.configure({"dawa": {"url": f"{dawa.url}/replikering"}})
     interrupted = 0
-    for kill in range(KILLS_PER_DATABASE):
+    for kill in range(10 if long else 6):
         world.step()
         rebuilding = spejl.count("addresses") and chance.random() < 0.3
         process = spejl.start("rebuild" if rebuilding else "run")

@@ -5,7 +5,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
+from queue import SimpleQueue
 
 import pytest
 
@@ -40,17 +42,25 @@ def hear(spejl):
     name = f"spejl-test-{spejl.folder.name}-{id(spejl)}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
         listener.bind(f"\0{name}")
-        listener.settimeout(PATIENCE)
         spejl.environment |= {"NOTIFY_SOCKET": f"@{name}", "WATCHDOG_USEC": "600000"}
+        messages = SimpleQueue()
+
+        def listen():
+            """All the time, as systemd does: the daemon drops a message that finds no room."""
+            while message := listener.recv(4096):
+                messages.put(message.decode())
 
         def until(wanted):
-            heard = []
-            while wanted not in (message := listener.recv(4096).decode()):
+            heard, deadline = [], time.monotonic() + PATIENCE
+            while wanted not in (message := messages.get(timeout=PATIENCE)):
                 heard.append(message)
-                assert len(heard) < 300, f"{wanted} never came"
+                assert time.monotonic() < deadline, f"{wanted} never came"
             return heard
 
+        (thread := threading.Thread(target=listen)).start()
         yield until
+        listener.shutdown(socket.SHUT_RD)
+        thread.join()
 
 
 def test_ready_pings_bills_and_a_clean_stop_all_during_a_first_load(spejl, dawa, hear):
