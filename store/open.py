@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from store.addresses.derived import Addresses
-from store.addresses.table.origins import ORIGINS
 from store.dawa.entities import ENTITIES
 from store.errors import StoreError
 from store.extracts.chunks import Progress, no_progress
 from store.migrations import FORMAT_VERSION, format_version, migrate, refuse_old_format
 from store.projection.derived import Derived, Store, reserved_prefixes
+from store.register import ORIGINS
 from store.sqlite.connection import Database, create_file
 from store.tables import Rows
 

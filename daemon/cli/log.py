@@ -14,7 +14,7 @@ from daemon import output
 from daemon.cli.common import current_config
 from daemon.common.errors import Failure
 from daemon.common.logs import counting, tracked
-from daemon.output import as_changes, exports
+from daemon.output import as_changes
 from store import log
 from store.bills.bills import bill_history
 from store.bills.tables import BILLS
@@ -43,7 +43,7 @@ def query(sql: str, as_json: bool, as_csv: bool, geojson: bool, xlsx: Path | Non
         if xlsx:
             _save_workbook(rows, xlsx)
         elif geojson:
-            exports.geojson(rows, sys.stdout.buffer)
+            output.feature_collection(rows, sys.stdout.buffer)
         else:
             (output.json_array if as_json else output.csv_file if as_csv else output.table)(rows)
 
@@ -52,7 +52,7 @@ def _save_workbook(rows: Rows, file: Path) -> None:
     """A query that fails halfway leaves an earlier workbook as it was."""
     whole = io.BytesIO()
     with counting("writing", "row") as tell:
-        exports.workbook(Rows(rows.columns, tracked(rows.values, tell)), whole)
+        output.workbook(Rows(rows.columns, tracked(rows.values, tell)), whole)
     file.write_bytes(whole.getbuffer())
 
 

@@ -51,7 +51,7 @@ class Upstream:
             self.tables: dict[str, Table]
             if self._is_derived:
                 self.tables = {entity.name: entity.table for entity in ENTITIES}
-                self._first = feed_start(store, ENTITIES[0].table.name, ENTITIES[0].sources)
+                self._first = feed_start(store, ENTITIES[0].table.name)
             else:
                 held = [stream for stream in streams.values() if stream.owner == self._source]
                 self.tables = {stream.table.name: stream.table for stream in held}

@@ -1,13 +1,12 @@
 """Making every table anew from the log, while readers and writers carry on."""
 
-import logging
 from contextlib import ExitStack
 
 from store import log
 from store.extracts.chunks import Progress, no_progress
 from store.log import drafts
 from store.maintenance.shrink import shrink
-from store.projection.derived import Store, Update, refuse_users_tables, tables_of
+from store.projection.derived import Store, Update, refuse_users_tables
 from store.projection.projector import Projector
 from store.projection.staging import StagingTables
 
@@ -22,29 +21,6 @@ def rebuild(store: Store, progress: Progress = no_progress) -> dict[str, int]:
             rows = _attempt(store, progress)
     shrink(store, progress)
     return rows
-
-
-def refresh_derived(store: Store, progress: Progress) -> None:
-    """Make the derived tables' indexes anew, and mend their rows in place, logging nothing.
-
-    No source may be writing to their inputs meanwhile.
-    """
-    streams = log.streams(store)
-    for derived in store.derived.values():
-        inputs = derived.inputs(streams)
-        # What a user has dropped comes back with the source's next batch, or with a rebuild.
-        if not inputs or not all(map(store.exists, (*tables_of(derived)[:1], *inputs))):
-            continue
-        refuse_users_tables(store, derived)
-        with drafts.sole_writer(store, OWNER):
-            staged = StagingTables(store, drafts.begin(store, OWNER))
-            if derived.is_stored:
-                logging.getLogger("spejl").info("bringing %s up to date", derived.table.name)
-            derived.build(store, streams, staged, staged, progress)
-            if derived.is_stored:
-                update = Update(streams, [], staged=staged.withhold(derived.table.name))
-                with store.write(), staged.swapping(), derived.updating(store, update):
-                    pass
 
 
 def _attempt(store: Store, progress: Progress) -> dict[str, int] | None:

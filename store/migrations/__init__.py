@@ -3,6 +3,7 @@
 No other package knows an older format.
 """
 
+import logging
 import re
 import shlex
 import sqlite3
@@ -61,17 +62,22 @@ def migrate(store: Store, progress: Progress) -> None:
     The version is written last, and every step may be repeated, so that a migration that was
     killed is taken up again.
     """
-    if version := store.value("PRAGMA user_version"):
-        derived.check_names(store)
-    else:
+    if not (version := store.value("PRAGMA user_version")):
         store.execute("PRAGMA page_size = 8192")
         store.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        with store.write():  # in one step, or a reader could take the new file for an old one
+            _run_scripts(store)
+            store.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        store.set_up_writing()
+        return
+    logging.getLogger("spejl").info("upgrading %s to format %d", store.path, FORMAT_VERSION)
+    derived.check_names(store)
     with store.write():
         _run_scripts(store)
     store.set_up_writing()
     derived.start_feeds(store)
     if version == 1:
-        refresh_derived(store, progress)
+        derived.recompute(store, progress)
     derived.widen_postcode_index(store, progress)
     if store.exists("bills"):
         from store.migrations.bills import upgrade_bills  # slow to import, and seldom needed

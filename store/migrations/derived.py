@@ -4,9 +4,11 @@ from functools import partial
 
 from store import log
 from store.extracts.chunks import Progress
-from store.log import Stream
+from store.log import Stream, drafts
 from store.log.writer import DraftWriter, stream_id
-from store.projection.derived import Store, refuse_users_tables
+from store.maintenance.rebuild import OWNER
+from store.projection.derived import Store, Update, refuse_users_tables, tables_of
+from store.projection.staging import StagingTables
 from store.tables import quote
 
 
@@ -16,6 +18,23 @@ def check_names(store: Store) -> None:
     for derived in store.derived.values():
         if derived.inputs(streams):
             refuse_users_tables(store, derived)
+
+
+def recompute(store: Store, progress: Progress) -> None:
+    """Format 2: make the search indexes anew, and mend the rows that are now computed otherwise."""
+    streams = log.streams(store)
+    for derived in store.derived.values():
+        inputs = derived.inputs(streams)
+        # What a user has dropped comes back with the source's next batch, or with a rebuild.
+        if not inputs or not all(map(store.exists, (*tables_of(derived)[:1], *inputs))):
+            continue
+        with drafts.sole_writer(store, OWNER):
+            staged = StagingTables(store, drafts.begin(store, OWNER))
+            derived.build(store, streams, staged, staged, progress)
+            if derived.is_stored:
+                update = Update(streams, [], staged=staged.withhold(derived.table.name))
+                with store.write(), staged.swapping(), derived.updating(store, update):
+                    pass
 
 
 def start_feeds(store: Store) -> None:

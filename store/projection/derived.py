@@ -68,7 +68,7 @@ class Derived(Protocol):
         """Every event of one of its rows."""
 
 
-def feed_start(store: Database, name: str, *_: object) -> int:
+def feed_start(store: Database, name: str) -> int:
     """The batch after which every change to a derived table is an event."""
     return log.first_with(store, [log.find_stream(store, name).id])
 

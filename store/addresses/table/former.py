@@ -131,9 +131,9 @@ def from_feed(store: Database) -> Iterator[FormerName]:
 
 def _before_feed(store: Database, name_of: NameOf) -> Iterator[FormerName]:
     """The names lost before `addresses` had events, worked out from its inputs' events."""
-    if not (active := active_origin(log.streams(store))):
+    if not active_origin(log.streams(store)):
         return
-    batch = feed_start(store, "addresses", active.inputs)
+    batch = feed_start(store, "addresses")
     streams, end = log.streams(store, batch), log.end_of(store, batch)
     for origin in (origin for origin in ORIGINS if origin.inputs.keys() <= streams.keys()):
         last_id = log.last_entry_id(store, origin.source, end)
