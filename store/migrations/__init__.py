@@ -12,7 +12,6 @@ from pathlib import Path
 from store.errors import NameTaken, StoreError
 from store.extracts.chunks import Progress
 from store.log.check import GUARDS
-from store.maintenance.rebuild import refresh_derived
 from store.migrations import derived
 from store.projection.derived import Store
 from store.sqlite.connection import peek

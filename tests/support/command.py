@@ -18,7 +18,8 @@ PATIENCE = 60
 def wait_for(condition):
     started = time.monotonic()
     while not (result := condition()):
-        assert (waited := time.monotonic() - started) < PATIENCE, "it never happened"
+        waited = time.monotonic() - started
+        assert waited < PATIENCE, "it never happened"
         time.sleep(min(0.01 + waited / 10, 0.1))  # asking often would take the CPU from the work
     return result
 
