@@ -44,8 +44,11 @@ _ENVIRONMENT = _without_settings(os.environ)
 
 
 def can_fork(environment, options):
-    """Other variables than spejl's own, such as LD_PRELOAD, may be read as Python starts."""
-    is_plain = options.keys() <= {"stdout", "stderr", "encoding"}
+    """Only in tests, as a benchmark must pay for its launch, and with no variable changed.
+
+    Others than spejl's own, such as LD_PRELOAD, may be read as Python starts.
+    """
+    is_plain = "PYTEST_VERSION" in os.environ and options.keys() <= {"stdout", "stderr", "encoding"}
     return is_plain and _without_settings(environment) == _ENVIRONMENT
 
 
