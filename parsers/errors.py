@@ -7,3 +7,7 @@ class ParseFailure(Exception):
 
 class Incomplete(ParseFailure):
     """The bytes may only be the start of a file that is still being written."""
+
+
+class NoBill(Exception):
+    """The document is readable, but asks for no money. The message says what it is."""

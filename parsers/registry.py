@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from parsers.checks import check_result
 from parsers.custom.folder import load_folder
 from parsers.document import Document
-from parsers.errors import ParseFailure
+from parsers.errors import NoBill, ParseFailure
 from parsers.parser import Parser
 from parsers.result import Result
 from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
@@ -126,7 +126,7 @@ class Registry:
             for parser in _by_priority(bundled_templates()):
                 if parser.recognises(text):
                     result = _run(parser, document)
-                    if result.bills:
+                    if result.status != "failed":
                         return result
                     causes += result.problems
 
@@ -158,6 +158,8 @@ def _run(parser: Parser, document: Document) -> Result:
     result = Result(code, "parsed", parser=parser.name, parser_version=parser.version)
     try:
         result.bills = parser.parse(document)
+    except NoBill as what:
+        result.status, result.problems = "other", [str(what)]
     except ParseFailure as failure:
         result.problems = [" ".join(str(failure).split())]
     except Exception as error:  # its message could quote the page

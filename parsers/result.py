@@ -7,7 +7,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-Status = Literal["parsed", "review", "failed"]
+Status = Literal["parsed", "review", "failed", "other"]
+Role = Literal["credit", "correction", "reminder"]
 
 MONEY_FIELDS = (
     "amount_due",
@@ -20,11 +21,15 @@ MONEY_FIELDS = (
     "cost_supply",
     "tax",
     "prepaid",
+    "net",
+    "on_account",
 )
 DATE_FIELDS = ("bill_date", "due_date", "period_start", "period_end", "autopay_date")
 
 
 class LineItem(Struct):
+    """One row of a bill's charges."""
+
     description: str
     amount: Decimal
     quantity: Decimal | None = None
@@ -39,11 +44,14 @@ class Bill(Struct, kw_only=True):
     status: Literal["parsed", "review"] = "parsed"
     problems: list[str] = []
 
-    kind: Literal["invoice", "credit_note", "statement"] | None = None  # of an e-invoice
+    kind: Literal["invoice", "credit_note", "statement", "reminder"] | None = (
+        None  # of an e-invoice
+    )
+    role: Role | None = None  # what it does to an earlier invoice, printed or electronic
     supplier_name: str | None = None
     account_number: str | None = None
     bill_number: str | None = None
-    refers_to: str | None = None  # the number of the invoice that it corrects or explains
+    refers_to: str | None = None  # the numbers of the invoices that it is about, parted by ", "
     meter_number: str | None = None
     metering_point: str | None = None
     service_address: str | None = None
@@ -65,14 +73,29 @@ class Bill(Struct, kw_only=True):
     cost_supply: Decimal | None = None
     tax: Decimal | None = None  # included in the current charges
     prepaid: Decimal | None = None  # paid on account, and so deducted from the amount due
+    net: Decimal | None = None  # the current charges without tax
+    on_account: Decimal | None = None  # charged on account, or if negative deducted, in its lines
 
     usage: Decimal | None = None
     usage_unit: str | None = None
     line_items: list[LineItem] = []
 
+    @property
+    def total(self) -> Decimal | None:
+        """The current charges or, if the bill prints none, the amount due."""
+        return self.amount_due if self.current_charges is None else self.current_charges
+
+    def negate(self) -> None:
+        """Turn the sign of what it charges, as for a credit note that is written with none."""
+        for name in "current_charges", "amount_due", "tax", "net", "prepaid", "usage":
+            if value := getattr(self, name):
+                setattr(self, name, -value)
+        for item in self.line_items:
+            item.amount, item.quantity = 0 - item.amount, item.quantity and -item.quantity
+
 
 class Result(Struct):
-    """The outcome for one file. Only a failed result has no bills."""
+    """The outcome for one file. It has bills unless it is `failed` or `other`."""
 
     supplier_code: str | None
     status: Status
@@ -87,7 +110,7 @@ class Result(Struct):
 
     def with_problems(self, problems: list[str]) -> "Result":
         """With problems of the document as a whole, which leave its bills as they are."""
-        status = "review" if problems and self.status == "parsed" else self.status
+        status = "review" if problems and self.status != "failed" else self.status
         return replace(self, status=status, problems=[*self.problems, *problems])
 
     @classmethod
@@ -95,7 +118,7 @@ class Result(Struct):
         """One result for all documents of a file. A failure among good ones means review."""
         if len(results) == 1:
             return results[0]
-        statuses = {result.status for result in results}
+        statuses: set[Status] = {result.status for result in results} - {"other"} or {"other"}
         codes = {result.supplier_code for result in results if result.supplier_code}
         versions = {result.parser: result.parser_version for result in results if result.parser}
         return cls(

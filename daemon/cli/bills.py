@@ -90,7 +90,7 @@ def _print_text(replies: list[tuple[str, Parts | Deferred]]) -> None:
 @click.command()
 @click.option(
     "--status",
-    type=click.Choice(["pending", "parsed", "review", "failed"], case_sensitive=False),
+    type=click.Choice(["pending", "parsed", "review", "failed", "other"], case_sensitive=False),
     help="Only documents with this status.",
 )
 @click.option("--supplier", metavar="CODE", help="Only this supplier's documents.")

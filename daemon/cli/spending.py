@@ -13,10 +13,12 @@ from daemon import output
 from daemon.cli.common import current_config, existing_store, login_name
 from daemon.common.logs import counted, one_line
 from daemon.inbox import corrections
-from store.bills import decisions
+from daemon.inbox.decision_files import DecisionFiles
 from store.bills import report as reports
-from store.bills.decisions import BillState, WrongFields
+from store.bills.review import decisions
+from store.bills.review.decisions import BillState, WrongFields
 from store.open import open_store
+from store.projection.derived import Store
 from store.tables import Rows
 
 
@@ -49,8 +51,7 @@ def show(bill_id: str) -> None:
 @_decision
 def approve(bill_id: str, by: str, token: str | None) -> None:
     """Let a bill count as it stands."""
-    with existing_store(current_config()) as store:
-        _tell("Approved", decisions.approve(store, bill_id, by, token))
+    _decide("Approved", lambda store: decisions.approve(store, bill_id, by, token))
 
 
 @_decision
@@ -64,32 +65,41 @@ def correct(bill_id: str, changes: tuple[str, ...], by: str, token: str | None) 
             raise click.UsageError(f"{change!r} is not FIELD=VALUE, such as amount_due=1234.50")
         if typed.setdefault(field.strip().lower().replace("-", "_"), text) != text:
             raise WrongFields({field: "given twice"})
-    with existing_store(current_config()) as store:
-        _tell("Corrected", corrections.correct(store, bill_id, typed, by, token))
+    state = _decide(
+        "Corrected", lambda store: corrections.correct(store, bill_id, typed, by, token)
+    )
+    if note := corrections.cost_note(state, typed):
+        click.echo(f"{note}.")
 
 
 @_decision
 def dismiss(bill_id: str, by: str, token: str | None) -> None:
     """Take a bill out of `bills` and all sums. Its document stays."""
-    with existing_store(current_config()) as store:
-        _tell("Dismissed", decisions.dismiss(store, bill_id, by, token))
+    _decide("Dismissed", lambda store: decisions.dismiss(store, bill_id, by, token))
 
 
 @_decision
 def undo(bill_id: str, by: str, token: str | None) -> None:
     """Take back the last decision about a bill."""
-    with existing_store(current_config()) as store:
-        _tell("Undid the last decision about", decisions.undo(store, bill_id, by, token))
+    _decide("Undid the last decision about", lambda s: decisions.undo(s, bill_id, by, token))
 
 
-def _tell(done: str, state: BillState) -> None:
+def _decide(done: str, decide: Callable[[Store], BillState]) -> BillState:
+    """Make a decision, keep it in the archive, and say how the bill now stands."""
+    config = current_config()
+    with existing_store(config) as store:
+        state = decide(store)
+        DecisionFiles(config.inbox.archive).save(store, [state.id])
     if not state.bill:
         now = "It is left out of `bills`"
     elif state.bill["status"] == "review":
         now = f"It is under review: {'; '.join(state.bill['problems'])}"
+    elif state.cost_cents is None:
+        now = f"It is replaced by {', '.join(state.bill['related']['replaced_by'])}"
     else:
-        now = "It counts"
-    click.echo(one_line(f"{done} {state.id}. {now}."))
+        now = f"It counts, and costs {_money(state.cost_cents)} {state.bill['currency'] or ''}"
+    click.echo(one_line(f"{done} {state.id}. {now.rstrip()}."))
+    return state
 
 
 def _month(text: str) -> str:

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from daemon.common.config import Config
+from daemon.inbox.decision_files import DecisionFiles
 from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.listing import LEAVING, Signature
 from daemon.inbox.readiness import Ready
@@ -29,10 +30,14 @@ def folder_id(file: Path) -> str | None:
 
 
 class Archive:
-    """No dropped file is overwritten, and none is deleted unless it is a copy or forgotten."""
+    """The folders `archive` and `failed`.
+
+    No dropped file is overwritten, and none is deleted unless it is a copy or forgotten.
+    """
 
     def __init__(self, config: Config) -> None:
         self._settings = config.inbox
+        self.decisions = DecisionFiles(config.inbox.archive)
         self._leaving = config.inbox.path / LEAVING
         self._oversize = Path(f"{config.database}-oversize")
 

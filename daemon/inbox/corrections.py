@@ -1,7 +1,7 @@
 """A person's corrections as they are typed: read, and checked like a parser's values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from decimal import Decimal
 from difflib import get_close_matches
@@ -12,8 +12,9 @@ from parsers.checks import dates_out_of_order, unusable_values
 from parsers.document import plain_text
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill
 from parsers.values import read_date, read_number
-from store.bills import decisions, tables
-from store.bills.decisions import BillState, WrongFields
+from store.bills import tables
+from store.bills.review import decisions
+from store.bills.review.decisions import BillState, WrongFields
 from store.projection.derived import Store
 from store.tables import Row
 
@@ -21,12 +22,16 @@ FIELDS = {column.removesuffix("_cents"): column for column in tables.FIELDS}
 """Those that can be corrected, with their columns."""
 
 _LONGEST_TEXT = 500
+_COST_SOURCES = "current_charges", "account_balance"
 
 
 def correct(
     store: Store, bill_id: str, typed: Mapping[str, str], who: str, token: str | None = None
 ) -> BillState:
-    """An empty text clears its field. Raises WrongFields, which names every wrong one."""
+    """Approve a bill with typed values, where an empty one clears its field.
+
+    Raises WrongFields, which names every wrong one.
+    """
     values, wrong = {}, {}
     for field, text in typed.items():
         try:
@@ -42,6 +47,18 @@ def correct(
         return {field: fault for fields, fault in faults for field in fields if field in typed}
 
     return decisions.correct(store, bill_id, values, who, token, check_dates)
+
+
+def cost_note(state: BillState, typed: Collection[str]) -> str | None:
+    """What to tell a person who has corrected an amount that the bill's cost does not come from."""
+    bill = state.bill or {}
+    source = next((name for name in _COST_SOURCES if bill.get(FIELDS[name]) is not None), None)
+    follows = bill.get("current_charges_cents") == bill.get("amount_due_cents")
+    if "amount_due" in typed and source and source not in typed and not follows:
+        return (
+            f"The cost comes from {source}, and not from amount_due, so correct that to change it"
+        )
+    return None
 
 
 def _read(field: str, text: str) -> str | int | float | None:
@@ -87,7 +104,7 @@ def _date(text: str) -> date:
 
 
 def _number(text: str, *, is_money: bool) -> Decimal:
-    """With a decimal point or a decimal comma, whichever it can only be."""
+    """Read a number with a decimal point or a decimal comma, unless it could have either."""
     readings = {n for point in ".," if (n := read_number(text, point)) is not None}
     if len(readings) > 1:
         example = "1234.00 or 1.23" if is_money else "1234 or 1.2340"

@@ -7,13 +7,15 @@ from daemon.common.config import Config
 from daemon.common.errors import Failure
 from daemon.inbox.archive import Archive
 from store.bills import contents, queries
-from store.bills.documents import open_documents
+from store.bills.documents import Documents, open_documents
 from store.projection.derived import Store
 from store.tables import Row
 
 
 @dataclass
 class Forgotten:
+    """What `forget` has erased."""
+
     documents: list[Row]
     """The one that was named and, if it is a mail or zip, those in it."""
     emptied: list[Row] = field(default_factory=list)
@@ -24,6 +26,7 @@ class Forgotten:
 
 
 def forget(store: Store, config: Config, id_or_name: str) -> Forgotten:
+    """Erase a document's bytes, files and decisions, and withdraw its bills."""
     archive = Archive(config)
     with open_documents(store) as documents:
         named = documents.get(id_or_name) or _by_name(store, id_or_name)
@@ -32,18 +35,29 @@ def forget(store: Store, config: Config, id_or_name: str) -> Forgotten:
         holders = {row["id"]: row for id_ in gone for row in queries.containers(store, id_)}
         done.emptied = [row for id_, row in holders.items() if id_ not in gone]
         # Files go first: after a crash the document is still there to be forgotten again.
-        for container in done.emptied:
-            for sibling in queries.members(store, container["id"]):
-                if sibling["id"] not in gone and (content := contents.get(store, sibling["id"])):
-                    archive.keep(sibling, content)
-        for row in *done.documents, *done.emptied:
-            done.files += archive.erase(row, contents.get(store, row["id"]))
         for row in done.emptied:
-            documents.empty(row)
+            staying = [each for each in queries.members(store, row["id"]) if each["id"] not in gone]
+            done.files += empty(store, documents, archive, row, staying)
         for row in done.documents:
-            documents.remove(row["id"])
+            done.files += archive.erase(row, contents.get(store, row["id"]))
+        done.files += archive.decisions.erase(gone)
+        for row in done.documents:
+            documents.forget(row["id"])
+    archive.decisions.save(store, {id_ for row in done.documents for id_ in row["bill_ids"]})
     done.is_scrubbed = contents.scrub(store)
     return done
+
+
+def empty(
+    store: Store, documents: Documents, archive: Archive, container: Row, staying: list[Row]
+) -> list[Path]:
+    """Erase a mail or zip that holds a forgotten document. The others in it get their own files."""
+    for member in staying:
+        if content := contents.get(store, member["id"]):
+            archive.keep(member, content)
+    erased = archive.erase(container, contents.get(store, container["id"]))
+    documents.empty(container)
+    return erased
 
 
 def _by_name(store: Store, name: str) -> Row:

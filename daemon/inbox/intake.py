@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from daemon.common.config import Config
 from daemon.common.logs import log
-from daemon.inbox import listing
+from daemon.inbox import decision_files, listing
 from daemon.inbox.archive import REASON, Archive, folder_id
 from daemon.inbox.readiness import Readiness, Ready
 from daemon.inbox.unfinished import Unfinished, hand_over
@@ -19,18 +19,23 @@ from store.tables import Row
 
 ROUND_FILES = 200
 ROUND_BYTES = 16 << 20
+_DROPPED_DECISION = (
+    "a decision is not taken from the inbox; to restore it, put it in archive/decisions"
+)
 
 
 @dataclass(frozen=True)
 class _Taken:
     file: Ready
     document: Row | None
-    """None for the restored copy of a document that was forgotten or superseded."""
+    """None for a restored copy that is only deleted: a decision, or a document that is gone."""
     is_copy: bool = False
     """It is no new drop, and the archive may have it already."""
 
 
 class Intake:
+    """Finds the files that are finished, commits their bytes, and moves them to the archive."""
+
     def __init__(self, store: Store, config: Config, hints: dict[str, Hint]) -> None:
         self.faults: list[OSError] = []
         """What the last scan, and the work since, could not read or move."""
@@ -94,6 +99,12 @@ class Intake:
     def _arrive(self, documents: Documents, file: Ready) -> _Taken:
         if file.path.parent.name == listing.LEAVING and (known := documents.get(file.arrival.id)):
             return _Taken(file, known)  # a crash interrupted its move
+        if file.path.suffix == decision_files.SUFFIX and file.arrival.content:
+            about = decision_files.documents_in(file.arrival.content)
+            is_copy = self._archive.decisions.has(file.path.name, file.arrival.content)
+            if is_copy or any(map(documents.was_removed, about)):
+                return _Taken(file, None)
+            file = replace(file, arrival=replace(file.arrival, refusal=_DROPPED_DECISION))
         if (folder := folder_id(file.path)) and (taken := self._restore(documents, file, folder)):
             return taken
         row = documents.arrive(file.arrival)

@@ -10,7 +10,7 @@ from math import inf
 from daemon.common.config import Config
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
-from daemon.inbox import results
+from daemon.inbox import reparsing, results
 from daemon.inbox.archive import Archive
 from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.intake import Intake
@@ -36,6 +36,8 @@ EVENT_DELAY_SECONDS = 0.6
 
 
 class Inbox:
+    """Turns dropped files into documents and bills, on its own thread or once for `run --once`."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._settings = config.inbox
@@ -50,6 +52,7 @@ class Inbox:
 
     @staticmethod
     def settings_of(config: Config) -> object:
+        """The settings whose change calls for a new inbox."""
         return config.inbox, config.parsers, config.workers
 
     def start(self) -> None:
@@ -58,12 +61,13 @@ class Inbox:
         self._thread.start()
 
     def dead_part(self) -> str | None:
+        """The name of a thread of its own that has died, if one has."""
         if self._watcher and not self._watcher.is_alive():
             return "the folder watcher"
         return None if self._thread.is_alive() else "the inbox's writer"
 
     def stop(self, timeout: float) -> bool:
-        """False if the thread had not ended in time."""
+        """Ask the thread to end, and return whether it did so in time."""
         self._stop.set()
         self._wake.set()
         if self._watcher:
@@ -89,7 +93,7 @@ class Inbox:
                     return
 
     def _attempt(self, *, until_empty: bool) -> None:
-        """All state is in the database and the folder, so after a fault it can start afresh."""
+        """Work until stopped or a fault. All state is on disk, so it can then start afresh."""
         try:
             with (
                 self._open() as store,
@@ -105,6 +109,7 @@ class Inbox:
         dispatcher = Dispatcher(parsing, partial(results.request_for, store), self._wake.set)
         intake = Intake(store, self._config, self._watcher.hints if self._watcher else {})
         self._recover(store, dispatcher)
+        has_news = False
         next_scan = poll_until = -inf
         while not self._stop.is_set():
             self._wake.clear()
@@ -126,8 +131,12 @@ class Inbox:
             for document in *taken, *recorded:
                 intake.unfinished.note(document)
                 _log_outcome(document)
+            has_news |= bool(recorded)
             if intake.backlog:
                 continue
+            if has_news and not dispatcher.busy:
+                self._archive.decisions.replay(store)
+                has_news = False
             self._report(describe(intake.faults[0]) if intake.faults else None, worked=bool(taken))
             self._report_workers(store, parsing.conditions())
             if intake.is_waiting or dispatcher.busy:
@@ -148,6 +157,8 @@ class Inbox:
             for document in rows:
                 with suppress(OSError):  # the next start tries again
                     self._archive.arrange(document)
+        reparsing.reparse_if_owed(store, self._config)
+        self._archive.decisions.catch_up(store)
         _queue(dispatcher, queries.documents(store, "pending"))
 
     def _scan(self, intake: Intake) -> None:
@@ -196,7 +207,9 @@ def _queue(dispatcher: Dispatcher, documents: list[Row]) -> None:
 
 def _log_outcome(document: Row) -> None:
     name, status, problems = document["file_name"], document["status"], document["problems"]
-    if problems:
+    if status == "other":
+        log.info("inbox: %s: no bill: %s", name, "; ".join(problems) or "a reminder of a known one")
+    elif problems:
         log.warning("inbox: %s: %s: %s", name, status, "; ".join(problems))
     elif status == "parsed":
         log.info("inbox: %s: parsed", name)

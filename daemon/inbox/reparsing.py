@@ -8,11 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from daemon.common.config import Config
+from daemon.common.logs import counted
+from daemon.common.logs import log as daemon_log
 from daemon.inbox import results
 from daemon.inbox.archive import Archive
 from daemon.parse_pool.dispatch import Dispatcher, open_parsing
 from parsers.result import Result
 from store import log
+from store.bills import queries
+from store.bills.documents import open_documents
+from store.bills.tables import OWNER
 from store.projection.derived import Store
 from store.tables import Row
 
@@ -21,6 +26,8 @@ _GATHER_SECONDS = 0.03
 
 @dataclass
 class Reparsed:
+    """What came of parsing documents again."""
+
     statuses: Counter[str] = field(default_factory=Counter)
     events: int = 0
     kept: list[tuple[str, list[str]]] = field(default_factory=list)
@@ -38,7 +45,10 @@ def reparse(
     withdraw: bool = False,
     progress: Callable[[int], None] = lambda done: None,
 ) -> Reparsed:
-    """Only what changed is logged. With `withdraw`, a document that now fails loses its bills."""
+    """Parse documents again, and log what changed. Those that now fail keep their bills.
+
+    With `withdraw` they lose them.
+    """
     wake, done, head = threading.Event(), Reparsed(), log.head(store)
     statuses: dict[str, str] = {}
     with_bills: dict[str, str] = {}
@@ -57,7 +67,7 @@ def reparse(
             outcomes = []
             for id_, outcome in dispatcher.collect():
                 # A time-out, or a slip in a parser's file, is no reason to lose good bills.
-                if id_ in with_bills and isinstance(outcome, Result) and not outcome.bills:
+                if id_ in with_bills and isinstance(outcome, Result) and _has_failed(outcome):
                     done.kept.append((with_bills[id_], outcome.problems))
                 else:
                     outcomes.append((id_, outcome))
@@ -70,3 +80,23 @@ def reparse(
     done.statuses.update(statuses.values())
     done.events, done.without_worker = log.head(store) - head, len(dispatcher)
     return done
+
+
+def reparse_if_owed(store: Store, config: Config) -> None:
+    """Parse every document again, once, if an upgrade has asked for that."""
+    if not (log.cursor(store, OWNER) or {}).get("owes_reparse"):
+        return
+    stored = [row for row in queries.documents(store) if row["status"] != "pending"]
+    daemon_log.info("inbox: parsing %s again, after an upgrade", counted(len(stored), "document"))
+    done = reparse(store, config, stored)
+    if left := len(done.kept) + done.without_worker:
+        daemon_log.warning(
+            "inbox: %s could not be parsed again and stay as they were; `spejl reparse` tries anew",
+            counted(left, "document"),
+        )
+    with open_documents(store) as documents:
+        documents.cursor.pop("owes_reparse", None)
+
+
+def _has_failed(result: Result) -> bool:
+    return not result.bills and result.status != "other"

@@ -5,6 +5,7 @@ from decimal import Decimal
 import msgspec
 
 from daemon.common.logs import log
+from daemon.inbox import forgetting
 from daemon.inbox.archive import Archive
 from daemon.inbox.unfinished import hand_over
 from daemon.parse_pool.base import Outcome, ParseRequest
@@ -21,6 +22,7 @@ _OF_DOCUMENT = "supplier_code", "status", "problems", "parser", "parser_version"
 
 
 def request_for(store: Store, document: str) -> ParseRequest | None:
+    """What a parser needs of a stored document, or None if its bytes are gone."""
     if not (stored := contents.for_parsing(store, document)):
         return None
     name, content, pages = stored
@@ -43,13 +45,16 @@ def record(
             for id_, outcome in outcomes:
                 if row := documents.get(id_):  # else it was forgotten or superseded meanwhile
                     ids += _record(store, documents, archive, row, outcome)
-            recorded = list(filter(None, map(documents.get, dict.fromkeys(ids))))
+        recorded = list(filter(None, map(documents.get, dict.fromkeys(ids))))
+        archive.decisions.save(store, documents.bills.decisions.changed)
+        if documents.holds_forgotten:
+            contents.scrub(store)
         for row in recorded:
             try:
                 archive.arrange(row)
             except OSError as error:
                 faults.append(error)
-    for bill_id, problem in documents.bills.repeated.items():
+    for bill_id, problem in documents.bills.doubts.items():
         log.warning("inbox: bill %s: review: %s", bill_id, problem)
     return recorded
 
@@ -57,19 +62,25 @@ def record(
 def _record(
     store: Store, documents: Documents, archive: Archive, row: Row, outcome: Outcome
 ) -> list[str]:
-    """Returns the ids of the documents that it held."""
+    """Log one document's outcome, and return the ids of the documents that it held."""
     if isinstance(outcome, Unpacked):
         if not contents.has(store, row["id"]):  # one of them was forgotten meanwhile
             return []
         members = documents.unpack(row, outcome.files)
         status = "review" if outcome.problems else "parsed"
         row |= {"status": status, "problems": outcome.problems, "parser": outcome.kind}
-        documents.record(row, [], hand_over(store, documents, archive, row, len(outcome.files)))
+        row = documents.record(
+            row, [], hand_over(store, documents, archive, row, len(outcome.files))
+        )
+        if row["id"] in documents.holds_forgotten:
+            forgetting.empty(store, documents, archive, row, members)
         return [member["id"] for member in members]
     if isinstance(outcome, Scan):
         if not outcome.fault:
             contents.put_text(store, row["id"], outcome.pages)
     elif isinstance(outcome, Result):
+        if outcome.status == "other" and documents.bills.any_approved(row["bill_ids"]):
+            return []  # a person has said that it is a bill
         row |= {name: getattr(outcome, name) for name in _OF_DOCUMENT}
         superseded = hand_over(store, documents, archive, row, len(outcome.bills))
         documents.record(row, [as_row(bill) for bill in outcome.bills], superseded)

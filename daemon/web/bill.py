@@ -7,16 +7,19 @@ from typing import Any
 from starlette.responses import Response
 
 from daemon.inbox import corrections
+from daemon.inbox.decision_files import DecisionFiles
 from daemon.web import documents
 from daemon.web.visit import Notice, Visit
-from store.bills import browsing, decisions, queries, rulings
-from store.bills.decisions import BillChanged, BillState, NoSuchBill, WrongFields
+from store.bills import browsing, queries
+from store.bills.merging.effective_bill import effective_bill, readings
+from store.bills.review import decisions
+from store.bills.review.decisions import BillChanged, BillState, NoSuchBill, WrongFields
 from store.errors import StoreError
 from store.tables import Row
 
 _GROUPS = {
-    "Amounts": "current_charges amount_due tax currency prepaid cost_delivery cost_supply "
-    "previous_balance payments balance_forward account_balance",
+    "Amounts": "current_charges amount_due net tax currency prepaid on_account cost_delivery "
+    "cost_supply previous_balance payments balance_forward account_balance",
     "Dates": "bill_date due_date period_start period_end autopay_date",
     "Usage": "usage usage_unit meter_number metering_point",
 }
@@ -28,7 +31,7 @@ def show(visit: Visit) -> Response:
 
 
 def decide(visit: Visit) -> Response:
-    """Only fields that differ from what the form was sent out with are corrections."""
+    """Make the form's decision. Only the fields that the person has changed are corrections."""
     typed = {
         name: visit.posted(name)
         for name in corrections.FIELDS
@@ -48,10 +51,13 @@ def decide(visit: Visit) -> Response:
     except WrongFields as error:
         return _page(visit, 422, typed=typed, wrong=error.fields)
     except BillChanged:
-        return _page(visit, 409, typed=typed, has_changed=True)
+        return _page(visit, 409, typed=typed)
     except StoreError as error:
         return _page(visit, 409, typed=typed, fault=str(error))
-    return visit.go_to("bill", id=id_, done=1)
+    DecisionFiles(visit.config.inbox.archive).save(store, [id_])
+    return visit.go_to(
+        "bill", id=id_, done=1, due=int("amount_due" in typed and "current_charges" not in typed)
+    )
 
 
 def _page(
@@ -67,6 +73,8 @@ def _page(
     except NoSuchBill:
         text = "Its document may have been forgotten, or a parser may have given it another id."
         raise Notice(404, "There is no such bill", text) from None
+    # The form gets a new token, so it must say if the old one is outdated, whatever else is wrong.
+    has_changed = status != 200 and visit.posted("token") != state.token
     bill = state.bill or _as_dismissed(state)
     values = {name: _as_typed(bill, column) for name, column in corrections.FIELDS.items()}
     doubted = (name for name in values if any(name in problem for problem in bill["problems"]))
@@ -75,7 +83,9 @@ def _page(
     document = sources.get(visit.get("document")) or sources.get(bill["document_id"])
     return visit.render(
         "bill",
-        status,
+        409 if has_changed else status,
+        has_changed=has_changed,
+        cost_note=corrections.cost_note(state, ["amount_due"] if visit.count("due") else []),
         state=state,
         bill=bill,
         lines=state.lines if state.bill else bill["lines"],
@@ -98,8 +108,8 @@ def _page(
 def _as_dismissed(state: BillState) -> Row:
     """As it would be if it were approved."""
     standing = state.standing or {}
-    bill = rulings.ruling(state.versions, standing | {"decision": "approved"}) if standing else None
-    return (bill or rulings.readings(state.versions)[0]) | {"status": "dismissed"}
+    bill = effective_bill(state.versions, standing | {"decision": "approved"}) if standing else None
+    return (bill or readings(state.versions)[0]) | {"status": "dismissed"}
 
 
 def _grouped(shown: set[str]) -> dict[str, list[str]]:

@@ -13,12 +13,17 @@ from daemon.output import exports
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.visit import Notice, Visit
-from store.bills import browsing, live_report
+from store.bills import browsing
 from store.bills.browsing import BillSearch
-from store.bills.live_report import Summary
 from store.bills.report import Selection
+from store.bills.summaries import Summary, summaries
 
-STATUSES = {"parsed": "Counts", "review": "To review", "dismissed": "Dismissed"}
+STATUSES = {
+    "parsed": "Counts",
+    "review": "To review",
+    "replaced": "Replaced",
+    "dismissed": "Dismissed",
+}
 _COLOURS = 6  # further suppliers share a grey, which is colour 0
 _MONTHS, _MOST_MONTHS = 24, 240
 _MOST_UNITS = 20
@@ -37,7 +42,7 @@ def show(visit: Visit) -> Response:
     if search.text or search.status or search.address_id:
         chosen = []  # sums are of whole accounts, and would not match the list
     elif selection.account:
-        chosen = live_report.of_account(visit.store, selection)
+        chosen = summaries(visit.store, selection)
     findings = [found for each in chosen for found in each.findings(selection)]
     findings.sort(key=lambda found: found[0], reverse=True)
     names = {each.code: each.title for each in everyone}

@@ -17,7 +17,13 @@ from store.bills import browsing, contents, queries
 from store.tables import Row
 
 LARGEST_UPLOAD = 200_000_000
-STATUSES = {"failed": "Failed", "review": "In doubt", "pending": "Waiting", "parsed": "Parsed"}
+STATUSES = {
+    "failed": "Failed",
+    "review": "In doubt",
+    "pending": "Waiting",
+    "parsed": "Parsed",
+    "other": "No bill",
+}
 
 _PATIENCE = 0.1  # seconds that a page waits for its original, which otherwise follows it
 

@@ -11,7 +11,7 @@ from daemon.pipeline_jobs.tables import RUNS_OWNER, owner_of
 from daemon.web import formatting, plots
 from daemon.web.visit import Visit
 from store.bills import browsing
-from store.bills.live_report import Summary
+from store.bills.summaries import Summary
 from store.bills.tables import OWNER
 from store.log import activity
 

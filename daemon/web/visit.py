@@ -15,7 +15,7 @@ from daemon.common.config import Config
 from daemon.web.access import Keys
 from daemon.web.formatting import TEMPLATES, link
 from daemon.web.originals import Originals
-from store.bills.live_report import LiveReport
+from store.bills.summaries import SummaryCache
 from store.migrations import format_version
 from store.open import open_store
 from store.projection.derived import Store
@@ -36,7 +36,7 @@ class Site:
     """The name that decisions are made in."""
     read_only: bool = False
     keys: Keys = field(default_factory=Keys)
-    report: LiveReport = field(default_factory=LiveReport)
+    report: SummaryCache = field(default_factory=SummaryCache)
     originals: Originals = field(default_factory=Originals)
 
     @property

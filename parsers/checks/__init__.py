@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from parsers.checks.lines import amount_on_account, is_combined
 from parsers.checks.scans import unconfirmed
 from parsers.document import Document
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem, Result, numbered, total_of
@@ -17,6 +18,8 @@ MAX_AMOUNT = Decimal(10) ** 10
 _MAX_QUANTITY = Decimal(10) ** 15
 _MAX_DECIMALS = 30
 _CENT = Decimal("0.01")
+_CASH_ROUNDING = Decimal("0.50")
+_MOST_TAX = Decimal("0.27")  # the highest rate of VAT
 _YEARS = range(1970, 2200)
 
 _DATE_ORDER = (("period_start", "period_end"), ("bill_date", "due_date"))
@@ -35,6 +38,8 @@ def check_result(result: Result, document: Document) -> Result:
 
     Values that cannot be stored are taken out. Checking a checked result changes nothing.
     """
+    if result.status == "other":
+        return replace(result, bills=[])
     if result.status == "failed" or not result.bills:
         causes = result.problems or ["the pages hold no bill"]
         return replace(result, status="failed", problems=causes, bills=[])
@@ -44,10 +49,14 @@ def check_result(result: Result, document: Document) -> Result:
     contradictions = list(_contradictions(bills, document))
     for bill in bills:
         bill.supplier_code = bill.supplier_code or code
+        _read_lines(bill, document.text if len(bills) == 1 else "")
+        if bill.role in ("correction", "reminder"):
+            bill.refers_to = bill.refers_to or bill.bill_number
         problems = [
             *bill.problems,
             *_missing_main_fields(bill),
             *_wrong_sums(bill),
+            *["tax: net plus tax is not the total"] * (_net_and_tax_agree(bill) is False),
             *(problem for _, problem in dates_out_of_order(bill)),
             *contradictions,
             *unconfirmed(bill, bills, document),
@@ -66,6 +75,19 @@ def check_result(result: Result, document: Document) -> Result:
     problems = list(dict.fromkeys([*result.problems, *of_bills]))
     status = "review" if problems else "parsed"
     return replace(result, supplier_code=code, status=status, problems=problems, bills=bills)
+
+
+def _read_lines(bill: Bill, text: str) -> None:
+    """Fill in `on_account`, and clear the usage of a bill for several commodities."""
+    if (
+        bill.on_account is None
+        and (bill.total or 0) >= 0
+        and _is_money(n := amount_on_account(bill))
+    ):
+        bill.on_account = n
+    if bill.kind != "statement" and is_combined(bill, text):
+        bill.usage = bill.usage_unit = None
+        bill.problems = [p for p in bill.problems if not p.startswith(("usage", "meter_number"))]
 
 
 def _without_unusable_values(original: Bill) -> Bill:
@@ -110,11 +132,30 @@ def _is_usable(item: LineItem) -> bool:
 
 def _missing_main_fields(bill: Bill) -> Iterator[str]:
     explained = {problem.partition(":")[0] for problem in bill.problems}
-    for field in ("bill_date", "bill_number" if bill.kind else "period_end"):
+    # A period vouches for a printed bill, unless its sums do or it is about another invoice.
+    is_invoice = bill.bill_number and (bill.role or _net_and_tax_agree(bill))
+    for field in ("bill_date", "bill_number" if bill.kind or is_invoice else "period_end"):
         if getattr(bill, field) is None and field not in explained:
             yield f"{field}: missing"
     if bill.amount_due is None and bill.current_charges is None and bill.kind != "statement":
         yield "amount_due and current_charges: both missing"
+
+
+def _net_and_tax_agree(bill: Bill) -> bool | None:
+    """Whether net plus tax is the total. None if the bill has too few figures to tell."""
+    net, tax, total = bill.net, bill.tax, bill.current_charges
+    if total is None and bill.amount_due is not None:
+        carried = bill.balance_forward or (bill.previous_balance or 0) + (bill.payments or 0)
+        total = bill.amount_due + (bill.prepaid or 0) - carried
+    if net is None or total is None or bill.role == "reminder":  # whose total may have a fee
+        return None
+    # A credit note may print its total with a sign, and its parts with none.
+    net, total = abs(net), abs(total)
+    rounding = _CASH_ROUNDING if total % _CASH_ROUNDING == 0 else 2 * _CENT
+    if tax is None:
+        return None if net - rounding <= total <= net * (1 + _MOST_TAX) + rounding else False
+    taxes = [abs(tax), *([net * tax / 100] if 0 < tax / 100 <= _MOST_TAX else [])]  # or its rate
+    return any(abs(net + each - total) <= rounding for each in taxes)
 
 
 def _wrong_sums(bill: Bill) -> Iterator[str]:

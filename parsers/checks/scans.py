@@ -14,6 +14,8 @@ _FIGURE = re.compile(r"(?<![\w/.,])\d*(?:[.,']\d{3})*[.,](?:\d\d(?![\d/]|[.,]\d)
 _SUMS = (
     ("balance_forward", "previous_balance", "payments"),
     ("current_charges", "cost_delivery", "cost_supply"),
+    ("current_charges", "net", "tax"),
+    ("amount_due", "net", "tax"),
     *(
         (total, *carried, "current_charges", "prepaid")
         for total in ("amount_due", "account_balance")
@@ -23,12 +25,13 @@ _SUMS = (
 
 
 def unconfirmed(bill: Bill, bills: list[Bill], document: Document) -> Iterator[str]:
-    """A problem for each such amount of one of a document's bills."""
+    """A problem for each amount that OCR has read, and that nothing else on the bill confirms."""
     pages = _pages_of(bill, bills, document) if document.pictures else []
     if not set(pages) & set(document.pictures):
         return
     copies = _copies(document, pages)
     amounts = {field: n for field in MONEY_FIELDS if (n := getattr(bill, field)) is not None}
+    amounts.pop("on_account", None)  # it is worked out from the lines
     # A sum proves nothing about a figure that the parser has worked out from the others.
     printed = {field: n for field, n in amounts.items() if copies[abs(n)]}
     confirmed = {field for field, n in amounts.items() if copies[abs(n)] > 1}

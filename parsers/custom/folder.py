@@ -10,6 +10,7 @@ from types import ModuleType
 
 import msgspec
 
+from parsers.checks.titles import titled
 from parsers.document import Document, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.parser import Parser
@@ -81,7 +82,7 @@ def _load_python(source: bytes, name: str, version: str) -> Parser:
         with _guarded(name):
             bills = msgspec.to_builtins(list(module.parse(document) or []))
         try:
-            return msgspec.convert(bills, list[Bill])
+            return titled(msgspec.convert(bills, list[Bill]), document.text)
         except msgspec.ValidationError as error:
             place = str(error).rpartition(" - at ")[2] if " - at " in str(error) else "the top"
             raise ParseFailure(f"{name} returned a value of the wrong type at {place}") from None

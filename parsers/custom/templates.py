@@ -20,8 +20,9 @@ from invoice2data.extract.invoice_template import InvoiceTemplate
 from invoice2data.extract.loader import prepare_template, read_templates
 from invoice2data.input import text as text_input
 
+from parsers.checks.titles import titled
 from parsers.document import Document, plain_text, read_supplier_code
-from parsers.errors import ParseFailure
+from parsers.errors import NoBill, ParseFailure
 from parsers.parser import Parser
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill, LineItem
 from parsers.text import decode_text
@@ -37,11 +38,14 @@ _LIBRARY_NAMES = {
     "period_start": "date_start",
     "period_end": "date_end",
     "amount_due": "amount",
+    "net": "amount_untaxed",
+    "tax": "amount_tax",
 }
 _TEXT_FIELDS = (
     "supplier_name",
     "account_number",
     "bill_number",
+    "refers_to",
     "meter_number",
     "metering_point",
     "service_address",
@@ -49,7 +53,7 @@ _TEXT_FIELDS = (
     "usage_unit",
 )
 # No sum needs these, and a template may well mean something else by them, such as a tax rate.
-_EXTRAS = "supplier_name", "tax"
+_EXTRAS = "supplier_name", "tax", "net"
 _DIFFERENT = "the template matches different values"
 _PATTERN_KEYS = {"regex", "rules", "start", "end", "line", "first_line", "last_line", "skip_line"}
 
@@ -152,7 +156,12 @@ def _check_names(fields: list[str]) -> None:
     """A template may have fields that spejl has no use for, so only a likely typo is refused."""
     known = {*_TEXT_FIELDS, *DATE_FIELDS, *MONEY_FIELDS, *_LIBRARY_NAMES.values(), "usage", "lines"}
     for field in sorted(set(fields) - known - {"payment"}):  # invoice2data's payment method
-        for meant in get_close_matches(field.lower(), known - {*fields, *_EXTRAS}, n=1, cutoff=0.9):
+        for meant in get_close_matches(
+            field.lower(),
+            known - {*fields, *_EXTRAS} - {"amount_tax", "amount_untaxed"},
+            n=1,
+            cutoff=0.9,
+        ):
             raise ParseFailure(f"there is no field {field}; did you mean {meant}?")
 
 
@@ -191,7 +200,7 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
         if any(f"bill_number: {_DIFFERENT}" in bill.problems for bill in bills):
             with suppress(ParseFailure):
                 return one_by_one(document.pages) or bills
-        return bills
+        return titled(bills, document.text)
 
     def one_by_one(pages: list[str]) -> list[Bill]:
         """A page with the keywords, and another number than the last, starts a new bill."""
@@ -205,7 +214,11 @@ def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> P
                 texts.append("")
             texts[-1] += f"{page}\n"
             last = number or last
-        return [bill for text in texts for bill in extract(text)]
+        bills = []
+        for text in texts:
+            with suppress(NoBill):  # such as the quote behind an invoice
+                bills += titled(extract(text), text)
+        return bills
 
     def extract(text: str) -> list[Bill]:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from store.bills import queries, spending
+from store.bills.numbers import comparable
 from store.bills.report import Selection
 from store.bills.tables import BILLS
 from store.projection.projector import live_columns
@@ -20,10 +21,13 @@ _SEARCHED = (
 )
 # A dismissed bill has no row in `bills`, so its newest version stands in.
 _DISMISSED = """(
-    SELECT *, max(arrival) FROM bill_versions WHERE id IN (
+    SELECT *, max(arrival), coalesce(current_charges_cents, amount_due_cents) AS charged_cents,
+        NULL AS deducted_cents
+    FROM bill_versions WHERE id IN (
         SELECT bill_id FROM bill_decisions WHERE bill_id NOT IN (SELECT id FROM bills)
     ) GROUP BY id
 )"""
+_NOT_EXPORTED = "problems", "related", "doubt"
 _NEWEST_FIRST = f"ORDER BY {spending.DAY} DESC, id DESC"
 
 
@@ -31,7 +35,7 @@ class BillSearch(NamedTuple):
     selection: Selection = Selection()
     text: str = ""
     status: str = ""
-    """`parsed`, `review` or `dismissed`. Without one, dismissed bills are left out."""
+    """A bill's status, or `dismissed`. Without one, dismissed bills are left out."""
     address_id: str = ""
 
 
@@ -50,11 +54,11 @@ def bills(store: Database, search: BillSearch, page: int = 1) -> Listing:
     if not (source := _source(store, search)):
         return Listing([])
     where, values = _conditions(search)
-    # Only ids are sorted, so that the cost is worked out for no more than a page.
-    query = f"""SELECT *, {spending.COST} AS cost_cents FROM {source} AS b WHERE id IN (
+    # Only ids are sorted, which takes far less than whole rows.
+    query = f"""SELECT *, {spending.COST} AS cost_cents FROM {source} WHERE id IN (
         SELECT id FROM {source} WHERE {where} {_NEWEST_FIRST} {_limit(page)}
     ) {_NEWEST_FIRST}"""
-    rows = list(_dicts(store, spending.of_any_format(store, query), values))
+    rows = list(_dicts(store, query, values))
     if search.status == "dismissed":
         rows = [row | {"status": "dismissed"} for row in rows]
     return Listing.of(rows, page)
@@ -62,7 +66,7 @@ def bills(store: Database, search: BillSearch, page: int = 1) -> Listing:
 
 def export(store: Database, search: BillSearch) -> Rows:
     """All that are found, with money in whole units. Only a bill that counts has a `cost`."""
-    names = [name for name in BILLS.columns if name != "problems"]
+    names = [name for name in BILLS.columns if name not in _NOT_EXPORTED]
     columns = ["id", "month", "cost", *(name.removesuffix("_cents") for name in names[1:])]
     if not (source := _source(store, search)):
         return Rows(columns, [])
@@ -74,8 +78,8 @@ def export(store: Database, search: BillSearch) -> Rows:
     selected = [f"{term} / 100.0" if n.endswith("_cents") else term for n, term in terms.items()]
     where, values = _conditions(search)
     query = f"""SELECT id, substr({spending.DAY}, 1, 7), {cost} / 100.0, {", ".join(selected)}
-        FROM {source} AS b WHERE {where} {_NEWEST_FIRST}"""
-    return Rows(columns, store.execute(spending.of_any_format(store, query), values))
+        FROM {source} WHERE {where} {_NEWEST_FIRST}"""
+    return Rows(columns, store.execute(query, values))
 
 
 def next_to_review(store: Database, after: str = "") -> str | None:
@@ -150,15 +154,19 @@ def _conditions(search: BillSearch) -> tuple[str, list[Any]]:
     selection = search.selection
     wanted = {
         "supplier_code = ?": selection.supplier,
-        f"{queries.ACCOUNT} = ?": selection.account
-        and (queries.comparable(selection.account) or "0"),
+        f"{queries.ACCOUNT_OR_METER} = ?": selection.account
+        and (comparable(selection.account) or "0"),
         f"{spending.DAY} >= ?": selection.since,
         f"{spending.DAY} <= ? || '-31'": selection.until,
         "address_id = ?": search.address_id,
     }
     terms = [term for term, value in wanted.items() if value]
     values: list[Any] = [value for value in wanted.values() if value]
-    if search.status in ("parsed", "review"):  # as a literal, it can use a partial index
+    if search.status in (
+        "parsed",
+        "review",
+        "replaced",
+    ):  # as a literal, it can use a partial index
         terms.append(f"status = '{search.status}'")
     for word in search.text.split()[:MOST_WORDS]:
         term = _any_contains(list(_SEARCHED), word, values)

@@ -18,7 +18,7 @@ from store.projection.derived import Store
 
 
 def link_bills(store: Store, *, recheck: bool = False) -> None:
-    """With nothing new in the register it only reads the cursor, unless told to `recheck`."""
+    """Match the addresses of unlinked bills, if the register has changed or `recheck` is set."""
     if recheck and store.exists("bills"):  # after a rebuild, which leaves the tables no indexes
         with store.locks.hold(OWNER, wait=True):
             make_tables(store)
@@ -42,9 +42,9 @@ def link_bills(store: Store, *, recheck: bool = False) -> None:
         for link in versions:
             documents.bills.link(*link)
         for link in corrections:
-            documents.bills.link_correction(*link)
-        documents.cursor = {"linked": max(newest, _linked(documents.cursor))}
+            documents.bills.decisions.link(*link)
+        documents.cursor["linked"] = max(newest, _linked(documents.cursor))
 
 
 def _linked(cursor: dict[str, int] | None) -> int:
-    return cursor["linked"] if cursor else 0
+    return cursor.get("linked", 0) if cursor else 0

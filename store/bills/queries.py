@@ -1,58 +1,40 @@
 """Reads of the live tables of documents and bills. They do not see an unpublished batch."""
 
 from collections.abc import Collection, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from store.bills import spending
-from store.bills.tables import STATEMENT
+from store.bills.numbers import comparable_sql
+from store.bills.tables import FURTHER, STATEMENT
 from store.sqlite.connection import Database
-from store.tables import Row, as_json, fold
+from store.tables import Row, as_json
 
-# The first bill with a number is SUPPLIER/NUMBER, and a further one SUPPLIER/NUMBER~ACCOUNT/PERIOD.
-FURTHER = "~"
-
-_SEPARATORS = " -./_"
-_WITHOUT_SEPARATORS = str.maketrans("", "", _SEPARATORS)
-_ACCOUNT_COLUMNS = "account_number", "meter_number", "metering_point"
 _HEAD_BYTES = 4096
 
-
-@lru_cache(maxsize=10_000)
-def comparable(number: str | None) -> str | None:
-    """An account or meter number without separators, letter case and leading zeros."""
-    return fold(number.translate(_WITHOUT_SEPARATORS)).lstrip("0") or None if number else None
-
-
-def account_of(bill: Row) -> str | None:
-    """What `charges` finds a bill by: its account or, with none printed, its meter."""
-    return comparable(next((bill[n] for n in _ACCOUNT_COLUMNS if bill[n] is not None), None))
-
-
-def comparable_sql(number: str) -> str:
-    for separator in _SEPARATORS:
-        number = f"replace({number}, '{separator}', '')"
-    return f"ltrim(lower({number}), '0')"
-
-
-ACCOUNT = comparable_sql(f"coalesce({', '.join(_ACCOUNT_COLUMNS)})")
-_INVOICE = comparable_sql(f"coalesce(iif(kind = '{STATEMENT}', refers_to, NULL), bill_number)")
+ACCOUNT_OR_METER = comparable_sql("coalesce(account_number, meter_number, metering_point)")
+ACCOUNT = comparable_sql("coalesce(account_number, '')")
+NUMBER = comparable_sql("bill_number")
+LINKS_ELSEWHERE = f"(refers_to IS NOT NULL OR instr(id, '{FURTHER}'))"
+"""True of a bill that names another, or shares its number with one."""
+_INVOICE = comparable_sql(
+    f"coalesce(iif(kind = '{STATEMENT}' OR role = 'reminder', refers_to, NULL), bill_number)"
+)
 _INDEXES = {
-    ("bills", "lookup"): f"({ACCOUNT}, supplier_code)",
-    ("bills", "day"): f"(supplier_code, account_number, {spending.DAY})",
+    ("bills", "lookup"): f"({ACCOUNT_OR_METER}, supplier_code)",
+    ("bills", "account"): f"({ACCOUNT}, supplier_code)",
+    ("bills", "related"): f"({ACCOUNT}, supplier_code) WHERE related IS NOT NULL",
+    ("bills", "number"): f"({NUMBER})",
+    ("bills", "links"): f"(id) WHERE {LINKS_ELSEWHERE}",
     ("bills", "review"): "(id) WHERE status = 'review'",
-    ("bill_lines", "transfers"): f"(bill_id) WHERE {spending.IS_TRANSFER}",
-    ("bill_versions", "twins"): f"(bill_date, {_INVOICE}, kind)",
-    ("bill_versions", "electronic"): "(kind) WHERE kind IS NOT NULL",
+    ("bill_versions", "invoice"): f"({_INVOICE})",
     ("documents", "lookup"): "(file_name, arrival)",
 }
-_JSON_COLUMNS = {"problems", "bill_ids", "lines", "corrections", "seen"}
+_JSON_COLUMNS = {"problems", "bill_ids", "lines", "corrections", "seen", "related"}
 
 
 def add_indexes(store: Database) -> None:
-    """A rebuilt table has none of them, so call this before each piece of work."""
+    """Make the indexes that are missing, as all are after a rebuild."""
     present = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND name GLOB ?"
     for (table, purpose), definition in _INDEXES.items():
         name = f"spejl_{table}_{purpose}"
@@ -68,7 +50,7 @@ def document(store: Database, id_: str) -> Row | None:
 
 
 def documents(store: Database, status: str | None = None, supplier: str | None = None) -> list[Row]:
-    """In order of arrival."""
+    """The documents, perhaps of one status or supplier, in order of arrival."""
     where = "(?1 IS NULL OR status = ?1) AND (?2 IS NULL OR supplier_code = ?2) ORDER BY arrival"
     return _documents(store, where, [status, supplier])
 
@@ -79,12 +61,12 @@ def newest_documents(store: Database, limit: int, status: str | None = None) -> 
 
 
 def documents_named(store: Database, name: str, limit: int = -1) -> list[Row]:
-    """The newest first."""
+    """The documents with this file name, the newest first."""
     return _documents(store, "file_name = ? ORDER BY arrival DESC LIMIT ?", [name, limit])
 
 
 def members_named(store: Database, name: str) -> list[Row]:
-    """By their own names, without those of the mails or zips that they came in."""
+    """The documents that have this name inside a mail or zip."""
     return _documents(
         store, "container_id > '' AND substr(file_name, -length(?1)) = ?1", [f"/{name}"]
     )
@@ -112,7 +94,7 @@ def newest_failed(store: Database) -> Row | None:
 
 
 def document_counts(store: Database) -> dict[str, int]:
-    """By status."""
+    """The number of documents with each status."""
     query = "SELECT status, count(*) FROM documents GROUP BY 1"
     return dict(store.execute(query)) if store.exists("documents") else {}
 
@@ -153,28 +135,17 @@ def begins_with(store: Database, content: bytes, document: str) -> bool:
         )
 
 
-def accounts_by_bill(store: Database, id_: str) -> list[tuple[str, str | None]]:
-    """The id and account of this bill, and of the further bills with its number."""
-    select = f"SELECT id, iif(kind = '{STATEMENT}', NULL, account_number) FROM bill_versions"
-    return store.execute(
-        f"{select} WHERE id = ?1 UNION ALL {select} WHERE id >= ?1 || ?2 AND id < ?1 || ?3",
-        [id_, FURTHER, chr(ord(FURTHER) + 1)],
-    ).fetchall()
+def versions_numbered(store: Database, numbers: Collection[str]) -> list[Row]:
+    """The versions with these comparable invoice numbers, as far as needed to group them."""
+    columns = """id, document_id, supplier_code, status, arrival, kind, role, bill_number,
+        refers_to, account_number, bill_date, period_start, period_end, current_charges_cents,
+        amount_due_cents"""
+    where = f"{_INVOICE} IN (SELECT value FROM json_each(?))"
+    return rows(store, "bill_versions", where, [as_json(list(numbers))], columns)
 
 
 def has_versions(store: Database, bill_id: str) -> bool:
     return bool(store.value("SELECT 1 FROM bill_versions WHERE id = ?", [bill_id]))
-
-
-def has_electronic_versions(store: Database) -> bool:
-    return bool(store.value("SELECT 1 FROM bill_versions WHERE kind IS NOT NULL"))
-
-
-def bills_in_other_forms(store: Database, number: str, day: str, *, is_printed: bool) -> list[str]:
-    """The ids of the bills that have a version with this comparable number and this date."""
-    query = f"SELECT id FROM bill_versions WHERE bill_date = ? AND {_INVOICE} = ?"
-    found = store.execute(query + " AND kind > ''" * is_printed, [day, number])
-    return [id_ for (id_,) in found]
 
 
 def decided(store: Database, bill_ids: Collection[str]) -> list[Row]:
@@ -183,39 +154,14 @@ def decided(store: Database, bill_ids: Collection[str]) -> list[Row]:
     return rows(store, "bill_decisions", where, [as_json(list(bill_ids))])
 
 
-class Charge(NamedTuple):
-    """As much of a bill as tells whether it repeats another."""
-
-    id: str
-    bill_date: str | None
-    period_start: str | None
-    period_end: str | None
-    meter_number: str | None
-    metering_point: str | None
-    usage_unit: str | None
-    currency: str | None
-    current_charges_cents: int | None
-    amount_due_cents: int | None
-    prepaid_cents: int | None
-    status: str
+def decision_times(store: Database) -> list[Row]:
+    """The `bill_id` and `decided_at` of every decision."""
+    return rows(store, "bill_decisions", "1", [], "bill_id, decided_at")
 
 
-def charges(
-    store: Database, supplier: str | None, account: str, period_ends: Collection[str | None]
-) -> list[tuple[Charge, str | None]]:
-    """An account's bills for these periods, or for all if one is None, with their last problems.
-
-    It also gives all if a bill ties periods together: by sharing a number, or by printing none.
-    """
-    of_account = f"FROM bills WHERE {ACCOUNT} = ?1 AND supplier_code IS ?2"
-    ties = f"instr(id, '{FURTHER}') OR period_end IS NULL AND status = 'parsed'"
-    found = store.execute(
-        f"SELECT {', '.join(Charge._fields)}, problems ->> '$[#-1]' {of_account} AND ("
-        "?3 OR period_end IN (SELECT value FROM json_each(?4))"
-        f" OR EXISTS (SELECT 1 {of_account} AND ({ties})))",
-        [account, supplier, None in period_ends, as_json(list(period_ends))],
-    )
-    return [(Charge._make(row[:-1]), row[-1]) for row in found]
+def documents_of_bill(store: Database, bill_id: str) -> list[str]:
+    query = "SELECT document_id FROM bill_versions WHERE id = ? ORDER BY 1"
+    return [id_ for (id_,) in store.execute(query, [bill_id])]
 
 
 def has_bills(store: Database) -> bool:
@@ -240,11 +186,13 @@ def unlinked_corrections(store: Database) -> list[tuple[str, str]]:
     ).fetchall()
 
 
-def rows(store: Database, table: str, where: str, parameters: Sequence[Any]) -> list[Row]:
+def rows(
+    store: Database, table: str, where: str, parameters: Sequence[Any], columns: str = "*"
+) -> list[Row]:
     """Rows of one of the inbox's tables, with their JSON decoded."""
     if not store.exists(table):
         return []
-    found = store.execute(f"SELECT * FROM {table} WHERE {where}", parameters)
+    found = store.execute(f"SELECT {columns} FROM {table} WHERE {where}", parameters)
     names = [name for name, *_ in found.description]
     decoded = [dict(zip(names, values, strict=True)) for values in found]
     for name in _JSON_COLUMNS.intersection(names):

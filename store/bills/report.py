@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from store.bills import queries, spending
+from store.bills.numbers import comparable, comparable_sql
 from store.sqlite.connection import Database
 
 SLACK_DAYS = 3  # meters are not read at weekends, so periods may be this far apart
@@ -21,6 +22,8 @@ _DAY = timedelta(days=1)
 
 
 class Selection(Struct, frozen=True):
+    """The bills to report on. What is None does not narrow them."""
+
     supplier: str | None = None
     account: str | None = None
     since: str | None = None
@@ -33,7 +36,7 @@ class Selection(Struct, frozen=True):
 
 
 class Month(Struct):
-    """Currencies and units are never added together, so each has a row of its own."""
+    """An account's sums for a month. Each currency and unit has a row of its own."""
 
     supplier_code: str | None
     account_number: str | None
@@ -70,6 +73,8 @@ class Overlap(Struct):
 
 
 class Spike(Struct):
+    """A bill whose cost or usage for a day is far above the usual."""
+
     supplier_code: str | None
     account_number: str | None
     bill_id: str
@@ -92,6 +97,8 @@ class Waiting(Struct):
 
 
 class Report(Struct):
+    """What `spejl report --json` prints."""
+
     months: list[Month]
     gaps: list[Gap]
     overlaps: list[Overlap]
@@ -115,14 +122,18 @@ class _Bill(Struct, array_like=True, gc=False):
 
 
 _ALL = Selection()
+# A credit note that cancels nothing may be all that covers its period.
+_IS_DEBT = """status != 'replaced' AND role IS NOT 'reminder'
+    AND coalesce(related ->> 'cancels', related ->> 'cancelled_by') IS NULL
+    AND (charged_cents >= 0 OR period_start IS NOT NULL)"""
 
 
 def report(store: Database, selection: Selection = _ALL) -> Report:
+    """Add up the selected bills by month, and find their gaps, overlaps and spikes."""
     with store.read():
         found = Report(months(store, selection), [], [], [], awaiting_review(store, selection))
         accounts = _accounts(store, selection)
-    for bills in accounts:
-        debts = _uncancelled(bills)
+    for debts in accounts:
         meters = _by_meter(debts)
         gaps = _gaps(debts, None)
         for meter, own in meters.items():
@@ -135,7 +146,6 @@ def report(store: Database, selection: Selection = _ALL) -> Report:
 
 
 def months(store: Database, selection: Selection = _ALL) -> list[Month]:
-    # The LIMIT keeps SQLite from working out the cost once for each sum.
     rows = _select(
         store,
         selection,
@@ -143,10 +153,11 @@ def months(store: Database, selection: Selection = _ALL) -> list[Month]:
             max(supplier_name), count(*), sum(cost), sum(min(cost, 0)),
             coalesce(sum(prepaid_cents), 0), round(sum(usage), 6)
         FROM (
-            SELECT supplier_code, account_number, currency, usage_unit, supplier_name, usage,
-                prepaid_cents, substr({spending.DAY}, 1, 7) AS month, {spending.COST} AS cost
-            FROM bills AS b WHERE status = 'parsed' AND {{in_months}} LIMIT -1
-        ) GROUP BY 1, {queries.comparable_sql("account_number")}, 3, 4, lower(usage_unit)""",
+            SELECT supplier_code, account_number, currency, usage_unit, supplier_name,
+                {spending.USAGE} AS usage, prepaid_cents,
+                substr({spending.DAY}, 1, 7) AS month, {spending.COST} AS cost
+            FROM bills WHERE status = 'parsed' AND {{in_months}}
+        ) GROUP BY 1, {comparable_sql("account_number")}, 3, 4, lower(usage_unit)""",
     )
     return [Month(*row) for row in rows]
 
@@ -157,7 +168,7 @@ def awaiting_review(store: Database, selection: Selection = _ALL) -> list[Waitin
         selection,
         f"""SELECT supplier_code, account_number, id, substr({spending.DAY}, 1, 7), currency,
             nullif({spending.COST}, 0), problems
-        FROM bills AS b WHERE status = 'review' AND {{in_months}} ORDER BY 1, 2, 4, 3""",
+        FROM bills WHERE status = 'review' AND {{in_months}} ORDER BY 1, 2, 4, 3""",
     )
     return [Waiting(*values) for values in ((*r[:-1], msgspec.json.decode(r[-1])) for r in rows)]
 
@@ -168,45 +179,34 @@ def _select(store: Database, selection: Selection, query: str) -> list[Any]:
     month = f"substr({spending.DAY}, 1, 7)"
     of_account = {
         "supplier_code = :supplier": selection.supplier,
-        f"{queries.ACCOUNT} = :account": selection.account,
+        f"{queries.ACCOUNT_OR_METER} = :account": selection.account,
     }
     in_months = {f"{month} >= :since": selection.since, f"{month} <= :until": selection.until}
     for name, terms in ("{of_account}", of_account), ("{in_months}", of_account | in_months):
         query = query.replace(name, " AND ".join(t for t, value in terms.items() if value) or "1")
-    values = msgspec.structs.asdict(selection) | {"account": queries.comparable(selection.account)}
-    return store.connection.execute(spending.of_any_format(store, query), values).fetchall()
+    values = msgspec.structs.asdict(selection) | {"account": comparable(selection.account)}
+    return store.connection.execute(query, values).fetchall()
 
 
 def _accounts(store: Database, selection: Selection) -> list[list[_Bill]]:
-    """In all months, since what is usual or missing shows only beside the others."""
+    """Each account's bills from all months, since what is usual shows only beside the others."""
     rows = _select(
         store,
         selection,
         f"""SELECT supplier_code, account_number, id, period_start, {spending.DAY},
             coalesce(metering_point, meter_number), currency, lower(usage_unit), {spending.COST},
-            usage, coalesce(prepaid_cents > 0, 0), status = 'parsed'
-        FROM bills AS b WHERE {spending.DAY} IS NOT NULL AND {{of_account}}""",
+            {spending.USAGE}, coalesce(prepaid_cents > 0 OR related ->> 'settles' IS NOT NULL, 0),
+            status = 'parsed'
+        FROM bills WHERE {spending.DAY} IS NOT NULL AND {_IS_DEBT} AND {{of_account}}""",
     )
     accounts = defaultdict(list)
     for bill in msgspec.convert(rows, list[_Bill]):
-        accounts[bill.supplier or "", queries.comparable(bill.account) or ""].append(bill)
+        accounts[bill.supplier or "", comparable(bill.account) or ""].append(bill)
     return [_in_order(accounts[key]) for key in sorted(accounts)]
 
 
 def _in_order(bills: list[_Bill]) -> list[_Bill]:
     return sorted(bills, key=lambda bill: (bill.start or bill.end, bill.end, bill.id))
-
-
-def _uncancelled(bills: list[_Bill]) -> list[_Bill]:
-    """Without each credit note that cancels a bill, and that bill. Others still cover a period."""
-    credits = {(-b.cost, b.start and b.end): b for b in bills if b.cost < 0 and b.counts}
-    if not credits:
-        return bills
-    gone = set()
-    for bill in bills:
-        if credit := credits.pop((bill.cost, bill.end), credits.pop((bill.cost, None), None)):
-            gone |= {bill.id, credit.id}
-    return [bill for bill in bills if bill.id not in gone and (bill.cost >= 0 or bill.start)]
 
 
 def _by_meter(bills: list[_Bill]) -> dict[str | None, list[_Bill]]:
@@ -217,7 +217,7 @@ def _by_meter(bills: list[_Bill]) -> dict[str | None, list[_Bill]]:
 
 
 def _gaps(bills: list[_Bill], meter: str | None) -> dict[tuple[date, date], Gap]:
-    """A bill under review is not missing, so it fills its period too."""
+    """The gaps between bills. One under review is not missing, so it fills its period too."""
     periods = [(bill.start, bill.end) for bill in bills if bill.start]
     missing = _between(periods) if 2 * len(periods) > len(bills) else _out_of_rhythm(bills)
     return {days: Gap(bills[0].supplier, bills[0].account, meter, *days) for days in missing}
@@ -232,7 +232,7 @@ def _between(periods: list[tuple[date, date]]) -> Iterator[tuple[date, date]]:
 
 
 def _out_of_rhythm(bills: list[_Bill]) -> Iterator[tuple[date, date]]:
-    """Bills with no period can be missed only if they come regularly, at most once a month."""
+    """The turns that bills with no period have skipped, if they come monthly or more seldom."""
     pairs = list(pairwise(sorted({bill.end for bill in bills})))
     steps = [(later - earlier).days for earlier, later in pairs]
     if len(steps) < 2 or (usual := median_low(steps)) < 27:
@@ -244,7 +244,7 @@ def _out_of_rhythm(bills: list[_Bill]) -> Iterator[tuple[date, date]]:
 
 
 def _overlaps(bills: list[_Bill]) -> Iterator[Overlap]:
-    """A period may start on the day on which the last ended. A settlement covers earlier bills."""
+    """The days that are billed twice, other than by a settlement or where two periods meet."""
     furthest: dict[str | None, dict[tuple[str | None, int], _Bill]] = defaultdict(dict)
     for bill in bills:
         if not bill.start or bill.cost <= 0:
@@ -277,7 +277,7 @@ def _spikes(bills: list[_Bill]) -> Iterator[tuple[Spike, date]]:
 
 
 def _far_above(bills: list[_Bill], rates: list[float]) -> Iterator[tuple[_Bill, float]]:
-    """Compared with the nearest bills, and with the same season a year before."""
+    """The bills whose rate is far above that of their neighbours, and of a year before."""
     if len(rates) <= _FEWEST_NEIGHBOURS:
         return
     floor = SPIKE * min(rates)

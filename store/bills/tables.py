@@ -1,4 +1,4 @@
-"""The streams that the inbox owns."""
+"""The tables that the inbox owns: documents, bills and people's decisions."""
 
 from store.tables import Table, typed
 
@@ -7,7 +7,8 @@ STATEMENT = "statement"
 """The `kind` of a utility statement, which explains an invoice."""
 CONTAINERS = "mail", "zip"
 """The `parser` of a document that holds others."""
-CORRECTION_LINE = "Correction of the total"
+FURTHER = "~"
+"""The first bill with a number is SUPPLIER/NUMBER, and a further one has this and more added."""
 
 DOCUMENTS = Table(
     "documents",
@@ -38,11 +39,24 @@ _BILL = (
     | typed("INTEGER", "tax_cents prepaid_cents")
     | typed("TEXT", "kind refers_to")
 )
-_NOT_PRINTED = "id", "document_id", "supplier_code", "status", "problems", "address_id", "kind"
-FIELDS = tuple(name for name in _BILL if name not in _NOT_PRINTED)
+_BILL_END = typed("TEXT", "role") | typed("INTEGER", "net_cents on_account_cents")
+"""More of the same, placed last since a column can only be added at a table's end."""
+
+_NOT_PRINTED = typed("", "id document_id supplier_code status problems address_id kind role")
+FIELDS = tuple(name for name in _BILL | _BILL_END if name not in _NOT_PRINTED)
 """The columns that a person may correct."""
 
-BILLS = Table("bills", ("id",), _BILL | typed("TEXT", "decision decided_by decided_at"))
+# The columns from `deducted_cents` on are the ledger's: what other bills mean for this one.
+BILLS = Table(
+    "bills",
+    ("id",),
+    _BILL
+    | typed("TEXT", "decision decided_by decided_at")
+    | _BILL_END
+    | typed("INTEGER", "charged_cents deducted_cents")
+    | typed("REAL", "deducted_usage")
+    | typed("TEXT", "related doubt"),
+)
 
 BILL_LINES = Table(
     "bill_lines",
@@ -60,7 +74,7 @@ BILL_LINES = Table(
 BILL_VERSIONS = Table(
     "bill_versions",
     ("id", "document_id"),
-    _BILL | typed("INTEGER", "arrival") | typed("TEXT", "lines"),
+    _BILL | typed("INTEGER", "arrival") | typed("TEXT", "lines") | _BILL_END,
 )
 
 # A bill with no number can be found by its account or by its meter.

@@ -15,9 +15,10 @@ from parsers.text import decode_text
 if TYPE_CHECKING:
     from parsers.formats.einvoice.tree import Node
 
-VERSION = "1"
+VERSION = "2"
 
 _MARKS = "urn:oasis:names:specification:ubl:", "urn:oioubl:", "CrossIndustry"
+_NO_BILLS = "Quotation", "Order", "OrderResponse", "DespatchAdvice", "Statement", "Catalogue"
 _START = rb"[\xef\xbb\xbf\xfe\xff\s\0]*+<"
 _ROOT = re.compile(
     rb"[\xef\xbb\xbf\xfe\xff]*+(?>\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^>\[]|\[.*?\])*+>)*+"
@@ -45,6 +46,8 @@ def read_invoices(content: bytes) -> list[Result]:
     for payload in () if results else root.outermost("BinaryContent", "Data"):
         with suppress(ValueError, ParseFailure):  # some envelopes hold the invoice in base64
             results += bills_in(tree.parse(binascii.a2b_base64(payload.text())))
+    if not results and root.name in _NO_BILLS and ubl.NAMESPACE.search(root.namespace):
+        return [Result(None, "other", [f"the file is a UBL {root.name}, which is no bill"])]
     if not results and ubl.NAMESPACE.search(root.namespace):
         raise ParseFailure(
             f"the file is a UBL {root.name[:40]}, which is no invoice or credit note"

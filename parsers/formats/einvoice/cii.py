@@ -28,7 +28,7 @@ def read(root: Node) -> Bill:
         supplier_code=_supplier_code(seller),
         supplier_name=seller.get("Name"),
         bill_number=header.get("ID"),
-        refers_to=settlement.get("InvoiceReferencedDocument/IssuerAssignedID"),
+        refers_to=invoice.numbers(settlement.all("InvoiceReferencedDocument/IssuerAssignedID")),
         account_number=agreement.get("BuyerTradeParty/ID"),
         metering_point=site.get("ID", "GlobalID")
         or invoice.metering_point(

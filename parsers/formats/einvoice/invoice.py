@@ -9,6 +9,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import pairwise
 from typing import TypeVar
 
+from parsers.checks.lines import is_on_account
 from parsers.formats.einvoice.tree import Node
 from parsers.result import Bill, LineItem, total_of
 
@@ -19,7 +20,8 @@ _CENT = Decimal("0.01")
 _WIDE = Context(prec=60, rounding=ROUND_HALF_UP)
 _RATE = Context(prec=12)
 _CREDIT_NOTES = {"81", "83", "261", "262", "296", "308", "381", "396", "420", "458", "532"}
-_PRO_FORMA = "325"
+_PRO_FORMA, _CORRECTION = "325", "384"
+_ADVANCES = {"386", "875", "876"}  # a prepayment, and a builder's partial invoices
 # What meters count, by UN/ECE's codes. Energy comes first, since heat is also billed by water.
 _METERED = {"KWH": "kWh", "MWH": "MWh", "GWH": "GWh", "GV": "GJ", "MTQ": "m3", "NM3": "Nm3"}
 _CVR_SCHEMES = "DK:CVR", "0184", "DK:SE", "0198"
@@ -62,13 +64,20 @@ def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
         if all(abs(rest - known) > _CENT for known in (0, figures.rounding or 0, listed, -listed)):
             problems.append("amount_due: not the total less what was prepaid")
 
-    sign = -1 if figures.type_code in _CREDIT_NOTES else 1
+    is_credit_note = figures.type_code in _CREDIT_NOTES
+    sign = -1 if is_credit_note and (total or 0) >= 0 else 1
+    # By the standard this is a charge, but most who write it mean a credit.
+    if is_credit_note and sign > 0 and not bill.refers_to:
+        problems.append("current_charges: a credit note with negative amounts may be a charge")
 
     def signed(amount: Decimal | None) -> Decimal | None:
         return None if amount is None else _cents(sign * amount)
 
-    bill.kind = bill.kind or ("credit_note" if sign < 0 else "invoice")
+    bill.kind = bill.kind or ("credit_note" if is_credit_note else "invoice")
+    if is_credit_note or figures.type_code == _CORRECTION:
+        bill.role = "credit" if is_credit_note else "correction"
     bill.current_charges, bill.amount_due, bill.prepaid = map(signed, (total, payable, prepaid))
+    bill.on_account = bill.current_charges if figures.type_code in _ADVANCES else None
     bill.tax = signed(total_of(figures.taxes)) if figures.taxes else None
     if not (bill.period_start or bill.period_end):
         bill.period_start, bill.period_end = span(line.period for line in figures.lines)
@@ -166,7 +175,8 @@ def _usage(lines: list[Line]) -> tuple[Decimal | None, str | None]:
     unit = next((unit for unit in _METERED.values() if unit in units), None)
     quantities: dict[tuple[date, date], set[Decimal]] = defaultdict(set)
     for line in lines:
-        if unit and line.item.unit == unit and line.item.quantity is not None:
+        is_deduction = line.item.amount < 0 and is_on_account(line.item.description)
+        if unit and line.item.unit == unit and line.item.quantity is not None and not is_deduction:
             start, end = line.period
             quantities[start or date.min, end or date.max].add(line.item.quantity)
     periods = sorted(quantities)
@@ -208,6 +218,11 @@ def metering_point(references: Iterable[tuple[str | None, str | None]]) -> str |
     ids = [(id_, code) for id_, code in references if id_]
     gsrn = only(id_ for id_, _ in ids if _GSRN.fullmatch(id_))
     return gsrn or only(id_ for id_, code in ids if code == "130")
+
+
+def numbers(references: Iterable[Node]) -> str | None:
+    """The numbers of the invoices that a bill names, as `refers_to` has them."""
+    return joined(", ", *dict.fromkeys(map(Node.get, references)))
 
 
 def joined(separator: str, *parts: str | None) -> str | None:

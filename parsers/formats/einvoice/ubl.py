@@ -10,7 +10,10 @@ from parsers.result import Bill, LineItem
 
 NAME = "UBL"
 NAMESPACE = re.compile("^urn:(?:oasis:names:specification:ubl|oioubl):")
-ROOTS = "Invoice", "CreditNote", "SelfBilledInvoice", "SelfBilledCreditNote", "UtilityStatement"
+ROOTS = (
+    *("Invoice", "CreditNote", "SelfBilledInvoice", "SelfBilledCreditNote"),
+    *("Reminder", "UtilityStatement"),
+)
 
 _VAT_SCHEMES = "VAT", "63"
 
@@ -46,7 +49,12 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
         ),
         None,
     )
-    bill.refers_to = root.get("BillingReference/InvoiceDocumentReference/ID")
+    named = "BillingReference/InvoiceDocumentReference/ID"
+    bill.refers_to = invoice.numbers(
+        root.all(named) or root.all(f"ReminderLine|CreditNoteLine/{named}")
+    )
+    if root.name == "Reminder":
+        bill.kind = bill.role = "reminder"
     bill.due_date = root.day(
         "DueDate", "PaymentMeans/PaymentDueDate", "PaymentTerms/PaymentDueDate"
     )

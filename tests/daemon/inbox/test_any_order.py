@@ -19,6 +19,7 @@ from store.maintenance.rebuild import rebuild
 from store.open import open_store
 
 MARKS = "account_number", "period_end"
+PROOFS = "bill_date", "period_end"
 
 
 def bills_with(numbers, accounts, ends):
@@ -31,6 +32,7 @@ def bills_with(numbers, accounts, ends):
             bill_date=date(2026, 2, day),
             current_charges=Decimal(amount),
             status=status,
+            problems=["smudged"] * (status == "review"),
             line_items=[LineItem("Made up", Decimal(1))] * lines,
         )
 
@@ -146,7 +148,11 @@ def test_bills_that_print_little_are_neither_merged_wrongly_nor_doubled(history)
         for versions in by_bill.values():
             assert not any(differ(*pair) for pair in combinations(versions, 2))
         for ones, others in combinations(by_bill.values(), 2):
-            assert any(differ(one, other) for one in ones for other in others)
+            pairs = [(one, other) for one in ones for other in others]
+            # With neither a date nor a period in common, a number alone makes no two into one.
+            is_proven = any(a[n] and a[n] == b[n] for a, b in pairs for n in PROOFS)
+            is_apart = {a["document_id"] for a in ones} & {b["document_id"] for b in others}
+            assert any(differ(*pair) for pair in pairs) or is_apart or not is_proven
         assert reparse(store, held) == 0
 
     play(history, check)

@@ -1,8 +1,8 @@
 import pytest
 
 from daemon.inbox import corrections
-from store.bills import decisions
-from store.bills.decisions import BillChanged, WrongFields
+from store.bills.review import decisions
+from store.bills.review.decisions import BillChanged, WrongFields
 from tests.support.bills import SCRIPTED_PARSER, arrive, install_scripted_parser, scripted
 
 SMUDGED = {"number": "1", "account": "a", "start": 1, "amounts": ["5"], "problems": ["smudged"]}

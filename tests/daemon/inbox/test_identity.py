@@ -88,10 +88,8 @@ def format_1(spejl):
     return bills(spejl)
 
 
-def test_reparse_recovers_the_bills_that_format_1_merged_and_no_id_changes(spejl, format_1):
-    spejl("run", "--once")
-    assert bills(spejl) == format_1
-    spejl("reparse")
+def test_the_upgrade_recovers_the_bills_that_format_1_merged_and_no_id_changes(spejl, format_1):
+    spejl("upgrade")
     assert bills(spejl) == format_1 | {
         "TEST/1~A/2026-01-31": (1, "parsed"),
         "TEST/2~C/2026-01-15": (3, "parsed"),
@@ -100,7 +98,7 @@ def test_reparse_recovers_the_bills_that_format_1_merged_and_no_id_changes(spejl
     assert_settled(spejl)
 
 
-def test_a_file_of_format_1_carries_on_without_a_reparse(spejl, format_1):
+def test_a_file_of_format_1_carries_on(spejl, format_1):
     arrive(
         spejl,
         scripted(number="1", account="a", amounts=["10"], day=3),
@@ -109,6 +107,8 @@ def test_a_file_of_format_1_carries_on_without_a_reparse(spejl, format_1):
     )
     assert bills(spejl) == format_1 | {
         "TEST/1~A/2026-01-31": (10, "parsed"),
+        "TEST/2~C/2026-01-15": (3, "parsed"),
+        "TEST/4": (6, "review"),
         "TEST/5": (7, "parsed"),
         "TEST/6": (11, "review"),
     }

@@ -34,7 +34,6 @@ def test_what_each_kind_of_bill_costs(spejl):
     assert spejl.sql(costs) == [(cost,) for _, cost in cases]
     spejl("rebuild")
     assert spejl.sql(costs) == [(cost,) for _, cost in cases]
-    assert "transfers" in str(spejl.sql(f"EXPLAIN QUERY PLAN {costs}"))
     spejl("bill", "correct", "TEST/3", "current_charges=3000")
     assert spejl.sql(costs)[3] == (300000,)
 

@@ -115,7 +115,7 @@ def test_no_beginning_of_one_is_taken_for_whole():
         (("2026-03-25", "2026-13-25"), "review", "DueDate: not a date"),
         ((">380<", ">325<"), "review", "pro forma"),
         (("</cbc:ID>", "</cbc:Id>"), "failed", "malformed at line 7"),
-        (("Invoice", "Order"), "failed", "a UBL Order"),
+        (("Invoice", "Order"), "other", "a UBL Order"),
         (("urn:oasis", "urn:other"), "failed", "no e-invoice"),
         (("<!-- Made up. -->", '<!DOCTYPE Invoice [<!ENTITY a "b">]>'), "failed", "entities"),
     ],

@@ -4,13 +4,13 @@ from decimal import Decimal
 
 from daemon.inbox.results import as_row
 from parsers.result import Bill
-from store.bills import decisions
 from store.bills.documents import Arrival, open_documents
-from store.bills.live_report import LiveReport
+from store.bills.review import decisions
+from store.bills.summaries import SummaryCache
 
 
-def test_following_the_log_gives_the_same_as_starting_again(store):
-    chance, live, documents_by_bill = random.Random(5), LiveReport(), {}
+def test_the_cache_gives_the_same_as_starting_again(store):
+    chance, live, documents_by_bill = random.Random(5), SummaryCache(), {}
     accounts = None, "1", "0-1", "2"
     assert live.suppliers(store) == []
     for step in range(120):
@@ -37,7 +37,7 @@ def test_following_the_log_gives_the_same_as_starting_again(store):
             with open_documents(store) as documents:
                 documents.remove(documents_by_bill.pop(bill_id))
         found = live.suppliers(store)
-        assert found == LiveReport().suppliers(store)
+        assert found == SummaryCache().suppliers(store)
         total = sum(each.cost_cents.total() for each in found)
         assert total == store.value("SELECT sum(cost_cents) FROM spending")
     assert all(each.gaps and each.overlaps for each in found)

@@ -9,9 +9,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from store.addresses.match.matcher import Matcher
-from store.bills import queries, rulings
-from store.bills.bills import Bills
+from store.bills import queries
 from store.bills.documents import open_documents
+from store.bills.merging import Bills
+from store.bills.merging.effective_bill import (
+    basis,
+    effective_bill,
+    readings,
+    standing,
+    undisputed,
+    values_of,
+)
 from store.bills.tables import FIELDS
 from store.errors import StoreError
 from store.projection.derived import Store
@@ -23,7 +31,7 @@ _AMOUNTS = "current_charges", "amount_due", "cost_delivery", "cost_supply"
 
 
 class NoSuchBill(StoreError):
-    pass
+    """No document has a version of a bill with that id."""
 
 
 class BillChanged(StoreError):
@@ -31,6 +39,8 @@ class BillChanged(StoreError):
 
 
 class WrongFields(StoreError):
+    """A correction has values that cannot be accepted."""
+
     def __init__(self, fields: Mapping[str, str]) -> None:
         super().__init__("; ".join(f"{name}: {fault}" for name, fault in fields.items()))
         self.fields = dict(fields)
@@ -39,6 +49,8 @@ class WrongFields(StoreError):
 
 @dataclass(frozen=True)
 class BillState:
+    """All that is known of one bill, as `spejl bill show` prints it."""
+
     id: str
     bill: Row | None
     """Its row in `bills`, which it has none of while it is dismissed."""
@@ -49,13 +61,20 @@ class BillState:
 
     @property
     def standing(self) -> Row | None:
-        return rulings.standing(self.decisions)
+        return standing(self.decisions)
+
+    @property
+    def cost_cents(self) -> int | None:
+        """What it adds to `spending`, or None if it does not count."""
+        if not self.bill or self.bill["status"] != "parsed":
+            return None
+        return int(self.bill["charged_cents"] - (self.bill["deducted_cents"] or 0))
 
     @property
     def token(self) -> str:
-        """It changes with anything that could change a person's mind."""
-        shown = self.bill and [rulings.values_of(self.bill), self.bill["problems"]]
-        said = sorted(as_json(rulings.values_of(version)) for version in self.versions)
+        """A digest of what a person sees, by which a decision on an outdated view is refused."""
+        shown = self.bill and [values_of(self.bill), self.bill["problems"]]
+        said = sorted(as_json(values_of(version)) for version in self.versions)
         return hashlib.sha256(as_json([shown, said, len(self.decisions)]).encode()).hexdigest()[:16]
 
 
@@ -99,7 +118,7 @@ def correct(
         decision["corrections"] |= values
         decision["decision"] = "corrected" if decision["corrections"] else "approved"
         decision |= _signed(who)
-        bill = rulings.ruling(bills.versions_of(bill_id), decision) or {}
+        bill = effective_bill(bills.versions_of(bill_id), decision) or {}
         if wrong := {**_cannot_count(bill), **check(bill)}:
             raise WrongFields(wrong)
         _record(state, bills, decision)
@@ -119,7 +138,7 @@ def undo(store: Store, bill_id: str, who: str, token: str | None = None) -> Bill
     with _deciding(store, bill_id, token) as (state, bills):
         if not state.standing:
             raise StoreError(f"{bill_id} has no decision to undo")
-        bills.decide(bill_id, {"decision": "undone"} | _signed(who))
+        bills.decisions.add(bill_id, {"decision": "undone"} | _signed(who))
     return bill_state(store, bill_id)
 
 
@@ -133,24 +152,24 @@ def _deciding(store: Store, bill_id: str, token: str | None) -> Iterator[tuple[B
 
 
 def _on_what_is_shown(state: BillState, bills: Bills) -> Row:
-    """A decision keeps what the person could see, so that anything else is known to be news."""
-    readings, before = rulings.readings(bills.versions_of(state.id)), state.standing
-    shown, disputed = rulings.basis(readings, before)
-    others = [reading for reading in readings if reading is not shown]
+    """Start a decision with what the person could see, so that anything else is known to be new."""
+    ways, before = readings(bills.versions_of(state.id)), state.standing
+    shown, disputed = basis(ways, before)
+    others = [reading for reading in ways if reading is not shown]
     problems = [*(before["problems"] if before else []), *(state.bill or shown)["problems"]]
     return {
-        "corrections": rulings.undisputed(before["corrections"], disputed) if before else {},
+        "corrections": undisputed(before["corrections"], disputed) if before else {},
         "problems": list(dict.fromkeys(problems)),
-        "seen": [rulings.values_of(reading) for reading in (shown, *others)],
+        "seen": [values_of(reading) for reading in (shown, *others)],
     }
 
 
 def _record(state: BillState, bills: Bills, decision: Row) -> None:
-    """The same decision again is no event, or it would take two to undo it."""
+    """Add a decision, unless it is the standing one again, which would take two undos."""
     before = state.standing or {}
     said = "decision", "corrections", "problems", "seen"
     if any(before.get(name) != decision[name] for name in said):
-        bills.decide(state.id, decision)
+        bills.decisions.add(state.id, decision)
 
 
 def _signed(who: str) -> Row:

@@ -1,40 +1,62 @@
-"""What each document says about each bill."""
+"""Versions: what each document says about each bill, and which of them is the best."""
 
 from store.bills import queries
-from store.bills.document_rows import DocumentRows
 from store.bills.tables import BILL_VERSIONS, BILLS, STATEMENT
 from store.sqlite.connection import Database
 from store.tables import Row
 from store.write.batch import Batch
 
+SUPPLEMENT, PRINTED, ELECTRONIC = range(3)
+
 
 def authority(version: Row) -> int:
-    """An e-invoice is above a printed bill, and a utility statement below."""
-    kind = version.get("kind")
-    return 1 if not kind else 0 if kind == STATEMENT else 2
+    """An e-invoice is above a printed bill, which is above a utility statement or a reminder."""
+    if version.get("kind") == STATEMENT or is_reminder(version):
+        return SUPPLEMENT
+    return ELECTRONIC if version.get("kind") else PRINTED
 
 
-def rank(version: Row) -> tuple[int, bool, str, int]:
+def is_reminder(version: Row) -> bool:
+    return version.get("role") == "reminder"
+
+
+def rank(version: Row) -> tuple[int, bool, str, bool, int]:
     """The highest of a bill's versions is its row in `bills`."""
-    is_parsed = version["status"] == "parsed"
-    return authority(version), is_parsed, version["bill_date"] or "", version["arrival"]
+    is_parsed, is_correction = version["status"] == "parsed", version.get("role") == "correction"
+    day = version["bill_date"] or ""
+    return authority(version), is_parsed, day, is_correction, version["arrival"]
 
 
 def invoice_number(version: Row) -> str | None:
-    """A utility statement has a number of its own, but goes by that of its invoice."""
-    refers_to = version.get("refers_to") if version.get("kind") == STATEMENT else None
+    """A statement or a reminder may have a number of its own, but goes by that of its invoice."""
+    refers_to = version.get("refers_to") if authority(version) == SUPPLEMENT else None
     number: str | None = refers_to or version["bill_number"]
     return number
 
 
-class Versions:
-    """Changes are held in memory, so that the log gets only their net effect."""
+def first_id(version: Row) -> str | None:
+    """SUPPLIER/NUMBER: the id of the first bill with this version's number, if it has one."""
+    number = "".join((invoice_number(version) or "").upper().split())
+    return f"{version['supplier_code'] or ''}/{number}" if number else None
 
-    def __init__(self, store: Database, batch: Batch, documents: DocumentRows) -> None:
+
+def totals(version: Row) -> set[int]:
+    """The amounts by which a copy is recognised. An amount due of 0 fits too many bills."""
+    amounts = version["current_charges_cents"], version["amount_due_cents"] or None
+    if is_reminder(version) and amounts[1]:  # a fee is in what is due
+        return {amounts[1]}
+    return {amount for amount in amounts if amount is not None}
+
+
+class BillVersions:
+    """The table `bill_versions` during a batch. The log gets only the net effect of its changes."""
+
+    def __init__(self, store: Database, batch: Batch) -> None:
         self.moved: dict[str, str] = {}
         """For a bill that has given up versions, the bill that took them."""
+        self.moves: dict[str, dict[str, str]] = {}
+        """The same by document, since a bill's versions may go to several others."""
         self._store = store
-        self._documents = documents
         self._bills = batch.stream(BILLS)
         self._stream = batch.stream(BILL_VERSIONS)
         self._by_bill: dict[str, dict[str, Row]] = {}
@@ -60,9 +82,6 @@ class Versions:
             )
         return self._rows[bill_id]
 
-    def best(self, bill_id: str) -> Row | None:
-        return max(self.of(bill_id).values(), key=rank, default=None)
-
     def put(self, version: Row) -> None:
         """A document that shows a bill twice keeps the better version, or else the later."""
         versions, document = self.of(version["id"]), version["document_id"]
@@ -73,18 +92,20 @@ class Versions:
         self._changed[bill_id] = None
         return self.of(bill_id).pop(document, None)
 
-    def move(self, version: Row, bill_id: str) -> None:
-        old_id = version["id"]
-        self.pop(old_id, version["document_id"])
-        version["id"] = self.moved[old_id] = bill_id
+    def put_moved(self, version: Row, old_id: str | None) -> None:
+        """Put a version that has been in another bill, or may have."""
         self.put(version)
-        if document := self._documents.get(version["document_id"]):
-            ids = dict.fromkeys(bill_id if id_ == old_id else id_ for id_ in document["bill_ids"])
-            self._documents.put(document | {"bill_ids": list(ids)})
+        if old_id and old_id != version["id"]:
+            moves = self.moves.setdefault(version["document_id"], {})
+            for earlier in [old_id, *(key for key, id_ in moves.items() if id_ == old_id)]:
+                moves[earlier] = version["id"]
+            if not is_reminder(version):  # a decision about a reminder is not about its invoice
+                self.moved[old_id] = version["id"]
 
     def merge(self, old_id: str, bill_id: str) -> None:
-        for version in list(self.of(old_id).values()):
-            self.move(version, bill_id)
+        for document, version in list(self.of(old_id).items()):
+            self.pop(old_id, document)
+            self.put_moved(version | {"id": bill_id}, old_id)
 
     def write(self) -> list[str]:
         """Log the changes, once, and return the ids of the bills that they touch."""

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 from store import log
 from store.bills import contents, queries, spending
-from store.bills.bills import Bills
-from store.bills.document_rows import DocumentRows
+from store.bills.documents.rows import DocumentRows
+from store.bills.merging import Bills
 from store.bills.tables import CONTAINERS, DOCUMENT_CONTAINERS, DOCUMENTS, OWNER, TABLES
 from store.log import feed
 from store.projection.derived import Store
@@ -26,6 +27,8 @@ _ARRIVAL_STEP = 10_000
 
 @dataclass(frozen=True)
 class Arrival:
+    """A file as it came to the inbox, or out of a mail or zip."""
+
     file_name: str
     dropped_at: str
     size: int
@@ -44,18 +47,18 @@ class Arrival:
 
 @contextmanager
 def open_documents(store: Store) -> Iterator["Documents"]:
-    """One transaction, which holds the documents' bytes too."""
+    """Change documents and bills in one transaction, which holds the documents' bytes too."""
     with store.locks.hold(OWNER, wait=True):
         make_tables(store)
         with open_batch(store, OWNER) as batch, store.write():
             documents = Documents(store, batch)
             yield documents
-            documents.bills.write()
-            batch.publish(documents.cursor)
+            documents.write()
+            batch.publish(documents.cursor if documents.cursor or batch.cursor else None)
 
 
 def make_tables(store: Store) -> None:
-    """The rules query the live tables, so missing tables and columns are made first."""
+    """Make the tables, columns, indexes and view that are missing, since the rules query them."""
     if any(table.columns.keys() - live_columns(store, table.name) for table in TABLES):
         with open_batch(store, OWNER) as batch:
             for table in TABLES:
@@ -68,13 +71,17 @@ def make_tables(store: Store) -> None:
 
 
 class Documents:
+    """A batch's changes to documents, and through `bills` to what was read in them."""
+
     def __init__(self, store: Store, batch: Batch) -> None:
         self._store = store
         self._documents = DocumentRows(batch)
         self._containers = batch.stream(DOCUMENT_CONTAINERS)
-        self.bills = Bills(store, batch, self._documents)
-        self.cursor = batch.cursor
-        """How far the register is linked. It is published with the batch."""
+        self.bills = Bills(store, batch, lambda id_: (self.get(id_) or {}).get("bill_ids", []))
+        self.cursor: dict[str, Any] = dict(batch.cursor or {})
+        """How far bills are `linked`, and whether the inbox `owes_reparse`. It is published too."""
+        self.holds_forgotten: set[str] = set()
+        """The mails and zips in which `unpack` has met a forgotten document."""
         # Each arrival logs an event, so these numbers rise, whatever the clock does.
         self._arrivals = count((log.head(store) + 1) * _ARRIVAL_STEP, _ARRIVAL_STEP)
 
@@ -82,12 +89,21 @@ class Documents:
         return self._documents.get(document)
 
     def was_removed(self, document: str) -> bool:
-        return not self.get(document) and bool(
-            feed.history(self._store, DOCUMENTS.name, [document])
-        )
+        """Whether a document has been here, and has been forgotten or superseded."""
+        return not self.get(document) and bool(self._history(document))
+
+    def write(self) -> None:
+        """Log the batch's bills, and then the documents, whose rows name them."""
+        for document, bill_ids in self.bills.write().items():
+            if row := self.get(document):
+                if bill_ids and row["status"] in ("parsed", "other"):
+                    reminds = self.bills.only_reminds(document, bill_ids)
+                    row["status"] = "other" if reminds else "parsed"
+                self._documents.put(row | {"bill_ids": bill_ids})
+        self._documents.write()
 
     def arrive(self, arrival: Arrival, number: int | None = None) -> Row:
-        """Bytes that are known arrive anew, so that their bills outrank those dropped since."""
+        """Log a file's arrival. Known bytes arrive anew, and so outrank what was dropped since."""
         drop = {"last_file_name": arrival.file_name, "last_dropped_at": arrival.dropped_at}
         row = self.get(arrival.id) or _new(arrival)
         if drop.items() <= row.items():  # it was logged, but the file could not be moved yet
@@ -96,7 +112,7 @@ class Documents:
         if number < (row["arrival"] or 0):  # a later drop of the same bytes has overtaken it
             is_first = row["drops"] == 1 and row["container_id"]
             first = {"file_name": arrival.file_name} if is_first else {}
-            return self._put(row | first | {"drops": row["drops"] + 1})
+            return self._documents.put(row | first | {"drops": row["drops"] + 1})
         row |= drop | {"drops": row["drops"] + 1, "arrival": number}
         row["container_id"] = arrival.container_id
         if arrival.refusal:
@@ -107,31 +123,40 @@ class Documents:
             row |= _pending()
         if arrival.content is not None:
             contents.put(self._store, arrival.id, arrival.content)
-        self._documents.put(row)
+        self._documents.write(self._documents.put(row)["id"])
         if row["bill_ids"]:
             self.bills.arrive_again(row)
         return row
 
     def retry(self, row: Row) -> Row:
         """Give a failed document another try, without counting that as an arrival."""
-        return self._put(row | _pending())
+        return self._documents.put(row | _pending())
 
     def record(self, row: Row, bills: list[Row], superseded: Sequence[Row] = ()) -> Row:
         """Log a document's row as parsing has left it, and its bills as rows of `bill_versions`."""
-        row = self._put(row | {"bill_ids": self.bills.replace(row, bills, superseded)})
+        row = self._documents.put(row | {"bill_ids": self.bills.replace(row, bills, superseded)})
         for former in superseded:
             self.remove(former["id"])
         return row
 
     def unpack(self, container: Row, files: Iterable[tuple[str, bytes]]) -> list[Row]:
-        """Let the files in a mail or zip arrive. When it is parsed again, only new ones do."""
+        """Let the files in a mail or zip arrive. When it is parsed again, only new ones do.
+
+        A forgotten file stays out, and `holds_forgotten` tells, unless this very mail or zip has
+        been dropped before. No pipeline drops a file twice, so a person wants it back.
+        """
         members = []
+        history = self._history(container["id"])
+        is_back = container["drops"] > 1 or any(event.operation == "delete" for event in history)
         for number, (name, content) in enumerate(files, container["arrival"] + 1):
             label, dropped_at = (
                 f"{container['last_file_name']}/{name}",
                 container["last_dropped_at"],
             )
             arrival = Arrival(label, dropped_at, len(content), content, None, container["id"])
+            if not is_back and self.was_removed(arrival.id):
+                self.holds_forgotten.add(container["id"])
+                continue
             if container["status"] == "pending" or not self.get(arrival.id):
                 members.append(self.arrive(arrival, number))
             self._containers.put({"document_id": arrival.id, "container_id": container["id"]})
@@ -141,17 +166,21 @@ class Documents:
         """Erase the bytes of a mail or zip, and keep its row, which its members refer to."""
         contents.erase(self._store, container["id"])
         problem = "its bytes were erased, along with a document that it held"
-        self._put(container | {"status": "parsed", "problems": [problem]})
+        status = "review" if container["status"] == "review" else "parsed"
+        earlier = container["problems"] if status == "review" else []
+        self._documents.put(container | {"status": status, "problems": [*earlier, problem]})
 
     def defer(self, row: Row, supplier: str | None, problem: str | None) -> Row:
-        """It was not parsed this time. Only with a problem does that use up an attempt."""
+        """Note that a document was not parsed this time. A problem uses up one of its attempts."""
         if row["status"] != "pending":
             return row
         attempt = {"problems": [problem], "attempts": row["attempts"] + 1} if problem else {}
-        return self._put(row | attempt | {"supplier_code": supplier or row["supplier_code"]})
+        return self._documents.put(
+            row | attempt | {"supplier_code": supplier or row["supplier_code"]}
+        )
 
     def remove(self, document: str) -> None:
-        """Erase its bytes, and withdraw it and its bills."""
+        """Erase a document's bytes, and withdraw it and its bills."""
         if row := self.get(document):
             self.bills.replace(row, [])
             self._documents.delete(document)
@@ -159,9 +188,14 @@ class Documents:
                 self._containers.delete({"document_id": document, "container_id": container["id"]})
         contents.erase(self._store, document)
 
-    def _put(self, row: Row) -> Row:
-        self._documents.put(row)
-        return row
+    def forget(self, document: str) -> None:
+        """Remove a document, and what the decisions about its bills say of it."""
+        had = (id_ for event in self._history(document) for id_ in event.data["bill_ids"])
+        self.bills.decisions.scrub(list(had))
+        self.remove(document)
+
+    def _history(self, document: str) -> list[feed.Event]:
+        return feed.history_in(self._store, DOCUMENTS, [document])
 
 
 def _new(arrival: Arrival) -> Row:

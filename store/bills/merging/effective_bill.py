@@ -1,0 +1,210 @@
+"""The effective bill: what its versions and a person's decision add up to."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+
+from store.bills.merging.versions import SUPPLEMENT, authority, is_reminder, rank, totals
+from store.bills.tables import FIELDS, STATEMENT
+from store.tables import Row
+
+_AWAITS_INVOICE = "only its utility statement has arrived, and that is no debt"
+_LATER_CLAIM = "current_charges: a later document about this bill has another total"
+_CORRECTION_LINE = "Correction of the total"
+
+_FROM_STATEMENT = "meter_number", "metering_point", "account_number", "period_start", "period_end"
+# How a name or a reference is spelled is no reason to ask a person again.
+_COMPARED = tuple(name for name in FIELDS if name not in ("supplier_name", "refers_to"))
+_BALANCES = "previous_balance", "balance_forward", "account_balance", "prepaid"
+
+# A line that moves a debt from another account or bill is among the charges, but buys nothing.
+_MOVED_DEBT = re.compile(
+    r"(?!.*\b(?:fee|gebyr|charge|interest|rente))(?:"
+    r".*\bbal(?:ance)?\b.*\b(?:transfer|forward|b/f)|transfer\w*\b.*\bbal(?:ance)?\b"
+    r"|transfer\w* (?:from|to) acc(?:oun)?t\b[^a-z]*(?:no|number)?[^a-z]*$"
+    r"|transfer (?:amount|debit)\b[^a-z]*$|previous balance"
+    r"|overf\w*\b.*saldo|saldo.*\boverf|tidligere saldo)",
+    re.IGNORECASE,
+)
+
+
+def effective_bill(versions: Collection[Row], decision: Row | None) -> Row | None:
+    """The bill with its `lines` and `charged_cents`. None if it has no version, or is dismissed."""
+    if not versions:
+        return None
+    bill, disputed = basis(readings(versions), decision)
+    if decision:
+        if decision["decision"] == "dismissed" and not disputed:
+            return None
+        bill = _decided(bill, decision, disputed)
+    return bill | {"charged_cents": _charged(bill)}
+
+
+def _charged(bill: Row) -> int:
+    """What the bill itself charges: with tax and with what was prepaid, but without old debts."""
+
+    def first(*names: str) -> int | None:
+        return next((bill[n] for name in names if bill.get(n := f"{name}_cents") is not None), None)
+
+    if is_reminder(bill):
+        return first("amount_due", "current_charges") or 0
+    if (total := first("current_charges")) is None:
+        if (due := first("account_balance", "amount_due")) is None:
+            return (first("cost_delivery") or 0) + (first("cost_supply") or 0)
+        carried, previous = first("balance_forward"), first("previous_balance")
+        if carried is None:
+            carried = 0 if previous is None else previous + (first("payments") or 0)
+        total = due + (first("prepaid") or 0) - carried
+    lines = bill["lines"]
+    if lines and lines[-1]["description"] == _CORRECTION_LINE:  # a person's total stands as it is
+        return total
+    return total - sum(
+        int(line["amount_cents"]) for line in lines if _moves_debt(line["description"])
+    )
+
+
+@lru_cache(maxsize=10_000)
+def _moves_debt(description: str) -> bool:
+    return bool(_MOVED_DEBT.match(description[:200]))
+
+
+def readings(versions: Collection[Row]) -> list[Row]:
+    """The ways to read a bill, the best first. Statements and reminders only add to the others."""
+    ranked = sorted(versions, key=rank, reverse=True)
+    if len(ranked) == 1 and authority(ranked[0]) > SUPPLEMENT:
+        return ranked
+    statements = [version for version in ranked if version.get("kind") == STATEMENT]
+    if not (bills := [version for version in ranked if authority(version) > SUPPLEMENT]):
+        return [_with_problem(statements[0], _AWAITS_INVOICE)] if statements else ranked
+    best = bills[0]
+    known = {
+        abs(total)
+        for bill in bills
+        if bill["bill_date"] == best["bill_date"]
+        for total in totals(bill)
+    }
+    if any(
+        authority(other) < authority(best)
+        and (other["bill_date"] or "") > (best["bill_date"] or "")
+        and not known & set(map(abs, totals(other)))
+        for other in ranked
+        if other.get("kind") != STATEMENT and totals(other)
+    ):
+        bills[0] = _with_problem(best, _LATER_CLAIM)
+    return [_explained(bill, statements) for bill in bills] if statements else bills
+
+
+def _with_problem(version: Row, problem: str) -> Row:
+    return version | {"status": "review", "problems": [*version["problems"], problem]}
+
+
+def _explained(bill: Row, statements: list[Row]) -> Row:
+    """The bill with the usage, meter and so on of its statements. It may have one for each site."""
+    distinct = {each["bill_number"]: each for each in reversed(statements)}.values()
+
+    def shared(name: str) -> object:
+        values = {each[name] for each in distinct}
+        return values.pop() if len(values) == 1 else None
+
+    added = {name: bill[name] or shared(name) for name in _FROM_STATEMENT}
+    if not bill["address_id"] and (shared("address_id") or not bill["service_address"]):
+        added |= {name: shared(name) for name in ("service_address", "address_id")}
+    if (unit := shared("usage_unit")) and all(each["usage"] is not None for each in distinct):
+        usage = round(sum(float(each["usage"]) for each in distinct), 6)
+        is_credit = bill.get("kind") == "credit_note"
+        added |= {"usage": -abs(usage) if is_credit else usage, "usage_unit": unit}
+    return bill | added
+
+
+def standing(decisions: Iterable[Row]) -> Row | None:
+    """The last decision that has not been undone."""
+    stack: list[Row] = []
+    for decision in decisions:
+        if decision["decision"] == "undone":
+            del stack[-1:]
+        else:
+            stack.append(decision)
+    return stack[-1] if stack else None
+
+
+def values_of(reading: Row) -> Row:
+    """A reading's printed values, in the form in which a decision keeps them."""
+    values = {name: reading[name] for name in _COMPARED if reading.get(name) is not None}
+    return values | ({"usage": float(values["usage"])} if "usage" in values else {})
+
+
+def basis(candidates: Sequence[Row], decision: Row | None) -> tuple[Row, list[str]]:
+    """The reading that `bills` shows, and the fields in which it goes against the decision."""
+    if not decision:
+        return candidates[0], []
+    corrected, seen = decision["corrections"], decision["seen"]
+    for reading in candidates:
+        if news := _unlike(reading, [corrected, *seen]):
+            return reading, news
+    # The first that was seen is the one that was decided on.
+    unlike = [(reading, _unlike(reading, [corrected, seen[0]])) for reading in candidates]
+    reading, fields = next((pair for pair in unlike if not pair[1]), unlike[0])
+    # If that one is gone, another that was seen can stand in for it, as long as the money agrees.
+    return reading, fields if any(name.endswith("_cents") for name in fields) else []
+
+
+def _unlike(reading: Row, known: list[Row]) -> list[str]:
+    """The fields in which a reading has a value that none of the known ones has.
+
+    To fill in a blank contradicts nothing, unless it gives the bill another cost.
+    """
+    fields = []
+    for name, value in values_of(reading).items():
+        said = [each[name] for each in known if each.get(name) is not None]
+        if not said and name == "current_charges_cents":
+            said = [each.get("amount_due_cents") for each in known]
+        if reading.get("role") == "credit":  # which was perhaps read without its sign
+            said += [-each for each in said if isinstance(each, int | float)]
+        if said and value not in said:
+            fields.append(name)
+    return fields
+
+
+def _decided(reading: Row, decision: Row, disputed: list[str]) -> Row:
+    """The reading with a person's corrections, and under review if it goes against them."""
+    corrections = undisputed(decision["corrections"], disputed)
+    shown = decision["seen"][0]
+    # Blanks are filled from what was decided on, but a combined bill lacks its usage on purpose.
+    blanks = {n: v for n, v in shown.items() if reading.get(n) is None and "usage" not in n}
+    bill = reading | blanks | corrections
+    if _is_only_total(reading | blanks) and corrections.get("amount_due_cents"):
+        bill["current_charges_cents"] = corrections.get(
+            "current_charges_cents", bill["amount_due_cents"]
+        )
+    if bill["current_charges_cents"] != reading["current_charges_cents"]:
+        bill["lines"] = _adding_up(bill["lines"], bill["current_charges_cents"])
+    if disputed:
+        problems = [
+            f"{name.removesuffix('_cents')}: this version differs from the one that was "
+            + decision["decision"]
+            for name in disputed
+        ]
+        return bill | {"status": "review", "problems": [*reading["problems"], *problems]}
+    signed = {name: decision[name] for name in ("decision", "decided_by", "decided_at")}
+    return bill | signed | {"status": "parsed", "problems": []}
+
+
+def _is_only_total(bill: Row) -> bool:
+    """Whether its charges are simply its amount due, so that they follow a correction of it."""
+    has_balance = any(bill.get(f"{name}_cents") for name in _BALANCES)
+    charges = bill["current_charges_cents"]
+    return charges is not None and charges == bill["amount_due_cents"] and not has_balance
+
+
+def undisputed(corrections: Row, disputed: Collection[str]) -> Row:
+    """The corrections that no new version has gone against."""
+    dropped = {*disputed, *(["address_id"] if "service_address" in disputed else [])}
+    return {name: value for name, value in corrections.items() if name not in dropped}
+
+
+def _adding_up(lines: list[Row], total: int | None) -> list[Row]:
+    if not lines or total is None:
+        return lines
+    rest = total - sum(line["amount_cents"] for line in lines)
+    line = dict.fromkeys(lines[0]) | {"description": _CORRECTION_LINE, "amount_cents": rest}
+    return [*lines, line] if rest else lines
