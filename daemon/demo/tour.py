@@ -22,7 +22,7 @@ from daemon.common.logs import log as daemon_log
 from daemon.demo import months, town
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
-from daemon.demo.register import Register
+from daemon.demo.register import MemoryRegister
 from daemon.output import as_changes
 from daemon.service import Service
 from store import log
@@ -88,7 +88,7 @@ def tour(folder: Path) -> None:
     click.echo(f"  {shlex.join([*configured, 'web'])}")
 
 
-def _await_register(store: Store, register: Register, news: str) -> None:
+def _await_register(store: Store, register: MemoryRegister, news: str) -> None:
     _await(lambda: (log.cursor(store, "dawa") or {}).get("version") == register.latest, news)
     click.echo(f"  txid {register.latest}: {news} ({log.head(store)} events in the log)")
 

@@ -9,7 +9,6 @@ from starlette.responses import Response
 
 from daemon import output
 from daemon.common.logs import counted
-from daemon.output import exports
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.visit import Notice, Visit
@@ -77,7 +76,7 @@ def export(visit: Visit) -> Response:
         raise Notice(400, "Nothing was exported", "; ".join(wrong.values()))
     rows = browsing.export(visit.store, search)
     if visit.get("format") == "xlsx":
-        exports.workbook(rows, book := io.BytesIO())
+        output.workbook(rows, book := io.BytesIO())
         return attachment("bills.xlsx", book.getvalue())
     output.csv_file(rows, file=(text := io.StringIO()))
     return attachment("bills.csv", text.getvalue().encode("utf-8-sig"))

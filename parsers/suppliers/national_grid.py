@@ -108,7 +108,11 @@ def _read(statement: Statement) -> list[Bill]:
     )
     _read_account_row(statement, bill)
     _read_period(statement, bill)
-    _read_usage(statement, bill)
+    # A bill for both fuels has no one usage, and no one meter.
+    meters = list(filter(_METER_ROW.search, statement.lines))
+    is_combined = all(any(map(used.search, meters)) for used in (_KWH_USED, _THERMS_USED))
+    if not is_combined:
+        _read_usage(statement, bill)
 
     expected = ["amount_due", "current_charges", "previous_balance"]
     if bill.previous_balance and bill.balance_forward is None:
@@ -122,6 +126,9 @@ def _read(statement: Statement) -> list[Bill]:
         payments=r"Payment(?:s|\(s\))? Received",
         balance_forward="Amount Past Due|Balance Forward",
     )
+    if is_combined:
+        statement.problems = [p for p in statement.problems if not p.startswith("meter_number")]
+        expected = [field for field in expected if field not in ("usage", "meter_number")]
     return statement.finish(bill, expected)
 
 

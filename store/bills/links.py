@@ -10,11 +10,11 @@ from functools import cache
 from store import log
 from store.addresses.match.matcher import Matcher
 from store.addresses.table.indexes import STREETS
-from store.addresses.table.origins import ORIGINS
 from store.bills import queries
 from store.bills.documents import make_tables, open_documents
 from store.bills.tables import OWNER
 from store.projection.derived import Store
+from store.register import ORIGINS
 
 
 def link_bills(store: Store, *, recheck: bool = False) -> None:

@@ -71,7 +71,7 @@ def _outcome(entry: Entry) -> _Outcome:
 
 
 def _around(store: Database, seeds: list[Entry]) -> dict[str, tuple[Entry, _Outcome]]:
-    """The stored bills that can bear on these: from their groups, and those that a number ties in."""
+    """The stored bills that can bear on these: their groups', and those that a number ties in."""
     linking = [entry for entry, _ in _select(store, queries.LINKS_ELSEWHERE)]
     found: dict[str, tuple[Entry, _Outcome]] = {}
     seen: set[str] = set()
@@ -89,7 +89,7 @@ def _around(store: Database, seeds: list[Entry]) -> dict[str, tuple[Entry, _Outc
 
 
 def _of_groups(store: Database, seeds: list[Entry]) -> Iterator[tuple[Entry, _Outcome]]:
-    """The stored bills of the seeds' groups. Of one with only plain bills, just the same periods."""
+    """The stored bills of the seeds' groups, or of their periods if all in the group are plain."""
     groups: dict[tuple[str, str | None], list[Entry]] = defaultdict(list)
     for entry in seeds:
         groups[entry.group].append(entry)

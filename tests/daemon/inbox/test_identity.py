@@ -89,7 +89,7 @@ def format_1(spejl):
 
 
 def test_the_upgrade_recovers_the_bills_that_format_1_merged_and_no_id_changes(spejl, format_1):
-    spejl("upgrade")
+    spejl("run", "--once")
     assert bills(spejl) == format_1 | {
         "TEST/1~A/2026-01-31": (1, "parsed"),
         "TEST/2~C/2026-01-15": (3, "parsed"),

@@ -88,10 +88,27 @@ def test_uploads_stay_in_the_inbox_and_replace_nothing(site):
     assert web.request("upload", "POST", data=form, files=files).ok
     taken = ["a-2.pdf", "a.pdf", "hidden", "spejl.toml", "upload", "x.tmp.upload", "æ" * 90]
     assert files_in(spejl, "inbox") == taken
+    assert not any(file.stat().st_mode & 0o007 for file in spejl.folder.glob("inbox/*"))
     large = [("files", ("small.txt", b"x")), ("files", ("large.txt", bytes(25_000_001)))]
     assert web.request("upload", "POST", data=form, files=large).status_code == 413
     assert web.request(BILL, "POST", data=form | {"usage": "1" * 10**6}).status_code == 413
     assert files_in(spejl, "inbox") == taken
+
+
+def test_a_mistyped_value_does_not_hide_another_persons_decision(spejl):
+    spejl.configure()
+    arrive(spejl, hess(1))
+    web = Web(spejl)
+    form = web.form(BILL) | {"action": "approve", "usage": "abc"}
+    spejl("bill", "correct", "HES/H00000001", "usage=7", "--by", "Bookkeeping")
+    reply = web.request(BILL, "POST", data=form)
+    assert (
+        reply.status_code == 409 and "by Bookkeeping" in reply.text and "Not a number" in reply.text
+    )
+    assert spejl.sql("SELECT usage FROM bills") == [(7,)]
+    form = web.form(BILL) | {"action": "approve", "amount_due": "12"}
+    assert "It costs 12.00 USD" in web.request(BILL, "POST", data=form).text
+    assert len(files_in(spejl, "archive/decisions")) == 2
 
 
 def test_a_download_is_never_run(site):

@@ -144,3 +144,12 @@ def test_markdown_written_by_ocr():
 def test_a_lost_row_names_its_section():
     problems = only_bill(without_lines(ELECTRIC, "Transmission"))["problems"]
     assert "line_items: do not add up to Total Delivery Services" in problems
+
+
+def test_a_bill_for_both_fuels_has_its_cost_and_no_usage():
+    charge = "Sales Tax                      6.25 %  "
+    by_rows = edited(ELECTRIC, {charge: "Gas Supply       1.233 x 50 therms     "})
+    meter = "Feb 3 - Mar 4    29  410 Actual  361 Actual  49  1.0204  50\nMETER NUMBER 55500999"
+    by_meters = edited(ELECTRIC, {"Supply Services\n": f"{meter}\nSupply Services\n"})
+    for text in by_rows, by_meters:
+        assert_parsed(text, current_charges="1046.90", usage=None, usage_unit=None)
