@@ -9,7 +9,7 @@ from store.bills.review import decisions
 from store.bills.summaries import SummaryCache
 
 
-def test_the_cache_gives_the_same_as_starting_again(store):
+def test_following_the_log_gives_the_same_as_starting_again(store):
     chance, live, documents_by_bill = random.Random(5), SummaryCache(), {}
     accounts = None, "1", "0-1", "2"
     assert live.suppliers(store) == []
