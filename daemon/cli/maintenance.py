@@ -41,10 +41,13 @@ def rebuild() -> None:
 @click.command()
 def upgrade() -> None:
     """Bring the database to this version's format. An older spejl cannot open it afterwards."""
+    from daemon.inbox.reparsing import reparse_if_owed  # slow to import
+
     config = current_config()
     before = format_version(config.database)
-    with existing_store(config):
-        change = "already" if before == FORMAT_VERSION else f"now, and had format {before}"
+    with existing_store(config) as store:
+        reparse_if_owed(store, config)
+    change = "already" if before == FORMAT_VERSION else f"now, and had format {before}"
     click.echo(f"{click.format_filename(config.database)} has format {FORMAT_VERSION} {change}.")
 
 
