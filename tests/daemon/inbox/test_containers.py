@@ -100,7 +100,7 @@ def nested(depth):
     [
         (lambda: nested(MAX_DEPTH + 1), "within each other"),
         (lambda: zipped({str(n): b"" for n in range(2001)}), "2,000 files"),
-        (lambda: zipped({str(n): bytes(24_000_000) for n in range(5)}), "unpacked bytes"),
+        (lambda: zipped(dict.fromkeys("abcde", b"%PDF-" + bytes(21_000_000))), "unpacked bytes"),
         (lambda: zipped({"a": bytes(26_000_000)}), "25,000,000 bytes"),
         (lambda: zipped({}), "holds no document"),
         (lambda: zipped({"[Content_Types].xml": b""}), "save it as PDF"),

@@ -127,18 +127,18 @@ def test_the_folder_may_be_removed_and_made_again_or_give_no_notifications(spejl
     assert files_in(spejl, "archive") == ["a.json"] * 3
 
 
-def test_twenty_thousand_files_at_once_overflow_the_notifications(spejl, inbox):
+def test_thousands_of_files_at_once_overflow_the_notifications(spejl, inbox, long):
+    files = 20_000 if long else 8500  # each gives two events, and inotify holds 16,384
     spejl.configure(inbox={"rescan": "1h"})
     daemon = spejl.daemon()
     daemon.send_signal(signal.SIGSTOP)
-    for number in range(20_000):
+    for number in range(files):
         (inbox / f"{number}.json").write_bytes(scripted(number=str(number)))
     daemon.send_signal(signal.SIGCONT)
-    for count in range(1000, 20_001, 1000):
+    for count in range(500, files + 1, 500):
         wait_for(lambda count=count: spejl.count("bills") >= count)
-    assert spejl.sql("SELECT count(*), sum(current_charges_cents) FROM bills") == [
-        (20_000, 2_000_000)
-    ]
+    totals = spejl.sql("SELECT count(*), sum(current_charges_cents) FROM bills")
+    assert totals == [(files, 100 * files)]
     assert files_in(spejl, "inbox") == []
 
 
