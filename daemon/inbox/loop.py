@@ -15,7 +15,7 @@ from daemon.inbox.archive import Archive
 from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.intake import Intake
 from daemon.inbox.watcher import Watcher
-from daemon.parse_pool.base import Condition, Parsing
+from daemon.parse_pool.base import LaneHealth, Parsing
 from daemon.parse_pool.dispatch import Dispatcher, open_parsing
 from store.bills import queries
 from store.bills.documents import open_documents
@@ -47,7 +47,7 @@ class Inbox:
         self._changed = threading.Event()
         self._watcher: Watcher | None = None
         self._thread = threading.Thread(target=self._run_forever, name=OWNER, daemon=True)
-        self._conditions: dict[str, Condition] = {}
+        self._conditions: dict[str, LaneHealth] = {}
         self._error: str | None = ""  # as last recorded; "" before the first time
 
     @staticmethod
@@ -171,7 +171,7 @@ class Inbox:
     def _open(self) -> Store:
         return open_store(self._config.database, writable=True, create=False, stop=self._stop)
 
-    def _report_workers(self, store: Store, conditions: dict[str, Condition]) -> None:
+    def _report_workers(self, store: Store, conditions: dict[str, LaneHealth]) -> None:
         for supplier, now in conditions.items():
             if now != self._conditions.get(supplier):
                 name = f"workers:{supplier}"

@@ -8,7 +8,7 @@ from daemon.common.logs import log
 from daemon.inbox import forgetting
 from daemon.inbox.archive import Archive
 from daemon.inbox.unfinished import hand_over
-from daemon.parse_pool.base import Outcome, ParseRequest
+from daemon.parse_pool.base import ParseOutcome, ParseRequest
 from parsers.document import Scan
 from parsers.formats.containers import Unpacked
 from parsers.result import MONEY_FIELDS, Bill, Result
@@ -31,7 +31,7 @@ def request_for(store: Store, document: str) -> ParseRequest | None:
 
 
 def record(
-    store: Store, archive: Archive, outcomes: list[tuple[str, Outcome]], faults: list[OSError]
+    store: Store, archive: Archive, outcomes: list[tuple[str, ParseOutcome]], faults: list[OSError]
 ) -> list[Row]:
     """Log the outcomes, and move files to match.
 
@@ -60,7 +60,7 @@ def record(
 
 
 def _record(
-    store: Store, documents: Documents, archive: Archive, row: Row, outcome: Outcome
+    store: Store, documents: Documents, archive: Archive, row: Row, outcome: ParseOutcome
 ) -> list[str]:
     """Log one document's outcome, and return the ids of the documents that it held."""
     if isinstance(outcome, Unpacked):

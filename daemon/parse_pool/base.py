@@ -46,7 +46,7 @@ class Forward(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(scraped.read(self.request)[0], pictures=self.pictures)
 
 
-class Condition(msgspec.Struct, frozen=True):
+class LaneHealth(msgspec.Struct, frozen=True):
     """How many workers a remote supplier has, and why the broker cannot be reached."""
 
     workers: int
@@ -62,7 +62,7 @@ class Deferred(msgspec.Struct, frozen=True, tag=True):
     """What went wrong. Only with a problem does it use up an attempt."""
 
 
-Outcome = Result | Deferred | Unpacked | Scan
+ParseOutcome = Result | Deferred | Unpacked | Scan
 Parts = list[Result | Forward]
 """One for each document in a file."""
 ParseReply = Parts | Deferred | Unpacked | Scan
@@ -74,10 +74,10 @@ class Parsing(Protocol):
     def room(self, lane: str | None) -> int:
         """How many jobs the lane may have in flight now."""
 
-    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
+    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[ParseOutcome]:
         """Start on a file that has waited in this lane."""
 
-    def conditions(self) -> dict[str, Condition]:
+    def conditions(self) -> dict[str, LaneHealth]:
         """How each remote supplier's lane is doing."""
 
     def close(self) -> None:

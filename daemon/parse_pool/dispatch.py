@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from msgspec.structs import replace
 
 from daemon.common.config import Config
-from daemon.parse_pool.base import OCR, Deferred, Outcome, ParseRequest, Parsing
+from daemon.parse_pool.base import OCR, Deferred, ParseOutcome, ParseRequest, Parsing
 from daemon.parse_pool.pool import LocalPool
 from parsers.document import Scan
 from parsers.result import Result
@@ -41,7 +41,7 @@ class Dispatcher:
         self._scans: dict[str, Scan] = {}
         """What OCR has read in the documents in line, which may not be stored by their turn."""
         self._lanes: dict[str | None, deque[str]] = defaultdict(deque)
-        self._in_flight: dict[str, tuple[Future[Outcome], str | None, int]] = {}
+        self._in_flight: dict[str, tuple[Future[ParseOutcome], str | None, int]] = {}
 
     def __len__(self) -> int:
         return len(self._attempts)
@@ -80,7 +80,7 @@ class Dispatcher:
                 jobs[lane] += 1
                 sizes[lane] += len(job.content)
 
-    def collect(self) -> Iterator[tuple[str, Outcome]]:
+    def collect(self) -> Iterator[tuple[str, ParseOutcome]]:
         """The outcomes that have come back. A deferred document is already in line again."""
         for document in [d for d, (future, *_) in self._in_flight.items() if future.done()]:
             future, lane, _ = self._in_flight.pop(document)

@@ -6,10 +6,10 @@ from daemon.common.config import ParserSettings
 from daemon.common.errors import describe
 from daemon.parse_pool.base import (
     OCR,
-    Condition,
     Deferred,
     Forward,
-    Outcome,
+    LaneHealth,
+    ParseOutcome,
     ParseReply,
     ParseRequest,
 )
@@ -46,7 +46,7 @@ class LocalPool:
         self._parsers.start_more()
         return 2 if lane == OCR else WINDOW
 
-    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
+    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[ParseOutcome]:
         if lane == OCR:
             return self._ocr.submit(job, self._as_scan)
         is_small = len(job.content) <= _SMALL_BYTES
@@ -60,7 +60,7 @@ class LocalPool:
         """Read a file's pictures with OCR."""
         return self._ocr.submit(job, self._as_scan)
 
-    def conditions(self) -> dict[str, Condition]:
+    def conditions(self) -> dict[str, LaneHealth]:
         return {}
 
     def close(self) -> None:
@@ -95,7 +95,7 @@ def _cause(worker: str, limits: Limits, error: Exception) -> str:
     return f"{worker} gave a malformed result: {error}"
 
 
-def whole(reply: ParseReply) -> Outcome:
+def whole(reply: ParseReply) -> ParseOutcome:
     """Combine the results of a file's documents into one."""
     if not isinstance(reply, list):
         return reply

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from daemon.inbox import listing, reparsing
 from daemon.inbox.deposit import deposit
 from daemon.status import DAEMON_LOCK
-from daemon.web.originals import Job, Original
+from daemon.web.originals import DrawRequest, Original
 from daemon.web.visit import Notice, Visit
 from parsers.document import MAX_BYTES
 from store.bills import browsing, contents, queries
@@ -102,7 +102,7 @@ def _named(visit: Visit) -> Row:
 def _original(visit: Visit, document: Row, seconds: float | None, **wanted: Any) -> Original:
     if (content := contents.get(visit.store, document["id"])) is None:
         return Original(note="Its bytes are not kept.")
-    future = visit.site.originals.submit(Job(document["file_name"], content, **wanted))
+    future = visit.site.originals.submit(DrawRequest(document["file_name"], content, **wanted))
     try:
         return future.result(seconds)
     finally:

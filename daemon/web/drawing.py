@@ -13,7 +13,7 @@ import pypdfium2 as pdfium
 from lxml import etree
 
 from daemon.processes.pool import serve
-from daemon.web.originals import Job, Original
+from daemon.web.originals import DrawRequest, Original
 from parsers.document import MAX_PAGES, Document
 from parsers.errors import ParseFailure
 from parsers.formats import einvoice
@@ -26,7 +26,7 @@ _MOST_CHARACTERS = 200_000
 _NAME_WIDTH = 46
 
 
-def original(job: Job) -> Original:
+def original(job: DrawRequest) -> Original:
     """List or draw a file's pages, in the way that suits its format."""
     kind = format_of(job.content, job.file_name)
     if kind.members:
@@ -85,7 +85,7 @@ def _png(rgb: bytes, width: int, height: int, stride: int) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
 
 
-def _xml(job: Job) -> Original:
+def _xml(job: DrawRequest) -> Original:
     """An e-invoice has no pages, unless it carries a PDF of itself."""
     parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
     root = etree.fromstring(job.content.lstrip(), parser)
@@ -114,7 +114,7 @@ def _outline(element: etree._Element, depth: int) -> Iterator[str]:
         yield from _outline(child, depth + 1)
 
 
-def _texts(job: Job) -> list[str]:
+def _texts(job: DrawRequest) -> list[str]:
     try:
         documents = [d for d in read_documents(job.content, job.file_name) if type(d) is Document]
     except ParseFailure:
@@ -136,7 +136,7 @@ def _shortened(texts: list[str]) -> Original:
     return shown
 
 
-def _answer(job: Job) -> Original:
+def _answer(job: DrawRequest) -> Original:
     try:
         return original(job)
     except ParseFailure as failure:
@@ -146,4 +146,4 @@ def _answer(job: Job) -> Original:
 
 
 if __name__ == "__main__":
-    serve(_answer, Job)
+    serve(_answer, DrawRequest)

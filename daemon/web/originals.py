@@ -10,7 +10,7 @@ SECONDS = 10
 MAX_MEMORY = 1_000_000_000
 
 
-class Job(msgspec.Struct):
+class DrawRequest(msgspec.Struct):
     """A request to list a file's pages, or to draw one."""
 
     file_name: str
@@ -38,13 +38,13 @@ class Originals:
         limits = Limits(processes=3, seconds=SECONDS, memory=MAX_MEMORY)
         self._pool = ProcessPool[Original](("daemon.web.drawing",), Original, limits)
 
-    def submit(self, job: Job) -> Future[Original]:
+    def submit(self, job: DrawRequest) -> Future[Original]:
         failed = Original(note="It cannot be shown: it takes too much time or memory.")
         return self._pool.submit(job, lambda r: r if isinstance(r, Original) else failed)
 
     def warm_up(self) -> None:
         """Start a process now, so that the first page does not wait for one."""
-        self.submit(Job("", b"text"))
+        self.submit(DrawRequest("", b"text"))
 
     def close(self) -> None:
         self._pool.close()

@@ -33,7 +33,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Format:
+class FileFormat:
     """How to recognise one kind of file, to tell whether it is whole, and to read it."""
 
     name: str

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from parsers.document import MAX_BYTES, Document, Scan, refuse_above
 from parsers.errors import Incomplete, ParseFailure
 from parsers.formats import einvoice, image, mail, pdf, scraped, zip
-from parsers.formats.base import Contents, Format
+from parsers.formats.base import Contents, FileFormat
 from parsers.text import decode_text
 
-_TEXT = Format(
+_TEXT = FileFormat(
     name="text",
     opening=re.compile(b""),
     suffixes=(),
@@ -22,7 +22,7 @@ _FORMATS = *_BINARY, scraped.FORMAT, einvoice.FORMAT, mail.FORMAT, _TEXT
 _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 
 
-def format_of(content: bytes, file_name: str) -> Format:
+def format_of(content: bytes, file_name: str) -> FileFormat:
     """Choose by the first bytes for a binary format, else by the name, else by the text."""
     for kind in _BINARY:
         if kind.opening.match(content):
@@ -31,7 +31,7 @@ def format_of(content: bytes, file_name: str) -> Format:
     return named or next(kind for kind in _FORMATS if kind.opening.match(content))
 
 
-def checked_format(content: bytes, file_name: str) -> Format:
+def checked_format(content: bytes, file_name: str) -> FileFormat:
     """The file's format. Raises ParseFailure unless the file is whole and within the limit."""
     refuse_above(MAX_BYTES, len(content), "bytes in a file")
     # Some copy programs fill the file with zeros first.

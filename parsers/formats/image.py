@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from parsers.document import Document, Scan
 from parsers.errors import Incomplete, ParseFailure
-from parsers.formats.base import Contents, Format
+from parsers.formats.base import Contents, FileFormat
 
 _PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 _OPENING = re.compile(b"|".join(map(re.escape, (_PNG, _JPEG, b"II*\0", b"MM\0*"))))
@@ -84,7 +84,7 @@ def _read(content: bytes, scan: Scan | None) -> Contents:
     return [Document.with_pictures([""] * count, pictures, scan)]
 
 
-FORMAT = Format(
+FORMAT = FileFormat(
     name="image",
     opening=_OPENING,
     suffixes=(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".heic", ".heif", ".webp"),

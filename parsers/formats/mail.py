@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from parsers.document import MAX_DOCUMENTS, refuse_above
 from parsers.errors import ParseFailure
 from parsers.formats import image, pdf, tnef
-from parsers.formats.base import Format, Member
+from parsers.formats.base import FileFormat, Member
 from parsers.text import decode_text
 
 if TYPE_CHECKING:
@@ -186,14 +186,14 @@ def _has_end_marker(content: bytes) -> bool:
     return bool(boundary and b"--%b--" % boundary[1] in content)
 
 
-FORMAT = Format(
+FORMAT = FileFormat(
     name="mail",
     opening=_OPENING,
     suffixes=(".eml",),
     has_end_marker=_has_end_marker,
     members=_members,
 )
-WINMAIL = Format(
+WINMAIL = FileFormat(
     name="mail",
     opening=tnef.OPENING,
     suffixes=(),

@@ -5,7 +5,7 @@ import re
 from parsers.document import Scan
 from parsers.errors import Incomplete, ParseFailure
 from parsers.formats import einvoice
-from parsers.formats.base import Contents, Format
+from parsers.formats.base import Contents, FileFormat
 
 HEADER = b"%PDF-"
 MARGIN = 1024  # readers look this far for the header
@@ -46,7 +46,7 @@ def _read(content: bytes, scan: Scan | None) -> Contents:
     return [document]
 
 
-FORMAT = Format(
+FORMAT = FileFormat(
     name="pdf",
     opening=_OPENING,
     suffixes=(".pdf",),

@@ -8,7 +8,7 @@ import msgspec
 
 from parsers.document import MAX_DOCUMENTS, MAX_NESTING, Document, refuse_above
 from parsers.errors import Incomplete, ParseFailure
-from parsers.formats.base import Format
+from parsers.formats.base import FileFormat
 from parsers.text import decode_text
 
 # With room for a byte order mark, and for the zeros of UTF-16.
@@ -74,7 +74,7 @@ def _check_nesting(decoded: object) -> None:
         ]
 
 
-FORMAT = Format(
+FORMAT = FileFormat(
     name="json",
     opening=_JSON_OPENING,
     suffixes=(".json",),

@@ -10,7 +10,7 @@ from lzma import LZMAError
 
 from parsers.document import MAX_DOCUMENTS, refuse_above
 from parsers.errors import Incomplete, ParseFailure
-from parsers.formats.base import Format, Member
+from parsers.formats.base import FileFormat, Member
 
 _END = b"PK\x05\x06"
 _END_SIZE = 22
@@ -59,7 +59,7 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
         raise ParseFailure("it is damaged") from None
 
 
-FORMAT = Format(
+FORMAT = FileFormat(
     name="zip",
     opening=re.compile(b"PK\x03\x04|" + _END),
     suffixes=(".zip",),

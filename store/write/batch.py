@@ -31,7 +31,7 @@ from store.tables import Table, as_json, fold
 from store.write.losses import excessive
 from store.write.stream_writer import DerivedWriter, StreamWriter
 
-Guard = Callable[[dict[str, Tally]], Mapping[str, Tally]]
+LossGuard = Callable[[dict[str, Tally]], Mapping[str, Tally]]
 """Given each table's tally of changes, it picks those to check for too large a loss."""
 
 _LOSSES_TOLD = 6
@@ -96,7 +96,7 @@ class Batch:
             self._fresh = [s for s in streams.values() if self._needs_new_table(s.table)]
             self._stage(self._fresh, self._declared | streams)
 
-    def publish(self, cursor: Any = None, guard: Guard | None = None) -> int:
+    def publish(self, cursor: Any = None, guard: LossGuard | None = None) -> int:
         """Make events, tables and the source's cursor visible at once.
 
         Returns the number of events, without those of derived tables. Raises TooMuchLost instead,

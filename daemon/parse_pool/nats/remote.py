@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from nats.js.api import Header
 
 from daemon.common.config import WorkerSettings
-from daemon.parse_pool.base import OCR, Condition, Deferred, Forward, Outcome, ParseRequest
+from daemon.parse_pool.base import OCR, Deferred, Forward, LaneHealth, ParseOutcome, ParseRequest
 from daemon.parse_pool.nats import broker
 from daemon.parse_pool.nats.broker import Unreachable, subject_of
 from daemon.parse_pool.nats.lane import LOOK_SECONDS, Lane, OpenRequest
@@ -53,7 +53,7 @@ class _Channel:
     async def subscribe(self) -> None:
         await self._client.subscribe(f"{self._inbox}.*", cb=self._on_reply)
 
-    async def ask(self, part: Forward) -> Outcome:
+    async def ask(self, part: Forward) -> ParseOutcome:
         if len(part.request) > self._client.max_payload:
             return Result.failure(
                 f"the document is {len(part.request):,} bytes, and the broker takes "
@@ -142,13 +142,13 @@ class RemoteParsing:
         channel = self._channels.get(lane)
         return channel.lane.room(self._settings.in_flight, time.monotonic()) if channel else 0
 
-    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[Outcome]:
+    def submit(self, job: ParseRequest, lane: str | None = None) -> Future[ParseOutcome]:
         if lane == OCR:
             return self._local.submit(job, lane)
         return asyncio.run_coroutine_threadsafe(self._parse(job, lane), self._loop)
 
-    def conditions(self) -> dict[str, Condition]:
-        return {code: Condition(self._workers(code), self._fault) for code in self._suppliers}
+    def conditions(self) -> dict[str, LaneHealth]:
+        return {code: LaneHealth(self._workers(code), self._fault) for code in self._suppliers}
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
@@ -200,7 +200,7 @@ class RemoteParsing:
                 watcher.cancel()
                 channel.close()
 
-    async def _parse(self, job: ParseRequest, lane: str | None) -> Outcome:
+    async def _parse(self, job: ParseRequest, lane: str | None) -> ParseOutcome:
         remote = msgspec.structs.replace(job, remote=self._suppliers)
         parts = await asyncio.wrap_future(self._local.split(remote))
         if not isinstance(parts, list):
@@ -208,7 +208,7 @@ class RemoteParsing:
         results = []
         for part in parts:
             if isinstance(part, Result):
-                outcome: Outcome = part
+                outcome: ParseOutcome = part
             elif lane and (channel := self._channels.get(part.supplier)):
                 outcome = await channel.ask(part)
             else:  # it waits its turn in that supplier's lane
@@ -230,7 +230,7 @@ class WorkerError(msgspec.Struct):
     retry: bool = False
 
 
-def read_reply(reply: bytes, sent: Forward) -> Outcome:
+def read_reply(reply: bytes, sent: Forward) -> ParseOutcome:
     """Decode and check a worker's reply, which is not trusted."""
     try:
         if (said := msgspec.json.decode(reply, type=WorkerError)).error is not None:

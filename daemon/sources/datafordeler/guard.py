@@ -6,7 +6,7 @@ from store.addresses.table.build import count_addresses
 from store.extracts.diff import Tally
 from store.register.periods import EARLIER
 from store.sqlite.connection import Database
-from store.write.batch import Guard
+from store.write.batch import LossGuard
 
 
 def of_files(tallies: dict[str, Tally]) -> dict[str, Tally]:
@@ -24,7 +24,7 @@ def of_files(tallies: dict[str, Tally]) -> dict[str, Tally]:
     return {n: t for n, t in tallies.items() if not (n.endswith("_pending") or n[:5] == "dawa_")}
 
 
-def of_new_settings(store: Database, area: Collection[str], *, is_first: bool) -> Guard:
+def of_new_settings(store: Database, area: Collection[str], *, is_first: bool) -> LossGuard:
     """For another source, model or area: only the addresses that should stay are judged."""
     before, staying = count_addresses(store), count_addresses(store, area)
 

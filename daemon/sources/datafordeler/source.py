@@ -29,7 +29,7 @@ from store.projection.projector import keys_up_to, live_rows
 from store.state import holds
 from store.tables import Row
 from store.times import stamp
-from store.write.batch import Guard, open_batch
+from store.write.batch import LossGuard, open_batch
 
 NAME = "datafordeler"
 CLOCK_TOLERANCE = timedelta(minutes=1)
@@ -329,7 +329,7 @@ class _Run:
                     batch.publish(msgspec.to_builtins(replace(cursor, backfilling=False)))
         return events + backfill.postponed
 
-    def _guard(self, cursor: Cursor, moved: Cursor) -> Guard:
+    def _guard(self, cursor: Cursor, moved: Cursor) -> LossGuard:
         before, after = (position and position.model for position in (cursor.dar, moved.dar))
         is_repinned = before != after and (self._pinned or not before)
         if is_repinned or moved.municipalities != cursor.municipalities:

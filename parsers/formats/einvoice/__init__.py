@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from parsers.document import MAX_DOCUMENTS, Document, Scan, refuse_above
 from parsers.errors import Incomplete, ParseFailure
-from parsers.formats.base import Contents, Format
+from parsers.formats.base import Contents, FileFormat
 from parsers.result import Result
 from parsers.text import decode_text
 
@@ -80,6 +80,6 @@ def _check_whole(content: bytes) -> None:
         raise Incomplete("the XML is cut short")
 
 
-FORMAT = Format(
+FORMAT = FileFormat(
     name="xml", opening=_OPENING, suffixes=(".xml",), check_whole=_check_whole, read=_read
 )

@@ -16,7 +16,7 @@ from PIL import Image
 from daemon.demo import town
 from daemon.web import originals
 from daemon.web.formatting import prose
-from daemon.web.originals import Job, Originals
+from daemon.web.originals import DrawRequest, Originals
 from tests.parsers.made_up import HESS, as_pdf
 from tests.parsers.pdf_files import pdf, stream
 from tests.support.bills import arrive, e_invoice, files_in, hess, in_one_file, zipped
@@ -194,7 +194,7 @@ def test_a_load_shows_its_progress_until_it_is_killed(spejl, dawa):
 @pytest.fixture(scope="module")
 def shown():
     pool = Originals()
-    yield lambda *job, **options: pool.submit(Job(*job, **options)).result()
+    yield lambda *job, **options: pool.submit(DrawRequest(*job, **options)).result()
     pool.close()
 
 
@@ -225,6 +225,6 @@ def test_hostile_files_are_not_shown_and_do_no_harm(shown, monkeypatch, tmp_path
     monkeypatch.setattr(originals, "SECONDS", 1)
     drawing = zlib.compress(b"0 0 m 600 800 l 0 800 l f\n" * 2_000_000).decode("latin-1")
     with closing(Originals()) as pool:
-        slow = Job("a.pdf", pdf(stream(drawing, "/Filter /FlateDecode")), 0)
+        slow = DrawRequest("a.pdf", pdf(stream(drawing, "/Filter /FlateDecode")), 0)
         assert "too much" in pool.submit(slow).result().note
-        assert pool.submit(Job("a.txt", b"fine")).result().texts == ["fine"]
+        assert pool.submit(DrawRequest("a.txt", b"fine")).result().texts == ["fine"]
