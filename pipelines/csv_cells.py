@@ -10,5 +10,5 @@ _DASH_OR_AMOUNT = re.compile(
 
 
 def guard_formula(text: str) -> str:
-    """A formula gets an apostrophe in front. A lone `-`, `-5 kr.` and a phone number do not."""
+    """Puts an apostrophe before a formula, but not a lone `-`, `-5 kr.` or a phone number."""
     return f"'{text}" if FORMULA_START.match(text) and not _DASH_OR_AMOUNT.fullmatch(text) else text

@@ -1,4 +1,4 @@
-"""What can go wrong: a job that cannot be loaded, or work that cannot be done."""
+"""The errors of loading and running a job."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -29,7 +29,7 @@ class Stopped(BaseException):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a mistyped name, or nothing if no known name is near it."""
+    """Gives "; did you mean `x`?" for a mistyped name, or nothing if no known name is near it."""
     spellings = {candidate.lower(): candidate for candidate in known}
     near = get_close_matches(name.lower(), spellings, n=1, cutoff=0.7)
     return f"; did you mean `{spellings[near[0]]}`?" if near else ""

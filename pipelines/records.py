@@ -15,9 +15,9 @@ from urllib.parse import urljoin
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
-from pipelines.definitions.data_def import Axis
 from pipelines.definitions.settings import MAX_PAGE_BYTES
 from pipelines.errors import RunFailed
+from pipelines.scoopi.data_def import Axis
 from pipelines.selectors.html import Element, parse_document, parse_html
 from pipelines.selectors.json_matches import parse_json
 from pipelines.selectors.xml import is_xml, parse_xml
@@ -87,7 +87,7 @@ class Page:
 
     @property
     def is_html(self) -> bool:
-        """By its content, since servers give PDFs and error pages each other's types."""
+        """Whether it is HTML by its content. Servers give PDFs and error pages the wrong type."""
         start = self.content[:1024].removeprefix(BOM_UTF8).lstrip()
         return start.startswith(b"<") and not self.is_xml
 
@@ -98,7 +98,7 @@ class Page:
 
     @cached_property
     def document(self) -> LexborHTMLParser:
-        """A tree that is quicker to make than `html`, and answers only CSS."""
+        """The page as selectolax's tree, which is quicker than `html` but answers only CSS."""
         return parse_document(self.text)
 
     @cached_property

@@ -1,34 +1,27 @@
-"""Runs a job: seeds it, takes each page through its tasks, and judges the outcome."""
+"""Runs a job: finds its first pages, takes each page through its tasks, and checks the result."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
-
 from pipelines.errors import PageGone, RunFailed, Stopped
 from pipelines.fetch.secrets import hide_secrets_in_text
-from pipelines.fetch.variables import missing_secrets
+from pipelines.holds.judge import Judge
+from pipelines.holds.summariser import Summariser
+from pipelines.holds.summary import (
+    PageSummary,
+    RunSummary,
+    TaskSummary,
+)
 from pipelines.records import Locator, Page, Row
 from pipelines.runtime.blocks import Block, any_found, as_blocks, gathered
-from pipelines.runtime.columns import Columns
+from pipelines.runtime.columns import TableColumns
 from pipelines.runtime.context import Context, Host, Run
 from pipelines.runtime.job import Flow, Job, Task, TaskGroup
-from pipelines.runtime.summariser import Summariser
-from pipelines.runtime.table import Table
+from pipelines.runtime.table import ResultTable
 from pipelines.steps.base import Step
 from pipelines.steps.seeders import SqlSeeder
-from pipelines.summary import (
-    PageSummary,
-    Summary,
-    TaskSummary,
-    blanked_columns,
-    fewer_rows,
-    lost_next_links,
-)
-
-_CAUSES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -44,31 +37,34 @@ class RunResult:
     pages: int
     row_count: int
     """The rows of `table` or, for a job without one, those that a complete run has made."""
-    table: Table
-    baseline: Summary
+    table: ResultTable
+    baseline: RunSummary
     """What the next run is to be judged against, once these rows are stored."""
     lines: Callable[[], Iterator[str]]
     write_files: Callable[[], None]
-    """For a host that has asked to choose the moment. It may raise RunFailed."""
+    """Writes the job's files, for a host with `writes_files`. It may raise RunFailed."""
 
 
 def run_job(job: Job, host: Host) -> RunResult:
-    """Failures are in the result, not raised. Files are written only by a complete run."""
+    """Runs a job once, and returns its rows, errors and warnings.
+
+    A failure is reported in the result, not raised. Only a complete run writes files.
+    """
     return _Runner(job, host).result()
 
 
 class _Runner:
+    """The state of one run."""
+
     def __init__(self, job: Job, host: Host) -> None:
         self._job = job
         self._run = Run(job, host)
-        self._columns = Columns(job)
-        self._table = Table(job, self._columns)
+        self._columns = TableColumns(job)
+        self._table = ResultTable(job, self._columns)
         self._summariser = Summariser(job, self._columns)
-        self._baseline = _of_present_tasks(host.baseline, job)
-        self._summary: Summary = {}
+        self._judge = Judge(job, host.baseline)
+        self._baseline, self._summary = self._judge.baseline, self._judge.summary
         self._asked_for: set[str] = set()
-        self._emptied: set[str] = set()
-        self._losses: list[str] = []
         self._errors, self._warnings = self._run.errors, self._run.warnings
         self._steps: dict[Task, list[Step]] = {}
         self._row_count = 0
@@ -82,9 +78,8 @@ class _Runner:
         except Stopped:
             self._errors.append("the run was stopped before it was complete")
 
-        is_trusted = self._judge()
-        if not is_trusted:
-            self._table = Table(self._job, self._columns)
+        if not self._check_whole_run():
+            self._table = ResultTable(self._job, self._columns)
         if not self._errors and not (self._run.host.dry_run or self._run.host.writes_files):
             with self._run.attempt("output"):
                 self._run.outputs.publish()
@@ -101,7 +96,9 @@ class _Runner:
             self._run.pages,
             len(self._table) if self._job.table or self._errors else self._row_count,
             self._table,
-            self._next_baseline(),
+            self._judge.next_baseline(
+                is_complete=not self._errors, stores_rows=len(self._table) > 0
+            ),
             outputs.lines,
             outputs.publish,
         )
@@ -120,8 +117,8 @@ class _Runner:
 
     def _work(self) -> None:
         self._run.check_stop()
-        if missing := missing_secrets(self._job.secrets, self._run.host.secrets):
-            self._errors += missing
+        if missing := sorted(self._job.secrets - self._run.host.secrets.keys()):
+            self._errors += map(self._run.host.explain_missing_secret, missing)
             return
         for task in self._job.tasks:
             self._steps[task] = [blueprint.build() for blueprint in task.steps]
@@ -136,7 +133,7 @@ class _Runner:
             self._run.check_stop()
             self._asked_for.add(summary.id)
             with self._run.attempt(summary.url):
-                self._visit(locator, summary)
+                self._read_page(locator, summary)
         if self._run.frontier.overflowed:
             self._errors.append(self._run.frontier.too_many)
 
@@ -148,8 +145,8 @@ class _Runner:
             context = Context(self._run, task, origin)
             with self._run.attempt(f"task {task.name}"):
                 if not task.reads_pages:
-                    rows = self._pass(self._steps[task], None, context) or ()
-                    self._keep(self._blocks(self._checking_stop(rows), task), context)
+                    rows = self._run_steps(self._steps[task], None, context) or ()
+                    self._add_to_table(self._blocks(self._checking_stop(rows), task), context)
                 elif not seeded:
                     seeded = True
                     self._seed(self._steps[task][0].run(None, context))
@@ -160,12 +157,12 @@ class _Runner:
             if self._run.frontier.overflowed:
                 break
 
-    def _visit(self, locator: Locator, summary: PageSummary) -> None:
+    def _read_page(self, locator: Locator, summary: PageSummary) -> None:
         """The page is fetched once, by the first task's loader, and read by every task."""
         tasks = [task for task in self._job.groups[locator.group].tasks if task.reads_pages]
         loading = self._steps[tasks[0]][1 : _after_loader(tasks[0])]
         try:
-            page: Page = self._pass(loading, locator, Context(self._run, tasks[0], locator))
+            page: Page = self._run_steps(loading, locator, Context(self._run, tasks[0], locator))
         except PageGone as error:
             if not locator.may_be_gone:
                 raise
@@ -183,11 +180,11 @@ class _Runner:
             context = Context(self._run, task, locator, page, number)
             with self._run.attempt(f"{summary.url}, task {task.name}"):
                 reading = self._steps[task][_after_loader(task) :]
-                self._finish(self._pass(reading, page, context), context, summary)
+                self._store_page(self._run_steps(reading, page, context), context, summary)
         if self._run.frontier.is_guess and not any(each.found for each in summary.tasks.values()):
             del self._summary[summary.id]  # It is past the end of its list.
 
-    def _pass(self, steps: Sequence[Step], data: Any, context: Context) -> Any:
+    def _run_steps(self, steps: Sequence[Step], data: Any, context: Context) -> Any:
         for step in steps:
             self._run.check_stop()
             data = step.run(data, context)
@@ -199,41 +196,33 @@ class _Runner:
                 data = gathered(self._checking_stop(data) if context.task.has_own_steps else data)
         return data
 
-    def _finish(self, rows: Block | list[Row] | None, context: Context, page: PageSummary) -> None:
-        """`rows` is None for a task that follows links."""
-        task, settings = context.task, self._job.settings
+    def _store_page(
+        self, rows: Block | list[Row] | None, context: Context, page: PageSummary
+    ) -> None:
+        """Adds a task's rows to the table, unless the judge leaves the page out.
+
+        A task that follows links has None.
+        """
+        task = context.task
         if rows is None:
             found = page.tasks.get(task.name, TaskSummary()).found
         else:
             found = any_found(rows)
             self._has_found[task] = found or self._has_found.get(task, False)
-        earlier = self._baseline.get(page.id)
-        before = earlier.tasks.get(task.name) if earlier else None
-        is_outgrown = before and before.fits and page.tasks.get(task.name, before).fits is False
-        if is_outgrown and not settings.accept_losses:
-            self._losses.append(
-                f"{page.url}, task {task.name}: the list has outgrown its `indexRange`, which "
-                "ended while the page had more; leave the range open, as in `1-`"
-            )
-            return
-        may_be_empty = self._job.keeps_all or self._run.frontier.is_guess
-        if not found and before and before.found and not may_be_empty:
-            self._emptied.add(page.id)
-            if not (settings.allow_empty_pages or settings.accept_losses):
-                self._losses.append(
-                    f"{page.url}, task {task.name}: found nothing where earlier runs found rows"
-                )
-                return
-        if rows is not None:
+        is_guess = self._run.frontier.is_guess
+        if (
+            self._judge.accepts_page(page, task, found=found, is_guess=is_guess)
+            and rows is not None
+        ):
             blocks = list(self._blocks(rows, task))
-            self._summariser.add(page, context, blocks, self._keep(blocks, context))
+            self._summariser.add(page, context, blocks, self._add_to_table(blocks, context))
 
     def _blocks(self, rows: Iterable[Row], task: Task) -> Iterator[Block]:
         for block in as_blocks(self._run.without_secrets(rows), are_regular=task.is_regular):
             self._row_count += len(block)
             yield block
 
-    def _keep(self, blocks: Iterable[Block], context: Context) -> int:
+    def _add_to_table(self, blocks: Iterable[Block], context: Context) -> int:
         """Returns how many of the rows the table had already."""
         if not self._job.table:
             deque(blocks, maxlen=0)
@@ -249,10 +238,12 @@ class _Runner:
         """Whether there were pages to read and none gave a row. An empty SQL result is fine."""
         return bool(self._asked_for) and not any(self._has_found.values())
 
-    def _judge(self) -> bool:
+    def _check_whole_run(self) -> bool:
         """Adds the errors that only the whole run can show. False if no row is to be stored."""
-        is_accepted = self._job.settings.accept_losses
-        is_trusted = is_accepted or self._hold_losses()
+        is_accepted, problem = self._job.settings.accept_losses, self._table.key_problem()
+        is_trusted = is_accepted or not self._judge.hold(
+            self._errors, self._unseeded(), has_sound_key=not problem
+        )
         is_quiet = self._job.keeps_all and self._job.settings.allow_empty_pages
         may_be_empty = is_quiet or (is_accepted and self._baseline)
         if self._found_nothing() and (self._errors or not may_be_empty):
@@ -262,7 +253,7 @@ class _Runner:
                 self._errors.append(
                     f"the job found nothing: its pages gave {what}; {self._advice()}"
                 )
-        if problem := self._table.key_problem():
+        if problem:
             self._errors.append(problem)
         return is_trusted and not problem
 
@@ -273,49 +264,13 @@ class _Runner:
             return "check its selectors"
         return "check its selectors, or add `browser: true` if scripts build the page"
 
-    def _hold_losses(self) -> bool:
-        """False if the rows themselves look damaged, rather than some pages being absent."""
-        before, now = self._baseline, self._summary
-        open_tasks = {(t.group, t.name) for t in self._job.tasks if t.value_names is None}
-        damage = blanked_columns(before, now, open_tasks)
-        # A failed or empty page already explains why rows are missing.
-        if not (self._errors or self._losses or self._job.keeps_all):
-            self._losses = lost_next_links(before, now)
-            if not (self._losses or self._table.key_problem()):
-                damage += fewer_rows(before, now, self._emptied | self._unseeded())
-        if causes := self._losses + damage:
-            more = len(causes) - _CAUSES_SHOWN
-            shown = causes[:_CAUSES_SHOWN] + [f"and {more:,} more"] * (more > 0)
-            would_help = self._emptied and not self._job.settings.allow_empty_pages
-            setting = "parser.allowEmptyPages" if would_help else "run.acceptLosses"
-            self._errors.append(
-                f"the run was held: {'; '.join(shown)}. If that is right, accept it with "
-                f"`spejl pipeline run --force`, or set {setting}"
-            )
-        return not damage
-
     def _unseeded(self) -> set[str]:
         """The pages that a query named last time, and no longer does."""
         groups = {task.group for task in self._job.tasks if task.steps[0].cls is SqlSeeder}
         seeds = (id_ for id_, p in self._baseline.items() if p.group in groups and not p.parent)
         return set(seeds) - self._asked_for
 
-    def _next_baseline(self) -> Summary:
-        if not self._errors:
-            return self._summary
-        # A partial run removes nothing, but the pages that it adds to the table count from now on.
-        added = self._summary if len(self._table) else {}
-        return self._baseline | {i: page for i, page in added.items() if i not in self._baseline}
-
 
 def _after_loader(task: Task) -> int:
+    """The position of the first step that gets the task's page."""
     return task.flows.index(Flow.PAGE) + 1
-
-
-def _of_present_tasks(baseline: Summary, job: Job) -> Summary:
-    """Rows are expected to go with a task that has been taken out of the job."""
-    tasks = {(task.group, task.name) for task in job.tasks}
-    return {
-        id_: replace(page, tasks={n: t for n, t in page.tasks.items() if (page.group, n) in tasks})
-        for id_, page in baseline.items()
-    }

@@ -10,10 +10,11 @@ import click
 from daemon.cli.common import current_config
 from daemon.common.errors import ConfigError, Failure
 from daemon.common.logs import counted, log, one_line
+from daemon.common.secrets import read_secrets
 from daemon.pipeline_jobs import isolation
 from daemon.pipeline_jobs.folder import JobFile, discover, with_conflicts
+from daemon.pipeline_jobs.runner import explain_missing_secret
 from pipelines.errors import DefinitionError
-from pipelines.fetch.variables import missing_secrets, read_secrets
 from store.open import open_store
 
 _path = click.argument("path", type=click.Path(exists=True, path_type=Path))
@@ -34,12 +35,12 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
     """Name the file, line and cause of each mistake. Nothing is fetched."""
     config, stop = current_config(), threading.Event()
     if path.resolve() != config.pipelines.path.resolve():
-        with _telling_problems():
+        with _reporting_problems():
             file = JobFile(path, config, _settings(overrides))
             job, _ = file.load()
             isolation.check(file, job, stop)
-        for missing in missing_secrets(job.secrets, read_secrets(job.secrets)):
-            log.warning("%s: %s", job.name, missing)
+        for missing in sorted(job.secrets - read_secrets(job.secrets).keys()):
+            log.warning("%s: %s", job.name, explain_missing_secret(missing))
         click.echo(f"{job.name}: ok")
         return
     entries = with_conflicts([isolation.checked(entry, stop) for entry in discover(config)])
@@ -59,7 +60,7 @@ def run(path: Path, dry_run: bool, force: bool, overrides: tuple[str, ...]) -> N
     if path.resolve() == config.pipelines.path.resolve():
         raise ConfigError(f"{path} holds many jobs; name one, or use `spejl run --once`")
     file = JobFile(path, config, _settings((*overrides, *["run.acceptLosses=true"] * force)))
-    with _telling_problems():
+    with _reporting_problems():
         job, _ = file.load()
         if dry_run:
             rows, pages, error = isolation.dry_run(
@@ -81,7 +82,7 @@ def _settings(overrides: tuple[str, ...]) -> dict[str, str]:
 
 
 @contextmanager
-def _telling_problems() -> Iterator[None]:
+def _reporting_problems() -> Iterator[None]:
     try:
         yield
     except DefinitionError as error:

@@ -34,7 +34,10 @@ class JobFile:
     in_daemon: bool = False
 
     def load(self, *, with_own_code: bool = False) -> tuple[Job, Schedule | None]:
-        """Raises DefinitionError with all that is wrong. Only a child loads the job's own code."""
+        """Loads the job and its schedule, or raises DefinitionError.
+
+        Only a child loads its Python.
+        """
         job = load_job(
             self.path,
             self.config.folder,
@@ -57,7 +60,7 @@ class JobFile:
 
 
 @dataclass
-class Entry:
+class JobEntry:
     """A file or subfolder of the pipelines folder, whether or not it is a sound job."""
 
     name: str
@@ -84,13 +87,15 @@ class Entry:
         )
 
 
-def discover(config: Config) -> list[Entry]:
-    """Each job, checked by itself and as far as that takes none of the user's Python."""
+def discover(config: Config) -> list[JobEntry]:
+    """Finds and checks each job in the pipelines folder, without importing the user's Python."""
     entries = []
     for path in sorted(config.pipelines.path.glob("[!._~]*")):
         files = path.rglob("*") if path.is_dir() else [path]
         if any(file.suffix.lower() in _YAML for file in files):
-            entry = Entry(job_name(path), JobFile(path, config, in_daemon=True), fingerprint(path))
+            entry = JobEntry(
+                job_name(path), JobFile(path, config, in_daemon=True), fingerprint(path)
+            )
             try:
                 entry.job, entry.schedule = entry.file.load()
                 entry.outputs = entry.job.files
@@ -101,7 +106,7 @@ def discover(config: Config) -> list[Entry]:
 
 
 def table_owner(job: Job, config: Config, store: Store) -> str:
-    """A job whose file was renamed writes on under the old name, which owns its table."""
+    """The owner to write the job's table as. A renamed job keeps the one that it had."""
     owners = {owner_of(job_name(path)) for path in config.pipelines.path.glob("*")}
     own, stream = owner_of(job.name), log.streams(store).get(job.table or "")
     is_orphan = stream and stream.owner.startswith(owner_of("")) and stream.owner not in owners
@@ -126,10 +131,10 @@ def _clashes(job: Job, path: Path, config: Config) -> Iterator[str]:
             yield f"{path}:1: {file} is spejl's own file"
 
 
-def with_conflicts(entries: list[Entry]) -> list[Entry]:
-    """Copies, in which jobs that share a name, a table or a file are refused."""
+def with_conflicts(entries: list[JobEntry]) -> list[JobEntry]:
+    """Copies of the entries, in which jobs that share a name, a table or a file are refused."""
     entries = [replace(entry, problems=[*entry.problems]) for entry in entries]
-    users: dict[str, list[Entry]] = {}
+    users: dict[str, list[JobEntry]] = {}
     for entry in entries:
         used = [f"the name `{entry.name}`", *(f"the file {file}" for file in entry.outputs)]
         used += [f"the table `{entry.job.table}`"] if entry.job and entry.job.table else []

@@ -8,11 +8,10 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
+from functools import partial
 from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,12 +21,13 @@ from typing import Any
 
 from daemon.common import logs
 from daemon.common.errors import EXPECTED, Failure, describe
+from daemon.common.secrets import read_secrets
 from daemon.pipeline_jobs import runner, tables
-from daemon.pipeline_jobs.folder import Entry, JobFile
-from daemon.pipeline_jobs.tables import Outcome, owner_of
+from daemon.pipeline_jobs.folder import JobEntry, JobFile
+from daemon.pipeline_jobs.runner import Show
+from daemon.pipeline_jobs.tables import RunReport, owner_of
 from daemon.processes.child import ChildProcess, Crashed, parent
 from pipelines.errors import DefinitionError
-from pipelines.fetch.variables import read_secrets
 from pipelines.runtime.job import Job
 from store.open import open_store
 from store.projection.derived import Store
@@ -37,12 +37,9 @@ LOAD_SECONDS = 30
 STOP_SECONDS = 3
 _POLL_SECONDS = 0.1
 
-Show = Callable[[list[str]], object]
-Secrets = dict[str, str]
-
 
 class _Killed(Failure):
-    pass
+    """The child was ended before its task was."""
 
 
 def check(file: JobFile, job: Job, stop: threading.Event) -> frozenset[Path]:
@@ -53,7 +50,7 @@ def check(file: JobFile, job: Job, stop: threading.Event) -> frozenset[Path]:
     return files
 
 
-def checked(entry: Entry, stop: threading.Event) -> Entry:
+def checked(entry: JobEntry, stop: threading.Event) -> JobEntry:
     """The entry of a discovered job, once its own Python has been checked too."""
     try:
         return replace(entry, outputs=check(entry.file, entry.job, stop)) if entry.job else entry
@@ -63,55 +60,36 @@ def checked(entry: Entry, stop: threading.Event) -> Entry:
         return replace(entry, job=None, problems=[f"{entry.file.path}:1: {describe(error)}"])
 
 
-def dry_run(file: JobFile, job: Job, show: Show) -> Outcome:
+def dry_run(file: JobFile, job: Job, show: Show) -> RunReport:
+    """Runs a job without writing anything, and shows its lines."""
     if not job.needs_process:
-        return _dry_run(file, job, show, lambda _: None, read_secrets(job.secrets))
-    outcome: Outcome = _in_child("dry run", file, job, threading.Event(), show)
+        return runner.dry_run(job, file.config, show, lambda _: None, read_secrets(job.secrets))
+    outcome: RunReport = _in_child("dry run", file, job, threading.Event(), show)
     return outcome
 
 
-def run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> Outcome:
-    """A run that was killed, or whose Python could not be loaded, is recorded from here."""
+def run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> RunReport:
+    """Runs a job and stores its rows.
+
+    A child that is killed or cannot load is logged as a failure.
+    """
     if not job.needs_process:
-        return _run(file, job, store, stop, lambda _: None, read_secrets(job.secrets))
+        with store.locks.hold(owner_of(job.name), wait=file.in_daemon):
+            return runner.run(job, file.config, store, stop)
     started = datetime.now(UTC)
     try:
-        outcome: Outcome = _in_child("run", file, job, stop)
+        outcome: RunReport = _in_child("run", file, job, stop)
     except (_Killed, DefinitionError) as failure:
         error = str(failure).replace("\n", "; ")
         tables.close_killed(store, job.name, error)
         if not stop.is_set():
             health.record(store, owner_of(job.name), error, started)
-        return Outcome(0, 0, error)
+        return RunReport(0, 0, error)
     return outcome
 
 
-def _dry_run(
-    file: JobFile, job: Job, show: Show, progress: runner.Progress, secrets: Secrets
-) -> Outcome:
-    result = runner.dry_run(job, file.config, progress, secrets)
-    progress(inf)
-    lines = result.lines()
-    while some := list(islice(lines, 1000)):
-        show(some)
-    return Outcome(result.row_count, result.pages, "; ".join(result.errors) or None)
-
-
-def _run(
-    file: JobFile,
-    job: Job,
-    store: Store,
-    stop: threading.Event,
-    progress: runner.Progress,
-    secrets: Secrets,
-) -> Outcome:
-    with store.locks.hold(owner_of(job.name), wait=file.in_daemon):
-        result, error = runner.run(job, file.config, store, stop, progress, secrets)
-    return Outcome(result.row_count, result.pages, error)
-
-
 def _in_child(task: str, file: JobFile, job: Job, stop: threading.Event, show: Show = len) -> Any:
-    """Raises DefinitionError if loading fails, and Failure if the task does."""
+    """Does a task in a child process. Raises DefinitionError if loading fails, or else Failure."""
     limit, is_loaded, stop_by = job.settings.stall_timeout_ms / 1000, False, inf
     # The child does not see our environment, and gets only the secrets that its job names.
     secrets = {} if task == "check" else read_secrets(job.secrets)
@@ -157,6 +135,8 @@ def _in_child(task: str, file: JobFile, job: Job, stop: threading.Event, show: S
 
 
 class _Child:
+    """The child's side: it loads the job, does the task, and reports its progress."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._stop = threading.Event()
@@ -172,20 +152,20 @@ class _Child:
         except EXPECTED as error:
             self._send("error", Failure(describe(error)))
 
-    def _perform(self, task: str, file: JobFile, secrets: Secrets) -> object:
+    def _perform(self, task: str, file: JobFile, secrets: dict[str, str]) -> object:
         job, _ = file.load(with_own_code=True)
         if task == "check":
             return job.files
         self._progress(inf)
         if task == "dry run":
-            return _dry_run(
-                file, job, lambda lines: self._send("lines", lines), self._progress, secrets
-            )
-        with open_store(file.config.database, writable=True, create=False) as store:
-            return _run(file, job, store, self._stop, self._progress, secrets)
+            show = partial(self._send, "lines")
+            return runner.dry_run(job, file.config, show, self._progress, secrets)
+        opened = open_store(file.config.database, writable=True, create=False)
+        with opened as store, store.locks.hold(owner_of(job.name), wait=file.in_daemon):
+            return runner.run(job, file.config, store, self._stop, self._progress, secrets)
 
     def _progress(self, extra_seconds: float) -> None:
-        """It is called for each row, so the parent is told only now and then."""
+        """Tells the parent that the run advances, but not for every row."""
         at, last_extra = self._last_report
         if extra_seconds != last_extra or monotonic() - at > _POLL_SECONDS:
             self._last_report = monotonic(), extra_seconds

@@ -14,7 +14,7 @@ from daemon.common.fingerprint import Fingerprint, fingerprint
 from daemon.common.logs import counted, log
 from daemon.common.timing import Schedule
 from daemon.pipeline_jobs import isolation
-from daemon.pipeline_jobs.folder import Entry, JobFile, discover, with_conflicts
+from daemon.pipeline_jobs.folder import JobEntry, JobFile, discover, with_conflicts
 from daemon.pipeline_jobs.tables import close_killed, owner_of
 from pipelines.runtime.job import Job
 from store.projection.derived import Store
@@ -22,22 +22,24 @@ from store.state import health
 
 _CHECKS_AT_ONCE = 8
 
-Attempt = Callable[[str, Callable[[Store], object]], bool]
+RunTask = Callable[[str, Callable[[Store], object]], bool]
 
 
 class PipelinePlanner:
-    def __init__(self, config: Config, stop: threading.Event, attempt: Attempt) -> None:
+    """Turns the pipelines folder into scheduled tasks, and does so again when it changes."""
+
+    def __init__(self, config: Config, stop: threading.Event, attempt: RunTask) -> None:
         self._config = config
         self._stop = stop
         self._attempt = attempt
         self._seen: Fingerprint | None = None
         self._problems: set[str] = set()
-        self._entries: dict[Path, Entry] = {}
-        self._checks: dict[Path, Future[Entry]] = {}
+        self._entries: dict[Path, JobEntry] = {}
+        self._checks: dict[Path, Future[JobEntry]] = {}
         self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "pipeline-check")
 
     def run_once(self) -> list[bool]:
-        """Whether each job, scheduled or not, was sound and succeeded."""
+        """Runs every job, scheduled or not, and returns whether each was sound and succeeded."""
         checked = partial(isolation.checked, stop=self._stop)
         entries = with_conflicts(list(self._checkers.map(checked, discover(self._config))))
         self._attempt("pipelines", partial(self._report, entries))
@@ -76,7 +78,10 @@ class PipelinePlanner:
         ]
 
     def _discover(self) -> None:
-        """Python is checked in the background, and until then its job is planned as it was."""
+        """Finds the jobs.
+
+        One with its own Python is planned as it was, until a background check ends.
+        """
         for check in self._checks.values():
             check.cancel()
         before, self._entries, self._checks = self._entries, {}, {}
@@ -89,7 +94,7 @@ class PipelinePlanner:
             if path in before:
                 self._entries[path] = before[path]
 
-    def _report(self, entries: list[Entry], store: Store) -> None:
+    def _report(self, entries: list[JobEntry], store: Store) -> None:
         """Logs new problems, and records them for `status`, which cannot check Python itself."""
         if self._stop.is_set():
             return
@@ -102,7 +107,7 @@ class PipelinePlanner:
             if entry.problems or ((last := recorded.get(entry.check_name)) and last.error):
                 health.record(store, entry.check_name, "; ".join(entry.problems) or None)
 
-    def _first(self, entry: Entry, schedule: Schedule, last: health.Health | None) -> datetime:
+    def _first(self, entry: JobEntry, schedule: Schedule, last: health.Health | None) -> datetime:
         now, zone = datetime.now(UTC), self._config.timezone
         return min(due(entry, schedule, last, self._config), schedule.after(now, zone))
 
@@ -116,8 +121,10 @@ class PipelinePlanner:
             log.info("%s: %s", owner_of(job.name), counted(rows, "row"))
 
 
-def due(entry: Entry, schedule: Schedule, last: health.Health | None, config: Config) -> datetime:
-    """A time in the past is a run that was missed. A new job with an interval starts at once."""
+def due(
+    entry: JobEntry, schedule: Schedule, last: health.Health | None, config: Config
+) -> datetime:
+    """When a job is next due, which is in the past if it was missed or is new with an interval."""
     if last:
         return schedule.after(last.attempted_at, config.timezone)
     if schedule.is_interval:

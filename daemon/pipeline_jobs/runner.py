@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
+from itertools import islice
 from math import inf
 from typing import Any
 
@@ -14,19 +16,19 @@ import msgspec
 from daemon.common.config import Config
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
+from daemon.common.secrets import read_secrets, variable_of
+from daemon.inbox.deposit import deposit
 from daemon.output import objects
 from daemon.pipeline_jobs import tables
 from daemon.pipeline_jobs.folder import table_owner
-from daemon.pipeline_jobs.tables import owner_of, store_rows
+from daemon.pipeline_jobs.tables import RunReport, owner_of, store_rows
 from pipelines.errors import RunFailed
-from pipelines.fetch.secrets import hide_secrets, hide_secrets_in_text
-from pipelines.fetch.variables import read_secrets
+from pipelines.holds.summariser import Summariser
+from pipelines.holds.summary import RunSummary
 from pipelines.run import RunResult, run_job
-from pipelines.runtime.columns import Columns
+from pipelines.runtime.columns import TableColumns
 from pipelines.runtime.context import Host
 from pipelines.runtime.job import Job
-from pipelines.runtime.summariser import Summariser
-from pipelines.summary import Summary
 from store.addresses.match.matcher import Matcher
 from store.addresses.rows import require_addresses
 from store.bills import contents
@@ -44,21 +46,25 @@ from store.write.batch import open_batch
 
 _ERRORS_KEPT = 5
 
-Progress = Callable[[float], None]
-"""As `Host.progress`. Waiting for ever is allowed while none of the job's own code runs."""
+Secrets = Mapping[str, str]
+Heartbeat = Callable[[float], None]
+"""Is told that the run advances, and how many seconds it may now wait without being stalled."""
 
 
-def dry_run(job: Job, config: Config, progress: Progress, secrets: Mapping[str, str]) -> RunResult:
-    with _address_matcher(config) as match:
-        host = Host(
-            query=partial(_query, config, None),
-            match_address=match,
-            timezone=config.timezone,
-            secrets=secrets,
-            dry_run=True,
-            progress=progress,
-        )
-        return _with_warnings_logged(job, run_job(job, host))
+Show = Callable[[list[str]], object]
+"""Prints some lines of a dry run."""
+
+
+def dry_run(
+    job: Job, config: Config, show: Show, progress: Heartbeat, secrets: Secrets
+) -> RunReport:
+    """Runs a job and shows its lines. Nothing is written."""
+    host = Host(secrets=secrets, progress=progress, dry_run=True)
+    result = _run_with_services(job, config, host)
+    lines = result.lines()
+    while some := list(islice(lines, 1000)):
+        show(some)
+    return RunReport(result.row_count, result.pages, "; ".join(result.errors) or None)
 
 
 def run(
@@ -66,38 +72,33 @@ def run(
     config: Config,
     store: Store,
     stop: threading.Event,
-    progress: Progress = lambda _: None,
-    secrets: Mapping[str, str] | None = None,
-) -> tuple[RunResult, str | None]:
-    """Returns the result, and the error if the run failed. Runs of one job never overlap."""
+    progress: Heartbeat = lambda _: None,
+    secrets: Secrets | None = None,
+) -> RunReport:
+    """Runs a job, and logs its rows and its outcome together. Runs of one job never overlap."""
     owner, started = owner_of(job.name), datetime.now(UTC)
     with store.locks.hold(owner):
         run_id, salt = tables.start(store, job.name, started)
         writer = table_owner(job, config, store)
-        with _address_matcher(config) as match:
-            host = Host(
-                cache=_CacheWithoutForgotten(store),
-                query=partial(_query, config, stop),
-                drop=partial(_drop, config, store),
-                match_address=match,
-                baseline=_baseline(store, job, writer, salt),
-                salt=salt,
-                secrets=read_secrets(job.secrets) if secrets is None else secrets,
-                file_mode=config.database.stat().st_mode & 0o666,
-                writes_files=True,
-                timezone=config.timezone,
-                now=started,
-                stop=stop,
-                progress=progress,
-                turns=partial(site_turns, store),
-            )
-            result = _with_warnings_logged(job, run_job(job, host))
-        progress(inf)
+        host = Host(
+            cache=_CacheSkippingForgotten(store),
+            drop=partial(_drop, config, store),
+            baseline=_baseline(store, job, writer),
+            salt=salt,
+            secrets=read_secrets(job.secrets) if secrets is None else secrets,
+            file_mode=config.database.stat().st_mode & 0o666,
+            writes_files=True,
+            now=started,
+            stop=stop,
+            progress=progress,
+            turns=partial(site_turns, store),
+        )
+        result = _run_with_services(job, config, host)
         error = _joined(result.errors)
         if error and stop.is_set():
             # A run that a shutdown cut short is still due, and says nothing about the job's health.
             tables.fail(store, job.name, error, pages=result.pages)
-            return result, error
+            return RunReport(result.row_count, result.pages, error)
         try:
             _publish(store, writer, run_id, job, result, error)
         except (*EXPECTED, RunFailed) as refusal:
@@ -106,7 +107,7 @@ def run(
             tables.fail(store, job.name, error, pages=result.pages)
         health.record(store, owner, error, started)
         PageCache(store).prune()
-    return result, error
+    return RunReport(result.row_count, result.pages, error)
 
 
 def _publish(
@@ -125,33 +126,31 @@ def _publish(
             PageCache(store).put_summary(f"{owner} {job.table}", summary)
 
 
-def _baseline(store: Store, job: Job, owner: str, salt: bytes) -> Summary:
-    """Without a summary of the last run, as after an upgrade, the table itself is the measure."""
-    pages = PageCache(store)
-    if summary := pages.summary(f"{owner} {job.table}"):
-        return msgspec.json.decode(summary, type=Summary)
-    pages.discard(lambda text: hide_secrets_in_text(text) != text)
+def _baseline(store: Store, job: Job, owner: str) -> RunSummary:
+    """The summary of the last run. It is disposable, and the table stands in if it is deleted."""
+    if summary := PageCache(store).summary(f"{owner} {job.table}"):
+        return msgspec.json.decode(summary, type=RunSummary)
     stream = streams(store).get(job.table or "")
-    if not (stream and stream.owner == owner and any(task.reads_pages for task in job.tasks)):
-        return {}
-    table, columns = stream.table, Columns(job)
-    if job.keeps_all:
-        return {}
-
-    def hidden(row: dict[str, Any]) -> dict[str, Any]:
-        return row | {"url": hide_secrets(row["url"], salt)}
-
-    # Such a table may hold secrets in its URLs, and its keys must match those of this run.
-    if not columns.are_declared and any(hidden(row) != row for row in live_rows(store, table.name)):
-        with open_batch(store, owner) as batch:
-            batch.stream(table).replace(map(hidden, live_rows(store, table.name)))
-            batch.publish()
-    return Summariser(job, columns).of_table(live_rows(store, table.name))
+    if stream and stream.owner == owner and not job.keeps_all:
+        return Summariser(job, TableColumns(job)).from_stored_rows(
+            live_rows(store, stream.table.name)
+        )
+    return {}
 
 
-class _CacheWithoutForgotten(PageCache):
+def explain_missing_secret(name: str) -> str:
+    """The message that tells where to put a secret."""
+    return (
+        f"the secret `{name}` is missing: set {variable_of(name)}, "
+        f"or give the service the systemd credential `{name}`"
+    )
+
+
+class _CacheSkippingForgotten(PageCache):
+    """A page cache that takes no forgotten document, which would bring it back into the file."""
+
     def put(self, key: str, content: bytes, metadata: Mapping[str, str]) -> None:
-        """A document that was forgotten does not come back into the file by way of the cache."""
+        """Caches a page, unless it is a document that has been forgotten."""
         document = _document_id(content)
         with self._store.write():
             if contents.has(self._store, document) or not _has_arrived(self._store, document):
@@ -171,13 +170,7 @@ def _joined(errors: list[str]) -> str | None:
     return "; ".join([*errors[:_ERRORS_KEPT], *more]) or None
 
 
-def _with_warnings_logged(job: Job, result: RunResult) -> RunResult:
-    for warning in result.warnings:
-        log.warning("%s: %s", owner_of(job.name), warning)
-    return result
-
-
-def _query(config: Config, stop: threading.Event | None, sql: str) -> Iterator[dict[str, Any]]:
+def _query(config: Config, stop: threading.Event, sql: str) -> Iterator[dict[str, Any]]:
     try:
         with query(config.database, sql, stop) as rows:
             yield from objects(rows)
@@ -185,9 +178,8 @@ def _query(config: Config, stop: threading.Event | None, sql: str) -> Iterator[d
         raise RunFailed(describe(error)) from None
 
 
-@contextmanager
-def _address_matcher(config: Config) -> Iterator[Callable[[str], tuple[str | None, str]]]:
-    """It opens the database only for a job that asks it something."""
+def _run_with_services(job: Job, config: Config, host: Host) -> RunResult:
+    """Runs a job with queries and address matching, which open the database only if it asks."""
 
     @cache
     def matcher() -> Matcher:
@@ -202,18 +194,19 @@ def _address_matcher(config: Config) -> Iterator[Callable[[str], tuple[str | Non
             raise RunFailed(describe(error)) from None
         return found.address.id if found.address else None, found.grade
 
+    host = replace(host, query=partial(_query, config, host.stop), match_address=match)
+    host = replace(host, timezone=config.timezone, explain_missing_secret=explain_missing_secret)
     with ExitStack() as opened:
-        yield match
+        result = run_job(job, host)
+    host.progress(inf)
+    for warning in result.warnings:
+        log.warning("%s: %s", owner_of(job.name), warning)
+    return result
 
 
 def _drop(config: Config, store: Store, name: str, content: bytes) -> None:
-    """A document that the inbox has, or was told to forget, is not dropped on every run."""
+    """Puts a document in the inbox, unless the inbox has had it before."""
     document = _document_id(content)
     target = config.inbox.path / f"{document[:8]}-{name}"
-    if _has_arrived(store, document) or os.path.lexists(target):
-        return
-    target.parent.mkdir(0o750, parents=True, exist_ok=True)
-    unfinished = target.with_name(f".{target.name}.tmp")
-    with open(unfinished, "wb", opener=partial(os.open, mode=0o600)) as file:
-        file.write(content)
-    unfinished.rename(target)
+    if not (_has_arrived(store, document) or os.path.lexists(target)):
+        deposit(config.inbox.path, target.name, content)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pipelines.errors import RunFailed
-from pipelines.runtime.summariser import is_blank
-from pipelines.runtime.table import Table as Rows
+from pipelines.holds.summariser import is_blank
+from pipelines.runtime.table import ResultTable
 from store import log
 from store.errors import AlreadyRunning
 from store.projection.derived import Store
@@ -28,24 +28,27 @@ RUNS = Table(
 )
 
 
-class Outcome(NamedTuple):
+class RunReport(NamedTuple):
+    """How a run ended: its numbers of rows and pages, and its error if it failed."""
+
     rows: int
     pages: int
     error: str | None
 
 
-class _Cursor(msgspec.Struct):
+class _RunsCursor(msgspec.Struct):
     salt: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
     running: dict[str, dict[str, str]] = {}
     """The `id` and `started_at` of each job's unfinished run."""
 
 
 def owner_of(job: str) -> str:
+    """The name under which a job owns its stream, its lock and its health."""
     return f"pipeline:{job}"
 
 
 def start(store: Store, job: str, at: datetime) -> tuple[str, bytes]:
-    """Returns the run's id, and the database's salt for secrets in URLs. Hold the job's lock."""
+    """Note that a run has begun, under the job's lock. Returns its id, and the salt for URLs."""
     close_killed(store)
     with _open_runs(store) as (batch, cursor):
         batch.stream(RUNS)
@@ -70,6 +73,7 @@ def finishing(store: Store, job: str, error: str | None, **outcome: Any) -> Iter
 
 
 def fail(store: Store, job: str, error: str | None, **outcome: Any) -> None:
+    """Log the job's run as ended, with no rows."""
     with finishing(store, job, error, **outcome):
         pass
 
@@ -81,17 +85,17 @@ def close_killed(store: Store, job: str | None = None, cause: str = _KILLED) -> 
             fail(store, name, cause)
 
 
-def _cursor(store: Store) -> _Cursor:
-    return msgspec.convert(log.cursor(store, RUNS_OWNER) or {}, _Cursor)
+def _cursor(store: Store) -> _RunsCursor:
+    return msgspec.convert(log.cursor(store, RUNS_OWNER) or {}, _RunsCursor)
 
 
 @contextmanager
-def _open_runs(store: Store) -> Iterator[tuple[Batch, _Cursor]]:
+def _open_runs(store: Store) -> Iterator[tuple[Batch, _RunsCursor]]:
     with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as batch:
         yield batch, _cursor(store)
 
 
-def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bool) -> int:
+def store_rows(batch: Batch, name: str, rows: ResultTable, run_id: str, *, complete: bool) -> int:
     """Log the rows that changed, and count those that were taken.
 
     Only a complete run can tell that a row or a value is gone.
@@ -123,7 +127,7 @@ def store_rows(batch: Batch, name: str, rows: Rows, run_id: str, *, complete: bo
 
 
 def _under_new_key(kept: list[dict[str, Any]], table: Table) -> list[dict[str, Any]]:
-    """Rows that have left the page cannot be fetched again, so none may be lost to a new key."""
+    """The kept rows under a new key. Raises RunFailed if it cannot tell them apart."""
     keys = {tuple(row.get(name) for name in table.key) for row in kept}
     if len(keys) < len(kept) or any(None in key for key in keys):
         raise RunFailed(
@@ -134,7 +138,7 @@ def _under_new_key(kept: list[dict[str, Any]], table: Table) -> list[dict[str, A
     return [row | {name: str(row[name]) for name in text_keys} for row in kept]
 
 
-def _declaration(before: Table | None, name: str, rows: Rows) -> Table:
+def _declaration(before: Table | None, name: str, rows: ResultTable) -> Table:
     if before and not len(rows):
         return before
     # Other columns have no type, so that each value stays what the page or the query gave.
@@ -147,7 +151,7 @@ def _declaration(before: Table | None, name: str, rows: Rows) -> Table:
     return Table(name, rows.key, columns)
 
 
-def _stamped(rows: Rows, table: Table, run_id: str) -> Iterator[dict[str, Any]]:
+def _stamped(rows: ResultTable, table: Table, run_id: str) -> Iterator[dict[str, Any]]:
     text_keys: Sequence[str] = [name for name in table.key if table.columns[name] == "TEXT"]
     for row in rows:
         blobs = {name: logged_blob(value) for name, value in row.items() if type(value) is bytes}

@@ -25,6 +25,7 @@ _LARGEST = 1e15
 
 
 def show_all(visit: Visit) -> Response:
+    """The list of pipelines."""
     jobs = _jobs(visit)
     streams = log.streams(visit.store).values() if visit.has_database else ()
     owners = {stream.owner for stream in streams if stream.owner.startswith(_PREFIX)}
@@ -33,6 +34,7 @@ def show_all(visit: Visit) -> Response:
 
 
 def show(visit: Visit) -> Response:
+    """One pipeline, with its runs, rows and latest changes."""
     name, store = visit.get("name"), visit.store
     job, stream = _jobs(visit).get(owner_of(name)), _stream(visit)
     with store.read():
@@ -54,6 +56,7 @@ def show(visit: Visit) -> Response:
 
 
 def show_row(visit: Visit) -> Response:
+    """One row, with its changes and a plot of one of its numbers."""
     stream = _stream(visit)
     changes = stream and activity.changes_of_row(visit.store, stream, _key(visit, stream), _POINTS)
     if not stream or not changes:
@@ -111,7 +114,10 @@ def _key(visit: Visit, stream: Stream) -> Key:
 
 
 def _numbers(changes: list[Change], column: str) -> list[tuple[datetime, float]]:
-    """Oldest first. Text counts if all of it can be read with the same decimal mark."""
+    """A column's values over time, oldest first.
+
+    Text counts if one decimal mark reads all of it.
+    """
     values = [(at, row[column]) for at, _, _, row in changes if row and row.get(column) is not None]
     for point in ".,":
         numbers = []

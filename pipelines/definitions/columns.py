@@ -10,14 +10,14 @@ from pipelines.definitions.schema import Options, Text, blame, read
 from pipelines.definitions.source import Section
 from pipelines.errors import DefinitionError
 from pipelines.java.regexes import compile_regex
-from pipelines.selectors.matches import Pick
+from pipelines.selectors.base import Pick
 
-Format = Literal["html", "xml", "json", "csv", "table"]
+PageFormat = Literal["html", "xml", "json", "csv", "table"]
 ValueType = Literal["text", "number", "integer", "boolean", "date", "datetime"]
 
 
 class TypeOptions(Options):
-    """How a value is read."""
+    """The options that say how a text becomes a typed value."""
 
     type: ValueType | None = None
     locale: Text | None = None
@@ -28,6 +28,8 @@ class TypeOptions(Options):
 
 
 class ColumnOptions(TypeOptions):
+    """All the options of one column: where its value is, and how it is read."""
+
     select: Text | None = None
     attribute: Text | None = None
     follow: Text | None = None
@@ -39,7 +41,7 @@ class ColumnOptions(TypeOptions):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`link` finds the page that has the value, and `pick` finds the value."""
+    """A named column. `link` finds the page that has the value, and `pick` finds the value."""
 
     name: str
     options: ColumnOptions
@@ -49,7 +51,7 @@ class Column:
 
 
 def read_columns(written: Any, place: str) -> list[Column]:
-    """From names with their selectors or options, or from a list of names that are selectors."""
+    """Reads `columns`: names with their selectors or options, or a list of names."""
     if isinstance(written, list) and all(isinstance(name, str) for name in written):
         names, written = written, Section(place)
         written.update(zip(names, names, strict=True))

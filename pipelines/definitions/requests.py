@@ -10,6 +10,8 @@ Fields = dict[str, str | list[str] | None]
 
 
 class RequestOptions(Options):
+    """A job's `request`: the method, headers and body for its own URLs."""
+
     method: Text | None = None
     headers: dict[str, str] = {}  # noqa: RUF012
     form: Fields | None = None
@@ -34,6 +36,8 @@ class RequestOptions(Options):
 
 
 class LoginOptions(Options):
+    """A job's `login`: where to send which fields, and how to tell that it worked."""
+
     url: Text
     form: Fields | None = None
     json: Any = None
@@ -46,11 +50,15 @@ class LoginOptions(Options):
 
 
 class LoaderOptions(Options):
+    """The options of PageLoader."""
+
     request: RequestOptions | None = None
     login: LoginOptions | None = None
 
 
 class BrowserOptions(LoaderOptions):
+    """The options of DomLoader, which are those of a job's `browser` too."""
+
     wait_for: Text | None = None
     scroll: bool = False
     click: Text | tuple[Text, ...] = ()

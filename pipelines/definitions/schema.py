@@ -67,10 +67,12 @@ def blame(place: str) -> Iterator[None]:
 
 
 def keys_of(schema: type[Options]) -> tuple[str, ...]:
+    """The keys of an Options class, as YAML spells them."""
     return schema.__struct_encode_fields__
 
 
 def read(section: Section, schema: type[OptionsT]) -> OptionsT:
+    """Converts a section to an Options class, or raises DefinitionError with the line and cause."""
     known = keys_of(schema)
     if unknown := section.without(*known):
         raise DefinitionError(

@@ -28,6 +28,8 @@ _WITHOUT_EFFECT = (
 
 
 class Settings(Options):
+    """A job's settings with their defaults, under the keys that the manual lists."""
+
     default_steps: Text = field(default="jsoupDefault", name="defs.defaultSteps")
     seeder_class: Text | None = field(default=None, name="seeder.class")
     date_time_pattern: Text = "yyyy-MM-dd'T'HH:mm:ss.SSSZ"
@@ -97,6 +99,7 @@ def gather_settings(
 
 
 def read_settings(gathered: Section) -> Settings:
+    """Converts the gathered settings to their types, and checks the locale and date patterns."""
     settings = read(gathered.without(*gathered.keys() - keys_of(Settings)), Settings)
     with blame(gathered.where("locale")):
         DatePattern("y", settings.locale)

@@ -62,6 +62,7 @@ class Section(dict[str, Any]):
 
 
 def read_bytes(path: Path) -> bytes:
+    """Reads one of a job's files, or raises DefinitionError if it is unreadable or too large."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -73,6 +74,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_yaml(path: Path) -> Section:
+    """Reads a YAML file into a Section, or raises DefinitionError with the line and cause."""
     content = read_bytes(path)
     try:
         return _Builder(path, yaml.parse(content, yaml.CSafeLoader)).document()
@@ -103,7 +105,7 @@ def _syntax_problem(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> 
 
 
 class _Builder:
-    """Works from the parser's events, so that a limit is met before the work is done."""
+    """Builds sections from the parser's events, so that a limit stops it early."""
 
     def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
         self._path = path

@@ -18,7 +18,7 @@ from requests.cookies import create_cookie
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import origin
-from pipelines.fetch.web import Answer, Request
+from pipelines.fetch.web import Request, Response
 
 if TYPE_CHECKING:
     from playwright.sync_api import Route
@@ -79,12 +79,12 @@ _PARTLY_DRAWN_LISTS = """[...document.querySelectorAll('body *')].flatMap(list =
     return [list.textContent.replace(/\\s+/g, ' ') + list.innerHTML]
 })"""
 
-Fetch = Callable[[str, Request, str], Answer | None]
+Fetch = Callable[[str, Request, str], Response | None]
 """Takes a URL, a request and its kind, such as `script`. None leaves it unanswered."""
 
 
 def missing_browser() -> str | None:
-    """What must be installed first, if anything."""
+    """A message that says what to install, or None if a browser can be started."""
     if find_spec("playwright") is None:
         return "a browser needs Playwright: pip install 'spejl[browser]'"
     if not any(map(shutil.which, _PROGRAMS)):
@@ -93,7 +93,7 @@ def missing_browser() -> str | None:
 
 
 class Browser:
-    """One for a run. Its cookies are kept the same as those of the run's jar."""
+    """One Chromium for a run. Its cookies are kept the same as those of the run's HTTP client."""
 
     def __init__(self, settings: Settings, jar: CookieJar, closing: ExitStack) -> None:
         if problem := missing_browser():
@@ -103,7 +103,7 @@ class Browser:
         self.timeout = settings.timeout_ms / 1000
         self._jar = jar
         self._shared: dict[tuple[str, str, str], str] = {}
-        with _explaining("the browser did not start"):
+        with _as_run_failure("the browser did not start"):
             browser = closing.enter_context(sync_playwright()).chromium.launch(
                 executable_path=next(filter(None, map(shutil.which, _PROGRAMS))),
                 args=_FLAGS,
@@ -123,7 +123,7 @@ class Browser:
 
     @contextmanager
     def open(self, url: str, fetch: Fetch, check_stop: Callable[[], None]) -> Iterator["Tab"]:
-        with _explaining("the browser failed"):
+        with _as_run_failure("the browser failed"):
             self.give_cookies()
             tab = Tab(self, self._context.new_page(), fetch, check_stop)
             try:
@@ -137,7 +137,7 @@ class Browser:
                     _close(page)
 
     def take_cookies(self) -> None:
-        """Those that scripts have set."""
+        """Copies the cookies that scripts have set to the HTTP client."""
         for cookie in self._context.cookies():
             key = cookie["name"], cookie["domain"], cookie["path"]
             if self._shared.get(key) != cookie["value"]:
@@ -149,6 +149,7 @@ class Browser:
                 self._jar.set_cookie(made)
 
     def give_cookies(self) -> None:
+        """Copies the HTTP client's cookies to the browser."""
         for cookie in list(self._jar):
             domain = "localhost" if cookie.domain == "localhost.local" else cookie.domain
             key, value = (cookie.name, domain, cookie.path), cookie.value or ""
@@ -157,19 +158,19 @@ class Browser:
                 given: Any = dict(zip(("name", "domain", "path"), key, strict=True))
                 is_private = any(map(cookie.has_nonstandard_attr, ("HttpOnly", "httponly")))
                 given |= {"value": value, "secure": cookie.secure, "httpOnly": is_private}
-                with suppress(RunFailed), _explaining("a cookie that Chromium does not take"):
+                with suppress(RunFailed), _as_run_failure("a cookie that Chromium does not take"):
                     self._context.add_cookies([given])
 
 
 class Tab:
-    """Each wait may last for the browser's `timeout`."""
+    """One open page. Each wait may last for the browser's `timeout`."""
 
     def __init__(
         self, browser: Browser, page: Any, fetch: Fetch, check_stop: Callable[[], None]
     ) -> None:
         self.failure: BaseException | None = None
         self._browser, self._page, self._fetch, self._check_stop = browser, page, fetch, check_stop
-        self._redirected: dict[str, Answer] = {}
+        self._redirected: dict[str, Response] = {}
         self._requests = 0
         page.set_default_timeout(browser.timeout * 1000)
         page.route("**/*", self._serve)
@@ -206,7 +207,7 @@ class Tab:
         return int(self._evaluate(_SIZE))
 
     def wait_for(self, selectors: list[str], seconds: float) -> bool:
-        """Whether one of them came."""
+        """Waits for any of the selectors, and returns whether one appeared in time."""
         from playwright.sync_api import TimeoutError as TimedOut
 
         deadline, targets = monotonic() + seconds, [self._find(each) for each in selectors]
@@ -219,7 +220,7 @@ class Tab:
         return False
 
     def click(self, selector: str) -> bool:
-        """False if there is nothing to click."""
+        """Clicks the first usable match, and returns False if there is none."""
         usable = self._page.locator(":not(:disabled):not([aria-disabled=true])")
         target = self._find(selector).filter(visible=True).and_(usable)
         if not target.count():
@@ -234,6 +235,7 @@ class Tab:
         return True
 
     def settle(self) -> None:
+        """Waits until the page has stopped changing and making requests."""
         started = changed = monotonic()
         before = None
         while monotonic() - changed < QUIET_SECONDS:
@@ -251,7 +253,7 @@ class Tab:
         return self._page.locator(f"xpath={selector}" if is_xpath else selector)
 
     def _pause(self) -> None:
-        """Playwright serves the page's requests only while it is being called."""
+        """Waits a moment inside Playwright, which serves requests only while it is being called."""
         self._page.wait_for_timeout(_POLL_MS)
         self._check_stop()
         if self.failure:
@@ -264,7 +266,7 @@ class Tab:
         return json.loads(answer).get("value")
 
     def _serve(self, route: "Route") -> None:
-        with suppress(RunFailed), _explaining("the page has gone"):
+        with suppress(RunFailed), _as_run_failure("the page has gone"):
             reply = None
             if route.request.resource_type in _WANTED and not self.failure:
                 reply = self._reply(route.request)
@@ -308,7 +310,7 @@ class Tab:
 
 
 @contextmanager
-def _explaining(what: str) -> Iterator[None]:
+def _as_run_failure(what: str) -> Iterator[None]:
     from playwright.sync_api import Error
 
     try:
@@ -323,5 +325,5 @@ def _explaining(what: str) -> Iterator[None]:
 
 
 def _close(closable: Any) -> None:
-    with suppress(RunFailed), _explaining("it has gone already"):
+    with suppress(RunFailed), _as_run_failure("it has gone already"):
         closable.close()

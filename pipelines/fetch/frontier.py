@@ -7,12 +7,15 @@ from urllib.parse import urlsplit
 
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import identity, is_web
+from pipelines.holds.summary import PageSummary, TaskSummary
 from pipelines.records import Locator
-from pipelines.summary import PageSummary, TaskSummary
 
 
 class Frontier:
-    """It gives each locator with the start of its summary, which says how it was reached."""
+    """The queue of pages.
+
+    It gives each locator with a new summary, which says how it was reached.
+    """
 
     def __init__(self, base: Path, max_pages: int, shown: Callable[[str], str]) -> None:
         self._base = base
@@ -29,7 +32,7 @@ class Frontier:
 
     @property
     def page(self) -> PageSummary:
-        """The one that is being read."""
+        """The summary of the page that is being read."""
         assert self._current
         return self._current[0]
 
@@ -41,7 +44,7 @@ class Frontier:
 
     @property
     def is_guess(self) -> bool:
-        """Whether the page was counted up to, and so may be past the end of its list."""
+        """Whether the page's URL was counted up to, and so may be past the list's end."""
         return bool(self._guesses) and self.page.id in self._guesses
 
     def __iter__(self) -> Iterator[tuple[Locator, PageSummary]]:
@@ -73,8 +76,8 @@ class Frontier:
             page.page_numbers = {**parent.page_numbers, first: self._next_pages[first] + 1}
         self._waiting.append((locator, page, first if is_next_page else page.id))
 
-    def make_room(self) -> None:
-        """For a page that a step fetches by itself."""
+    def count_page(self) -> None:
+        """Counts a page that a step fetches by itself, and fails past `loader.maxPages`."""
         if not self._room:
             raise RunFailed(self.too_many)
         self._room -= 1

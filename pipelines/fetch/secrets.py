@@ -41,7 +41,7 @@ def hide_secrets(url: str, salt: bytes) -> str:
 
 
 def hide_secrets_in_text(message: str) -> str:
-    """For a message that may quote a URL, such as an exception from a library or a user's step."""
+    """Hides the secrets of any URL in a message, such as an exception from a library."""
 
     def hide(parameter: re.Match[str]) -> str:
         is_exposed = _is_secret(parameter[1]) and not _HIDDEN.match(parameter[2])
@@ -60,5 +60,8 @@ def with_password_of(original: str, url: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _is_secret(name: str) -> bool:
-    """By whole words, so `apiKey` and `X-Amz-Signature` are secrets and `keyword` is not."""
+    """Whether a parameter holds a secret.
+
+    `apiKey` and `X-Amz-Signature` do, and `keyword` does not.
+    """
     return any(map(_SECRET_WORD.fullmatch, _WORD.findall(unquote(name))))

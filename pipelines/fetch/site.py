@@ -15,8 +15,11 @@ from pipelines.fetch.web import Request
 FORM = "application/x-www-form-urlencoded"
 
 
-class Site:
-    """`urls` are the job's own, filled in. Only their origins get the headers."""
+class SiteRequests:
+    """Makes the requests for a job's site.
+
+    Only the origins of the job's own `urls` get its headers.
+    """
 
     def __init__(self, options: LoaderOptions, urls: Iterable[str], variables: Variables) -> None:
         self._options = request = options.request or RequestOptions()
@@ -27,10 +30,10 @@ class Site:
             name: variables.fill(text, self.origins) for name, text in request.headers.items()
         }
         self.plain = Request(headers=headers, origins=self.origins)
-        """For a page that a link leads to."""
+        """The request for a page that a link leads to: a GET with the job's headers."""
 
     def resolve(self, url: str) -> str:
-        """One of the job's own addresses, which may be relative to its first."""
+        """Fills in one of the job's own addresses, which may be relative to its first."""
         if self.urls and not url.startswith("${"):
             url = urljoin(self.urls[0], url)
         return self._variables.fill_url(url)
@@ -39,7 +42,7 @@ class Site:
         self.plain = replace(self.plain, headers={**self.plain.headers, name: value})
 
     def request(self, url: str) -> tuple[str, Request]:
-        """For the job's own URLs and their next pages.
+        """The URL and request for one of the job's own pages, or a next page.
 
         A parameter that is named like a field moves into that field, which is how a POST is paged.
         """
@@ -75,11 +78,13 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def with_json(request: Request, value: Any) -> Request:
+    """The request with a JSON body."""
     text = value if isinstance(value, str) else json.dumps(value)
     return replace(request, body=text.encode(), content_type="application/json")
 
 
 def encode_form(fields: Fields, encoding: str = "utf-8") -> str:
+    """The fields as a browser sends a form in that encoding."""
     filled = {name: "" if value is None else value for name, value in fields.items()}
     return urlencode(filled, doseq=True, encoding=encoding, errors="xmlcharrefreplace")
 

@@ -19,6 +19,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def is_web(url: str) -> bool:
+    """Whether the URL starts with http: or https:."""
     return ":" in url and urlsplit(url).scheme in _WEB_SCHEMES
 
 
@@ -30,18 +31,19 @@ def origin(url: str) -> str:
 
 
 def is_within(url: str, origins: Container[str]) -> bool:
-    """A site that moves from http to https is still itself."""
+    """Whether the URL is on one of these origins, or on the https form of one."""
     own = origin(url)
     return own in origins or own.replace("https:", "http:", 1) in origins
 
 
 def parameter(url: str, name: str) -> str | None:
+    """The value of a parameter in the URL's query, or None."""
     pairs = (pair.partition("=") for pair in urlsplit(url).query.split("&"))
     return next((unquote_plus(value) for key, _, value in pairs if unquote_plus(key) == name), None)
 
 
 def with_parameter(url: str, name: str, value: str | None) -> str:
-    """None takes it out. The other parameters keep their spelling."""
+    """The URL with a parameter set, or removed by None. The others keep their spelling."""
     parts = urlsplit(url)
     pairs = {pair: unquote_plus(pair.partition("=")[0]) for pair in parts.query.split("&") if pair}
     new = [] if value is None else [f"{quote(name, safe='$[]')}={quote(value, safe='')}"]
@@ -63,7 +65,7 @@ def check_url(url: str) -> None:
 
 
 def local_path(url: str, base: Path) -> Path:
-    """A scheme-less URL starts at `base`, even with a leading slash."""
+    """The file that a URL names. One with no scheme starts at `base`, even with a leading slash."""
     parts = urlsplit(url)
     if parts.scheme == "file":
         return (base / unquote(parts.path)).resolve()
@@ -85,7 +87,7 @@ def identity(url: str, base: Path) -> str:
 
 
 def resolve_link(link: str, page: Page, base: Path, *, has_prefix: bool) -> str | None:
-    """None for a link that leads to no page, such as `mailto:`."""
+    """The URL that a link on a page leads to, or None for such as `mailto:`."""
     parts = urlsplit(link)
     if parts.scheme not in _SCHEMES:
         return None
@@ -105,14 +107,12 @@ def _with_query_in(encoding: str, url: str) -> str:
     start, mark, query = url.partition("?")
     if query.isascii() or encoding.startswith("utf"):
         return url
-    return (
-        start
-        + mark
-        + _NOT_ASCII.sub(lambda m: quote(m[0], "", encoding, "xmlcharrefreplace"), query)
-    )
+    encoded = _NOT_ASCII.sub(lambda m: quote(m[0], "", encoding, "xmlcharrefreplace"), query)
+    return start + mark + encoded
 
 
 def allowed_path(locator: Locator, base: Path) -> Path:
+    """The file that a locator names. Raises Refused if the locator's reach does not include it."""
     if locator.reach < Reach.FOLDER:
         raise Refused("refused: a URL from the web cannot lead to a local file")
     path = local_path(locator.url, base)
@@ -122,6 +122,7 @@ def allowed_path(locator: Locator, base: Path) -> Path:
 
 
 def read_file(path: Path, max_bytes: int, now: datetime) -> Page:
+    """Reads a local file as a page. Raises PageGone if there is none."""
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):

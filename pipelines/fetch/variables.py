@@ -2,12 +2,10 @@
 
 import html
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 import isodate  # type: ignore[import-untyped]
@@ -25,6 +23,7 @@ _DISTINCTIVE_LENGTH = 8
 
 
 def secret_names(text: str) -> set[str]:
+    """The names of the secrets that a text refers to."""
     return {
         name[1] for inner in _VARIABLE.findall(text) if (name := _SECRET.fullmatch(inner.strip()))
     }
@@ -34,33 +33,6 @@ def with_examples(text: str) -> str:
     """The text with something in place of each variable. Raises ValueError for an unknown one."""
     secrets = dict.fromkeys(secret_names(text), "secret")
     return Variables(secrets, datetime.now(UTC)).fill(text, ())
-
-
-def read_secrets(names: Iterable[str]) -> dict[str, str]:
-    """Those that the environment or systemd's credentials have."""
-    secrets = {}
-    for name in names:
-        value = os.environ.get(_variable_of(name), "")
-        if not value.strip() and (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
-            try:
-                value = Path(folder, name).read_text("utf-8-sig")
-            except (OSError, UnicodeError):
-                continue
-        if value.strip():
-            secrets[name] = value.strip()
-    return secrets
-
-
-def missing_secrets(names: Iterable[str], secrets: Mapping[str, str]) -> list[str]:
-    return [
-        f"the secret `{name}` is missing: set {_variable_of(name)}, "
-        f"or give the service the systemd credential `{name}`"
-        for name in sorted(set(names) - secrets.keys())
-    ]
-
-
-def _variable_of(name: str) -> str:
-    return "SPEJL_SECRET_" + re.sub(r"\W", "_", name).upper()
 
 
 class Variables:
@@ -94,7 +66,7 @@ class Variables:
         self._origins[name].update(origins)
 
     def fill(self, text: str, origins: Iterable[str]) -> str:
-        """For a header or a field that will be sent to these origins."""
+        """Fills in a header or a field, and allows its secrets to be sent to these origins."""
         for name in secret_names(text):
             self._origins[name].update(origins)
         return _VARIABLE.sub(lambda variable: self._value(variable[1]), text)
@@ -114,12 +86,13 @@ class Variables:
         return filled
 
     def hide(self, text: str) -> str:
+        """Replaces each secret in the text, however it is escaped, by `(secret:NAME)`."""
         for name, pattern in self._patterns.items():
             text = pattern.sub(f"(secret:{name})", text)
         return text
 
     def check_destination(self, url: str, *sent: str) -> None:
-        """A site may put our secret into a link or a redirect that leads elsewhere."""
+        """Refuses a request that would carry a secret to another origin, as a site's link might."""
         for name, pattern in self._patterns.items():
             path = url.split("/", 3)[3:]
             texts = (*sent, *path, *map(unquote, path), *map(unquote_plus, path))

@@ -53,7 +53,10 @@ class WebHost:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """`headers` go only to `origins`, and the body only to the origin that is asked first."""
+    """What to send.
+
+    `headers` go only to `origins`, and the body only to the origin that is asked first.
+    """
 
     method: str = "GET"
     body: bytes | None = None
@@ -87,7 +90,9 @@ PLAIN = Request()
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
+    """An HTTP response, with its whole body and the URL that finally gave it."""
+
     url: str
     status: int
     reason: str
@@ -106,17 +111,21 @@ class Answer:
 
 
 class _Transient(RunFailed):
+    """A failure that is worth a retry."""
+
     def __init__(self, cause: str, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
 
 
-class _Session(Session):
+class _NoRedirectSession(Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
         """Hides redirects from requests, which would read their bodies without a limit."""
 
 
 class Web:
+    """The HTTP client of one run. It obeys robots.txt, spaces its requests and retries failures."""
+
     def __init__(self, settings: Settings, base: Path, host: WebHost, variables: Variables) -> None:
         self._variables = variables
         self._settings = settings
@@ -128,7 +137,10 @@ class Web:
         self._cookie_pages: dict[str, tuple[str, bool] | None] = {}
         self._backed_off: dict[str, RunFailed] = {}
         # Two pools, so that a connection opened for the job's own URL never serves a public link.
-        self._sessions = {False: _Session(), True: _Session(self._refuse_private)}
+        self._sessions = {
+            False: _NoRedirectSession(),
+            True: _NoRedirectSession(self._refuse_private),
+        }
         for session in self._sessions.values():
             # A proxy would hide the address reached, and .netrc would lend passwords to any link.
             session.trust_env = False
@@ -145,8 +157,11 @@ class Web:
         *,
         public_only: bool,
         request: Request = PLAIN,
-    ) -> Answer:
-        """The final answer. `from_public` is set if any site on the way to it was public."""
+    ) -> Response:
+        """Fetches a URL through its redirects.
+
+        `from_public` is set if any site on the way was public.
+        """
         obey_robots, site = self._settings.obey_robots, urlsplit(url).netloc
         if skipped := self._cookie_pages.get(site):
             self._cookie_pages[site] = None
@@ -155,7 +170,7 @@ class Web:
         return self._follow(url, conditions, public_only, obey_robots, request)
 
     def missed_cookies(self, url: str, *, public_only: bool) -> None:
-        """A page that sets cookies came from the cache, where cookies are not kept.
+        """Notes that a page which sets cookies came from the cache, where cookies are not kept.
 
         The first such page of a site is fetched after all, if the run has more to ask that site.
         """
@@ -180,7 +195,7 @@ class Web:
         public_only: bool,
         obey_robots: bool,
         request: Request = PLAIN,
-    ) -> Answer:
+    ) -> Response:
         cookies, sets_cookies = self._cookies[urlsplit(url).username], False
         for redirects in range(MAX_REDIRECTS + 1):
             url = safe_url_string(url)
@@ -212,10 +227,10 @@ class Web:
 
     def _get_with_retries(
         self, session: Session, url: str, request: Request, headers: Mapping[str, str], delay: float
-    ) -> Answer:
+    ) -> Response:
         site = _site(url)
 
-        def attempt() -> Answer:
+        def attempt() -> Response:
             if request.is_paced:
                 self.take_turn(url, delay)
             self._host.progress(self._settings.timeout_ms / 1000)
@@ -238,7 +253,7 @@ class Web:
 
     def _get_once(
         self, session: Session, url: str, request: Request, headers: Mapping[str, str]
-    ) -> Answer:
+    ) -> Response:
         timeout = self._settings.timeout_ms / 1000
         timeouts = min(timeout, CONNECT_TIMEOUT), timeout
         try:
@@ -266,7 +281,9 @@ class Web:
         if status in _TRANSIENT_STATUSES:
             raise _Transient(f"HTTP {status} {reason}".strip(), retry_after(received))
         from_public = self._host.is_public(session.peer)
-        return Answer(url, status, reason, received, content, from_public, "Set-Cookie" in received)
+        return Response(
+            url, status, reason, received, content, from_public, "Set-Cookie" in received
+        )
 
     def _refuse_private(self, address: str) -> None:
         if not self._host.is_public(address):

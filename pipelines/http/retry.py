@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class RetryPolicy:
-    """A pause lasts the error's `retry_after`, if it has one, or else `first_pause`, doubling."""
+    """How often to retry. A pause is the error's `retry_after`, or else `first_pause`, doubling."""
 
     retries: int
     first_pause: float

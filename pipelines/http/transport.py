@@ -96,6 +96,7 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 
 
 def is_public(text: str) -> bool:
+    """Whether an IP address is on the public internet, also when IPv6 wraps an IPv4 address."""
     address = ip_address(text)
     if isinstance(address, IPv6Address):
         if any(address in network for network in _CARRIERS_OF_IPV4):

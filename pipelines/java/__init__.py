@@ -1,1 +1,1 @@
-"""The Java notations that Scoopi jobs are written in."""
+"""Java's date patterns and regular expressions, which jobs of both forms are written with."""

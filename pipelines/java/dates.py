@@ -84,6 +84,7 @@ class DatePattern:
 
 @lru_cache(maxsize=64)
 def read_locale(name: str) -> Locale:
+    """The locale with a name such as `da_DK`. Raises ValueError if there is none."""
     try:
         return Locale.parse(name.replace("-", "_"))
     except (UnknownLocaleError, ValueError):
@@ -141,6 +142,7 @@ def field_names(locale: Locale, letter: str) -> dict[str, int]:
 
 
 def read_zone(text: str) -> tzinfo:
+    """The time zone that an offset, an abbreviation or a name means. Raises ValueError."""
     if offset := _OFFSET.fullmatch(text):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-size if offset[1] == "-" else size)

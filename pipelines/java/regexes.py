@@ -21,6 +21,7 @@ _TRANSLATIONS = {
 
 @lru_cache(maxsize=1024)
 def compile_regex(pattern: str) -> regex.Pattern[str]:
+    """Compiles a Java pattern. Raises ValueError if it is not valid."""
     try:
         return regex.compile(_ESCAPE.sub(_translate, pattern), regex.VERSION1)
     except regex.error as error:
@@ -28,10 +29,12 @@ def compile_regex(pattern: str) -> regex.Pattern[str]:
 
 
 def matches(pattern: str, text: str, *, whole: bool = False) -> bool:
+    """Whether the pattern is found in the text or, with `whole`, fits all of it."""
     return search(pattern, text, whole=whole) is not None
 
 
 def search(pattern: str, text: str, *, whole: bool = False) -> regex.Match[str] | None:
+    """The first match of the pattern. Raises RunFailed if the search takes too long."""
     compiled = compile_regex(pattern)
     try:
         return (compiled.fullmatch if whole else compiled.search)(text, timeout=TIME_LIMIT)

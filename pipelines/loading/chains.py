@@ -26,8 +26,8 @@ class _Neighbours(Options):
 
 
 @dataclass(frozen=True)
-class Link:
-    """A step's place in its list, and the rest of its definition."""
+class ChainLink:
+    """A step's name and neighbours in its list, and the rest of its definition."""
 
     name: str
     previous: str
@@ -35,7 +35,7 @@ class Link:
     source: Section
 
 
-Links = dict[str, Link]
+Links = dict[str, ChainLink]
 
 
 class StepLists:
@@ -82,7 +82,7 @@ class StepLists:
         return links
 
 
-def walk(links: Links, place: str) -> Iterator[Link]:
+def walk(links: Links, place: str) -> Iterator[ChainLink]:
     """The steps in running order. As in Scoopi, X is followed by the step whose `previous` is X."""
     firsts = [link for link in links.values() if link.previous == "start"]
     if len(firsts) != 1:
@@ -100,7 +100,7 @@ def walk(links: Links, place: str) -> Iterator[Link]:
         link = _successor(links, link)
 
 
-def _successor(links: Links, link: Link) -> Link:
+def _successor(links: Links, link: ChainLink) -> ChainLink:
     if link.next not in links:
         hint = suggest(link.next, [*links, "end"])
         raise link.source.error("next", f"the chain breaks: there is no step `{link.next}`{hint}")
@@ -122,15 +122,15 @@ def _is_step(section: Section) -> bool:
     return any(isinstance(section.get(key), str) for key in ("class", "previous", "next"))
 
 
-def _link(name: str, steps: Section) -> Link:
+def _link(name: str, steps: Section) -> ChainLink:
     source = steps.section(name)
     if name in ("start", "end"):
         raise steps.error(name, f"a step cannot be named `{name}`")
     neighbours = read(source.without(*source.keys() - {"previous", "next"}), _Neighbours)
-    return Link(name, neighbours.previous, neighbours.next, source)
+    return ChainLink(name, neighbours.previous, neighbours.next, source)
 
 
-def _insert(links: Links, new: Link) -> None:
+def _insert(links: Links, new: ChainLink) -> None:
     if new.previous not in links:
         hint = suggest(new.previous, links)
         raise new.source.error(
@@ -142,6 +142,8 @@ def _insert(links: Links, new: Link) -> None:
 
 
 class ChainReader:
+    """Makes the blueprints of a step list, and checks that the steps fit together."""
+
     def __init__(self, modules: UserModules, seeder_class: str | None, problems: Problems) -> None:
         self._modules = modules
         self._seeder_class = seeder_class
@@ -167,7 +169,7 @@ class ChainReader:
             raise DefinitionError(f"{chain[-1].place}: the chain ends before it has made any rows")
         return tuple(chain)
 
-    def _step(self, link: Link) -> Blueprint:
+    def _step(self, link: ChainLink) -> Blueprint:
         return self._blueprint(link.name, link.source.without("previous", "next"), Step)
 
     def _plugin(self, section: Section, kind: type[Component]) -> Blueprint:

@@ -3,19 +3,17 @@
 from pipelines.errors import DefinitionError, suggest
 from pipelines.loading.user_modules import UserModules
 from pipelines.plugins.address_matcher import AddressMatcher
-from pipelines.plugins.appenders import FileAppender, ListAppender
-from pipelines.plugins.csv_encoder import CsvEncoder
-from pipelines.plugins.dates import DateFormater, DateRoller
+from pipelines.plugins.output import CsvEncoder, FileAppender, ListAppender
 from pipelines.plugins.types import TypeConverter
 from pipelines.runtime.component import Component
+from pipelines.scoopi.date_converters import DateFormater, DateRoller
+from pipelines.scoopi.locator_creator import LocatorCreator
+from pipelines.scoopi.parsers import CssParser, XPathParser
 from pipelines.steps.column_parser import ColumnParser
 from pipelines.steps.dom_loader import DomLoader
-from pipelines.steps.downloader import Downloader, DownloadParser
-from pipelines.steps.inbox_appender import InboxAppender
-from pipelines.steps.locator_creator import LocatorCreator
+from pipelines.steps.downloads import Downloader, DownloadParser, InboxAppender
 from pipelines.steps.page_loader import PageLoader
 from pipelines.steps.pager import Pager
-from pipelines.steps.parsers import CssParser, XPathParser
 from pipelines.steps.row_steps import DataAppender, DataConverter, DataFilter, Scripter
 from pipelines.steps.seeders import LocatorSeeder, SqlLoader, SqlSeeder
 

@@ -12,6 +12,8 @@ _MERGED_BY_NAME = ("locatorGroups", "taskGroups", "dataDefs", "steps", "settings
 
 
 class TopLevel(ShortForm):
+    """The keys that a job file may have."""
+
     locator_groups: Any = None
     task_groups: Any = None
     data_defs: Any = None
@@ -37,6 +39,10 @@ def job_files(path: Path) -> list[Path]:
 
 
 def read_document(path: Path, problems: Problems) -> Section:
+    """Reads and merges a job's files.
+
+    A later definition replaces an earlier one, with a warning.
+    """
     files = job_files(path)
     if not files:
         raise DefinitionError(f"{path}:1: the folder holds no .yml or .yaml file")

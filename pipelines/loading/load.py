@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pipelines.definitions.data_def import DataDef, read_data_def
 from pipelines.definitions.schema import Problems, blame, read
 from pipelines.definitions.settings import gather_settings, read_settings
 from pipelines.definitions.source import Section
@@ -17,8 +16,9 @@ from pipelines.loading.files import TopLevel, read_document
 from pipelines.loading.short_form import expand
 from pipelines.loading.task_groups import GroupReader
 from pipelines.loading.user_modules import UserModules
-from pipelines.runtime.columns import Columns, sql_name
-from pipelines.runtime.job import Blueprint, Job, Schedule, Task
+from pipelines.runtime.columns import TableColumns, sql_name
+from pipelines.runtime.job import Blueprint, Job, ScheduleText, Task
+from pipelines.scoopi.data_def import DataDef, read_data_def
 from pipelines.steps.seeders import LocatorSeeder
 
 
@@ -46,6 +46,7 @@ def load_job(
 
 
 def job_name(path: Path) -> str:
+    """The name of the job's folder, or of its file without the suffix."""
     if path.name in ("", ".."):
         path = path.resolve()
     return path.name if path.is_dir() else path.stem
@@ -85,7 +86,7 @@ def _read(
     job = Job(
         name=name,
         base=base,
-        schedule=Schedule(top.schedule, document.where("schedule")) if top.schedule else None,
+        schedule=ScheduleText(top.schedule, document.where("schedule")) if top.schedule else None,
         table=_table(top.table, name, document),
         key=tuple(map(str.strip, top.key.split(",") if isinstance(top.key, str) else top.key)),
         groups=GroupReader(document, data_defs, settings, lists, chains, problems).read(),
@@ -137,7 +138,7 @@ def _check_whole(job: Job, document: Section, problems: Problems) -> None:
             with problems.collect():
                 _check_part(step, job, task)
     with problems.collect(), blame(document.where("key")):
-        Columns(job)
+        TableColumns(job)
     if job.keeps_all and not job.table:
         raise document.error("keep", "`keep: all` needs a table to keep the rows in")
     has_locators = any(group.locators for group in job.groups.values())

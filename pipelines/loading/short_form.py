@@ -9,10 +9,12 @@ from pipelines.definitions.schema import Options, keys_of
 from pipelines.definitions.source import Section
 
 NAME = "pages"
-"""Of the job's one locator, group and task."""
+"""The name of the job's one locator, group and task."""
 
 
 class ShortForm(Options):
+    """The top-level keys that only the short form has."""
+
     url: Any = None
     request: Any = None
     login: Any = None

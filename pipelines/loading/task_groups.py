@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pipelines.definitions.data_def import DataDef
 from pipelines.definitions.schema import Options, Problems, Text, blame, entries, read
 from pipelines.definitions.settings import Settings
 from pipelines.definitions.source import Section
@@ -13,6 +12,7 @@ from pipelines.fetch.variables import with_examples
 from pipelines.loading.chains import ChainReader, Links, StepLists
 from pipelines.records import Locator
 from pipelines.runtime.job import Lifetime, Task, TaskGroup
+from pipelines.scoopi.data_def import DataDef
 
 
 class _LocatorGroupKeys(Options):
@@ -35,6 +35,8 @@ class _PersistKeys(Options):
 
 
 class GroupReader:
+    """Reads a job's task groups, and collects what is wrong with them in `problems`."""
+
     def __init__(
         self,
         document: Section,

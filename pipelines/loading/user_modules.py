@@ -19,6 +19,8 @@ from pipelines.errors import DefinitionError, RunFailed
 
 
 class UserModules:
+    """Imports a job's own Python. Without `may_import`, it only notes that some is needed."""
+
     def __init__(self, folder: Path, *, may_import: bool) -> None:
         self.is_needed = False
         self.may_import = may_import
@@ -28,7 +30,7 @@ class UserModules:
         self._files: set[str] = set()
 
     def find(self, name: str) -> ModuleType:
-        """From the job's folder, or else an installed package."""
+        """The module of that name in the job's folder, or else in an installed package."""
         self.is_needed = True
         if not self.may_import:
             raise DefinitionError  # It has no problem to report, and only leaves the task out.

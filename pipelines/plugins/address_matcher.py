@@ -1,8 +1,4 @@
-"""Looks the value that `item` names up in the address register, and adds its id and grade.
-
-The new values are `address_id` and `address_grade`, or begin with `prefix` instead. The id is null
-for the grade `none`, and only a guess for `uncertain`.
-"""
+"""The plugin that matches a scraped address against the register."""
 
 from pipelines.definitions.schema import Text
 from pipelines.errors import RunFailed
@@ -12,10 +8,17 @@ from pipelines.runtime.context import Context
 
 
 class AddressMatcherOptions(ConverterOptions):
+    """`prefix` starts the names of the two values that are added."""
+
     prefix: Text = "address"
 
 
 class AddressMatcher(Converter):
+    """Looks up the value that `item` names, and adds `address_id` and `address_grade` to the row.
+
+    The id is null for the grade `none`, and only a guess for `uncertain`.
+    """
+
     options: AddressMatcherOptions
 
     def apply(self, row: Row, context: Context) -> None:

@@ -12,6 +12,8 @@ from pipelines.runtime.job import Job, Task
 
 
 class ConverterOptions(Options):
+    """`item` names the value to convert."""
+
     item: Text
 
 

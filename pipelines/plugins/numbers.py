@@ -8,13 +8,10 @@ import regex
 from babel import Locale
 from babel.numbers import get_decimal_symbol, get_group_symbol
 
+from parsers.values import NumberFormat
+
 _LONGEST = 200
 _UNITS_KEPT = 1000
-_DASHES = str.maketrans(
-    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212\u02d7\u207b\u2796\ufe63\uff0d", "-")
-    | dict.fromkeys("\u200b\u200e\u200f\u061c\u2060")
-    | {"\u2019": "'"}
-)
 _CODES = "dkk|eur|usd|sek|nok|gbp|chf|isk|pln|czk|jpy|cad|aud|inr|kr"
 _CURRENCY = regex.compile(
     rf"(?i)(?:\b[a-z]{{1,2}})?\p{{Sc}}|\b(?:{_CODES}|euros?|kroner|dollars?|rs|rp|zł|tl)\b"
@@ -31,21 +28,18 @@ _SCALE = regex.compile(
           | милион | миллион | милл?иард
           | χιλ | εκ | δισ | ألف | آلاف | مليون | مليار | אלף | מיליון | हज़ार | लाख | करोड़
           | triệu | tỷ | nghìn )\w*
-    ) (?![\p{{L}}²³/]) | [百千万萬億亿兆천만억조] | พัน | หมื่น | แสน | ล้าน""",
+    ) (?![\p{{L}}²³]) | [百千万萬億亿兆천만억조] | พัน | หมื่น | แสน | ล้าน""",
     regex.VERBOSE | regex.IGNORECASE,
 )
-_SCALE_LETTER = regex.compile(r"[ ]?[kKMB](?![\p{L}²³/])")
+_SCALE_LETTER = regex.compile(r"[ ]?[kKMB](?![\p{L}²³])")
 # These are metres, tonnes and the like, except in an amount of money.
 _SCALE_OF_MONEY = regex.compile(
-    r"(?i) ?\p{Sc}?(?:[kmbtl]|mm|[mb]i|mn|md|mr|tn|tr|rb|jt|bin)(?![\p{L}²³/])"
+    r"(?i) ?\p{Sc}?(?:[kmbtl]|mm|[mb]i|mn|md|mr|tn|tr|rb|jt|bin)(?![\p{L}²³])"
 )
 _SIGN_WORD = regex.compile(
     r"(?i)[÷△]|\b(?:cr|dr|minus|moins|neg|negativ\w*|down|ned|fald\w*|fell|loss|underskud)\b"
 )
 _DOWNWARD = regex.compile(r"\bDOWN|SOUTH (?:EAST|WEST)|MINUS")  # In the name of a symbol.
-# Words and signs, but no other number, and nothing that makes this one a bound or a range.
-_BEFORE = r"(?P<before>[^\d<>≤≥~≈±+-]*?)(?<!/)"
-_AFTER = r"(?P<after>(?:[^\d<>≤≥±+½¼¾⅐-⅞-]|(?<=[^\W\d])-(?=\w)|(?<=m)[23]\b|(?<=CO)2)*)"
 _RAISED = regex.compile(r"[ ]?([⁰¹²³⁴-⁹]+)")
 
 
@@ -54,26 +48,19 @@ class NotANumber(ValueError):
 
 
 class NumberReader:
+    """Reads a number in one locale, and refuses it if the words around it may change its value."""
+
     def __init__(self, locale: Locale) -> None:
-        self._name = str(locale)
-        self._point, group = get_decimal_symbol(locale), get_group_symbol(locale)
+        self._name, self._point = str(locale), get_decimal_symbol(locale)
+        marks = " " + get_group_symbol(locale).strip()
+        self._format = NumberFormat(self._point, marks, has_lakhs=locale.territory == "IN")
         point = re.escape(self._point)
-        marks = re.escape(" " + group.translate(_DASHES).strip())
-        lakhs = r"(?:,\d\d)*" if locale.territory == "IN" else ""
         self._plain = re.compile(rf"(\D*)([0-9]{{1,15}}(?:{point}[0-9]{{1,15}})?)(\D*)")
         # A column has the same few units on all its rows, and each is judged once.
         self._signs = {("", ""): "", ("-", ""): "-"}
-        self._pattern = re.compile(
-            rf"""(?P<lead>-[ ]?(?=\D))? {_BEFORE} (?P<sign>[+-]|(?<![^\W\d][ ])[+-][ ])?
-            (?P<whole> [1-9]\d{{0,2}}{lakhs}(?P<mark>[{marks}])\d{{3}}(?:(?P=mark)\d{{3}})*
-                     | (?<![.,])\d+ | (?<=[^\W\d]\.)\d+ | (?<![^\W\d])(?={point}\d) )
-            (?: {point}(?P<fraction>\d+) | [.,]--? )? (?P<exponent>[eE][+-]?\d{{1,2}})?
-            (?P<trail>-(?!\w))? {_AFTER}""",
-            re.VERBOSE,
-        )
 
     def read(self, text: str) -> str:
-        """The number as Python writes it. A ValueError's message goes on from the text."""
+        """The number as Python writes it. A ValueError's message is to follow the quoted text."""
         plain = self._plain.fullmatch(text)
         if not plain:
             return self._read(text)
@@ -87,19 +74,15 @@ class NumberReader:
         return number
 
     def _read(self, text: str) -> str:
-        text = " ".join(text.translate(_DASHES).split())
-        parts = self._pattern.fullmatch(text) if len(text) <= _LONGEST else None
-        signs = "".join(parts[name] or "" for name in ("lead", "sign", "trail")) if parts else ""
-        if not parts or len(signs.replace(" ", "")) > 1:
+        text = " ".join(text.split())
+        if len(text) > _LONGEST or not (found := self._format.find(text)):
             raise NotANumber(f"is not a number as {self._name} writes them")
-        _refuse_qualified(parts["before"], parts["after"], parts["whole"] == "10")
-        whole = parts["whole"].replace(parts["mark"] or " ", "") or "0"
-        fraction = f".{parts['fraction']}" if parts["fraction"] else ""
-        return "-" * ("-" in signs) + whole + fraction + (parts["exponent"] or "")
+        _refuse_scale_or_sign(found.before, found.after, found.digits == "10")
+        return found.digits
 
 
 @lru_cache(maxsize=1024)
-def _refuse_qualified(before: str, after: str, is_ten: bool) -> None:
+def _refuse_scale_or_sign(before: str, after: str, is_ten: bool) -> None:
     """Raises ValueError if the words or signs around a number may change its size or sign."""
     words = f"{before} {after}"
     is_money = _CURRENCY.search(words)

@@ -2,15 +2,15 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 
 from babel import Locale
 
+from parsers.values import date_readings
 from pipelines.java.dates import DatePattern, field_names, read_zone
 
 _LONGEST = 100
 _ENGLISH = Locale("en", "US")
-_WORD = r"[^\W\d_]+"
 _CLOCK = re.compile(
     r"""(?:,?[ ]|(?<=\d)T)(?:(?:-|at|kl\.?|um)[ ]?)?
     (?P<hour>\d\d?)(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?
@@ -18,18 +18,13 @@ _CLOCK = re.compile(
     (?:[ ]?(?P<zone>(?:GMT|UTC)?[+-]\d\d?:?(?:\d\d)?|[A-Z]{1,4}))?(?:[ ]\(\w+\))?\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
-_WEEKDAY = re.compile(rf"({_WORD})\.?,? ")
-_YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)")
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_DAY_THEN_MONTH = re.compile(rf"{_DAY}[-/. ]*(?:de |of )?(?P<month>{_WORD})[-/., ]*(?:de )?{_YEAR}")
-_MONTH_THEN_DAY = re.compile(rf"(?P<month>{_WORD})\.? ?{_DAY},? {_YEAR}")
+_WEEKDAY = re.compile(r"([^\W\d_]+)\.?,? ")
+_SHORT_NUMBERS = re.compile(r"\d\d?\W+\d\d?\W+\d\d")
 _EPOCH = re.compile(r"(?!(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d\Z)\d{9,10}(?:\.\d+)?|(1\d{12})")
 
 
 class TimeReader:
-    """Without a locale, `03/04/2026` has two readings. Times without a zone are in `zone`."""
+    """Reads dates and times in one locale, or by a pattern. A time without a zone is in `zone`."""
 
     def __init__(self, locale: Locale | None, pattern: str | None, zone: tzinfo) -> None:
         self._zone = zone
@@ -50,11 +45,11 @@ class TimeReader:
                 raise ValueError(f"the pattern `{each.pattern}` needs a year, as in dd.MM.yyyy")
 
     def read_date(self, text: str) -> str:
-        """The day as the page has it, whatever its zone."""
+        """The day as the page has it, whatever its zone, as `2026-03-04`."""
         return self._read(text).date().isoformat()
 
     def read_time(self, text: str) -> str:
-        """In UTC, so that the texts sort as the times do."""
+        """The time in ISO 8601 and UTC, so that the texts sort as the times do."""
         moment = self._read(text)
         is_local = moment.tzinfo is self._zone and not _EPOCH.fullmatch(text)
         if is_local and moment.utcoffset() != moment.replace(fold=1).utcoffset():
@@ -90,30 +85,17 @@ class TimeReader:
         text = text[: clock.start() if clock else None].lower()
         if (weekday := _WEEKDAY.match(text)) and weekday[1] in self._days:
             text = text[weekday.end() :]
-        days = set()
-        for year, month, day in self._orders(re.sub(r"\A(?:den|d\.) ?", "", text)):
-            with suppress(ValueError):
-                full = datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year  # noqa: DTZ007
-                days.add(datetime(full, int(month), int(day)))  # noqa: DTZ001
+        text = re.sub(r"\A(?:den|d\.) ?", "", text)
+        if self._is_day_first is None and _SHORT_NUMBERS.fullmatch(text):
+            raise unknown  # Any of the three may be the year.
+        days = date_readings(text, self._is_day_first, self._months)
         if len(days) > 1:
-            readings = " or ".join(str(day.date()) for day in sorted(days))
+            readings = " or ".join(map(str, sorted(days)))
             raise ValueError(f"could be {readings}; {self._advice}")
         if not days:
             raise unknown
-        return _with_clock(days.pop(), clock) if clock else days.pop()
-
-    def _orders(self, text: str) -> list[tuple[str, str | int, str]]:
-        """Each year, month and day that the text could mean."""
-        if parts := _YEAR_FIRST.fullmatch(text):
-            return [(parts[1], parts[3], parts[4])]
-        if parts := _YEAR_LAST.fullmatch(text):
-            orders = {True: (parts[3], parts[2], parts[1]), False: (parts[3], parts[1], parts[2])}
-            if self._is_day_first is not None:
-                return [orders[self._is_day_first]]
-            return [*orders.values()] if len(parts[3]) == 4 else []
-        if parts := _DAY_THEN_MONTH.fullmatch(text) or _MONTH_THEN_DAY.fullmatch(text):
-            return [(parts["year"], self._months.get(parts["month"], 0), parts["day"])]
-        return []
+        midnight = datetime.combine(days.pop(), time())
+        return _with_clock(midnight, clock) if clock else midnight
 
 
 def _with_clock(day: datetime, clock: re.Match[str]) -> datetime:

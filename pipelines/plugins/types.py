@@ -28,7 +28,7 @@ from pipelines.selectors.text import JoinedText
 _DASHES = ("-", "--", "\u2013", "\u2014")
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "ja", "sand"), 1)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0", "nej", "falsk"), 0)
-_TWO_WAYS = re.compile(r"[^\d$£]*[1-9]\d{0,2}[.,]\d{3}[^\d$£]*")
+_AMBIGUOUS = re.compile(r"[^\d$£]*[1-9]\d{0,2}[.,]\d{3}[^\d$£]*")
 _ONLY_ENGLISH = re.compile(r"\d\.\d\d?(?![\d.,])|\.\d{4}|\b0\.\d|\d{4}\.\d|,\d{3}[.,]\d")
 _LARGEST_INTEGER = 2**63 - 1
 _SAFE_DIGITS = 18
@@ -42,7 +42,7 @@ NAMED_NULL: Any = object()
 
 
 class Unreadable(ValueError):
-    """The value at `index` cannot be read. The message goes on from the value."""
+    """The value at `index` cannot be read. The message is to follow the quoted value."""
 
     def __init__(self, index: int, cause: str) -> None:
         super().__init__(cause)
@@ -50,7 +50,7 @@ class Unreadable(ValueError):
 
 
 class ValueReader:
-    """Raises ValueError if the options are wrong."""
+    """Gives a column's values their type. Making one raises ValueError if the options are wrong."""
 
     def __init__(self, options: TypeOptions, job: Job, zone: tzinfo = UTC) -> None:
         self._type, self._match = options.type, options.match
@@ -81,7 +81,7 @@ class ValueReader:
             raise ValueError("`locale` needs a `type`, such as number or date")
 
     def read(self, values: Sequence[Any]) -> list[Value]:
-        """One column of a page: texts, or whatever JSON holds. Raises Unreadable."""
+        """Reads one column of a page: texts, or whatever JSON holds. Raises Unreadable."""
         if self._convert is str and not (self._match or self._missing):
             return [value or None if type(value) is str else self._read(value) for value in values]
         if self._convert == self._number:
@@ -93,7 +93,7 @@ class ValueReader:
             if is_bare and not (self._match or self._missing) and set(map(type, values)) == {str}:
                 return list(map(int if self._type == "integer" else float, values))
             if not self._has_locale and _THREE_DIGITS.search(whole):
-                self._refuse_two_ways(values)
+                self._refuse_ambiguous(values)
         read: list[Value] = []
         try:
             for value in values:
@@ -110,7 +110,7 @@ class ValueReader:
                 return None
             if type(value) in (int, float) and not self._match and isfinite(value):
                 if self._type in ("number", "integer"):
-                    return self._fitted(str(value))
+                    return self._as_number_type(str(value))
                 if self._type is None and abs(value) <= _LARGEST_INTEGER:
                     return value  # type: ignore[no-any-return]
             if type(value) is bool and self._type is None:
@@ -124,14 +124,14 @@ class ValueReader:
         return None if text in self._nulls else self._convert(text)
 
     def _read_annotated(self, value: str) -> Value:
-        """Reads a text that knows more of its origin than its characters show."""
+        """Reads a JoinedText or a PlainNumber, each of which has its own rule as a number."""
         text = self._part(str(value))
         if self._convert == self._number and text.casefold() not in self._missing:
             if isinstance(value, JoinedText) and any(joint in text for joint in value.joints):
                 raise ValueError("is not a number, but parts of several elements; select one")
-            is_overruled = self._has_own_locale and _TWO_WAYS.fullmatch(text)
+            is_overruled = self._has_own_locale and _AMBIGUOUS.fullmatch(text)
             if isinstance(value, PlainNumber) and text == value and not is_overruled:
-                return self._fitted(text)
+                return self._as_number_type(text)
         return self._read(str(value))
 
     def _part(self, text: str) -> str:
@@ -150,9 +150,9 @@ class ValueReader:
             elif isinstance(error, NotANumber) and (readings := _readings(text)):
                 advice = readings if self._has_locale else f"give its `locale`, as {readings}"
             raise ValueError(f"{error}; {advice}") from None
-        return self._fitted(written)
+        return self._as_number_type(written)
 
-    def _fitted(self, written: str) -> Value:
+    def _as_number_type(self, written: str) -> Value:
         if self._type == "number":
             return float(written) + 0.0  # Which makes -0.0 plain zero.
         if len(written) <= _SAFE_DIGITS and written.isdecimal():
@@ -164,14 +164,14 @@ class ValueReader:
             raise ValueError("is too large for an integer; use `type: text`")
         return int(number)
 
-    def _refuse_two_ways(self, values: Sequence[Any]) -> None:
-        """`1.234` is a thousand times as much in Danish, unless its column is plainly English."""
+    def _refuse_ambiguous(self, values: Sequence[Any]) -> None:
+        """Refuses `1.234`, which is 1234 in Danish, unless its column is plainly English."""
         texts = [
             self._part(value) if isinstance(value, str) and type(value) is not PlainNumber else ""
             for value in values
         ]
         for index, text in enumerate(texts):
-            if _TWO_WAYS.fullmatch(text) and not (self._type == "integer" and "," in text):
+            if _AMBIGUOUS.fullmatch(text) and not (self._type == "integer" and "," in text):
                 if any(map(_ONLY_ENGLISH.search, texts)):
                     return
                 if readings := _readings(text):
@@ -197,12 +197,14 @@ def _boolean(text: str) -> int:
 
 
 def quoted(value: object, run: Run) -> str:
-    """A value from a page, for a message."""
+    """A page's value in backticks for a message, shortened and without secrets."""
     text = run.variables.hide(str(value))
     return f"`{text[:80]}{'…' * (len(text) > 80)}`"
 
 
 class TypeConverterOptions(TypeOptions, kw_only=True):
+    """`item` names the value, and the rest are a column's type options."""
+
     item: Text
     type: ValueType
 

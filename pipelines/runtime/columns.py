@@ -4,10 +4,10 @@ import re
 import unicodedata
 from itertools import count
 
-from pipelines.definitions.data_def import Axis
 from pipelines.errors import suggest
 from pipelines.runtime.blocks import Block, ByColumn
 from pipelines.runtime.job import Job
+from pipelines.scoopi.data_def import Axis
 
 ORIGIN = ("locator", "locator_group", "task", "url")
 _NUMBERING = ("digest", "occurrence")
@@ -26,9 +26,10 @@ def sql_name(text: str, fallback: str) -> str:
     return f"{fallback}_{name}".rstrip("_")
 
 
-class Columns:
-    """Those of the dataDefs are known at once, and others join as rows bring them.
+class TableColumns:
+    """The names of the columns in a job's table, and its key.
 
+    Declared columns and those of dataDefs are known at once, and others join as rows bring them.
     Raises ValueError if the job's `key` names something that cannot be in it.
     """
 
@@ -57,7 +58,7 @@ class Columns:
             self.of_axis(axis)
         compared = {self.of_value(name): is_compared for name, is_compared in declared}
         self.ignored = [name for name, is_compared in compared.items() if not is_compared]
-        """Those with `compare: false`."""
+        """The columns with `compare: false`."""
         if self.are_declared:
             self.names.append(self.url)
         labels = [name for name in self.names if name not in (*self.run_dates, *compared)]
@@ -77,7 +78,7 @@ class Columns:
             self.key = labels + numbering
 
     def of_block(self, block: Block) -> ByColumn:
-        """Its values, under the names that they have in the table."""
+        """The block's values, under the names that they have in the table."""
         shape = block.axes, *block.columns
         if shape not in self._layouts:
             of_axes = {axis.name: self.of_axis(axis) for axis in block.axes}
@@ -108,7 +109,7 @@ class Columns:
         return self.names[-1]
 
     def _key(self, name: str, axes: list[Axis], is_open: bool) -> str:
-        """An axis's own name comes first, so `url` means a dim of that name if there is one."""
+        """The column that a name in `key` means. An axis comes before a column of the same name."""
         named = sorted((axis for axis in axes if axis.name == name), key=lambda a: a.is_run_date)
         if named:
             column = self.of_axis(named[0])

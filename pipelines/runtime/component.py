@@ -11,9 +11,9 @@ from pipelines.runtime.job import Job, Task
 
 
 class Component(ABC):
-    """A subclass declares its options by annotating `options` with a subclass of Options.
+    """A step or a plugin. Each run makes its own instances, one per task.
 
-    Each run makes its own instances, one per task.
+    A subclass declares its options by annotating `options` with a subclass of Options.
     """
 
     options: Options
@@ -33,7 +33,7 @@ class Component(ABC):
         """Raises ValueError if this cannot work in the task. Called when the job is loaded."""
 
     def declared_columns(self) -> dict[str, bool] | None:
-        """For a step whose rows have fixed names: each, and whether a change in it is an event."""
+        """The fixed names of its rows, if any, and whether a change in each is an event."""
         return None
 
     def files(self, job: Job) -> list[Path]:

@@ -17,15 +17,15 @@ from pipelines.fetch.frontier import Frontier
 from pipelines.fetch.secrets import hide_secrets
 from pipelines.fetch.variables import Variables
 from pipelines.fetch.web import Web, WebHost
+from pipelines.holds.summary import RunSummary
 from pipelines.records import Locator, Page, Row
 from pipelines.runtime.files import Outputs
 from pipelines.runtime.job import Job, Task
-from pipelines.summary import Summary
 
 T = TypeVar("T")
 
 
-class PageCache(Protocol):
+class CacheService(Protocol):
     """Keeps bytes and their metadata between runs. It may forget anything at any time."""
 
     def get(self, key: str) -> tuple[bytes, Mapping[str, str]] | None: ...
@@ -35,19 +35,20 @@ class PageCache(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Host(WebHost):
-    """Everything is optional: a step that needs a missing service fails and says so."""
+    """The services and state that a program lends a run. A step that needs a missing one fails."""
 
-    cache: PageCache | None = None
+    cache: CacheService | None = None
     query: Callable[[str], Iterable[Mapping[str, Any]]] | None = None
     drop: Callable[[str, bytes], object] | None = None
     match_address: Callable[[str], tuple[str | None, str]] | None = None
     """Gives an address's id and the match's grade."""
-    baseline: Summary = field(default_factory=dict)
+    baseline: RunSummary = field(default_factory=dict)
     """What earlier runs found. A run that loses too much of it is held."""
     salt: bytes = field(default_factory=lambda: os.urandom(16))
     """For the hashes that stand for secrets in URLs. Keys are stable only while it is."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the job's `secrets`."""
+    explain_missing_secret: Callable[[str], str] = "the secret `{}` is missing".format
     timezone: tzinfo = UTC
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     dry_run: bool = False
@@ -68,10 +69,10 @@ class Run:
         self.variables = Variables(host.secrets, self.time, job.settings.locale)
         self.web = Web(job.settings, job.base, host, self.variables)
         self.closing = ExitStack()
-        """Is closed as the run ends."""
+        """Holds what is to be closed as the run ends."""
         self.closing.callback(self.web.close)
         self.loaders: dict[str, Callable[[Locator, Context], Page]] = {}
-        """By group."""
+        """Each task group's loader."""
         self.pages = 0
         self.errors: list[str] = []
         self.warnings: list[str] = []
@@ -80,7 +81,10 @@ class Run:
         self._date_time_texts: dict[datetime, str] = {}
 
     def check_stop(self) -> None:
-        """A step that works for long calls this now and then, which counts as progress too."""
+        """Raises Stopped if the run is to end, and reports progress.
+
+        Long work calls it now and then.
+        """
         if self.job.needs_process:
             self.host.progress(0)
         if self.host.stop.is_set():
@@ -91,7 +95,7 @@ class Run:
         return hide_secrets(self.variables.hide(url), self.host.salt)
 
     def without_secrets(self, rows: Iterable[Row]) -> Iterable[Row]:
-        """A site may repeat a secret, as in a link to itself."""
+        """The rows with secrets hidden, since a site may repeat one, as in a link to itself."""
 
         def hidden(row: Row) -> Row:
             hide = self.variables.hide
@@ -101,7 +105,7 @@ class Run:
         return map(hidden, rows) if self.variables.has_secrets else rows
 
     def shared(self, key: object, make: Callable[[], T]) -> T:
-        """What is made once for all the tasks, such as a browser."""
+        """Makes an object once for all the tasks, such as a browser, and returns it."""
         if key not in self._shared:
             self._shared[key] = make()
         shared: T = self._shared[key]
@@ -109,7 +113,7 @@ class Run:
 
     @contextmanager
     def attempt(self, subject: str) -> Iterator[None]:
-        """A failure ends this piece of work and fails the run, but the rest of it goes on."""
+        """Records an exception in the block as one of the run's errors, and lets the run go on."""
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -150,7 +154,7 @@ class Context:
     is_linked: bool = False
     """A step has asked for this page, while it reads another."""
     is_document: bool = False
-    """It is wanted as the site sends it."""
+    """The page is a document to download, so no browser is to run its scripts."""
     named_nulls: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By item and name: how many values are null because `missing` names the page's text."""
 
@@ -172,7 +176,7 @@ class Context:
         """The page that a link on this one leads to, or None with a warning if it is gone."""
         run = self.run
         run.check_stop()
-        run.frontier.make_room()
+        run.frontier.count_page()
         locator = Locator(self.locator.name, self.locator.group, url, self.loaded_page.reach, True)
         context = Context(run, self.task, locator, is_linked=True, is_document=is_document)
         try:
@@ -191,13 +195,14 @@ class Context:
         return cache.get(self._cache_key(subject))
 
     def remember(self, *subject: str, content: bytes, metadata: Mapping[str, str]) -> None:
+        """Puts something about this locator in the cache, for `recall` in a later run."""
         host = self.run.host
         if host.cache is not None and self._may_cache and not host.dry_run:
             host.cache.put(self._cache_key(subject), content, metadata)
 
     @property
     def _may_cache(self) -> bool:
-        """A page that was asked for with a secret may hold it, in any encoding."""
+        """Whether the cache is on. A job with secrets has none, since a page may repeat them."""
         settings = self.settings
         return settings.use_cache and settings.cache_pages and not self.run.variables.has_secrets
 

@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from pipelines.errors import RunFailed
-from pipelines.runtime.spool import Spool
+from pipelines.runtime.blocks import Spool
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Outputs:
         self._outputs: dict[Path | None, Output] = {}
 
     def open(self, path: Path | None, *, append: bool = False) -> Output:
-        """All the appenders that name one file share it."""
+        """The output for a file, which all the appenders that name it share."""
         return self._outputs.setdefault(path, Output(path, append))
 
     def lines(self) -> Iterator[str]:
@@ -43,7 +43,7 @@ class Outputs:
             yield from chain.from_iterable(output.lines)
 
     def publish(self) -> None:
-        """No file is replaced until all are written."""
+        """Writes all the files under temporary names, and only then replaces them."""
         files = {path: output for path, output in self._outputs.items() if path}
         with ExitStack() as cleanup:
             try:
@@ -63,7 +63,7 @@ class Outputs:
 
 
 def _temporary(path: Path) -> Path:
-    """Always the same name, so the next run removes what a killed one left."""
+    """The name to write under. It never varies, so the next run removes what a killed one left."""
     return path.with_name(f".{path.name}.tmp")
 
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import isodate  # type: ignore[import-untyped]
 
 from pipelines.definitions.columns import TypeOptions
-from pipelines.definitions.data_def import Axis, DataDef
 from pipelines.definitions.schema import Options
 from pipelines.definitions.settings import Settings
 from pipelines.definitions.source import Section
 from pipelines.java.dates import DatePattern
 from pipelines.records import Locator
+from pipelines.scoopi.data_def import Axis, DataDef
 
 
 class Flow(Enum):
@@ -57,7 +57,7 @@ class Blueprint:
             yield from plugin.with_nested()
 
 
-class Schedule(NamedTuple):
+class ScheduleText(NamedTuple):
     """The schedule as written, for the daemon to interpret, and its "file:line"."""
 
     text: str
@@ -66,6 +66,8 @@ class Schedule(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A chain of steps, which reads each page of its group or makes rows without one."""
+
     name: str
     group: str
     data_def: DataDef | None
@@ -92,7 +94,7 @@ class Task:
 
     @cached_property
     def is_regular(self) -> bool:
-        """Built-in parsers give all the rows of an item the same names, and plain values."""
+        """Whether all the rows of an item have the same names, and plain values."""
         return not self.has_own_steps and bool(self.data_def or self.columns)
 
     @cached_property
@@ -149,6 +151,8 @@ class Lifetime:
 
 @dataclass(frozen=True)
 class TaskGroup:
+    """Tasks that read the same pages, with the locators to start from and their `live`."""
+
     name: str
     locators: tuple[Locator, ...]
     tasks: tuple[Task, ...]
@@ -157,11 +161,11 @@ class TaskGroup:
 
 @dataclass(frozen=True)
 class Job:
-    """`table` is None for `table: false`, and `key` is empty when the job names none."""
+    """A loaded job. `table` is None for `table: false`, and `key` is empty if it names none."""
 
     name: str
     base: Path
-    schedule: Schedule | None
+    schedule: ScheduleText | None
     table: str | None
     key: tuple[str, ...]
     groups: Mapping[str, TaskGroup]

@@ -8,19 +8,18 @@ from itertools import chain
 import msgspec
 
 from pipelines.records import Value
-from pipelines.runtime.blocks import Block
-from pipelines.runtime.columns import ORIGIN, Columns
+from pipelines.runtime.blocks import Block, Spool
+from pipelines.runtime.columns import ORIGIN, TableColumns
 from pipelines.runtime.job import Job, Task
-from pipelines.runtime.spool import Spool
 
 _PLAIN_TYPES = {str, int, float, bytes, type(None)}
 _json_lines = msgspec.json.Encoder().encode_lines
 
 
-class Table:
-    """Iterate over it, as often as needed, for the rows as dicts that have every column."""
+class ResultTable:
+    """A run's rows. Iterate over it, as often as needed, for dicts that have every column."""
 
-    def __init__(self, job: Job, columns: Columns) -> None:
+    def __init__(self, job: Job, columns: TableColumns) -> None:
         self._columns = columns
         self.blanks = job.blanks
         self.key = tuple(self._columns.key)
@@ -39,7 +38,7 @@ class Table:
 
     @property
     def uncompared_columns(self) -> set[str]:
-        """A row that differs only in when or where it was found has not changed."""
+        """The columns whose change is no event, such as when and where a row was found."""
         return {*self._columns.run_dates, *self._columns.ignored, *self._origin} - set(self.key)
 
     def __len__(self) -> int:
@@ -107,7 +106,7 @@ class Table:
         return list(_fill_key(named, [name for name in self.key[:-1] if name not in origin]))
 
     def _contents(self, rows: Block) -> list[bytes]:
-        """The same for equal rows, whatever the order of their names and whichever are null."""
+        """Each row as bytes that depend neither on the order of its names nor on nulls."""
         names = sorted(rows.columns.keys() - {*self._columns.run_dates, *self._columns.ignored})
         if not names:
             return [b"{}"] * len(rows)
@@ -115,14 +114,14 @@ class Table:
         return _json_lines(objects).splitlines()
 
     def _without_blanks(self, rows: Block) -> Block:
-        """An index past the end of the list gives a row with neither key nor fact."""
+        """Drops rows with neither key nor fact, as an index past the end of the list gives."""
         if all(rows.found):
             return rows
         key = [rows.columns[name] for name in self.key if name in rows.columns]
         return rows.where([f or None not in k for f, *k in zip(rows.found, *key, strict=True)])
 
     def _register_keys(self, rows: Block, contents: list[bytes]) -> list[bool]:
-        """False where a row's key is taken. That is a problem only if the two rows differ."""
+        """For each row, whether its key is new. Notes a key that comes again with other values."""
         if rows:
             self._unseen_keys.difference_update(rows.columns)
         known, are_new = self._values_by_key, []
@@ -145,7 +144,7 @@ def _record(*names: str) -> type[msgspec.Struct]:
 
 @lru_cache(maxsize=256)
 def _json_object(*names: str) -> type[msgspec.Struct]:
-    """It is written as a dict without its nulls would be, and is far quicker to make."""
+    """A struct that encodes as a dict without its nulls would, and is far quicker to make."""
     fields = {f"field{number}": name for number, name in enumerate(names)}
     return msgspec.defstruct(
         "Contents", [(field, object, None) for field in fields], rename=fields, omit_defaults=True

@@ -16,6 +16,8 @@ from pipelines.selectors.text import join_texts, own_text, split_number
 
 
 class CssQueries(Queries):
+    """Answers a dataDef's CSS queries on one page."""
+
     def __init__(self, root: Element, base_url: str, is_xml: bool = False) -> None:
         super().__init__(root, base_url, is_xml)
         self._blocks: dict[str, list[Element]] = {}

@@ -36,7 +36,7 @@ _MANY_TAGS = 10_000
 _ROOT_TAG = re.compile("<(?:html|head|body)", re.IGNORECASE)
 
 
-class _Limits:
+class _TagLimits:
     """A parser target, which sees each start tag without the cost of building a tree."""
 
     def __init__(self) -> None:
@@ -56,9 +56,9 @@ class _Limits:
 
 
 def parse_document(text: str) -> LexborHTMLParser:
-    """selectolax's own tree. Raises RunFailed for a page that is past one of the limits."""
+    """The page as selectolax's tree. Raises RunFailed if it is past a limit."""
     if len(text) > _SMALL_PAGE:
-        limits: Any = _Limits()
+        limits: Any = _TagLimits()
         checker = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=limits)
         # lxml passes over a second `body` tag, while HTML5 adds its attributes to the first.
         etree.fromstring(_ROOT_TAG.sub("<root", text).encode(), checker)
@@ -68,6 +68,7 @@ def parse_document(text: str) -> LexborHTMLParser:
 
 
 def parse_html(text: str) -> Element:
+    """The page's root element in lxml's tree. Raises RunFailed if it is past a limit."""
     document = parse_document(text)
     tidy = document.html or ""
     if not _HAS_EMPTY.search(tidy):

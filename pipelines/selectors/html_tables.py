@@ -38,7 +38,10 @@ class HeadingRow(list[str]):
 
 
 def read_table(table: LexborNode, *, as_cells: bool = False) -> Grid:
-    """A cell that spans rows is in each of them. One that spans columns is in the first."""
+    """A table's rows of texts.
+
+    A cell is in each row that it spans, but only in its first column.
+    """
     parts = (part for part in table.iter() if part.tag in ("thead", "tbody"))
     rows = (row for part in parts for row in part.iter() if row.tag == "tr")
     if not (as_cells or table.css_first("[colspan], [rowspan], [hidden], [style]")):
@@ -59,7 +62,7 @@ def _cell(read: Callable[[LexborNode], str], node: LexborNode) -> Cell:
 
 
 def _shown_text(cell: LexborNode) -> str:
-    """A sortable table hides a sort key beside the value, and the two would read as one number."""
+    """A cell's text without its hidden parts, such as the sort key of a sortable table."""
     if not cell.css_first(_HIDDEN):
         return node_text(cell)
     copy = cell.clone()
@@ -70,7 +73,7 @@ def _shown_text(cell: LexborNode) -> str:
 
 
 def _laid_out(cells: _Cells, read: Callable[[LexborNode], str], *, repeats: bool = False) -> Grid:
-    """If it `repeats`, a cell is in all the columns that it spans."""
+    """Places cells by their spans. With `repeats`, a cell is in all the columns that it spans."""
     grid: Grid = []
     spanning: dict[int, tuple[str, int]] = {}  # By column: a text, and the last row that has it.
     group = None
@@ -115,7 +118,10 @@ def _heading_levels(cells: _Cells) -> slice | None:
 
 
 def _are_headings(row: list[LexborNode]) -> bool:
-    """A row with one text is a title, of the table or of a section."""
+    """Whether a row holds headings.
+
+    A row with one text is a title, of the table or of a section.
+    """
     filled = [cell for cell in row if node_text(cell)]
     if filled and _group_of(filled[0])[0] == "thead":
         return len(row) > 1

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from pipelines.errors import RunFailed
-from pipelines.selectors.matches import Matches, Pick
+from pipelines.selectors.base import Matches, Pick
 
 EMBEDDED_JSON = 'script[type^="application/ld+json"], script[type^="application/json"]'
 
@@ -31,6 +31,7 @@ class PlainNumber(str):
 
 
 def as_plain_number(value: Any) -> Any:
+    """Marks a text such as `129.950` as a PlainNumber, and leaves any other value as it is."""
     return PlainNumber(value) if type(value) is str and _PLAIN_NUMBER.fullmatch(value) else value
 
 
@@ -86,7 +87,7 @@ def _might_answer(broken: str, path: str, found: list[Any]) -> bool:
 
 
 def parse_json(text: str) -> Any:
-    """JSON Lines are read as a list."""
+    """Parses JSON, or JSON Lines as a list. Raises RunFailed."""
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -97,13 +98,15 @@ def parse_json(text: str) -> Any:
 
 
 class JsonMatches(Matches):
+    """The values that a JSONPath finds, as matches."""
+
     def __init__(self, hits: list[tuple[Any, Any]], root: Any = None, each: str = "") -> None:
         """Each hit is a value after its name or index. `each` has found them in `root`."""
         self._hits, self._root, self._each = hits, root, each
 
     @classmethod
     def of(cls, root: Any, each: str | None) -> "JsonMatches":
-        """A path that leads to one list means the entries of that list."""
+        """The matches of `each`. A path that leads to one list means the entries of that list."""
         if each is None:
             return cls([(None, root)])
         hits = _find(each, root)
@@ -161,6 +164,7 @@ def _entry(values: Any, key: Any) -> Any:
 
 
 def check_path(selector: str) -> None:
+    """Raises ValueError if the JSONPath does not parse."""
     _, path, _ = _parts(selector)
     if _plain_names(path) is None:
         _compile(path)
@@ -185,7 +189,7 @@ def _find(path: str, root: Any) -> list[tuple[Any, Any]]:
 
 @lru_cache(maxsize=1024)
 def _plain_names(path: str) -> list[str] | None:
-    """`$.price.net` and `price.net` need no search."""
+    """The names in a path such as `$.price.net`, which needs no search; or else None."""
     names = path[2:] if path.startswith(("$.", "@.")) else path
     return names.split(".") if path not in ("$", "@") and _NAMES.fullmatch(names) else None
 

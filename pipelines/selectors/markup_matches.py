@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import regex
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from pipelines.selectors.base import Matches, Pick
 from pipelines.selectors.css import CssQueries
 from pipelines.selectors.css_dialect import MAX_LENGTH, compile_css
 from pipelines.selectors.html import Element
 from pipelines.selectors.json_matches import EMBEDDED_JSON, Embedded, JsonMatches, check_path
-from pipelines.selectors.matches import Matches, Pick
 from pipelines.selectors.text import node_text, tidy, whole_text
 from pipelines.selectors.xpath import XPathQueries, evaluate, for_xml
 
@@ -43,7 +43,7 @@ _PREFIXED_TAG = re.compile(r"(?<![\w.#:-])([A-Za-z][\w-]*)\\?:(?=[A-Za-z])")
 
 
 def is_xpath(selector: str) -> bool:
-    """By a sign that CSS does not have, such as a slash outside brackets, or `[2]`."""
+    """Whether a selector has a sign that CSS lacks: a slash outside brackets, or `[2]`."""
     bare = _BRACKETS.sub(lambda part: "[]" if _XPATH_TEST.match(part[0]) else "", selector)
     return bool(_XPATH_SIGNS.search(bare.replace("\\/", "")))
 
@@ -66,6 +66,7 @@ class _Native(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _native(selector: str) -> _Native | None:
+    """The selector as standard CSS for selectolax, or None if it needs lxml's tree."""
     if selector in ("", "."):
         return _Native()
     if is_xpath(selector):
@@ -85,7 +86,7 @@ def _native(selector: str) -> _Native | None:
 
 
 def _xpath_as_css(path: str) -> _Native | None:
-    """For a path of names, positions and equal attributes, such as `.//div[2]/a/@href`."""
+    """Translates a path of names, positions and equal attributes, such as `.//div[2]/a/@href`."""
     path = path.removeprefix(".") if path.startswith(("./", "/")) else f"/{path}"
     path, _, attribute = path.partition("/@")
     if (
@@ -156,8 +157,9 @@ class HtmlMatches(Matches):
     @cached_property
     def _document_matches(self) -> "NodeMatches | None":
         if self._css:
+            found = self._document().css(self._css)  # A node comes once for each alternative.
             return NodeMatches(
-                self._document(), list(dict.fromkeys(self._document().css(self._css)))
+                self._document(), [*dict.fromkeys(found)] if "," in self._css else found
             )
         elements = self._root_matches.elements
         nodes = {element: node for node, element in self._counterparts(e.tag for e in elements)}
@@ -249,7 +251,7 @@ class NodeMatches(Matches):
         return hits
 
     def _first_inside(self, css: str) -> list[LexborNode | None]:
-        """One search of the page is quicker than one of each match, which parses `css` anew."""
+        """The first hit in each match. One search of the page is quicker than one of each match."""
         numbers, most = self._numbers, _HITS_PER_MATCH * len(self.nodes)
         if len(self.nodes) < _FEW or len(found := self._document.css(css)) > most:
             return [node.css_first(css) for node in self.nodes]
@@ -310,7 +312,7 @@ class ElementMatches(Matches):
         return [self._value(hits[0], pick) if hits else None for hits in self._hits(pick.select)]
 
     def _first_named(self, tag: str) -> dict[Element, Element]:
-        """By match, if they are siblings, as in a feed: one search is quicker than one of each."""
+        """The first element with this tag in each match, by one search if they are siblings."""
         above: Any = self._parent
         hits = [] if above is None else list(above.iterdescendants(tag))
         if len(hits) > _HITS_PER_MATCH * len(self.elements):
@@ -379,7 +381,7 @@ class ElementMatches(Matches):
 
 
 def _from_the_match(path: str) -> str:
-    """A column's `//b` starts at its match, also as an argument or an alternative."""
+    """Rewrites a column's `//b` to start at its match, also as an argument or an alternative."""
     return re.sub(
         rf"{_LITERAL}|\[[^\]]*\]|((?:\A|[(|,])\s*)(?=/)",
         lambda m: m[0] + "." * (m[1] is not None),

@@ -161,6 +161,7 @@ def data_text(element: Element) -> str:
 
 
 def tidy(text: str) -> str:
+    """Collapses white space, and removes zero-width spaces and soft hyphens."""
     if text.isprintable() and "  " not in text:  # Most text needs no pattern.
         return text.strip(" ")
     if text.isascii():

@@ -18,7 +18,10 @@ _CDATA_OR_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#)(\w+;)?", re
 
 
 def is_xml(text: str, media_type: str) -> bool:
-    """Servers often call a feed HTML, and XHTML is best read as HTML, so the root comes first."""
+    """Whether a page is XML and not XHTML.
+
+    Its root decides first, since servers call feeds HTML.
+    """
     root = _ROOT.match(text, endpos=10_000)
     if not root or root[1].lower() == "html":
         return False
@@ -29,7 +32,7 @@ def is_xml(text: str, media_type: str) -> bool:
 
 
 def parse_xml(text: str) -> etree._Element:
-    """Raises RunFailed unless it is well formed: a feed that was cut short must not seem whole."""
+    """Parses XML. Raises RunFailed unless it is well formed, which a cut-off feed is not."""
     if "&" in text and "<!ENTITY" not in text:
         text = _CDATA_OR_AMPERSAND.sub(_as_xml_entity, text)
     parser = etree.XMLParser(encoding="utf-8", resolve_entities="internal", remove_pis=True)
@@ -54,7 +57,7 @@ def parse_xml(text: str) -> etree._Element:
 
 
 def _as_xml_entity(found: re.Match[str]) -> str:
-    """Feeds often have a bare `&`, or one of HTML's entities, such as `&nbsp;`."""
+    """Mends a bare `&`, or one of HTML's entities such as `&nbsp;`, which feeds often have."""
     if found[0].startswith("<"):
         return found[0]
     if found[1] in html5:

@@ -20,6 +20,8 @@ _WHOLE_TEXT = etree.XPath("string()", regexp=False, smart_strings=False)
 
 
 class XPathQueries(Queries):
+    """Answers a dataDef's XPath queries on one page."""
+
     def __init__(self, root: Element, base_url: str, is_xml: bool = False) -> None:
         super().__init__(root, base_url, is_xml)
         self._last_blocks: dict[str, Element | None] = {}
@@ -87,6 +89,7 @@ def for_xml(path: str) -> str:
 
 
 def evaluate(path: str, start: Element) -> Any:
+    """The result of an XPath from an element. Raises ValueError if it does not parse."""
     try:
         return _compile(path)(start)
     except etree.XPathError as error:

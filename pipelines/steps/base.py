@@ -11,6 +11,8 @@ from pipelines.runtime.job import Flow
 
 
 class Step(Component):
+    """One link of a task's chain. It `takes` what the step before it `gives`."""
+
     takes: ClassVar[Flow]
     gives: ClassVar[Flow]
 

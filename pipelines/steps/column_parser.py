@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from pipelines.definitions.columns import Column, Format, read_columns
+from pipelines.definitions.columns import Column, PageFormat, read_columns
 from pipelines.definitions.schema import Options, Problems, Text, blame
 from pipelines.errors import RunFailed
 from pipelines.plugins.types import NAMED_NULL, Unreadable, ValueReader, quoted
@@ -13,8 +13,8 @@ from pipelines.records import Page, Value
 from pipelines.runtime.blocks import Block
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
+from pipelines.selectors.base import Matches
 from pipelines.selectors.json_matches import as_plain_number
-from pipelines.selectors.matches import Matches
 from pipelines.steps.base import Parser
 from pipelines.steps.matching import (
     check_selector,
@@ -24,17 +24,19 @@ from pipelines.steps.matching import (
     link_url,
 )
 
-Values = dict[str, Value]
+RowValues = dict[str, Value]
 
 
 class ColumnParserOptions(Options):
+    """The job's `columns`, `each` and `format`."""
+
     columns: Any
     each: Text | None = None
-    format: Format | None = None
+    format: PageFormat | None = None
 
 
 class ColumnParser(Parser):
-    """A match in which no column finds anything, such as a row of headings, gives no row."""
+    """Makes a row of each match, except one in which no column finds anything, such as headings."""
 
     options: ColumnParserOptions
 
@@ -74,7 +76,7 @@ class ColumnParser(Parser):
             if (link := column.link)
         }
         self._picks = [*(column.pick for column in self._own), *self._linked]
-        self._details: dict[tuple[str, str], Values | None] = {}
+        self._details: dict[tuple[str, str], RowValues | None] = {}
 
     def run(self, page: Page, context: Context) -> Block:
         each, kind, limit = self.options.each, self.options.format, context.settings.max_rows
@@ -93,7 +95,8 @@ class ColumnParser(Parser):
             table |= {c.name: [(each or {}).get(c.name) for each in details] for c in columns}
         # A page that is one product is still a row when its only value says `Sold out`.
         is_single = count == 1 and (each is None or bool(self._of_page))
-        left_out = failed | _empty_rows(table, count, (None,) if is_single else (None, NAMED_NULL))
+        nulls = (None, NAMED_NULL) if self._with_missing and not is_single else (None,)
+        left_out = failed | _empty_rows(table, count, nulls)
         if self._of_page and len(left_out) < count:
             shared = self._single(self._of_page, page, context)
             table |= {name: [value] * count for name, value in shared.items()}
@@ -105,7 +108,7 @@ class ColumnParser(Parser):
         return block.where([n not in left_out for n in range(count)]) if left_out else block
 
     def preview(self, page: Page, context: Context) -> list[tuple[object, ...]]:
-        """The key's columns come first. Nothing is given a type, and no link is followed."""
+        """The rows' raw values, with the key's columns first. No link is followed."""
         each, kind, limit = self.options.each, self.options.format, context.settings.max_rows
         columns = [c for c in self._read_columns() if c.options.start == "row"]
         columns.sort(key=lambda column: column.name not in context.run.job.key)
@@ -115,9 +118,9 @@ class ColumnParser(Parser):
         # A page that is one row is the same row, whatever its values.
         return [row if each or kind == "table" else ("page", *row) for row in rows]
 
-    def _follow(self, url: str | None, columns: list[Column], context: Context) -> Values | None:
-        """None if the linked page failed: the run then fails, and leaves that row as it was."""
-        nulls: Values = {column.name: None for column in columns}
+    def _follow(self, url: str | None, columns: list[Column], context: Context) -> RowValues | None:
+        """A linked page's values, or None if it failed, which leaves the stored row alone."""
+        nulls: RowValues = {column.name: None for column in columns}
         if url is None:
             return nulls
         key = url, columns[0].name
@@ -128,7 +131,7 @@ class ColumnParser(Parser):
                 self._details[key] = self._single(columns, page, context) if page else nulls
         return self._details[key]
 
-    def _single(self, columns: Sequence[Column], page: Page, context: Context) -> Values:
+    def _single(self, columns: Sequence[Column], page: Page, context: Context) -> RowValues:
         """The values of columns that start at a whole page."""
         picks = [column.pick for column in columns]
         whole = find_matches(page, None, picks, None, context.settings.max_rows)
@@ -175,7 +178,7 @@ def _empty_rows(table: dict[str, list[Value]], count: int, nulls: tuple[object, 
     return {n for n in range(count) if all(values[n] in nulls for values in table.values())}
 
 
-def _expected_format(each: str | None, job: Job, task: Task) -> Format | None:
+def _expected_format(each: str | None, job: Job, task: Task) -> PageFormat | None:
     if each:
         return "json" if each.startswith("$") else "html"
     named = {format_by_name(locator.url) for locator in job.groups[task.group].locators}

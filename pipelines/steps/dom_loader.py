@@ -12,19 +12,14 @@ from pipelines.definitions.schema import blame
 from pipelines.errors import Refused, RunFailed
 from pipelines.fetch.browser import Browser, Tab, missing_browser
 from pipelines.fetch.urls import allowed_path, is_web, read_file
-from pipelines.fetch.web import Answer, Request
+from pipelines.fetch.web import Request, Response
 from pipelines.plugins.base import Script
 from pipelines.records import Locator, Page, Reach
 from pipelines.runtime.context import Context
 from pipelines.runtime.job import Job, Task
 from pipelines.selectors.markup_matches import check_selector
-from pipelines.steps.lost_rows import (
-    check_shadow_roots,
-    identities,
-    preview,
-    report_loss,
-    with_html,
-)
+from pipelines.steps import lost_rows
+from pipelines.steps.lost_rows import identities, preview, report_loss, with_html
 from pipelines.steps.matching import format_of
 from pipelines.steps.page_loader import PageLoader
 
@@ -34,7 +29,10 @@ _LOCAL = "http://files.invalid"  # The origin that a local page has in the brows
 
 
 class DomLoader(PageLoader):
-    """A page that a column or a download leads to is not waited for, clicked or scrolled."""
+    """Loads a page, and gives its HTML once its scripts have run.
+
+    A page that a column or a download leads to is not waited for, clicked or scrolled.
+    """
 
     options: BrowserOptions
     plugin_kind = Script  # So that Scoopi's scripts are refused by name.
@@ -56,97 +54,79 @@ class DomLoader(PageLoader):
         if context.is_document or format_of(page) != "html":
             return page
         browser = run.shared(Browser, lambda: Browser(run.job.settings, run.web.jar, run.closing))
-        visit = _Visit(page, self.site(context).plain, _listed(self.options.hosts), context)
-        with browser.open(visit.url, visit.fetch, run.check_stop) as tab:
-            watch = _RowWatch(tab, page, context)
+        resources = _PageResources(
+            page, self.site(context).plain, _listed(self.options.hosts), context
+        )
+        with browser.open(resources.url, resources.fetch, run.check_stop) as tab:
             if not context.is_linked:
-                self._act(tab, visit, watch, context)
+                _PageDriver(tab, page, resources, context).work(self.options)
             content = tab.content(page.max_bytes)
-            if not context.is_linked:
-                watch.check_unread(content)
             url = tab.url.replace(_LOCAL, "file://", 1) if tab.url.startswith("http") else None
         if url is None:
-            raise RunFailed(f"the page led the browser to one that did not load{visit.cause}")
-        run.warnings += [f"the browser did not load {cause}" for cause in visit.unanswered]
-        return replace(with_html(page, content), url=url, reach=visit.reach)
+            raise RunFailed(f"the page led the browser to one that did not load{resources.cause}")
+        run.warnings += [f"the browser did not load {cause}" for cause in resources.unanswered]
+        return replace(with_html(page, content), url=url, reach=resources.reach)
 
-    def _act(self, tab: Tab, visit: "_Visit", watch: "_RowWatch", context: Context) -> None:
-        awaited, clicks = _listed(self.options.wait_for), _listed(self.options.click)
+
+class _PageDriver:
+    """Waits, clicks and scrolls in one tab, and reports rows that its last state would lack."""
+
+    def __init__(self, tab: Tab, page: Page, resources: "_PageResources", context: Context) -> None:
+        self._tab, self._page, self._resources, self._context = tab, page, resources, context
+
+    def work(self, options: BrowserOptions) -> None:
+        tab, context = self._tab, self._context
+        awaited, clicks = _listed(options.wait_for), _listed(options.click)
         is_guess = context.run.frontier.is_guess
         seconds = _PAST_THE_END_SECONDS if is_guess else context.settings.timeout_ms / 1000
         if awaited and clicks:
             tab.wait_for([*awaited, clicks[0]], seconds)
         for selector in clicks:
-            click = partial(tab.click, selector)
-            sizes = self._while_it_grows(click, tab, visit, watch, context)
-            if len(sizes) == 1 and not is_guess:
-                context.run.warnings.append(f"{context.shown_url} has no `{selector}` to click")
-            elif len(sizes) == 3 and sizes[2] == sizes[0]:
-                click()  # It opens and closes something, which the second click has closed.
-            watch.check_click(selector, click)
+            self._click(selector)
         if awaited and not tab.wait_for(awaited, 0.01):
             if not tab.wait_for(awaited, seconds) and not is_guess:
-                raise RunFailed(
-                    f"`{awaited[0]}` did not appear in {seconds:g} s (webClient.timeout)"
-                    f"{visit.cause}"
-                )
+                late = f"`{awaited[0]}` did not appear in {seconds:g} s (webClient.timeout)"
+                raise RunFailed(late + self._resources.cause)
             tab.settle()
-        if self.options.scroll:
-            self._while_it_grows(tab.scroll, tab, visit, watch, context)
-            watch.check_scroll()
+        if options.scroll and (lost := self._repeat_while_growing(tab.scroll)[1] - self._rows()):
+            cause = f"{len(lost):,} of its rows left the page as it was scrolled"
+            report_loss(f"{cause}, as in a virtual list", context)
+        self._check_unread()
 
-    def _while_it_grows(
-        self,
-        act: Callable[[], bool],
-        tab: Tab,
-        visit: "_Visit",
-        watch: "_RowWatch",
-        context: Context,
-    ) -> list[int]:
-        """Returns the page's size at first, and after each time."""
-        sizes = [tab.size()]
+    def _repeat_while_growing(self, act: Callable[[], bool]) -> tuple[list[int], set[str]]:
+        """Returns the page's size at first and after each time, and the rows before each time."""
+        run, sizes, seen = self._context.run, [self._tab.size()], set[str]()
         while len(sizes) == 1 or sizes[-1] > sizes[-2]:
             if len(sizes) > 1:
-                context.run.frontier.make_room()
-                context.run.web.take_turn(visit.url)
-            visit.requests = 0
-            watch.note_rows()
+                run.frontier.count_page()
+                run.web.take_turn(self._resources.url)
+            self._resources.requests = 0
+            seen |= self._rows()
             if not act():
                 break
-            sizes.append(tab.size())
-        return sizes
+            sizes.append(self._tab.size())
+        return sizes, seen
 
-
-class _RowWatch:
-    """Reports rows that the browser has shown, or could show, and that its last state lacks."""
-
-    def __init__(self, tab: Tab, page: Page, context: Context) -> None:
-        self._tab, self._page, self._context = tab, page, context
-        self._seen: set[str] = set()
-
-    def note_rows(self) -> None:
-        self._seen |= self._rows()
-
-    def check_click(self, selector: str, click: Callable[[], bool]) -> None:
-        """A tab or a filter replaces rows too, but a second click on it changes nothing."""
-        seen, now, self._seen = self._seen, self._rows(), set()
-        if lost := seen - now:
+    def _click(self, selector: str) -> None:
+        context, click = self._context, partial(self._tab.click, selector)
+        sizes, seen = self._repeat_while_growing(click)
+        if len(sizes) == 1 and not context.run.frontier.is_guess:
+            context.run.warnings.append(f"{context.shown_url} has no `{selector}` to click")
+        elif len(sizes) == 3 and sizes[2] == sizes[0]:
+            click()  # It opens and closes something, which the second click has closed.
+        if len(sizes) > 1 and (lost := seen - (now := self._rows())):
             cause = f"clicking `{selector}` removed {len(lost):,} of the page's rows"
+            # A tab or a filter replaces rows too, but a second click on it changes nothing.
             if click() and self._rows() == now:
-                self._context.run.warnings.append(f"{self._context.shown_url}: {cause}")
+                context.run.warnings.append(f"{context.shown_url}: {cause}")
             else:
-                report_loss(f"{cause}, and only the last state is read", self._context)
+                report_loss(f"{cause}, and only the last state is read", context)
 
-    def check_scroll(self) -> None:
-        if lost := self._seen - self._rows():
-            cause = f"{len(lost):,} of its rows left the page as it was scrolled"
-            report_loss(f"{cause}, as in a virtual list", self._context)
-
-    def check_unread(self, content: bytes) -> None:
+    def _check_unread(self) -> None:
         """Looks for rows in shadow roots, in frames, and in a list that is drawn only in part."""
-        tab, context, page = self._tab, self._context, with_html(self._page, content)
+        tab, context, page = self._tab, self._context, self._current()
         if serialised := tab.with_shadow_roots(page.max_bytes):
-            check_shadow_roots(page, serialised, context)
+            lost_rows.check_shadow_roots(page, serialised, context)
         if (frames := tab.frame_urls()) and not preview(page, context):
             shown = context.run.shown(frames[0].replace(_LOCAL, "file://", 1))
             context.run.warnings.append(f"{context.shown_url}: the frame {shown} is not read")
@@ -155,13 +135,15 @@ class _RowWatch:
         if any(sum(row in html for row in rows) * 2 > len(rows) for html in drawn):
             report_loss("its rows fill only a part of their list, as in a virtual list", context)
 
+    def _current(self) -> Page:
+        return with_html(self._page, self._tab.content(self._page.max_bytes))
+
     def _rows(self) -> set[str]:
-        page = with_html(self._page, self._tab.content(self._page.max_bytes))
-        return identities(preview(page, self._context))
+        return identities(preview(self._current(), self._context))
 
 
-class _Visit:
-    """Fetches what one page asks for."""
+class _PageResources:
+    """Fetches the scripts and data that one page asks for, by the run's rules."""
 
     def __init__(self, page: Page, own: Request, hosts: list[str], context: Context) -> None:
         self.url = page.url if is_web(page.url) else page.url.replace("file://", _LOCAL, 1)
@@ -178,8 +160,11 @@ class _Visit:
     def cause(self) -> str:
         return "".join(f"; it did not load {cause}" for cause in list(self.unanswered)[:3])
 
-    def fetch(self, url: str, request: Request, kind: str) -> Answer | None:
-        """A page goes without what is refused. If a request fails, rows may be missing."""
+    def fetch(self, url: str, request: Request, kind: str) -> Response | None:
+        """Answers a request, or gives None if it is refused.
+
+        A failure fails the page, as it may lack rows.
+        """
         if page := self._first:
             self._first = None
             return _answer(url, "text/html; charset=utf-8", page.text.encode())
@@ -207,7 +192,7 @@ class _Visit:
             self.unanswered[cause] = None
         return answer
 
-    def _get(self, url: str, request: Request, kind: str) -> Answer:
+    def _get(self, url: str, request: Request, kind: str) -> Response:
         own = self._own.headers if self._own.is_for(url) else {}
         headers = {**request.headers, **{name.lower(): value for name, value in own.items()}}
         run = self._context.run
@@ -219,7 +204,7 @@ class _Visit:
             self.reach = Reach.PUBLIC if answer.from_public else Reach.PRIVATE
         return answer
 
-    def _file(self, url: str) -> Answer:
+    def _file(self, url: str) -> Response:
         run = self._context.run
         locator = Locator("", "", url.replace(_LOCAL, "file://", 1), self.reach)
         path = allowed_path(locator, run.job.base)
@@ -227,8 +212,8 @@ class _Visit:
         return _answer(url, mimetypes.guess_type(path)[0] or "text/plain", content)
 
 
-def _answer(url: str, content_type: str, content: bytes) -> Answer:
-    return Answer(url, 200, "OK", {"Content-Type": content_type}, content, False, False)
+def _answer(url: str, content_type: str, content: bytes) -> Response:
+    return Response(url, 200, "OK", {"Content-Type": content_type}, content, False, False)
 
 
 def _listed(texts: str | tuple[str, ...] | None) -> list[str]:

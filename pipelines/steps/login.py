@@ -5,18 +5,18 @@ from urllib.parse import urljoin
 
 from pipelines.definitions.requests import Fields, LoginOptions
 from pipelines.errors import RunFailed
-from pipelines.fetch.site import FORM, Site, encode_form, with_json
+from pipelines.fetch.site import FORM, SiteRequests, encode_form, with_json
 from pipelines.fetch.urls import is_within, origin
-from pipelines.fetch.web import Answer, Request
+from pipelines.fetch.web import Request, Response
 from pipelines.records import Page
 from pipelines.runtime.context import Context
+from pipelines.selectors.base import Pick
 from pipelines.selectors.html import Element
-from pipelines.selectors.matches import Pick
 from pipelines.steps.matching import find_matches, values_on
 
 
 class Login:
-    """It is tried once in a run, since a site may lock an account after a few wrong passwords."""
+    """Logs in once in a run, since a site may lock an account after a few wrong passwords."""
 
     def __init__(self, options: LoginOptions) -> None:
         self._options = options
@@ -25,7 +25,7 @@ class Login:
         self._token: str | None = None
         self._advice = ""
 
-    def ensure(self, site: Site, context: Context) -> None:
+    def ensure(self, site: SiteRequests, context: Context) -> None:
         if not self._is_tried:
             self._is_tried = True
             try:
@@ -38,11 +38,11 @@ class Login:
             site.add_header("Authorization", f"Bearer {self._token}")
 
     def check_page(self, page: Page) -> None:
-        """A site that did not take the login, or has ended it, shows the form again."""
+        """Fails if the page is the login form, as when the site has ended the session."""
         if self._asks_for_login(page):
             raise RunFailed(f"the login failed: this page asks for it again{self._advice}")
 
-    def _log_in(self, site: Site, context: Context) -> None:
+    def _log_in(self, site: SiteRequests, context: Context) -> None:
         options, url = self._options, site.resolve(self._options.url)
         origins = [origin(url)]
         post = replace(site.plain, method="POST")
@@ -67,9 +67,9 @@ class Login:
             context.run.variables.add_secret("token", self._token, site.origins)
 
     def _form_request(
-        self, url: str, post: Request, site: Site, context: Context
+        self, url: str, post: Request, site: SiteRequests, context: Context
     ) -> tuple[str, Request]:
-        """Without a form at that address, the fields are sent straight to it."""
+        """The URL and request that send the form. If there is no form, the fields go to `url`."""
         trusted = {origin(url), *site.origins}
         _, page = _send(url, site.plain, context)
         fields: Fields = {}
@@ -91,7 +91,7 @@ class Login:
         return url, replace(post, body=body, content_type=FORM)
 
     def _form(self, page: Page) -> Element | None:
-        """The one with most of the job's fields. A page may have a search form too."""
+        """The form with most of the job's fields, since a page may have a search form too."""
 
         def fit(form: Element) -> tuple[int, bool]:
             shared = _field_names(form) & (self._options.form or {}).keys()
@@ -101,14 +101,14 @@ class Login:
         return best if best is not None and any(fit(best)) else None
 
     def _asks_for_login(self, page: Page) -> bool:
-        """A form that changes the password has several such fields, or lacks the user's name."""
+        """Whether the page has the login form, and not one that changes the password."""
         if b"password" not in page.content.lower() or (form := self._form(page)) is None:
             return False
         has_all = _field_names(form) >= (self._options.form or {}).keys()
         return len(_passwords(form)) == 1 and (has_all or bool(self._advice))
 
 
-def _send(url: str, request: Request, context: Context) -> tuple[Answer, Page]:
+def _send(url: str, request: Request, context: Context) -> tuple[Response, Page]:
     answer = context.run.web.get(url, {}, public_only=False, request=request)
     return answer, answer.page(context.run.time, context.settings.max_bytes)
 

@@ -6,20 +6,20 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from w3lib.encoding import html_to_unicode
-
-from pipelines.definitions.columns import Format
+from parsers.errors import ParseFailure
+from parsers.text import decode_text
+from pipelines.definitions.columns import PageFormat
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import resolve_link
 from pipelines.records import Page
 from pipelines.runtime.context import Context
 from pipelines.selectors import markup_matches
+from pipelines.selectors.base import Matches, Pick
 from pipelines.selectors.grid_matches import GridMatches, read_csv
 from pipelines.selectors.html import parse_html
 from pipelines.selectors.html_tables import read_table
 from pipelines.selectors.json_matches import Embedded, JsonMatches, check_path
 from pipelines.selectors.markup_matches import ElementMatches, HtmlMatches, json_scripts
-from pipelines.selectors.matches import Matches, Pick
 from pipelines.selectors.xml import parse_xml
 
 _FIRST_SIGN = re.compile(r"\s*(.?)")
@@ -29,16 +29,20 @@ _BINARY = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook or the like",
     b"%PDF": "a PDF",
 }
-_BY_SUFFIX: dict[str, Format] = {"htm": "html", "html": "html", "json": "json"}
+_BY_SUFFIX: dict[str, PageFormat] = {"htm": "html", "html": "html", "json": "json"}
 
 
-def format_by_name(url: str) -> Format | None:
+def format_by_name(url: str) -> PageFormat | None:
+    """The format that the URL's suffix stands for, if any."""
     suffix = _SUFFIX.search(urlsplit(url).path)
     return _BY_SUFFIX.get(suffix[1].lower(), "csv") if suffix else None
 
 
-def format_of(page: Page) -> Format:
-    """Servers call all sorts of things HTML or plain text, so the content has its say too."""
+def format_of(page: Page) -> PageFormat:
+    """A page's format by its content, type and name.
+
+    Servers call all sorts of things HTML or text.
+    """
     sign = _FIRST_SIGN.match(page.text)
     first = sign[1] if sign else ""
     if first == "<":
@@ -52,9 +56,9 @@ def format_of(page: Page) -> Format:
 
 
 def find_matches(
-    page: Page, each: str | None, picks: Sequence[Pick], kind: Format | None, max_rows: int
+    page: Page, each: str | None, picks: Sequence[Pick], kind: PageFormat | None, max_rows: int
 ) -> Matches:
-    """Without `each`, the page is one match, or in CSV has one for each row."""
+    """The parts of a page that `each` selects. Without it the page is one, or in CSV each row."""
     if binary := _BINARY.get(page.unpacked[:4]):
         raise RunFailed(f"the page is {binary}, and selectors read HTML, XML, JSON or CSV")
     found = kind or format_of(page)
@@ -85,14 +89,18 @@ def _in_html(page: Page, each: str | None) -> HtmlMatches:
 
 
 def _csv_text(page: Page) -> str:
-    """Excel saves CSV in Windows-1252, and servers seldom say so."""
-    if "\ufffd" in page.text and "\ufffd".encode() not in page.unpacked:
-        return html_to_unicode("text/csv; charset=cp1252", page.unpacked)[1]
-    return page.text
+    """Decodes CSV. Excel saves it in Windows-1252, which servers call UTF-8 or give no charset."""
+    try:
+        return decode_text(page.unpacked) if page.encoding == "utf-8" else page.text
+    except ParseFailure:
+        raise RunFailed("the page is not text") from None
 
 
-def check_selector(selector: str, kind: Format | None) -> None:
-    """Raises ValueError. On a page of unknown kind, a plain word could be anything."""
+def check_selector(selector: str, kind: PageFormat | None) -> None:
+    """Raises ValueError if the selector does not parse.
+
+    With no `kind`, a plain word always does.
+    """
     if kind in ("csv", "table"):
         return
     if kind == "json" or selector.startswith(("$.", "$[")):

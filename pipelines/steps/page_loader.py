@@ -16,7 +16,7 @@ from pipelines.definitions.requests import LoaderOptions
 from pipelines.definitions.schema import blame
 from pipelines.errors import PageGone, RunFailed
 from pipelines.fetch.secrets import with_password_of
-from pipelines.fetch.site import Site, map_texts
+from pipelines.fetch.site import SiteRequests, map_texts
 from pipelines.fetch.urls import allowed_path, identity, is_web, read_file, resolve_link
 from pipelines.fetch.variables import with_examples
 from pipelines.fetch.web import MAX_REDIRECTS
@@ -39,8 +39,10 @@ Notes = Mapping[str, str]
 
 
 class PageLoader(Loader):
+    """Fetches a page with the job's `request` and `login`, and follows its redirects."""
+
     options: LoaderOptions
-    _site: Site | None = None
+    _site: SiteRequests | None = None
 
     def check(self, job: Job, task: Task) -> None:
         request, login = self.options.request, self.options.login
@@ -58,16 +60,16 @@ class PageLoader(Loader):
             for selector in filter(None, (login.expect, login.token) if login else ()):
                 check_selector(selector, "html")
 
-    def site(self, context: Context) -> Site:
+    def site(self, context: Context) -> SiteRequests:
         if self._site is None:
             run = context.run
             urls = map(run.variables.fill_url, _own_urls(run.job, context.task.group))
-            self._site = Site(self.options, urls, run.variables)
+            self._site = SiteRequests(self.options, urls, run.variables)
         return self._site
 
     def run(self, locator: Locator, context: Context) -> Page:
         page = self.load(locator, context)
-        if b"shadowrootmode" in page.content and page.is_html and not context.is_linked:
+        if not context.is_linked and b"shadowrootmode" in page.content and page.is_html:
             check_shadow_roots(page, page.text, context)
         return page
 
@@ -90,7 +92,7 @@ class PageLoader(Loader):
         if cached and live and live.covers(cached.fetched_at, run.time):
             if not is_web(locator.url):
                 allowed_path(locator, run.job.base)
-            _miss_cookies(locator, context, notes)
+            _note_missed_cookies(locator, context, notes)
             return cached
 
         page, notes = self._fetch(locator, context, cached, notes)
@@ -121,7 +123,7 @@ class PageLoader(Loader):
         if answer.status == 304 and cached:
             if run.shown(answer.url) == run.shown(cached.url):
                 if not answer.sets_cookies:
-                    _miss_cookies(locator, context, notes)
+                    _note_missed_cookies(locator, context, notes)
                 next_link = answer.page(run.time, max_bytes).next_link or cached.next_link
                 page = replace(cached, url=answer.url, fetched_at=run.time, next_link=next_link)
                 return page, notes
@@ -140,14 +142,14 @@ class PageLoader(Loader):
 
 
 def _own_urls(job: Job, group: str) -> list[str]:
-    """A group that only links lead to belongs to the sites that the job starts from."""
+    """The job's URLs for a group. One that only links lead to has those of the whole job."""
     locators = job.groups[group].locators or [
         locator for other in job.groups.values() for locator in other.locators
     ]
     return [locator.url for locator in locators]
 
 
-def _miss_cookies(locator: Locator, context: Context, notes: Notes) -> None:
+def _note_missed_cookies(locator: Locator, context: Context, notes: Notes) -> None:
     if _SETS_COOKIES in notes and is_web(locator.url):
         context.run.web.missed_cookies(locator.url, public_only=locator.reach is Reach.PUBLIC)
 
@@ -177,15 +179,8 @@ def _recall(context: Context) -> tuple[Page | None, Notes]:
     fetched_at = datetime.fromisoformat(about["fetched_at"])
     url = with_password_of(context.locator.url, about["url"])
     reach, max_bytes = Reach[about["reach"]], context.settings.max_bytes
-    page = Page(
-        url,
-        content,
-        fetched_at,
-        about["content_type"],
-        reach,
-        max_bytes,
-        about.get("next_link", ""),
-    )
+    content_type, next_link = about["content_type"], about.get("next_link", "")
+    page = Page(url, content, fetched_at, content_type, reach, max_bytes, next_link)
     return page, {n: about[n] for n in (*_CONDITIONS.values(), _SETS_COOKIES) if n in about}
 
 

@@ -14,12 +14,14 @@ from pipelines.records import Row
 from pipelines.runtime.blocks import Block, any_found, gathered
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
-from pipelines.selectors.matches import Pick
+from pipelines.selectors.base import Pick
 from pipelines.steps.base import RowStep
 from pipelines.steps.matching import check_selector, link_url, values_on
 
 
 class PagerOptions(Options):
+    """A job's `next`: a link in `select` or `header`, or a `param` to set or count up."""
+
     select: Text | None = None
     attribute: Text | None = None
     header: Literal["Link", "link"] | None = None
@@ -33,6 +35,8 @@ class PagerOptions(Options):
 
 
 class Pager(RowStep):
+    """Queues the next page of a list, and passes the rows on."""
+
     options: PagerOptions
     turns_pages = True
 
@@ -66,7 +70,7 @@ class Pager(RowStep):
         return rows
 
     def _count_on(self, rows: Block | list[Row], param: str, context: Context) -> Iterable[Row]:
-        """A list ends at a page that is empty, or that repeats an earlier one."""
+        """Queues the next number, unless this page is empty or repeats an earlier one."""
         if not any_found(rows):
             return rows
         url, step = context.locator.url, self.options.step

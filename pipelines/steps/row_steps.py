@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from pipelines.definitions.data_def import Axis, Filter
 from pipelines.errors import RunFailed
 from pipelines.java.regexes import matches
 from pipelines.plugins.base import Appender, Converter, Script
 from pipelines.records import Row
 from pipelines.runtime.blocks import gathered
 from pipelines.runtime.context import Context
+from pipelines.scoopi.data_def import Axis, RowFilter
 from pipelines.steps.base import RowStep
 
 _BLANK_OR_NULL = " "
@@ -31,7 +31,7 @@ class DataFilter(RowStep):
                 yield from series
 
 
-def _hits(rule: Filter, axis: Axis, row: Row) -> bool:
+def _hits(rule: RowFilter, axis: Axis, row: Row) -> bool:
     value = axis.options.match if rule.type == "match" else row.values.get(axis.name)
     if rule.pattern == _BLANK_OR_NULL:
         return value is None or not str(value).strip()

@@ -26,6 +26,8 @@ def _own_locators(context: Context) -> Iterator[Locator]:
 
 
 class SqlSeederOptions(Options):
+    """The query, and how far its URLs may lead."""
+
     sql: Text
     reach: Literal["public", "private", "folder"] = "public"
 
@@ -59,10 +61,14 @@ class SqlSeeder(Seeder):
 
 
 class SqlLoaderOptions(Options):
+    """The query whose rows to give."""
+
     sql: Text
 
 
 class SqlLoader(RowSource):
+    """Gives the rows of a read-only query."""
+
     options: SqlLoaderOptions
 
     def run(self, nothing: None, context: Context) -> Iterator[Row]:

@@ -13,6 +13,7 @@ from store.errors import NameTaken, StoreError
 from store.extracts.chunks import Progress
 from store.log.check import GUARDS
 from store.migrations import derived
+from store.migrations.pipelines import hide_url_secrets
 from store.projection.derived import Store
 from store.sqlite.connection import peek
 
@@ -82,6 +83,7 @@ def migrate(store: Store, progress: Progress) -> None:
         from store.migrations.bills import upgrade_bills  # slow to import, and seldom needed
 
         upgrade_bills(store, progress)
+    hide_url_secrets(store)
     with store.write():
         store.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 

@@ -3,7 +3,10 @@
 import json
 import os
 import shutil
+from unittest.mock import patch
 from urllib.parse import urlsplit
+
+from pipelines.fetch import browser as browser_module
 
 ADD = """<ul></ul><script>
 const add = name => document.querySelector('ul').insertAdjacentHTML('beforeend', `<li>${name}</li>`)
@@ -101,7 +104,8 @@ def outcomes(folder, browser, pages):
     for name, page in pages.items():
         folder.write(f"{name}.html", page)
     folder.write(folder.job_file, job([f"{name}.html" for name in pages], browser))
-    result = folder.run()
+    with patch.object(browser_module, "QUIET_SECONDS", 0.1):  # These pages change only at once.
+        result = folder.run()
     told = result.errors + result.warnings
     return {
         name: "".join(text for text in told if text.startswith(f"{name}.html"))

@@ -6,9 +6,9 @@ from functools import cache, partial
 
 import pytest
 
+from pipelines.selectors.base import Pick
 from pipelines.selectors.html import parse_document, parse_html
 from pipelines.selectors.markup_matches import ElementMatches, HtmlMatches
-from pipelines.selectors.matches import Pick
 
 SHOP = """<h1>Bread</h1><div class=row>
 <div class=p id=1><div><a href="rye.html">Rye<br>loaf</a></div><div><em>1</em>49,00</div></div>
@@ -289,7 +289,7 @@ def test_json_rows_with_values_from_around_and_beside_them(folder):
         ("a.jsonl", '{"Name": 1}\n{"Name": 2', "not valid JSON"),
         ("a.csv", "Nom,Price\n1,2", "no column has the heading `Name`; there are Nom, Price"),
         ("a.csv", "Name,Price\nRye,38,50", "row 1 has 3 cells, under 2 headings"),
-        ("a.csv", 'Name,Price\n"Rye,38', "not valid CSV, in row 2"),
+        ("a.csv", 'Name,Price\n"Rye,38', "not valid CSV, in line 2"),
         ("a.csv", "Name,name ,Name\n1,2,3", "2 columns have the heading `Name`"),
         ("a.json", '[{"Name": 1}', "not valid JSON"),
         ("a.json", "[" * 100_000, "not valid JSON"),

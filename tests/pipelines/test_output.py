@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipelines.runtime.spool import BATCH
+from pipelines.runtime.blocks import BATCH
 
 
 def appender(file="out.csv", encoder=None, **options):

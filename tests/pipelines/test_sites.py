@@ -5,6 +5,8 @@ from urllib.parse import parse_qsl, quote
 
 import pytest
 
+from daemon.pipeline_jobs.runner import explain_missing_secret
+
 SECRET = "made-up/secret +1"
 SECRETS = {"secrets": {"key": SECRET}}
 NAMES = "each: li\ncolumns: { name: b }\n"
@@ -136,7 +138,8 @@ def test_a_secret_is_in_no_row_line_error_or_cache(folder, site):
 
 def test_a_missing_secret_is_named_before_anything_is_fetched(folder, site):
     error = folder.failure(f"url: {site.url}/${{secret:my-shop}}\n{NAMES}")
-    assert "`my-shop` is missing: set SPEJL_SECRET_MY_SHOP" in error
+    assert "`my-shop` is missing" in error
+    assert "set SPEJL_SECRET_MY_SHOP" in folder.error(explain_missing_secret=explain_missing_secret)
     assert site.requests == []
 
 

@@ -1,6 +1,7 @@
 """Typed values: what is read, and what is refused in place of a guess."""
 
 import random
+from contextlib import suppress
 from decimal import Decimal
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
@@ -8,6 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from babel.numbers import format_compact_decimal, format_currency
 
+from parsers.values import read_date, read_number
 from pipelines.definitions.columns import TypeOptions
 from pipelines.plugins.types import NAMED_NULL, Unreadable, ValueReader
 
@@ -64,11 +66,11 @@ READ = {
 }  # fmt: skip
 REFUSED = {
     ("number", "da_DK"): [
-        "12.50", "1,234.56", "1.23.456", "10-20", "2 for 30", "1,2 mio. kr.", "5k", "< 5", "(7,51)",
-        "Udsolgt", "Pris - 5 kr", "--5", "49 95", "1½", "1" * 500, "0.125", [1],
-        "120万円", "3,5 млн ₽",
+        "12.50", "1,234.56", "1.23.456", "10-20", "2 for 30", "1,2 mio. kr.", "5k/md", "< 5",
+        "(7,51)", "Udsolgt", "Pris - 5 kr", "--5", "49 95", "1½", "1" * 500, "0.125", [1],
+        "120万円", "3,5 млн ₽", "5 kr. mio.", "5k",
         "▼ 3,2 %", "3,2 % ↓", "🔻3", "12,50 CR", "12,50 Dr.", "minus 5", "÷5",
-        "(7,51) kr.", "kr. (7,51)", "(3,2 %)", "310,00 kr-", "1,2 mia.", "mio. kr. 5", "5 kr. mio.",
+        "(7,51) kr.", "kr. (7,51)", "(3,2 %)", "310,00 kr-", "1,2 mia/år", "mio. kr. 5",
         "TDKK 500", "500 t.kr.", "500 t. kr.", "5 MSEK", "DKKm 5", "€5m", "2 bn", "3 Md€", "49⁹⁵",
         "10³", "2⅓", "1,2 millioner", "4 tys. zł", "3 k kr", "2 Mrd. €", "ned 3 %",
     ],
@@ -151,3 +153,21 @@ def test_a_hint_shows_each_reading_and_asks_for_nothing_given(kind, locale, text
     with pytest.raises(Unreadable) as refusal:
         read(kind, locale, text, **options)
     assert str(refusal.value).endswith(hint)
+
+
+def test_a_page_and_a_bill_never_read_a_value_differently():
+    rng = random.Random(1)
+    signs = ["{}", "-{}", "{}-", "({})", "{} CR", "kr. {}", "-€ {}", "\u2212{} DKK", "+{}"]
+    compared = 0
+    for _ in range(1000):
+        locale, point = rng.choice([("da_DK", ","), ("en_US", ".")])
+        digits = rng.choice(["7", "1.234", "1,234", "1 234,5", "12,345.67", "0,5", "49,-", "007"])
+        text = rng.choice(signs).format(digits)
+        with suppress(Unreadable):
+            on_page, on_bill = read("number", locale, text), read_number(text, point)
+            assert on_bill is None or on_page == float(on_bill), text
+            compared += on_bill is not None
+    assert compared > 300
+    for text in "04.03.70", "04.03.68", "4/3-2026", "4. marts 99":
+        assert read("date", "da_DK", text) == str(read_date(text, day_first=True))
+    assert read_date("04.03.70", day_first=True).year == 1970

@@ -133,12 +133,12 @@ def test_a_run_that_stalls_or_crashes_is_ended_and_recorded(spejl, write_job, co
 
 def test_a_slow_site_and_slow_rows_are_no_stall(spejl, write_job):
     def respond(request):
-        threading.Event().wait(2.5)
+        threading.Event().wait(1.8)
         return Reply([(spejl.folder / "page.html").read_bytes()])
 
-    settings = {"run.stallTimeout": 2000, "loader.obeyRobots": False}
+    settings = {"run.stallTimeout": 1500, "loader.obeyRobots": False}
     with Loopback(respond) as site:
-        job = write_job(for_each_row="time.sleep(0.4)", url=site.url, settings=settings)
+        job = write_job(for_each_row="time.sleep(0.3)", url=site.url, settings=settings)
         spejl("pipeline", "run", job)
     assert spejl.count("own") == 6
 

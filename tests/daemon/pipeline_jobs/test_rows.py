@@ -11,6 +11,7 @@ from daemon.common import config
 from daemon.demo.loopback import Loopback, Reply
 from daemon.pipeline_jobs import runner
 from pipelines.loading.load import load_job
+from store.migrations.pipelines import hide_url_secrets
 from store.open import open_store
 from store.tables import Table
 from store.write.batch import open_batch
@@ -67,7 +68,7 @@ class Shop:
         job = load_job(self.file, self.spejl.folder, settings)
         with open_store(self.spejl.database, writable=True) as store:
             settings = config.load(self.spejl.folder / "spejl.toml")
-            return runner.run(job, settings, store, threading.Event())[1]
+            return runner.run(job, settings, store, threading.Event()).error
 
     def state(self):
         rows = self.spejl.rows("shop") if self.spejl.count("shop") else []
@@ -87,7 +88,6 @@ class Shop:
         assert self.run() is None
 
     def forget_summaries(self):
-        """As in a file from before they were kept."""
         self.spejl.sql("DELETE FROM spejl_pages")
 
     def database_bytes(self):
@@ -338,6 +338,8 @@ def test_secrets_that_were_stored_before_leave_the_table_and_the_cache(shop, key
         batch.stream(table).replace([row])
         batch.publish()
     shop.spejl.sql("INSERT INTO spejl_pages VALUES (?, '9999', '{}', x'00')", json.dumps([url]))
+    with open_store(shop.spejl.database, writable=True) as db:
+        hide_url_secrets(db)
     shop.pages["/1"] = listing("a")
     shop.define("/1?key=made-up", key=key)
     assert shop.run() is None

@@ -42,7 +42,7 @@ class Jobs:
         job = load_job(self.file, self.spejl.folder, settings)
         settings = config.load(self.spejl.folder / "spejl.toml")
         with open_store(self.spejl.database, writable=True) as store:
-            return runner.run(job, settings, store, threading.Event())[1]
+            return runner.run(job, settings, store, threading.Event()).error
 
     def select(self, columns):
         return self.spejl.sql(f"SELECT {columns} FROM job ORDER BY 1")

@@ -1,19 +1,94 @@
-"""The plugins that convert dates."""
+"""Scoopi's plugins that convert dates, and the fields of java.util.Calendar that they set."""
 
 import re
-from collections.abc import Iterable
-from datetime import datetime
+from calendar import isleap, monthrange
+from collections.abc import Callable, Iterable
+from datetime import MAXYEAR, datetime, timedelta
+from typing import NamedTuple
 
 from pipelines.definitions.schema import Text
 from pipelines.errors import suggest
-from pipelines.java.calendar_fields import FIELDS, Field, set_field
-from pipelines.java.dates import DatePattern
+from pipelines.java.dates import DatePattern, first_of_month
 from pipelines.plugins.base import Converter, ConverterOptions
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
 
 
+class CalendarField(NamedTuple):
+    """A field at one moment: its value, its bounds, and one step of it in time or in months."""
+
+    value: int
+    lowest: int
+    highest: int
+    step: timedelta | int
+
+
+_DAY, _WEEK, _HOUR = timedelta(days=1), timedelta(weeks=1), timedelta(hours=1)
+
+
+def _month_length(moment: datetime) -> int:
+    return monthrange(moment.year, moment.month)[1]
+
+
+def _day_of_month(moment: datetime) -> CalendarField:
+    return CalendarField(moment.day, 1, _month_length(moment), _DAY)
+
+
+def _day_of_year(moment: datetime) -> CalendarField:
+    return CalendarField(moment.timetuple().tm_yday, 1, 365 + isleap(moment.year), _DAY)
+
+
+def _week(moment: datetime, day: CalendarField, *, count_partial: bool) -> CalendarField:
+    """The week of the month or the year. Weeks start on Sunday."""
+    days_before_first = (moment.isoweekday() - day.value + 1) % 7
+    weeks, days_over = divmod(day.highest + days_before_first, 7)
+    highest = weeks + bool(count_partial and days_over)
+    return CalendarField((day.value + days_before_first + 6) // 7, 1, highest, _WEEK)
+
+
+def _weekday_in_month(moment: datetime) -> CalendarField:
+    nth = (moment.day + 6) // 7
+    return CalendarField(nth, 1, nth + (_month_length(moment) - moment.day) // 7, _WEEK)
+
+
+FIELDS: dict[str, Callable[[datetime], CalendarField]] = {
+    "YEAR": lambda t: CalendarField(t.year, 1, MAXYEAR, 12),
+    "MONTH": lambda t: CalendarField(t.month - 1, 0, 11, 1),
+    "WEEK_OF_YEAR": lambda t: _week(t, _day_of_year(t), count_partial=False),
+    "WEEK_OF_MONTH": lambda t: _week(t, _day_of_month(t), count_partial=True),
+    "DATE": _day_of_month,
+    "DAY_OF_MONTH": _day_of_month,
+    "DAY_OF_YEAR": _day_of_year,
+    "DAY_OF_WEEK": lambda t: CalendarField(t.isoweekday() % 7 + 1, 1, 7, _DAY),
+    "DAY_OF_WEEK_IN_MONTH": _weekday_in_month,
+    "AM_PM": lambda t: CalendarField(t.hour // 12, 0, 1, 12 * _HOUR),
+    "HOUR": lambda t: CalendarField(t.hour % 12, 0, 11, _HOUR),
+    "HOUR_OF_DAY": lambda t: CalendarField(t.hour, 0, 23, _HOUR),
+    "MINUTE": lambda t: CalendarField(t.minute, 0, 59, timedelta(minutes=1)),
+    "SECOND": lambda t: CalendarField(t.second, 0, 59, timedelta(seconds=1)),
+    "MILLISECOND": lambda t: CalendarField(
+        t.microsecond // 1000, 0, 999, timedelta(milliseconds=1)
+    ),
+}
+
+
+def set_field(moment: datetime, field: CalendarField, value: int) -> datetime:
+    """Sets a calendar field.
+
+    A value out of bounds overflows into the next larger one, as in Java.
+    """
+    steps = value - field.value
+    if isinstance(field.step, timedelta):
+        return moment + steps * field.step
+    into_month = moment - first_of_month(moment.year, moment.month, moment.tzinfo)
+    return (
+        first_of_month(moment.year, moment.month + steps * field.step, moment.tzinfo) + into_month
+    )
+
+
 class DateFormaterOptions(ConverterOptions):
+    """The patterns to read and write a date with, and their language."""
+
     in_pattern: Text
     out_pattern: Text
     locale: Text | None = None
@@ -60,6 +135,8 @@ class DateFormater(Converter):
 
 
 class DateRollerOptions(DateFormaterOptions, kw_only=True):
+    """DateFormater's options, and the fields to set in `roll`."""
+
     roll: Text
 
     def __post_init__(self) -> None:
@@ -95,7 +172,7 @@ class DateRoller(DateFormater):
         return self.writer.format(moment)
 
 
-def _target(field: Field, how: str) -> int:
+def _target(field: CalendarField, how: str) -> int:
     if how == "round":
         how = "floor" if field.value <= field.highest / 2 else "ceil"
     if how in ("floor", "ceil"):

@@ -22,17 +22,23 @@ _DATE_GETTERS = (
 )
 
 
-class Filter(Options):
+class RowFilter(Options):
+    """One of an axis's `filters`: rows whose value fits `pattern` are dropped."""
+
     type: Text
     pattern: str
 
 
-class Query(Options):
+class QueryOptions(Options):
+    """A dataDef's `query`: the block that selectors run in, and the fact's selector."""
+
     block: Text
     selector: Text | None = None
 
 
 class AxisOptions(Options):
+    """The keys of an item, a dim or the fact."""
+
     name: Text
     value: Text | None = None
     match: Text | None = None
@@ -56,14 +62,14 @@ class _DataDefKeys(Options):
 
 
 @dataclass(frozen=True)
-class Script:
+class Getter:
     """An axis's `script`: one call of a getter. `key` is the argument of `configs.getConfig`."""
 
     getter: str
     key: str | None
 
     @classmethod
-    def parse(cls, text: str) -> "Script":
+    def parse(cls, text: str) -> "Getter":
         call = _CALL.fullmatch(text)
         if not call or call[1] not in (
             [_CONFIG_GETTER] if call[3] else _DATE_GETTERS + _LOCATOR_GETTERS
@@ -88,16 +94,19 @@ class Axis:
     name: str
     options: AxisOptions
     constant: str | None
-    script: Script | None
+    script: Getter | None
     selector: str | None
     first: int
     last: int | None
-    filters: tuple[Filter, ...]
+    filters: tuple[RowFilter, ...]
     source: Section
 
     @cached_property
     def prefix(self) -> str:
-        """Scoopi puts each entry in front in turn, so the last one comes first."""
+        """The text to put before the value.
+
+        As in Scoopi, the last entry of `prefix` comes first.
+        """
         return "".join(reversed(self.options.prefix))
 
     @property
@@ -112,10 +121,13 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class DataDef:
-    """Each item makes one series of rows: that item, then every dim, then the fact."""
+    """Says which rows a page gives.
+
+    Each item makes one series: that item, every dim, and the fact.
+    """
 
     name: str
-    query: Query
+    query: QueryOptions
     series: tuple[tuple[Axis, ...], ...]
     source: Section
 
@@ -129,8 +141,9 @@ class DataDef:
 
 
 def read_data_def(name: str, section: Section) -> DataDef:
+    """Reads and checks one entry of `dataDefs`. Raises DefinitionError."""
     read(section, _DataDefKeys)
-    query = read(section.section("query"), Query)
+    query = read(section.section("query"), QueryOptions)
     items = [_axis("item", entry, query) for entry in entries(section, "items", "item")]
     dims = [_axis("dim", entry, query) for entry in entries(section, "dims", "item")]
 
@@ -150,11 +163,11 @@ def read_data_def(name: str, section: Section) -> DataDef:
     return DataDef(name, query, tuple((item, *dims, fact) for item in items), section)
 
 
-def _axis(kind: Kind, section: Section, query: Query) -> Axis:
+def _axis(kind: Kind, section: Section, query: QueryOptions) -> Axis:
     options = read(section, AxisOptions)
     constant = options.value or (options.match and options.match.replace("\\", ""))
     with blame(section.where("script")):
-        script = Script.parse(options.script) if options.script else None
+        script = Getter.parse(options.script) if options.script else None
     with blame(section.where("indexRange")):
         first, last = _bounds(options)
     if last is None and constant is not None and options.break_after:
@@ -182,8 +195,8 @@ def _bounds(options: AxisOptions) -> tuple[int, int | None]:
     return min(first, last), max(first, last)
 
 
-def _filter(section: Section) -> Filter:
-    rule = read(section, Filter)
+def _filter(section: Section) -> RowFilter:
+    rule = read(section, RowFilter)
     with blame(section.where("pattern")):
         compile_regex(rule.pattern)
     return rule

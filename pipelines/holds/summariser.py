@@ -6,25 +6,28 @@ from types import NoneType
 from typing import Any
 from zlib import crc32
 
+from pipelines.holds.summary import ColumnSummary, PageSummary, RunSummary, TaskSummary
 from pipelines.records import Value
 from pipelines.runtime.blocks import Block, ByColumn
-from pipelines.runtime.columns import ORIGIN, Columns
+from pipelines.runtime.columns import ORIGIN, TableColumns
 from pipelines.runtime.context import Context
 from pipelines.runtime.job import Job
-from pipelines.summary import ColumnSummary, PageSummary, Summary, TaskSummary
 
 _BOOKKEEPING = {*ORIGIN, "item_name", "digest", "occurrence", "run_id"}
 _UNKNOWN_PAGE_NUMBER = 10**9
 
 
 class Summariser:
-    def __init__(self, job: Job, columns: Columns) -> None:
+    """Counts the rows and filled values of each page, task and column."""
+
+    def __init__(self, job: Job, columns: TableColumns) -> None:
         self._job = job
         self._columns = columns
 
     def add(
         self, page: PageSummary, context: Context, blocks: Sequence[Block], repeated: int
     ) -> None:
+        """Counts a task's rows on a page. `repeated` of them were on earlier pages too."""
         summary = page.tasks.setdefault(context.task.name, TaskSummary())
         summary.found = summary.found or any(any(block.found) for block in blocks)
         real = list(filter(None, map(self._real_rows, blocks)))
@@ -33,21 +36,26 @@ class Summariser:
             item = block.axes[0].name if block.axes else ""
             table = self._columns.of_block(block)
             self._count(page, summary, item, table, len(block))
-            for name, column_name in zip(block.columns, table, strict=True):
+            for name, column_name in zip(
+                block.columns, table if context.named_nulls else (), strict=False
+            ):
                 column = summary.columns[item][column_name]
                 named = min(context.named_nulls[item, name], column.rows - column.filled)
                 context.named_nulls[item, name] -= named
                 column.filled += named
 
-    def of_table(self, rows: Iterable[Mapping[str, Value]]) -> Summary:
-        """For a table whose last run left no summary. It cannot tell which page led to which."""
+    def from_stored_rows(self, rows: Iterable[Mapping[str, Value]]) -> RunSummary:
+        """A summary of a job's table, in place of a deleted one.
+
+        It cannot tell which page led to which.
+        """
         tasks = {(task.group, task.name): task for task in self._job.tasks if task.reads_pages}
-        pages: Summary = {}
+        pages: RunSummary = {}
         url, bookkeeping, only = self._columns.url, _BOOKKEEPING, None
         if self._columns.are_declared:
             bookkeeping = {url, "run_id", *(() if self._job.key else self._columns.key)}
             only = next(iter(tasks.values())) if len(tasks) == 1 else None
-        for row in rows:
+        for row in rows if tasks else ():
             task = only or tasks.get((str(row.get("locator_group")), str(row.get("task"))))
             if task is None:
                 continue
@@ -73,7 +81,7 @@ class Summariser:
         return pages
 
     def _real_rows(self, block: Block) -> Block:
-        """A product without a price is still a row, unlike an index past the end of the list."""
+        """Drops indexes past the end of the list, but keeps a product that only lacks its price."""
         item = block.axes[0] if block.axes else None
         if all(block.found) or not item or not item.selector or item.constant is not None:
             return block.where(block.found)
@@ -92,7 +100,7 @@ class Summariser:
             summary.row_hashes += self._hashes({self._columns.url: (page.url,) * rows, **table})
 
     def _hashes(self, table: Mapping[str, Sequence[Value]]) -> list[int]:
-        """For each row: of the job's own key, or else of all that it took from the page."""
+        """A hash for each row: of the job's own key, or else of all that it took from the page."""
         columns = self._columns
         left_out = {columns.url, *columns.run_dates, *columns.ignored}
         names = sorted(table.keys() & columns.key if self._job.key else table.keys() - left_out)
@@ -103,6 +111,7 @@ class Summariser:
 
 
 def is_blank(value: object, blanks: frozenset[str]) -> bool:
+    """Whether a value is null, white space, or one of the texts that stand for no value."""
     return value is None or (type(value) is str and (value in blanks or value.isspace()))
 
 

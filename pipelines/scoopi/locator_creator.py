@@ -1,7 +1,4 @@
-"""Follows links: each row's item becomes a locator in the item's `linkGroup`. It ends its chain.
-
-Null and blank values, and those listed in `linkBreakOn`, are skipped.
-"""
+"""The step that follows links in Scoopi's form."""
 
 from collections.abc import Iterable
 
@@ -14,6 +11,11 @@ from pipelines.steps.base import Step
 
 
 class LocatorCreator(Step):
+    """Makes each row's item a locator in the item's `linkGroup`. It ends its chain.
+
+    Null and blank values, and those listed in `linkBreakOn`, are skipped.
+    """
+
     takes, gives = Flow.ROWS, Flow.NOTHING
 
     def check(self, job: Job, task: Task) -> None:

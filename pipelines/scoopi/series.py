@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from math import prod
 
-from pipelines.definitions.data_def import Axis, DataDef, Script
 from pipelines.definitions.schema import blame
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed
 from pipelines.records import Row
 from pipelines.runtime.context import Context
+from pipelines.scoopi.data_def import Axis, DataDef, Getter
+from pipelines.scoopi.placeholders import SelectorTemplate
 from pipelines.selectors.base import Queries
 from pipelines.selectors.markup_matches import is_xpath
 from pipelines.selectors.xpath import XPathQueries
-from pipelines.steps.placeholders import Template
 
 Query = tuple[str, str]  # A block and a selector.
 
@@ -84,19 +84,22 @@ class IndexCounter:
 
 
 class Series:
-    """Raises DefinitionError if a placeholder refers to nothing."""
+    """Makes the rows of one item. Raises DefinitionError if a placeholder refers to nothing."""
 
     def __init__(self, data_def: DataDef, axes: tuple[Axis, ...]) -> None:
         self._axes = axes
         self._names = [axis.name for axis in axes]
         self._query_source = data_def.source.section("query")
-        self._templates: dict[int, tuple[Template, Template]] = {}
+        self._templates: dict[int, tuple[SelectorTemplate, SelectorTemplate]] = {}
         for position, axis in enumerate(axes):
             if axis.constant is None and axis.selector:
                 with blame(self._query_source.where("block")):
-                    block = Template(data_def.query.block, axes, position)
+                    block = SelectorTemplate(data_def.query.block, axes, position)
                 with blame(self._selector_place(axis)):
-                    self._templates[position] = block, Template(axis.selector, axes, position)
+                    self._templates[position] = (
+                        block,
+                        SelectorTemplate(axis.selector, axes, position),
+                    )
         self._plans: dict[tuple[int, ...], list[Query | None]] = {}
         # The axes that decide if a row is found: the fact or, if it has no selector, any with one.
         fact = len(axes) - 1
@@ -118,7 +121,7 @@ class Series:
                 )
 
     @cached_property
-    def beyond(self) -> list[Query]:
+    def queries_past_the_end(self) -> list[Query]:
         """The queries for the entry after the last of each closed range."""
         queries = []
         for position, axis in enumerate(self._axes):
@@ -135,7 +138,7 @@ class Series:
 
     def fits(self, queries: Queries) -> bool:
         """Whether the page's lists end within their closed ranges."""
-        return not any(queries.has_text(*query) for query in self.beyond)
+        return not any(queries.has_text(*query) for query in self.queries_past_the_end)
 
     @property
     def least_rows(self) -> int:
@@ -216,19 +219,22 @@ class Series:
         return block.fill(indexes, values), selector.fill(indexes, values)
 
     def _run_script(
-        self, script: Script, indexes: Sequence[int], values: list[str | None], context: Context
+        self, script: Getter, indexes: Sequence[int], values: list[str | None], context: Context
     ) -> str | None:
         if script.key is None:
             return _GETTERS[script.getter](context)
-        key = Template(script.key, self._axes, len(values)).fill(indexes, values)
+        key = SelectorTemplate(script.key, self._axes, len(values)).fill(indexes, values)
         return context.run.setting_text(key)
 
     def _selector_place(self, axis: Axis) -> str:
         return (self._query_source if axis.kind == "fact" else axis.source).where("selector")
 
 
-def _check(language: type[Queries], template: Template, indexes: list[int]) -> None:
-    """A value from the page could be a word or a number, so either may make the selector parse."""
+def _check(language: type[Queries], template: SelectorTemplate, indexes: list[int]) -> None:
+    """Checks a selector with a number and then a word for each value from the page.
+
+    One must parse.
+    """
     try:
         language.check(template.fill(indexes, ["1"] * len(indexes)))
     except ValueError:

@@ -14,15 +14,19 @@ ColumnId = tuple[str, str, str, str]  # A group, task, item and column.
 
 
 class ColumnSummary(Struct, array_like=True):
+    """How many rows have a column, and in how many it has a value."""
+
     rows: int = 0
     filled: int = 0
 
 
 class TaskSummary(Struct, omit_defaults=True):
+    """What one task found on one page."""
+
     found: bool = False
     """Whether it found facts or, for a task that follows links, links to other kinds of page."""
     rows: int = 0
-    """Without rows from past the end of a list, or that an earlier page also has."""
+    """Not counting rows from past the end of a list, or that an earlier page also has."""
     columns: dict[str, dict[str, ColumnSummary]] = {}
     """By item and column: each item's facts count as a column of their own."""
     row_hashes: list[int] = []
@@ -32,6 +36,8 @@ class TaskSummary(Struct, omit_defaults=True):
 
 
 class PageSummary(Struct, omit_defaults=True):
+    """One page of a run: how it was reached, and what each task found on it."""
+
     group: str
     url: str
     parent: str | None = None
@@ -45,12 +51,14 @@ class PageSummary(Struct, omit_defaults=True):
         return f"{self.group} {self.url}"
 
 
-Summary = dict[str, PageSummary]
+RunSummary = dict[str, PageSummary]
 """The pages by id, in the order in which they were read."""
 
 
-def blanked_columns(before: Summary, now: Summary, open_tasks: Set[tuple[str, str]]) -> list[str]:
-    """Over the whole job, or else on single pages.
+def blanked_columns(
+    before: RunSummary, now: RunSummary, open_tasks: Set[tuple[str, str]]
+) -> list[str]:
+    """Names the columns that have lost their values, over the whole job or else on single pages.
 
     A user's step makes a value null by leaving it out, so in `open_tasks` an absent column is a
     blank one. Elsewhere it has been taken out of the job.
@@ -84,8 +92,11 @@ def blanked_columns(before: Summary, now: Summary, open_tasks: Set[tuple[str, st
     ]
 
 
-def lost_next_links(before: Summary, now: Summary) -> list[str]:
-    """Pages are compared by their number in the list, since a cursor in a URL may change."""
+def lost_next_links(before: RunSummary, now: RunSummary) -> list[str]:
+    """Names the paged lists that now end early, and lose rows by that.
+
+    Pages are compared by their number in the list, since a cursor in a URL may change.
+    """
     lengths: dict[str, int] = defaultdict(lambda: 1)
     last_pages = {id_: page.url for id_, page in now.items()}
     for page in now.values():
@@ -108,8 +119,11 @@ def lost_next_links(before: Summary, now: Summary) -> list[str]:
     ]
 
 
-def fewer_rows(before: Summary, now: Summary, excused: Set[str]) -> list[str]:
-    """The rows of `excused` pages, and of pages that only they led to, are expected to go."""
+def fewer_rows(before: RunSummary, now: RunSummary, excused: Set[str]) -> list[str]:
+    """Reports if a third of the rows, and at least FEW, would go.
+
+    The rows of `excused` pages, and of pages that only they led to, are expected to go.
+    """
     left_out = set(excused)
     for id_, page in before.items():
         if page.parent in left_out and id_ not in now:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pipelines.definitions.data_def import Axis
 from pipelines.errors import suggest
+from pipelines.scoopi.data_def import Axis
 
 _PLACEHOLDER = re.compile(r"(%?%\{[^}]*\})")
 _PROPERTIES = ("index", "value", "match", "order", "itemName", "axisName")
 
 
-class _Slot(NamedTuple):
+class _Placeholder(NamedTuple):
     """An index or a value, which changes from row to row, of the axis at `position`."""
 
     position: int
@@ -19,15 +19,15 @@ class _Slot(NamedTuple):
     written: str
 
 
-class Template:
+class SelectorTemplate:
     """Text as seen from the axis at `position` in a series. Raises ValueError for unknown names."""
 
     def __init__(self, text: str, series: Sequence[Axis], position: int) -> None:
-        self._slots: list[_Slot] = []
+        self._slots: list[_Placeholder] = []
         self._format = ""
         for number, piece in enumerate(_PLACEHOLDER.split(text)):
             part = _placeholder(piece, series, position) if number % 2 else piece
-            if isinstance(part, _Slot):
+            if isinstance(part, _Placeholder):
                 self._slots.append(part)
                 self._format += "%s"
             else:
@@ -54,7 +54,7 @@ class Template:
         return self._format % tuple(arguments)
 
 
-def _placeholder(written: str, series: Sequence[Axis], own_position: int) -> str | _Slot:
+def _placeholder(written: str, series: Sequence[Axis], own_position: int) -> str | _Placeholder:
     if written.startswith("%%"):
         return written[1:]
     path, _, name = written[2:-1].strip().rpartition(".")
@@ -63,7 +63,7 @@ def _placeholder(written: str, series: Sequence[Axis], own_position: int) -> str
     position = _position(path, series, written) if path else own_position
     axis = series[position]
     if name == "index" or (name == "value" and axis.constant is None):
-        return _Slot(position, name == "index", written)
+        return _Placeholder(position, name == "index", written)
     fixed = {
         "value": axis.constant,
         "match": axis.options.match,

@@ -6,15 +6,15 @@ from typing import ClassVar
 import msgspec
 
 from pipelines.errors import DefinitionError, RunFailed
+from pipelines.holds.summary import TaskSummary
 from pipelines.records import Page, Row
 from pipelines.runtime.context import Context
 from pipelines.runtime.job import Job, Task
+from pipelines.scoopi.series import Series
 from pipelines.selectors.base import Queries
 from pipelines.selectors.css import CssQueries
 from pipelines.selectors.xpath import XPathQueries
 from pipelines.steps.base import Parser
-from pipelines.steps.series import Series
-from pipelines.summary import TaskSummary
 
 
 class DataDefParser(Parser):
@@ -78,7 +78,7 @@ class DataDefParser(Parser):
                     run.check_stop()
                 if len(rows) > limit:
                     raise RunFailed(_too_many_rows(run.job))
-        closed = [series for series in self._series_of(context.task) if series.beyond]
+        closed = [series for series in self._series_of(context.task) if series.queries_past_the_end]
         self._fits = all(series.fits(queries) for series in closed) if closed else None
         _note_fit(context, self._fits)
         return rows
