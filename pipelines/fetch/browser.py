@@ -59,9 +59,12 @@ _WITH_SHADOW_ROOTS = """(() => {
     const shadowRoots = within(document)
     return shadowRoots.length && document.documentElement.getHTML?.({shadowRoots}) || ''
 })()"""
-# A virtual list is as tall as all its rows, but holds only those near the window.
+# A script makes a virtual list as tall as all its rows, but it holds only those near the window.
 _PARTLY_DRAWN_LISTS = """[...document.querySelectorAll('body *')].flatMap(list => {
     if (list.scrollHeight < 2 * innerHeight) return []
+    const isSpacer = ({style}) => ['height', 'minHeight', 'paddingBottom', 'marginBottom']
+        .some(size => style?.[size].endsWith('px') && parseFloat(style[size]) > innerHeight)
+    if (![list, ...list.querySelectorAll('[style]')].some(isSpacer)) return []
     const texts = document.createTreeWalker(list, NodeFilter.SHOW_TEXT), boxes = []
     while (texts.nextNode()) {
         if (texts.currentNode.data.trim()) {

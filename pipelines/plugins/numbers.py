@@ -21,6 +21,7 @@ _SCALE = regex.compile(
     rf"""(?<!\p{{L}}|(?:/|\b(?:per|pr\.?|pro))[ ]?)
     (?: mi[oa]s? | mill?s? | milj | miljd | mille | mila | mlr?d | mln | mrd | mds | bn | [bt]r?ln
       | bil | bio(?=\.|[ ]?(?:{_CODES})) | tsd | tus | tys | tis | ezer | ribu | juta | lacs?
+      | thou | ths | tn
       | (?:[kmtb]|mi[oa]|md|mn)\.?(?:{_CODES}) | (?:{_CODES})(?:[kmt]|[bm]n)
       | (?:[mb]i|tri)ll?(?:[ijy][oóaáö]|ón|on|h[aãoõ])\w*
       | (?: thous | tusi?nd | tusen | tausend | duizend | tuhat | tūkst | tysi | tisíc | hundre
@@ -36,9 +37,9 @@ _SCALE_LETTER = regex.compile(r"[ ]?[kKMB](?![\p{L}²³])")
 _SCALE_OF_MONEY = regex.compile(
     r"(?i) ?\p{Sc}?(?:[kmbtl]|mm|[mb]i|mn|md|mr|tn|tr|rb|jt|bin)(?![\p{L}²³])"
 )
-_SIGN_WORD = regex.compile(
-    r"(?i)[÷△]|\b(?:cr|dr|minus|moins|neg|negativ\w*|down|ned|fald\w*|fell|loss|underskud)\b"
-)
+_SIGN = r"\b(?:cr|dr|minus|moins|neg|negativ\w*|down|ned|fald\w*|fell|loss|underskud)\b"
+# It counts only right beside the number, for which 0 stands: `Down jacket $50` has no sign.
+_SIGN_WORD = regex.compile(rf"(?i)[÷△]|{_SIGN}(?: by| of| med| på)?\W*0|0\W*{_SIGN}")
 _DOWNWARD = regex.compile(r"\bDOWN|SOUTH (?:EAST|WEST)|MINUS")  # In the name of a symbol.
 _RAISED = regex.compile(r"[ ]?([⁰¹²³⁴-⁹]+)")
 
@@ -95,7 +96,9 @@ def _refuse_scale_or_sign(before: str, after: str, is_ten: bool) -> None:
     if not any(map(str.isalpha, _CURRENCY.sub("", before))) and "(" in before and ")" in after:
         raise ValueError("may be negative, as in accounts")
     symbols = (unicodedata.name(symbol, "") for symbol in regex.findall(r"\p{S}", words))
-    if _SIGN_WORD.search(words) or any(map(_DOWNWARD.search, symbols)):
+    if _SIGN_WORD.search(_CURRENCY.sub("", f"{before} 0 {after}")) or any(
+        map(_DOWNWARD.search, symbols)
+    ):
         raise ValueError("may be negative, by a word or a symbol beside it")
     if (raised := _RAISED.match(after)) and (len(raised[1]) > 1 or is_ten):
         raise ValueError("has raised digits, which may be cents or a power")

@@ -88,9 +88,8 @@ class _PageDriver:
                 late = f"`{awaited[0]}` did not appear in {seconds:g} s (webClient.timeout)"
                 raise RunFailed(late + self._resources.cause)
             tab.settle()
-        if options.scroll and (lost := self._repeat_while_growing(tab.scroll)[1] - self._rows()):
-            cause = f"{len(lost):,} of its rows left the page as it was scrolled"
-            report_loss(f"{cause}, as in a virtual list", context)
+        if options.scroll and self._repeat_while_growing(tab.scroll)[1] - set(self._rows()):
+            report_loss("rows left the page as it was scrolled, as in a virtual list", context)
         self._check_unread()
 
     def _repeat_while_growing(self, act: Callable[[], bool]) -> tuple[list[int], set[str]]:
@@ -101,7 +100,8 @@ class _PageDriver:
                 run.frontier.count_page()
                 run.web.take_turn(self._resources.url)
             self._resources.requests = 0
-            seen |= self._rows()
+            rows = self._rows()
+            seen.update(rows[:-1] or rows)  # The last may be a `Loading` or a `Show more`.
             if not act():
                 break
             sizes.append(self._tab.size())
@@ -114,8 +114,8 @@ class _PageDriver:
             context.run.warnings.append(f"{context.shown_url} has no `{selector}` to click")
         elif len(sizes) == 3 and sizes[2] == sizes[0]:
             click()  # It opens and closes something, which the second click has closed.
-        if len(sizes) > 1 and (lost := seen - (now := self._rows())):
-            cause = f"clicking `{selector}` removed {len(lost):,} of the page's rows"
+        if len(sizes) > 1 and not seen.issubset(now := self._rows()):
+            cause = f"clicking `{selector}` removed rows"
             # A tab or a filter replaces rows too, but a second click on it changes nothing.
             if click() and self._rows() == now:
                 context.run.warnings.append(f"{context.shown_url}: {cause}")
@@ -131,14 +131,14 @@ class _PageDriver:
             shown = context.run.shown(frames[0].replace(_LOCAL, "file://", 1))
             context.run.warnings.append(f"{context.shown_url}: the frame {shown} is not read")
         drawn = tab.partly_drawn_lists()
-        rows = identities(preview(page, context)) if drawn else set()
+        rows = identities(preview(page, context)) if drawn else []
         if any(sum(row in html for row in rows) * 2 > len(rows) for html in drawn):
             report_loss("its rows fill only a part of their list, as in a virtual list", context)
 
     def _current(self) -> Page:
         return with_html(self._page, self._tab.content(self._page.max_bytes))
 
-    def _rows(self) -> set[str]:
+    def _rows(self) -> list[str]:
         return identities(preview(self._current(), self._context))
 
 

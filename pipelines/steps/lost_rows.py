@@ -29,9 +29,9 @@ def preview(page: Page, context: Context) -> Preview:
     return [row for row in rows if any(row)]
 
 
-def identities(rows: Preview) -> set[str]:
+def identities(rows: Preview) -> list[str]:
     """What tells each row from the others: its first value."""
-    return {str(next(filter(None, row))) for row in rows}
+    return [str(next(filter(None, row))) for row in rows]
 
 
 def check_shadow_roots(page: Page, serialised: str, context: Context) -> None:

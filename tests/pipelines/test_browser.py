@@ -123,18 +123,18 @@ def test_a_click_that_takes_rows_away_is_reported(folder):
             "next": f"{start}<button onclick='show(++page * 2, 2)'>Next",
             "last": f"{start}<button onclick='show(2, 3); this.disabled = true'>Next",
             "tab": f"{start}<button onclick='show(2, 2)'>Cakes",
-            "more": f"{start}<button onclick='show(0, 3); this.remove()'>More",
+            "more": f"{start}<li><button onclick='show(0, 3); this.parentNode.remove()'>More",
         },
     )
     for page in "next", "last":
-        assert "clicking `button` removed 2 of the page's rows, and only the last" in found[page]
-    assert found["tab"] == "tab.html: clicking `button` removed 2 of the page's rows"
+        assert "clicking `button` removed rows, and only the last" in found[page]
+    assert found["tab"] == "tab.html: clicking `button` removed rows"
     assert found["more"] == ["Item 0", "Item 1", "Item 2"]
 
 
 def test_scrolling_a_virtual_list_fails(folder):
     found = outcomes(folder, {"scroll": True}, {"virtual": VIRTUAL})
-    assert "16 of its rows left the page as it was scrolled" in found["virtual"]
+    assert "rows left the page as it was scrolled" in found["virtual"]
 
 
 def test_rows_that_are_not_in_the_pages_html_are_reported(folder):
@@ -148,12 +148,13 @@ def test_rows_that_are_not_in_the_pages_html_are_reported(folder):
             "closed": SHADOW % ("closed", "<li>b"),
             "widget": SHADOW % ("open", "<b>Cookies</b>"),
             "tall": "<ul>" + "<li style='height: 900px'>a" * 6,
+            "stretched": "<style>ul { height: 5000px }</style><ul>" + "<li>a" * 6,
             "framed": "<iframe src=inner.html></iframe>",
         },
     )
     assert "as in a virtual list" in found["virtual"]
     assert "in shadow roots" in found["open"] and "in shadow roots" in found["closed"]
-    assert (found["widget"], found["tall"]) == (["a"], ["a"] * 6)
+    assert (found["widget"], found["tall"], found["stretched"]) == (["a"], ["a"] * 6, ["a"] * 6)
     assert "inner.html is not read" in found["framed"]
 
 
