@@ -7,10 +7,11 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/spejl demo
 
-# The tests start thousands of processes, so the source is compiled for them first.
+# The tests start many processes, so the source is compiled for them first. They also wait a good
+# deal, so there are more workers than a small machine has cores.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q daemon parsers pipelines store
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 faults: .venv/installed-dev
 	$(BIN)/pytest --long --capture=no tests/daemon/faults

@@ -3,14 +3,12 @@
 import getpass
 import os
 import re
-import socket
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 from daemon.common import config
-from daemon.common.errors import Failure
 from daemon.common.logs import progress_lines
 from store.open import open_store
 from store.projection.derived import Store
@@ -44,16 +42,6 @@ def listen_option(default: str, advice: str) -> Callable[[Callable[..., Any]], C
         callback=_host_and_port,
         help=advice,
     )
-
-
-def listen_on(host: str, port: int) -> tuple[socket.socket, str]:
-    """A listening socket, and its URL."""
-    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise Failure(f"cannot listen on {shown}:{port}: {error.strerror}") from None
-    return listener, f"http://{shown}:{listener.getsockname()[1]}"
 
 
 def _host_and_port(_: click.Context, __: click.Parameter, text: str) -> tuple[str, int]:

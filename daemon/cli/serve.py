@@ -8,7 +8,8 @@ from contextlib import suppress
 import click
 
 from daemon.api import processes
-from daemon.cli.common import current_config, listen_on, listen_option
+from daemon.cli.common import current_config, listen_option
+from daemon.common.http_server import listen_on
 from daemon.common.logs import log
 from store.migrations import refuse_old_format
 

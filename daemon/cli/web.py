@@ -5,8 +5,9 @@ from contextlib import closing, suppress
 import click
 import uvicorn
 
-from daemon.cli.common import current_config, listen_on, listen_option, login_name
+from daemon.cli.common import current_config, listen_option, login_name
 from daemon.common import http_server
+from daemon.common.http_server import listen_on
 from daemon.web import app
 from daemon.web.access import is_loopback
 from daemon.web.visit import Site

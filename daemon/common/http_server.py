@@ -14,6 +14,8 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from daemon.common.errors import Failure
+
 LARGEST_HEAD = 64 * 1024
 """Bytes of URL and headers."""
 HEAD_SECONDS = 10
@@ -127,3 +129,13 @@ class LimitedProtocol(HttpToolsProtocol):
             text = b"A request's URL and headers may have at most %d bytes.\n" % LARGEST_HEAD
             head = b"content-type: text/plain\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
             self.transport.write(STATUS_LINE[431] + head % len(text) + text)
+
+
+def listen_on(host: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket, and its URL."""
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise Failure(f"cannot listen on {shown}:{port}: {error.strerror}") from None
+    return listener, f"http://{shown}:{listener.getsockname()[1]}"
