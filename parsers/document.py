@@ -17,8 +17,6 @@ _LOOK_ALIKES = {
 _LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
 # An en dash that opens an amount. A pattern's `-?` would miss it, and read a credit as a charge.
 _DASH_AS_MINUS = re.compile(r"\u2013(?<![\w.,]\u2013)(?<!\d \u2013)(?=[$€£]?\d)")
-_NOT_TEXT = re.compile("[\x01-\x08]|^\xff\xfe")  # control codes, or UTF-16's mark and no UTF-16
-_UNMARKED_UTF_16 = {b"<\0": "utf-16le", b"\0<": "utf-16be"}
 
 
 class Scan(Struct, tag=True):
@@ -98,26 +96,6 @@ def read_supplier_code(code: object) -> str | None:
     if not isinstance(code, str) or not re.fullmatch(r"[\w-]{1,40}", code.strip()):
         raise ParseFailure("a supplier code must be 1 to 40 letters, digits, '-' or '_'")
     return code.strip().upper()
-
-
-def decode_text(content: bytes, *, is_xml: bool = False) -> str:
-    """By its byte order mark, else as UTF-8, else as XML declares, else as Windows-1252."""
-    # It is slow to import, and most commands read no text.
-    from bs4.dammit import EncodingDetector, UnicodeDammit
-
-    # Latin-1 takes the five bytes that Windows-1252 lacks, so the library never guesses.
-    encodings = ["utf-8", "windows-1252", "latin-1"]
-    if is_xml and (wide := _UNMARKED_UTF_16.get(content[:2])):
-        encodings = [wide]
-    elif is_xml and "utf" not in (
-        declared := EncodingDetector.find_declared_encoding(content) or "utf"
-    ):
-        encodings.insert(1, declared)
-    decoded = UnicodeDammit(content, user_encodings=encodings)
-    text = decoded.unicode_markup or ""
-    if decoded.original_encoding != "utf-8" and _NOT_TEXT.search(text):
-        raise ParseFailure("the file is neither a PDF nor text; save text as UTF-8")
-    return text
 
 
 def plain_text(text: str) -> str:

@@ -9,7 +9,9 @@ WORDS = st.sampled_from(["Fanø", "Langå", "Ærø", "SØ", "Allé", "Bolívar",
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
-@given(words=st.lists(WORDS, min_size=1, max_size=4), between=st.sampled_from([" ", ";", "\n", "\r\n"]))
+@given(
+    words=st.lists(WORDS, min_size=1, max_size=4), between=st.sampled_from([" ", ";", "\n", "\r\n"])
+)
 @example(words=["å"], between="")
 def test_even_the_shortest_text_comes_back_as_it_was_saved(encoding, words, between):
     text = between.join(words)
