@@ -57,6 +57,3 @@ class MemoryRegister:
             if event["operation"] == "delete":
                 del rows[key]
         return [rows[key] for key in sorted(rows)]
-
-
-Register = MemoryRegister
