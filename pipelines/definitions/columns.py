@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import regex
 from msgspec import field
 
 from pipelines.definitions.schema import Options, Text, blame, read
@@ -76,14 +75,10 @@ def _column(name: str, columns: Section) -> Column:
             name, f"`{name}` needs a selector; quote one that starts with # or with ["
         )
     with blame(place):
-        if options.match:
-            _check_match(options.match)
+        if options.match and compile_regex(options.match).groups > 1:
+            raise ValueError(
+                "`match` may have one group, which is the value; write others as (?:...)"
+            )
         pick = Pick.of(options.select, options.attribute, name=name, across=options.across)
         link = Pick.of(options.follow, is_link=True) if options.follow else None
     return Column(name, options, pick, link, place)
-
-
-def _check_match(pattern: str) -> None:
-    compiled: regex.Pattern[str] = compile_regex(pattern)
-    if compiled.groups > 1:
-        raise ValueError("`match` may have one group, which is the value; write others as (?:...)")

@@ -298,15 +298,9 @@ class ElementMatches(Matches):
         return len(self.elements)
 
     def every(self, pick: Pick) -> list[list[Any]]:
-        if pick.select.startswith("$"):
-            scripts = (self._select(EMBEDDED_JSON, each, True) for each in self.elements)
-            blocks = (Embedded((s.get("type"), s.text or "") for s in some) for some in scripts)
-            return JsonMatches([(None, each) for each in blocks]).every(pick)
         return [[self._value(hit, pick) for hit in hits] for hits in self._hits(pick.select)]
 
     def first(self, pick: Pick) -> list[Any]:
-        if pick.select.startswith("$"):
-            return super().first(pick)
         if _TAG.fullmatch(pick.select) and (firsts := self._first_named(pick.select.lower())):
             return [self._value(firsts.get(element), pick) for element in self.elements]
         return [self._value(hits[0], pick) if hits else None for hits in self._hits(pick.select)]

@@ -6,6 +6,8 @@ import shutil
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
+import pytest
+
 from pipelines.fetch import browser as browser_module
 
 ADD = """<ul></ul><script>
@@ -19,10 +21,21 @@ def job(urls, browser, **more):
     return json.dumps({"url": urls, "browser": browser, "each": "li", "columns": columns, **more})
 
 
-def test_clicks_cookies_redirects_and_headers(folder, site, start_site):
+@pytest.fixture
+def net_log(tmp_path, monkeypatch):
+    """Gives the details of all that Chromium's network stack has done."""
+    log, wrapper = tmp_path / "net-log.json", tmp_path / "chromium"
+    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("chromium")} --log-net-log={log} "$@"')
+    wrapper.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    return lambda: [event.get("params", {}) for event in json.loads(log.read_text())["events"]]
+
+
+def test_clicks_cookies_redirects_and_headers_and_no_other_host(folder, site, start_site, net_log):
     other = start_site()
     site.pages["/"] = 302, {"Location": "/shop/", "Set-Cookie": "a=1; HttpOnly"}, ""
     site.pages["/shop/"] = f"""{ADD}<script src=app.js></script><img src=/photo.jpg>
+        <form><input name=email><input name=address><input name=city></form>
         <button onclick="more(this)">More</button>"""
     site.pages["/shop/app.js"] = f"""
         document.cookie = 'b=2; path=/'
@@ -51,6 +64,9 @@ def test_clicks_cookies_redirects_and_headers(folder, site, start_site):
         *("/new", "from a file"),
     ]
     assert "/photo.jpg" not in site.paths
+    hosts = {urlsplit(details["url"]).hostname for details in net_log() if "url" in details}
+    assert hosts - {None, "files.invalid"} == {"127.0.0.1"}
+    assert [details for details in net_log() if details.keys() & {"address", "address_list"}] == []
 
 
 def test_the_pages_requests_obey_the_rules(folder, start_site):
@@ -70,7 +86,7 @@ def test_the_pages_requests_obey_the_rules(folder, start_site):
         "/large.json": "x" * 5001,
         "/broken.json": (500, {}, ""),
         "/never": "<p>",
-        "/endless": "<li>a<script>setTimeout(() => { while (true); }, 100)</script>",
+        "/endless": "<li>a<script>onload = () => { while (true); }</script>",
     }
     urls = [site.url + path for path in (*asks, "/never", "/endless")]
     folder.write(folder.job_file, job(urls, {"waitFor": "li", "hosts": "127.0.0.2"}))
@@ -114,27 +130,24 @@ def outcomes(folder, browser, pages):
     }
 
 
-def test_a_click_that_takes_rows_away_is_reported(folder):
+def test_a_click_or_scroll_that_takes_rows_away_is_reported(folder):
     start = f"{SHOW}<script>let page = 0; show(0, 2)</script>"
     found = outcomes(
         folder,
-        {"click": "button"},
+        {"click": "button", "scroll": True},
         {
             "next": f"{start}<button onclick='show(++page * 2, 2)'>Next",
             "last": f"{start}<button onclick='show(2, 3); this.disabled = true'>Next",
+            "virtual": VIRTUAL,
             "tab": f"{start}<button onclick='show(2, 2)'>Cakes",
             "more": f"{start}<li><button onclick='show(0, 3); this.parentNode.remove()'>More",
         },
     )
     for page in "next", "last":
         assert "clicking `button` removed rows, and only the last" in found[page]
+    assert "rows left the page as it was scrolled" in found["virtual"]
     assert found["tab"] == "tab.html: clicking `button` removed rows"
     assert found["more"] == ["Item 0", "Item 1", "Item 2"]
-
-
-def test_scrolling_a_virtual_list_fails(folder):
-    found = outcomes(folder, {"scroll": True}, {"virtual": VIRTUAL})
-    assert "rows left the page as it was scrolled" in found["virtual"]
 
 
 def test_rows_that_are_not_in_the_pages_html_are_reported(folder):
@@ -158,20 +171,6 @@ def test_rows_that_are_not_in_the_pages_html_are_reported(folder):
     assert "inner.html is not read" in found["framed"]
 
 
-def test_chromium_tries_no_host_of_its_own(folder, site, monkeypatch, tmp_path):
-    log, wrapper = tmp_path / "net-log.json", tmp_path / "chromium"
-    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("chromium")} --log-net-log={log} "$@"')
-    wrapper.chmod(0o700)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    fields = "".join(f"<input name={name}>" for name in ("email", "address", "city"))
-    site.pages["/"] = (
-        f"<form>{fields}</form><script>setTimeout(() => document.write('<p>'), 1500)</script>"
-    )
-    folder.write(folder.job_file, job(site.url, {"waitFor": "p"}))
-    assert folder.error().endswith("check its selectors")
-
-    details = [event.get("params", {}) for event in json.loads(log.read_text())["events"]]
-    assert {urlsplit(each["url"]).hostname for each in details if "url" in each} - {None} == {
-        "127.0.0.1"
-    }
-    assert [each for each in details if each.keys() & {"address", "address_list"}] == []
+def test_a_job_with_a_browser_is_not_told_to_add_one(folder):
+    folder.write("empty.csv", "")
+    assert folder.failure(job("empty.csv", True)).endswith("check its selectors")

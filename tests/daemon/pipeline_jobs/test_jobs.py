@@ -270,7 +270,7 @@ def test_a_renamed_job_keeps_its_table(spejl, site):
 
 
 @pytest.mark.parametrize("parser", ["jsoup", "htmlunit"])
-def test_scoopis_examples_through_the_command(spejl, shared_data, parser):
+def test_scoopis_examples_through_the_command(spejl, shared_data, parser, long):
     shutil.copytree(shared_data / "scoopi" / "defs", spejl.folder / "defs")
     when = "01-02-2026 03:04:05"
     settings = {
@@ -286,7 +286,7 @@ def test_scoopis_examples_through_the_command(spejl, shared_data, parser):
         if file.parent.name != "ex-8a"
     ]
     assert len(cases) == {"jsoup": 16, "htmlunit": 15}[parser]
-    for case in cases:
+    for case in cases if long else cases[::3]:
         spejl("pipeline", "run", case, *options)
         expected = re.sub(r"%\{\w+\}", when, (case / "expected.txt").read_text()).splitlines()
         assert sorted((spejl.folder / "output/data.txt").read_text().splitlines()) == sorted(
