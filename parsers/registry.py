@@ -1,20 +1,26 @@
 """Chooses the parser for each document, runs it and checks what it gives."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from parsers.checks import check_result
+from parsers import reader
+from parsers.checks import check_result, proof
 from parsers.custom.folder import load_folder
 from parsers.document import Document
 from parsers.errors import NoBill, ParseFailure
 from parsers.parser import Parser
+from parsers.reader.lessons import Lesson
 from parsers.result import Result
 from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
 
 _AMOUNT = re.compile(r"\d[.,]\d\d\b")
+NO_BILL_FOUND = "unknown supplier: no bill was found in the text"
+BUNDLED = "invoice2data/"
+"""How the names of the bundled templates begin."""
 _BUILT_IN = [
     hess.PARSER,
     eversource.PARSER,
@@ -24,9 +30,14 @@ _BUILT_IN = [
 
 
 class Registry:
-    """The user's parsers, then the built-in ones, then invoice2data's bundled templates."""
+    """Parses documents: by the user's parsers, the built-in ones, or else the fallbacks.
+
+    Those are invoice2data's bundled templates, and then the reader that needs no template.
+    """
 
     def __init__(self, suppliers_folder: Path | None = None) -> None:
+        self.lessons: Sequence[Lesson] = ()
+        """What people's decisions have taught the reader."""
         own, problems = load_folder(suppliers_folder) if suppliers_folder else ([], [])
         self.problems: list[str] = problems
         self._own = _by_priority(own)
@@ -38,7 +49,7 @@ class Registry:
         return sorted({parser.code for parser in self._own + self._built_in})
 
     def parse_document(self, document: Document | Result, code: str | None = None) -> Result:
-        """An e-invoice is a result already, and is only checked."""
+        """Find and check a document's bills. An e-invoice is a result already, to be checked."""
         if isinstance(document, Result):
             return check_result(document, Document(code))
         if code:
@@ -51,7 +62,7 @@ class Registry:
         return result.with_problems(document.problems)
 
     def _with_scanned_bills(self, document: Document, result: Result) -> Result:
-        """The scanned pages may be another supplier's bill, which one parser would miss."""
+        """Parse the scanned pages apart too, since they may be another supplier's bill."""
         scanned = [document.pages[n] for n in document.pictures]
         if not any(map(_AMOUNT.search, scanned)):
             return result
@@ -68,15 +79,60 @@ class Registry:
         problems = list(self.problems)
         text = document.text
         own = [parser for parser in self._own if _recognises(parser, text, problems)]
+        code = document.supplier_code
         if parser := self._choose(document, text, own):
-            result = _run(parser, document)
-        elif not document.supplier_code and (parts := self._split_by_supplier(document, text)):
-            result = Result.combined([_run(parser, part) for parser, part in parts])
+            result = self._run(parser, document)
+            if result.status == "failed" and not self._is_users_python(parser):
+                code = code or (parser.code if parser.is_template else None)
+                result = self._fall_back(replace(document, supplier_code=code), result)
+        elif not code and (parts := self._split_by_supplier(document, text)):
+            result = Result.combined([self._run(parser, part) for parser, part in parts])
+            result = self._fall_back(document, result) if result.status == "failed" else result
         else:
             result = self._try_bundled(document, text)
+            # An unknown code on a bill that a parser knows is a slip, which the failure names.
+            if result.status in ("failed", "review") and not (code and self.recognise(document)):
+                result = self._fall_back(document, result)
         if result.status == "failed":  # its parser may be one of the files that did not load
             result.problems += problems
         return result
+
+    def _is_users_python(self, parser: Parser) -> bool:
+        """Whether its author decides what fails and what needs a review."""
+        return not parser.is_template and parser in self._own
+
+    def _run(self, parser: Parser, document: Document) -> Result:
+        """Run a parser. A bill whose cost is proven then counts, even if it lacks other fields."""
+        result = _run(parser, document)
+        if self._is_users_python(parser):
+            return result
+        is_bundled = parser.name.startswith(BUNDLED)
+        for bill in result.bills:
+            is_proven = proof.has_own_proof(bill)
+            if parser.is_template and not is_proven and len(result.bills) == 1:
+                read = self._read(document).bills
+                is_proven = len(read) == 1 and proof.compare(bill, read[0], fill_in=is_bundled)
+            if is_proven:
+                proof.excuse(bill)
+            elif is_bundled:
+                bill.problems.append(proof.UNPROVEN)
+        return proof.restated(result)
+
+    def _fall_back(self, document: Document, result: Result) -> Result:
+        """What the reader that needs no template makes of a document, or else this result."""
+        read = self._read(document)
+        return result if read.status == "failed" else read
+
+    def _read(self, document: Document) -> Result:
+        """Run the reader. A bill whose cost it cannot prove has a problem that says so."""
+        read = partial(reader.read_bills, lessons=self.lessons)
+        result = _run(Parser("", reader.NAME, reader.VERSION, bool, read), document)
+        for bill in result.bills:
+            proof.excuse(bill)
+        codes = {bill.supplier_code for bill in result.bills}
+        return replace(
+            proof.restated(result), supplier_code=codes.pop() if len(codes) == 1 else None
+        )
 
     def recognise(self, document: Document) -> str | None:
         """The code of the first parser, the user's or built in, that recognises the text."""
@@ -103,7 +159,7 @@ class Registry:
         return next(iter(own), None) or next(templates, None)
 
     def _split_by_supplier(self, document: Document, text: str) -> list[tuple[Parser, Document]]:
-        """A scan can hold several suppliers' bills. A page naming none joins the one before."""
+        """Part a scan of several suppliers' bills. A page that names none joins the one before."""
         candidates = [parser for parser in self._built_in if parser.recognises(text)]
         parts: list[tuple[Parser, Document]] = []
         if len(candidates) > 1:
@@ -125,7 +181,7 @@ class Registry:
 
             for parser in _by_priority(bundled_templates()):
                 if parser.recognises(text):
-                    result = _run(parser, document)
+                    result = self._run(parser, document)
                     if result.status != "failed":
                         return result
                     causes += result.problems
@@ -134,7 +190,7 @@ class Registry:
             cause = f"unknown supplier {code}; there are parsers for "
             cause += ", ".join(self.supplier_codes)
         elif text.strip():
-            cause = "unknown supplier: no parser recognises a bill in the text"
+            cause = NO_BILL_FOUND
         else:
             cause = "the document has neither a supplierCode nor text in textPages"
         return Result(code, "failed", [cause, *causes, *filter(None, [document.hint])])
@@ -154,7 +210,7 @@ def _recognises(parser: Parser, text: str, problems: list[str]) -> bool:
 
 def _run(parser: Parser, document: Document) -> Result:
     # A template's code often comes from its file name, so the document's code wins.
-    code = (parser.is_template and document.supplier_code) or parser.code
+    code = (parser.is_template and document.supplier_code) or parser.code or None
     result = Result(code, "parsed", parser=parser.name, parser_version=parser.version)
     try:
         result.bills = parser.parse(document)

@@ -43,6 +43,7 @@ class Bill(Struct, kw_only=True):
     supplier_code: str | None = None
     status: Literal["parsed", "review"] = "parsed"
     problems: list[str] = []
+    lacks: list[str] = []  # the fields that should have been there, though it counts without them
 
     kind: Literal["invoice", "credit_note", "statement", "reminder"] | None = (
         None  # of an e-invoice

@@ -16,7 +16,7 @@ from daemon.common.errors import ConfigError, Failure
 from daemon.common.logs import counted, counting
 from daemon.common.logs import log as daemon_log
 from daemon.common.timing import Duration
-from daemon.inbox import forgetting, reparsing
+from daemon.inbox import forgetting, learning, reparsing
 from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest, Parts
 from daemon.parse_pool.pool import LocalPool, whole
 from parsers.document import MAX_BYTES, Scan, read_supplier_code
@@ -35,7 +35,8 @@ def parse(file: Path, supplier: str | None, text: bool) -> None:
     name = click.format_filename(file.name)
     with file.open("rb") as opened:
         job = ParseRequest(name, opened.read(MAX_BYTES + 1), supplier, only_read=text)
-    with closing(LocalPool(current_config().parsers)) as pool:
+    config = current_config()
+    with closing(LocalPool(config.parsers, config.lessons)) as pool:
         replies = list(_replies(pool, job))
     if text:
         _print_text(replies)
@@ -101,7 +102,9 @@ def reparse(status: str | None, supplier: str | None, withdraw: bool) -> None:
     with existing_store(config) as store:
         documents = queries.documents(store, status, supplier and supplier.upper())
         with counting("parsing", "document", len(documents)) as progress:
-            done = reparsing.reparse(store, config, documents, withdraw=withdraw, progress=progress)
+            done = reparsing.reparse(
+                store, config, documents, may_lose=lambda _: withdraw, progress=progress
+            )
     for name, problems in done.kept:
         daemon_log.warning("%s: %s", name, "; ".join(problems))
     counts = ", ".join(f"{n:,} {name}" for name, n in done.statuses.items())
@@ -124,6 +127,7 @@ def forget(document: str) -> None:
     config = current_config()
     with existing_store(config) as store:
         done = forgetting.forget(store, config, document)
+        learning.update(store, config)
     for row in *done.documents, *done.emptied:
         click.echo(f"Erased the bytes of {row['file_name']} ({row['id']}) from the database.")
     for file in done.files:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -12,14 +13,16 @@ import msgspec
 from daemon import output
 from daemon.cli.common import current_config, existing_store, login_name
 from daemon.common.logs import counted, one_line
-from daemon.inbox import corrections
-from daemon.inbox.decision_files import DecisionFiles
+from daemon.inbox import corrections, forgetting, reviewing
+from store.bills import queries
 from store.bills import report as reports
 from store.bills.review import decisions
 from store.bills.review.decisions import BillState, WrongFields
 from store.open import open_store
 from store.projection.derived import Store
 from store.tables import Rows
+
+_BY = click.Option(["--by"], default=login_name, metavar="NAME", help="Default: your login name.")
 
 
 @click.group()
@@ -31,9 +34,7 @@ def _decision(function: Callable[..., None]) -> click.Command:
     function = click.argument("bill_id", metavar="ID")(function)
     command = bill.command()(function)
     command.params += [
-        click.Option(
-            ["--by"], default=login_name, metavar="NAME", help="Default: your login name."
-        ),
+        _BY,
         click.Option(["--token"], help="Refuse if the bill has changed since `show` printed this."),
     ]
     return command
@@ -58,13 +59,7 @@ def approve(bill_id: str, by: str, token: str | None) -> None:
 @click.argument("changes", nargs=-1, required=True, metavar="FIELD=VALUE...")
 def correct(bill_id: str, changes: tuple[str, ...], by: str, token: str | None) -> None:
     """Change a bill's fields, and let it count. FIELD= with no value clears one."""
-    typed: dict[str, str] = {}
-    for change in changes:
-        field, equals, text = change.partition("=")
-        if not equals:
-            raise click.UsageError(f"{change!r} is not FIELD=VALUE, such as amount_due=1234.50")
-        if typed.setdefault(field.strip().lower().replace("-", "_"), text) != text:
-            raise WrongFields({field: "given twice"})
+    typed = _typed(changes)
     state = _decide(
         "Corrected", lambda store: corrections.correct(store, bill_id, typed, by, token)
     )
@@ -84,12 +79,53 @@ def undo(bill_id: str, by: str, token: str | None) -> None:
     _decide("Undid the last decision about", lambda s: decisions.undo(s, bill_id, by, token))
 
 
+@bill.command(params=[_BY])
+@click.argument("document")
+@click.argument("values", nargs=-1, required=True, metavar="FIELD=VALUE...")
+def enter(document: str, values: tuple[str, ...], by: str) -> None:
+    """Make a bill of a document that gave none. DOCUMENT is its id or its file name."""
+    config, typed = current_config(), _typed(values)
+    with existing_store(config) as store:
+        row = forgetting.named_document(store, document)
+        _tell("Entered", reviewing.enter(store, config, row, typed, by))
+
+
+@bill.command(params=[_BY])
+@click.argument("document")
+def other(document: str, by: str) -> None:
+    """Say that a document which gave no bill is none. DOCUMENT is its id or its file name."""
+    config = current_config()
+    with existing_store(config) as store:
+        row = forgetting.named_document(store, document)
+        state = reviewing.file_as_other(store, config, row, by)
+    click.echo(
+        one_line(f"Filed {row['file_name']} as no bill. `bill undo {state.id}` takes that back.")
+    )
+
+
+def _typed(changes: Sequence[str]) -> dict[str, str]:
+    typed: dict[str, str] = {}
+    for change in changes:
+        field, equals, text = change.partition("=")
+        if not equals:
+            raise click.UsageError(f"{change!r} is not FIELD=VALUE, such as amount_due=1234.50")
+        if typed.setdefault(field.strip().lower().replace("-", "_"), text) != text:
+            raise WrongFields({field: "given twice"})
+    return typed
+
+
 def _decide(done: str, decide: Callable[[Store], BillState]) -> BillState:
     """Make a decision, keep it in the archive, and say how the bill now stands."""
     config = current_config()
     with existing_store(config) as store:
         state = decide(store)
-        DecisionFiles(config.inbox.archive).save(store, [state.id])
+        reviewing.follow_up(store, config, [state.id])
+        if not queries.has_versions(store, state.id):  # it was typed in, and that is undone
+            state = replace(state, bill=None)
+    return _tell(done, state)
+
+
+def _tell(done: str, state: BillState) -> BillState:
     if not state.bill:
         now = "It is left out of `bills`"
     elif state.bill["status"] == "review":

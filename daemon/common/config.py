@@ -125,6 +125,11 @@ class Config(_FileSettings, frozen=True, kw_only=True):
         return self.file.parent
 
     @property
+    def lessons(self) -> Path:
+        """The file of what decisions have taught the reader of printed bills."""
+        return Path(f"{self.database}-lessons")
+
+    @property
     def sources(self) -> dict[str, SourceSettings]:
         sections = {"datafordeler": self.datafordeler, "dawa": self.dawa}
         return {name: settings for name, settings in sections.items() if settings}

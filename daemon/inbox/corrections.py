@@ -1,7 +1,7 @@
 """A person's corrections as they are typed: read, and checked like a parser's values."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from decimal import Decimal
 from difflib import get_close_matches
@@ -32,6 +32,11 @@ def correct(
 
     Raises WrongFields, which names every wrong one.
     """
+    return decisions.correct(store, bill_id, read_all(typed), who, token, checker(typed))
+
+
+def read_all(typed: Mapping[str, str]) -> Row:
+    """Typed values as the columns of `bills` hold them. Raises WrongFields."""
     values, wrong = {}, {}
     for field, text in typed.items():
         try:
@@ -40,13 +45,18 @@ def correct(
             wrong[field] = str(error)
     if wrong:
         raise WrongFields(wrong)
+    return values
+
+
+def checker(typed: Collection[str]) -> Callable[[Row], dict[str, str]]:
+    """A check of a bill's dates, which blames only the fields that were typed."""
 
     def check_dates(bill: Row) -> dict[str, str]:
         dates = msgspec.convert({field: bill[field] for field in DATE_FIELDS}, Bill)
         faults = dates_out_of_order(dates)
         return {field: fault for fields, fault in faults for field in fields if field in typed}
 
-    return decisions.correct(store, bill_id, values, who, token, check_dates)
+    return check_dates
 
 
 def cost_note(state: BillState, typed: Collection[str]) -> str | None:

@@ -35,6 +35,7 @@ class _Record(msgspec.Struct):
     problems: list[str] | None
     seen: list[dict[str, Any]] | None
     documents: list[str]
+    entered: list[dict[str, Any]]
 
 
 class DecisionFiles:
@@ -62,11 +63,12 @@ class DecisionFiles:
         self._waiting = [r for _, r in _read(files[name] for name in files.keys() - stored.keys())]
         self.replay(store)
 
-    def replay(self, store: Store) -> None:
-        """Make the decisions that `catch_up` has read, as far as their bills have come back."""
+    def replay(self, store: Store) -> int:
+        """Make the decisions that `catch_up` has read, whose bills are back, and count them."""
         made, self._waiting = replay.replay(store, self._waiting)
         if made:
             log.info("inbox: %s restored from the archive", counted(made, "decision"))
+        return made
 
     def erase(self, documents: Collection[str]) -> list[Path]:
         """Delete the files of the decisions about these documents' bills."""

@@ -29,7 +29,7 @@ def forget(store: Store, config: Config, id_or_name: str) -> Forgotten:
     """Erase a document's bytes, files and decisions, and withdraw its bills."""
     archive = Archive(config)
     with open_documents(store) as documents:
-        named = documents.get(id_or_name) or _by_name(store, id_or_name)
+        named = named_document(store, id_or_name)
         done = Forgotten([named, *queries.members(store, named["id"])])
         gone = {row["id"] for row in done.documents}
         holders = {row["id"]: row for id_ in gone for row in queries.containers(store, id_)}
@@ -60,7 +60,10 @@ def empty(
     return erased
 
 
-def _by_name(store: Store, name: str) -> Row:
+def named_document(store: Store, name: str) -> Row:
+    """The one document with this id or file name."""
+    if row := queries.document(store, name):
+        return row
     found = queries.documents_named(store, name) or queries.members_named(store, name)
     if not found:
         raise Failure(f"no document has the id or file name {name}")

@@ -10,7 +10,7 @@ from math import inf
 from daemon.common.config import Config
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
-from daemon.inbox import reparsing, results
+from daemon.inbox import learning, reparsing, results
 from daemon.inbox.archive import Archive
 from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.intake import Intake
@@ -135,7 +135,8 @@ class Inbox:
             if intake.backlog:
                 continue
             if has_news and not dispatcher.busy:
-                self._archive.decisions.replay(store)
+                if self._archive.decisions.replay(store):
+                    learning.update(store, self._config)
                 has_news = False
             self._report(describe(intake.faults[0]) if intake.faults else None, worked=bool(taken))
             self._report_workers(store, parsing.conditions())
@@ -159,6 +160,7 @@ class Inbox:
                     self._archive.arrange(document)
         reparsing.reparse_if_owed(store, self._config)
         self._archive.decisions.catch_up(store)
+        learning.update(store, self._config)
         _queue(dispatcher, queries.documents(store, "pending"))
 
     def _scan(self, intake: Intake) -> None:

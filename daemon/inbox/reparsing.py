@@ -13,11 +13,13 @@ from daemon.common.logs import log as daemon_log
 from daemon.inbox import results
 from daemon.inbox.archive import Archive
 from daemon.parse_pool.dispatch import Dispatcher, open_parsing
+from parsers import reader
+from parsers.registry import BUNDLED
 from parsers.result import Result
 from store import log
 from store.bills import queries
 from store.bills.documents import open_documents
-from store.bills.tables import OWNER
+from store.bills.tables import ENTERED, OWNER
 from store.projection.derived import Store
 from store.tables import Row
 
@@ -42,22 +44,22 @@ def reparse(
     config: Config,
     documents: Iterable[Row],
     *,
-    withdraw: bool = False,
+    may_lose: Callable[[list[str]], bool] = lambda problems: False,
     progress: Callable[[int], None] = lambda done: None,
 ) -> Reparsed:
     """Parse documents again, and log what changed. Those that now fail keep their bills.
 
-    With `withdraw` they lose them.
+    `may_lose` is shown the problems of such a document, and can let it lose them.
     """
     wake, done, head = threading.Event(), Reparsed(), log.head(store)
     statuses: dict[str, str] = {}
-    with_bills: dict[str, str] = {}
+    with_bills: dict[str, Row] = {}
     with closing(open_parsing(config, wake.set)) as parsing:
         dispatcher = Dispatcher(parsing, partial(results.request_for, store), wake.set)
         for document in documents:
             dispatcher.add(document["id"])
-            if document["bill_ids"] and not withdraw:
-                with_bills[document["id"]] = document["file_name"]
+            if document["bill_ids"] and document["parser"] != ENTERED:
+                with_bills[document["id"]] = document
         while dispatcher.busy:
             dispatcher.send()
             wake.wait(0.2)
@@ -67,8 +69,10 @@ def reparse(
             outcomes = []
             for id_, outcome in dispatcher.collect():
                 # A time-out, or a slip in a parser's file, is no reason to lose good bills.
-                if id_ in with_bills and isinstance(outcome, Result) and _has_failed(outcome):
-                    done.kept.append((with_bills[id_], outcome.problems))
+                before = with_bills.get(id_)
+                causes = _loss(before, outcome) if before and isinstance(outcome, Result) else []
+                if causes and not may_lose(causes):
+                    done.kept.append((with_bills[id_]["file_name"], causes))
                 else:
                     outcomes.append((id_, outcome))
             dispatcher.send()
@@ -98,5 +102,9 @@ def reparse_if_owed(store: Store, config: Config) -> None:
         documents.cursor.pop("owes_reparse", None)
 
 
-def _has_failed(result: Result) -> bool:
-    return not result.bills and result.status != "other"
+def _loss(before: Row, result: Result) -> list[str]:
+    """Why a result would cost a document its bills, or the parser that was written for it."""
+    was_known = not (before["parser"] or "").startswith((reader.NAME, BUNDLED))
+    if was_known and result.parser == reader.NAME:
+        return [f"{before['parser']} no longer reads it"]
+    return result.problems if not result.bills and result.status != "other" else []

@@ -12,9 +12,9 @@ from daemon.parse_pool.base import ParseOutcome, ParseRequest
 from parsers.document import Scan
 from parsers.formats.containers import Unpacked
 from parsers.result import MONEY_FIELDS, Bill, Result
-from store.bills import contents
+from store.bills import contents, queries
 from store.bills.documents import Documents, open_documents
-from store.bills.tables import OWNER
+from store.bills.tables import ENTERED, OWNER
 from store.projection.derived import Store
 from store.tables import Row
 
@@ -79,6 +79,8 @@ def _record(
         if not outcome.fault:
             contents.put_text(store, row["id"], outcome.pages)
     elif isinstance(outcome, Result):
+        if row["parser"] == ENTERED and queries.any_decided(store, row["bill_ids"]):
+            return []  # what a person has typed stands
         if outcome.status == "other" and documents.bills.any_approved(row["bill_ids"]):
             return []  # a person has said that it is a bill
         row |= {name: getattr(outcome, name) for name in _OF_DOCUMENT}

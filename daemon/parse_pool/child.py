@@ -17,6 +17,7 @@ from parsers.document import MAX_CHARACTERS, Document, Scan, read_supplier_code
 from parsers.errors import ParseFailure
 from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
+from parsers.reader.lessons import read_lessons
 from parsers.registry import Registry
 from parsers.result import Result
 
@@ -26,18 +27,21 @@ _encode_request = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class _Suppliers:
-    """The user's parsers, which are loaded anew when their folder changes."""
+    """The user's parsers, and the reader's lessons, loaded anew when their files change."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, lessons: Path | None = None) -> None:
+        self._folder, self._lessons = folder, lessons
         self._registry, self._looked_at = Registry(), -inf
         self._loaded: object = None
+        self._learnt: object = None
 
     def registry(self, job: ParseRequest) -> Registry:
         if not job.only_read and time.monotonic() - self._looked_at > _LOOK_SECONDS:
             self._looked_at = time.monotonic()
             if (now := fingerprint(self._folder)) != self._loaded:
                 self._registry, self._loaded = _load(self._folder), now
+            if self._lessons and (both := (now, fingerprint(self._lessons))) != self._learnt:
+                self._registry.lessons, self._learnt = read_lessons(self._lessons), both
         return self._registry
 
 
@@ -117,4 +121,6 @@ def _read_pictures(job: ParseRequest) -> Scan:
 
 if __name__ == "__main__":
     folder = sys.argv[2:]
-    serve(partial(_parse, _Suppliers(Path(*folder))) if folder else _read_pictures, ParseRequest)
+    serve(
+        partial(_parse, _Suppliers(*map(Path, folder))) if folder else _read_pictures, ParseRequest
+    )

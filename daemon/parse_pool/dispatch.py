@@ -19,10 +19,10 @@ MOST_BYTES_IN_FLIGHT = 64 << 20
 def open_parsing(config: Config, wake: Callable[[], None]) -> Parsing:
     """Local parsing, with remote workers if any are configured. `wake` tells of new room."""
     if config.workers is None:
-        return LocalPool(config.parsers)
+        return LocalPool(config.parsers, config.lessons)
     from daemon.parse_pool.nats.remote import RemoteParsing
 
-    return RemoteParsing(config.workers, LocalPool(config.parsers), wake)
+    return RemoteParsing(config.workers, LocalPool(config.parsers, config.lessons), wake)
 
 
 class Dispatcher:

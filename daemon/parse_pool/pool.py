@@ -1,6 +1,7 @@
 """Parsing on this machine, in a pool of parser processes and one process for OCR."""
 
 from concurrent.futures import Future
+from pathlib import Path
 
 from daemon.common.config import ParserSettings
 from daemon.common.errors import describe
@@ -33,11 +34,12 @@ _Encoded = list[tuple[Result | None, Forward | None]] | Deferred | Unpacked
 class LocalPool:
     """Parses files in child processes. OCR has its own, so that it never holds up other bills."""
 
-    def __init__(self, settings: ParserSettings) -> None:
+    def __init__(self, settings: ParserSettings, lessons: Path | None = None) -> None:
         limits = Limits(
             settings.processes, settings.timeout.total_seconds(), MAX_MEMORY, MOST_STUCK
         )
-        self._parsers = ProcessPool[_Encoded]((_CHILD, str(settings.path)), _Encoded, limits)
+        command = _CHILD, str(settings.path), *([str(lessons)] if lessons else [])
+        self._parsers = ProcessPool[_Encoded](command, _Encoded, limits)
         limits = Limits(1, settings.ocr_timeout.total_seconds(), MAX_OCR_MEMORY, keep_idle=False)
         self._ocr = ProcessPool[Scan]((_CHILD,), Scan, limits)
 

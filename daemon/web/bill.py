@@ -6,8 +6,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from daemon.inbox import corrections
-from daemon.inbox.decision_files import DecisionFiles
+from daemon.inbox import corrections, reviewing
 from daemon.web import documents
 from daemon.web.visit import Notice, Visit
 from store.bills import browsing, queries
@@ -54,7 +53,9 @@ def decide(visit: Visit) -> Response:
         return _page(visit, 409, typed=typed)
     except StoreError as error:
         return _page(visit, 409, typed=typed, fault=str(error))
-    DecisionFiles(visit.config.inbox.archive).save(store, [id_])
+    reviewing.follow_up(store, visit.config, [id_])
+    if not queries.has_versions(store, id_):  # it was typed in, and that is undone
+        return visit.go_to("documents")
     return visit.go_to(
         "bill", id=id_, done=1, due=int("amount_due" in typed and "current_charges" not in typed)
     )

@@ -56,7 +56,7 @@ def check_result(result: Result, document: Document) -> Result:
             *bill.problems,
             *_missing_main_fields(bill),
             *_wrong_sums(bill),
-            *["tax: net plus tax is not the total"] * (_net_and_tax_agree(bill) is False),
+            *["tax: net plus tax is not the total"] * (net_and_tax_agree(bill) is False),
             *(problem for _, problem in dates_out_of_order(bill)),
             *contradictions,
             *unconfirmed(bill, bills, document),
@@ -131,17 +131,16 @@ def _is_usable(item: LineItem) -> bool:
 
 
 def _missing_main_fields(bill: Bill) -> Iterator[str]:
-    explained = {problem.partition(":")[0] for problem in bill.problems}
-    # A period vouches for a printed bill, unless its sums do or it is about another invoice.
-    is_invoice = bill.bill_number and (bill.role or _net_and_tax_agree(bill))
-    for field in ("bill_date", "bill_number" if bill.kind or is_invoice else "period_end"):
+    explained = {problem.partition(":")[0] for problem in bill.problems} | {*bill.lacks}
+    is_about_another = bill.bill_number and bill.role
+    for field in ("bill_date", "bill_number" if bill.kind or is_about_another else "period_end"):
         if getattr(bill, field) is None and field not in explained:
             yield f"{field}: missing"
     if bill.amount_due is None and bill.current_charges is None and bill.kind != "statement":
         yield "amount_due and current_charges: both missing"
 
 
-def _net_and_tax_agree(bill: Bill) -> bool | None:
+def net_and_tax_agree(bill: Bill) -> bool | None:
     """Whether net plus tax is the total. None if the bill has too few figures to tell."""
     net, tax, total = bill.net, bill.tax, bill.current_charges
     if total is None and bill.amount_due is not None:

@@ -16,7 +16,7 @@ from parsers.languages import mention, words
 from parsers.result import Bill
 from parsers.values import read_number
 
-_KINDS = "other", "reminder", "credit", "correction", "advance", "invoice"  # the last matches most
+_KINDS = "other", "reminder", "credit", "correction", "advance", "invoice", "receipt"
 _TITLE_LINES = 30
 _LONGEST_TITLE = 80
 _BETWEEN_CELLS = re.compile(r"\s{2,}|\t| [-\u2013\u2014|·] ")
@@ -40,6 +40,11 @@ def titled(bills: list[Bill], text: str) -> list[Bill]:
     if len(bills) == 1 and not (bills[0].kind or bills[0].role):
         _take_role(bills[0], text)
     return bills
+
+
+def has_title(text: str) -> bool:
+    """Whether a text has the title of a bill, a credit note, a reminder or a receipt."""
+    return any(title.kind != "other" for title in _titles(text))
 
 
 def _take_role(bill: Bill, text: str) -> None:
@@ -85,7 +90,7 @@ def _titles(text: str) -> Iterator[_Title]:
             cell = cell.replace(" ", "") if _SPACED_LETTERS.fullmatch(cell) else cell
             if not (found := _title_pattern().fullmatch(cell)):
                 continue
-            kind = next(kind for kind in _KINDS if found[kind])
+            kind = next(kind for kind in _KINDS if found[kind]).replace("receipt", "invoice")
             is_column_heading = len(cells) > 2 and not (cell.isupper() or re.search(r"\d", line))
             has_value_beside = len(cells) > 1 and cell != cells[-1] and cells[-1][:1].isdigit()
             if found["loose"] or is_column_heading:

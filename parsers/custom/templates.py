@@ -193,7 +193,9 @@ def _code_from(name: str) -> str:
 def _parser(definition: dict[str, Any], code: str, name: str, version: str) -> Parser:
     for key in ("keywords", "exclude_keywords"):
         definition[key] = [str(keyword) for keyword in definition[key]]
-    template = _StrictTemplate(definition)
+    # The library would take the first keyword for an issuer that is not given.
+    issuer = definition.get("issuer")
+    template = _StrictTemplate(definition | {"name_of_supplier": issuer and str(issuer)})
 
     def parse(document: Document) -> list[Bill]:
         bills = extract(document.text)
@@ -251,6 +253,7 @@ class _Extraction:
             **{field: self._money(field, self._value(field)) for field in MONEY_FIELDS},
             "usage": self._number("usage", self._value("usage")),
         }
+        fields["supplier_name"] = fields["supplier_name"] or self._template.get("name_of_supplier")
         self._problems = [p for p in self._problems if not p.startswith(_EXTRAS)]
         items = list(self._line_items())
         has_figures = any(fields[field] is not None for field in (*DATE_FIELDS, *MONEY_FIELDS))

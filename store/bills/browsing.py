@@ -27,7 +27,7 @@ _DISMISSED = """(
         SELECT bill_id FROM bill_decisions WHERE bill_id NOT IN (SELECT id FROM bills)
     ) GROUP BY id
 )"""
-_NOT_EXPORTED = "problems", "related", "doubt"
+_NOT_EXPORTED = "problems", "related", "doubt", "lacks"
 _NEWEST_FIRST = f"ORDER BY {spending.DAY} DESC, id DESC"
 
 

@@ -30,7 +30,7 @@ _INDEXES = {
     ("bill_versions", "invoice"): f"({_INVOICE})",
     ("documents", "lookup"): "(file_name, arrival)",
 }
-_JSON_COLUMNS = {"problems", "bill_ids", "lines", "corrections", "seen", "related"}
+_JSON_COLUMNS = {"problems", "bill_ids", "lines", "corrections", "seen", "related", "lacks"}
 
 
 def add_indexes(store: Database) -> None:
@@ -152,6 +152,20 @@ def decided(store: Database, bill_ids: Collection[str]) -> list[Row]:
     """The decisions about these bills, oldest first."""
     where = "bill_id IN (SELECT value FROM json_each(?)) ORDER BY bill_id, number"
     return rows(store, "bill_decisions", where, [as_json(list(bill_ids))])
+
+
+def any_decided(store: Database, bill_ids: Collection[str]) -> bool:
+    """Whether a decision stands about one of these bills: more were made than were undone."""
+    return sum(-1 if row["decision"] == "undone" else 1 for row in decided(store, bill_ids)) > 0
+
+
+def confirmed_bills(store: Database, parsers: Collection[str]) -> list[Row]:
+    """The approved or corrected bills from the documents of these parsers, in order of decision."""
+    where = """id IN (SELECT bill_id FROM bill_decisions) AND decision IS NOT NULL
+        AND (SELECT parser FROM documents WHERE id = document_id)
+            IN (SELECT value FROM json_each(?))
+        ORDER BY decided_at"""
+    return rows(store, "bills", where, [as_json(list(parsers))])
 
 
 def decision_times(store: Database) -> list[Row]:

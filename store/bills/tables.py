@@ -7,6 +7,10 @@ STATEMENT = "statement"
 """The `kind` of a utility statement, which explains an invoice."""
 CONTAINERS = "mail", "zip"
 """The `parser` of a document that holds others."""
+ENTERED = "entered"
+"""The `parser` of a document whose bill a person has typed in."""
+TYPED_IN = "it was typed in"
+"""The problem of such a bill's version, which the person's decision overrules."""
 FURTHER = "~"
 """The first bill with a number is SUPPLIER/NUMBER, and a further one has this and more added."""
 
@@ -39,10 +43,10 @@ _BILL = (
     | typed("INTEGER", "tax_cents prepaid_cents")
     | typed("TEXT", "kind refers_to")
 )
-_BILL_END = typed("TEXT", "role") | typed("INTEGER", "net_cents on_account_cents")
+_BILL_END = typed("TEXT", "role lacks") | typed("INTEGER", "net_cents on_account_cents")
 """More of the same, placed last since a column can only be added at a table's end."""
 
-_NOT_PRINTED = typed("", "id document_id supplier_code status problems address_id kind role")
+_NOT_PRINTED = typed("", "id document_id supplier_code status problems address_id kind role lacks")
 FIELDS = tuple(name for name in _BILL | _BILL_END if name not in _NOT_PRINTED)
 """The columns that a person may correct."""
 

@@ -115,11 +115,12 @@ def rows(bill):
 
 
 def assert_never_wrong(bill, truth):
-    """Every value is the true one, or is missing from a bill that is up for review."""
+    """Every value is the true one, or is missing from a bill that says so."""
     for field, true_value in truth.items():
-        if field in ("status", "problems") or bill[field] == true_value:
+        if field in ("status", "problems", "lacks") or bill[field] == true_value:
             continue
-        assert bill["status"] == "review", field
+        goes_with = {"usage_unit": "usage", "line_items": "usage", "period_start": "period_end"}
+        assert bill["status"] == "review" or {field, goes_with.get(field)} & {*bill["lacks"]}, field
         if field == "line_items":
             for item in bill[field]:
                 read = {(name, value) for name, value in item.items() if value is not None}

@@ -20,7 +20,7 @@ def test_a_result_can_be_sent_between_processes():
         *((scraped(code, "foo"), "the pages hold no bill") for code in BUILT_IN.supplier_codes),
         (scraped("NST"), "the pages hold no bill"),
         (scraped("XYZ", HESS), "unknown supplier XYZ; there are parsers for HES, NGA, NGE, NST"),
-        ("a shopping list", "unknown supplier: no parser recognises a bill in the text"),
+        ("a shopping list", "unknown supplier: no bill was found in the text"),
         ({"a": 1}, "the document has neither a supplierCode nor text in textPages"),
         ("", "the file is empty"),
     ],

@@ -12,7 +12,15 @@ from store import log
 from store.bills import contents, queries, spending
 from store.bills.documents.rows import DocumentRows
 from store.bills.merging import Bills
-from store.bills.tables import CONTAINERS, DOCUMENT_CONTAINERS, DOCUMENTS, OWNER, TABLES
+from store.bills.tables import (
+    CONTAINERS,
+    DOCUMENT_CONTAINERS,
+    DOCUMENTS,
+    ENTERED,
+    OWNER,
+    TABLES,
+    TYPED_IN,
+)
 from store.log import feed
 from store.projection.derived import Store
 from store.projection.projector import live_columns
@@ -96,7 +104,7 @@ class Documents:
         """Log the batch's bills, and then the documents, whose rows name them."""
         for document, bill_ids in self.bills.write().items():
             if row := self.get(document):
-                if bill_ids and row["status"] in ("parsed", "other"):
+                if bill_ids and row["status"] in ("parsed", "other") and row["parser"] != ENTERED:
                     reminds = self.bills.only_reminds(document, bill_ids)
                     row["status"] = "other" if reminds else "parsed"
                 self._documents.put(row | {"bill_ids": bill_ids})
@@ -138,6 +146,13 @@ class Documents:
         for former in superseded:
             self.remove(former["id"])
         return row
+
+    def enter(self, row: Row, version: Row) -> None:
+        """Give a document a version that a person has typed. With no amount, it is no bill."""
+        is_bill = any(version[name] is not None for name in version if name.endswith("_cents"))
+        row |= {"status": "parsed" if is_bill else "other", "problems": [], "parser": ENTERED}
+        row |= {"parser_version": None, "supplier_code": version["supplier_code"]}
+        self.record(row, [version | {"status": "review", "problems": [TYPED_IN]}])
 
     def unpack(self, container: Row, files: Iterable[tuple[str, bytes]]) -> list[Row]:
         """Let the files in a mail or zip arrive. When it is parsed again, only new ones do.

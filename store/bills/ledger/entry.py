@@ -107,7 +107,12 @@ class Entry:
         """
         is_short = not (self.start and self.end) or self.end - self.start < SHORTEST_SETTLED
         is_linked = self.bill.role or self.names or FURTHER in self.id
-        return is_short and self.charged >= 0 and not (is_linked or self.prepaid or self.on_account)
+        is_identified = self.number or self.end
+        return (
+            bool(is_short and is_identified)
+            and self.charged >= 0
+            and not (is_linked or self.prepaid or self.on_account)
+        )
 
     @property
     def counts(self) -> bool:

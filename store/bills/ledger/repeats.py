@@ -1,5 +1,7 @@
 """Bills that may charge again for what an earlier bill has charged for."""
 
+from collections import defaultdict
+
 from store.bills.ledger.entry import Entry, listed
 from store.bills.ledger.references import REUSE_DAYS, Book
 from store.bills.numbers import Index, agree
@@ -8,21 +10,27 @@ from store.bills.numbers import Index, agree
 def find(book: Book) -> None:
     """Put each such bill under review. Those that are cancelled or replaced play no part."""
     by_period: Index[Entry] = Index()
+    unnumbered: dict[object, list[Entry]] = defaultdict(list)
     by_number: Index[Entry] = Index()
     for entry in book.entries:
         is_void = entry.is_cancelled or "replaced_by" in entry.related
         if is_void or entry.bill.role == "reminder" or not entry.charged:
             continue
+        day = entry.group, entry.supplier, entry.day, entry.charged
         period = entry.group, entry.end, None if entry.account else entry.meter
         rivals = [e for e in by_period.get(period, entry.meter) if _is_reissue(entry, e)]
         namesakes = [e for e in by_number.get(entry.number, entry.account) if _may_be(entry, e)]
         if first := next((e for e in (*rivals, *namesakes) if e.end and entry.end), None):
             entry.ask(f"may be issued twice: the same account and period are billed in {first.id}")
+        elif copy := next(filter(entry.is_like, unnumbered[day] if not entry.end else ()), None):
+            entry.ask(f"may be issued twice: {copy.id} has the same date and total, and no number")
         elif namesakes:
             entry.ask(f"may be issued twice: {namesakes[0].id} has the same number")
         else:
             if entry.end and entry.charged > 0 and (entry.account or entry.meter):
                 by_period.add(period, entry.meter, entry)
+            if not (entry.number or entry.end):
+                unnumbered[day].append(entry)
             if entry.number:
                 by_number.add(entry.number, entry.account, entry)
             if named := [bill for bill in book.named_by(entry) if _may_replace(entry, bill)]:

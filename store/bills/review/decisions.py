@@ -20,7 +20,7 @@ from store.bills.merging.effective_bill import (
     undisputed,
     values_of,
 )
-from store.bills.tables import FIELDS
+from store.bills.tables import CONTAINERS, FIELDS, OWNER
 from store.errors import StoreError
 from store.projection.derived import Store
 from store.sqlite.connection import Database
@@ -123,6 +123,36 @@ def correct(
             raise WrongFields(wrong)
         _record(state, bills, decision)
     return bill_state(store, bill_id)
+
+
+def enter(
+    store: Store,
+    document: str,
+    version: Row,
+    values: Row | None,
+    who: str,
+    check: Callable[[Row], Mapping[str, str]] = lambda bill: {},
+) -> BillState:
+    """Give a document that has no bill a typed version, and approve that with its typed `values`.
+
+    With no values, the document is no bill, and the version is dismissed.
+    """
+    if values is not None and (wrong := {**_cannot_count(version), **check(version)}):
+        raise WrongFields(wrong)
+    with store.locks.hold(OWNER, wait=True):
+        with open_documents(store) as documents:
+            row = documents.get(document)
+            if not row or row["status"] == "pending" or row["parser"] in CONTAINERS:
+                raise StoreError(
+                    f"{row['file_name'] if row else document} cannot have a bill of its own"
+                )
+            if shown := queries.rows(store, "bills", "document_id = ?", [document]):
+                raise StoreError(f"{row['file_name']} has the bill {shown[0]['id']}; correct that")
+            documents.enter(row, version)
+        (bill_id,) = (documents.get(document) or row)["bill_ids"]
+        if values is None:
+            return dismiss(store, bill_id, who)
+        return correct(store, bill_id, values, who)
 
 
 def dismiss(store: Store, bill_id: str, who: str, token: str | None = None) -> BillState:

@@ -170,6 +170,7 @@ def test_documents_that_hang_or_crash_hold_up_no_other_also_after_a_restart(spej
         wait_for(lambda number=number: spejl.count("bills") == number)
         wait_for(lambda: spejl.count("documents", "status = 'failed'"))
         daemon.kill()
+        daemon.wait()
         wait_for(lambda: not any(map(is_running, pids.read_text().split())))
 
     spejl.configure(parsers={"timeout": "500ms"})

@@ -112,10 +112,13 @@ def test_required_fields_are_named_when_missing(tmp_path):
     assert result["problems"] == ["a.yml did not find its required fields: iban"]
 
 
-def test_a_bundled_template_takes_what_nobody_claims():
-    result = parse(
+def test_a_bundled_template_takes_what_nobody_claims_if_its_total_is_proven():
+    text = (
         "Made-up invoice from Amazon Web Services\nInvoice Number: 555\n"
         "Invoice Date: March 3 , 2026\nTOTAL AMOUNT DUE ON March 3 , 2026  $1204.11"
     )
-    assert result["parser"].startswith("invoice2data/")
+    result = parse(text)
     assert (result["bills"][0]["amount_due"], result["status"]) == ("1204.11", "review")
+    result = parse(f"{text}\nStorage    $1200.00\nTransfer    $4.11")
+    assert result["parser"].startswith("invoice2data/") and result["status"] == "parsed"
+    assert result["bills"][0]["supplier_name"] == "Amazon Web Services"

@@ -132,7 +132,7 @@ def test_gas_in_therms(billed):
 
 def test_a_meters_reading_is_not_taken_for_usage_when_its_multiplier_is_lost():
     bill = only_bill(edited(EVERSOURCE, {MULTIPLIER: " " * len(MULTIPLIER)}))
-    assert (bill["usage"], bill["status"]) == (None, "review")
+    assert (bill["usage"], bill["status"], bill["lacks"]) == (None, "parsed", ["usage"])
 
 
 def test_the_previous_bills_amount_is_never_the_amount_due():

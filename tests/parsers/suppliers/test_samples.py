@@ -84,7 +84,7 @@ def test_the_hess_parser_reads_its_successors_invoice(sample):
 @pytest.mark.parametrize("name", ["nrgi-2026-09-dk-electric.json", "water-2023-12-municipal.json"])
 def test_the_manuals_examples_add_a_supplier(sample, name):
     content, expected = sample(name)
-    assert parse(content, name)["problems"][0].startswith("unknown supplier")
+    assert parse(content, name)["parser"] == "reader"
     result = parse(content, name, registry=Registry(EXAMPLES))
     assert_exact(result, expected)
     assert result["status"] == "parsed"

@@ -1,0 +1,73 @@
+"""What a bill says was used, and on which meter."""
+
+import re
+from collections import defaultdict
+from decimal import Decimal
+
+from parsers.reader.dates import Period
+from parsers.reader.sheet import UNIT, Sheet, Value, says
+
+_UNIT = re.compile(UNIT)
+_UNIT_AFTER = re.compile(rf" {{0,12}}({UNIT})(?! ?/)")
+_UNIT_IN_LABEL = re.compile(rf"(?<![/\d])(?<!\d )(?<!pr\. )(?<!per )\b({UNIT})")
+_SPELLINGS = {unit.lower(): unit for unit in ("kWh", "MWh", "GWh", "GJ", "Nm3", "therms", "CCF")}
+_LEAST_SCORE = 2
+
+
+def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
+    """The quantity that is labelled as usage, is charged for, or lies between two readings."""
+    years = {str(day.year) for day in period or ()}
+    rows = defaultdict(list)
+    for figure in sheet.figures:
+        rows[figure.row].append(figure.value)
+    printed = {figure.value for figure in sheet.figures}
+    labelled: dict[tuple[Decimal, str], float] = defaultdict(float)
+    charged: dict[tuple[Decimal, str], list[int]] = defaultdict(list)
+    for figure in sheet.figures if _UNIT.search(sheet.text) else ():
+        if not (figure.value and (unit := unit_of(figure))):
+            continue
+        label = figure.row_label if says(figure.row_label, "usage") else ""
+        label = label or f"{figure.row_label} {figure.heading} {figure.tail[:30]}"
+        context = f"{figure.row_label} {figure.heading}"
+        named_years = set(re.findall(r"\b20\d\d\b", context))
+        if says(context, "other_time") or (years and named_years and not named_years & years):
+            continue
+        if _is_charged(figure.value, rows[figure.row]):
+            charged[figure.value, unit].append(figure.row)
+        if says(label, "usage") and not says(figure.heading, "reading"):
+            key, is_total = (figure.value, unit), says(label, "total")
+            labelled[key] = max(
+                labelled[key],
+                3 + is_total / 2 - says(label, "reading") - (not figure.tail and not figure.beside),
+            )
+
+    def score(key: tuple[Decimal, str]) -> float:
+        value, unit = key
+        parts = {part for part, own in charged if own == unit and part < value}
+        is_sum = len(parts) > 1 and (sum(parts) == value or any(value - p in parts for p in parts))
+        is_difference = any(each + value in printed for each in printed if each > value)
+        is_charged = 2 + min(len(charged[key]), 4) / 4 if key in charged else 0
+        # Heat is also measured by the water that carries it.
+        is_energy = unit in ("MWh", "GJ")
+        return labelled.get(key, 0) + is_charged + 4 * is_sum + is_difference / 2 + 1.5 * is_energy
+
+    best = max([*labelled, *charged], key=score, default=None)
+    return best if best and score(best) >= _LEAST_SCORE else None
+
+
+def unit_of(figure: Value[Decimal]) -> str | None:
+    """The metered unit after a figure, or else in its column's heading or its label."""
+    found = _UNIT_AFTER.match(figure.sheet.lines[figure.row], figure.end)
+    if not found and figure.text == figure.cell.text:
+        found = _UNIT_IN_LABEL.search(figure.heading) or _UNIT_IN_LABEL.search(figure.beside)
+    if not found:
+        return None
+    unit = found[1].lower().replace("³", "3").replace("kbm", "m3")
+    return _SPELLINGS.get(unit) or _SPELLINGS.get(f"{unit}s", unit)
+
+
+def _is_charged(quantity: Decimal, row: list[Decimal]) -> bool:
+    """Whether a row has a rate, in units or in cents, that takes a quantity to the row's amount."""
+    amount, rates = row[-1], [rate for rate in row[:-1] if rate != quantity]
+    products = (quantity * rate / scale for rate in rates for scale in (1, 100))
+    return any(abs(product - amount) <= amount / 100 for product in products) and amount > 0
