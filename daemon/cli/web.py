@@ -10,7 +10,7 @@ from daemon.common import http_server
 from daemon.common.http_server import listen_on
 from daemon.web import app
 from daemon.web.access import is_loopback
-from daemon.web.visit import Site
+from daemon.web.page_request import Site
 from store.migrations import refuse_old_format
 
 

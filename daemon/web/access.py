@@ -26,7 +26,7 @@ _HEADERS = {
 
 
 class Keys:
-    """They last as long as the process."""
+    """The secrets of the login link and the forms. They last as long as the process."""
 
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe(24)
@@ -48,6 +48,8 @@ def is_same(given: object, secret: str) -> bool:
 
 
 class Guard:
+    """Middleware that refuses strangers and other sites, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, keys: Keys) -> None:
         self._app, self._keys = app, keys
         self._cookie = f"spejl-{keys.root[1:]}"

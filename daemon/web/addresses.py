@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from daemon.web.visit import Notice, Visit
+from daemon.web.page_request import Notice, PageRequest
 from store import log
 from store.addresses.rows import ADDRESSES, label, label_parts
 from store.addresses.search import search as find
@@ -29,26 +29,28 @@ class Moment(NamedTuple):
     changes: list[tuple[str, object, object]]
 
 
-def search(visit: Visit) -> Response:
-    store, text = visit.store, visit.get("q").strip()
+def search(request: PageRequest) -> Response:
+    """The search for an address, with its results."""
+    store, text = request.store, request.get("q").strip()
     if not store.exists(ADDRESSES.name):
         cause = "Name a source in spejl.toml, and `spejl sync` or the daemon loads the register."
         raise Notice(200, "There are no addresses yet", cause)
     with store.read():
         found = find(store, text, _RESULTS) if text else browsing.addresses_with_bills(store, 20)
-    return visit.render("addresses", text=text, found=found, is_cut=len(found) == _RESULTS)
+    return request.render("addresses", text=text, found=found, is_cut=len(found) == _RESULTS)
 
 
-def show(visit: Visit) -> Response:
-    store, id_ = visit.store, visit.get("id").lower()
+def show(request: PageRequest) -> Response:
+    """One address, with its history and its bills."""
+    store, id_ = request.store, request.get("id").lower()
     with store.read():
         events = history(store, id_) if store.exists(ADDRESSES.name) else []
         current = browsing.addresses(store, [id_]).get(id_)
         if not (current or events):
             raise Notice(404, "There is no such address", "The register has never had this id.")
-        bills = browsing.bills(store, BillSearch(address_id=id_), visit.page_number)
+        bills = browsing.bills(store, BillSearch(address_id=id_), request.page_number)
         timeline = _timeline(store, id_, events)
-    return visit.render(
+    return request.render(
         "address",
         address=current or events[-1].data | {"status": "retired"},
         timeline=timeline,

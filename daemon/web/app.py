@@ -19,7 +19,7 @@ from daemon.common.logs import log
 from daemon.web import addresses, bill, bills, documents, overview, pipelines
 from daemon.web.access import STATIC, Guard, is_same
 from daemon.web.formatting import TEMPLATES
-from daemon.web.visit import Notice, Page, Site, Visit
+from daemon.web.page_request import Notice, Page, PageRequest, Site
 from store.addresses.rows import finish
 from store.open import open_store
 
@@ -47,13 +47,15 @@ _PAGES: dict[str, Page] = {
 
 
 def create_app(site: Site) -> ASGIApp:
-    async def refused(request: Request, error: Exception) -> Response:
+    """The ASGI application that serves the pages."""
+
+    async def refused(http: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
         words = {
             404: ("There is no such page", "Choose one above."),
             413: ("That is too much", f"Upload at most {documents.LARGEST_UPLOAD // 10**6} MB."),
         }.get(error.status_code, ("That cannot be done", error.detail))
-        return _tell(Visit(site, request, FormData()), Notice(error.status_code, *words))
+        return _tell(PageRequest(site, http, FormData()), Notice(error.status_code, *words))
 
     routes = [
         Mount(STATIC, StaticFiles(packages=[("daemon.web", "static")])),
@@ -63,10 +65,10 @@ def create_app(site: Site) -> ASGIApp:
 
 
 def _route(site: Site, name: str, page: Page) -> Route:
-    async def endpoint(request: Request) -> Response:
+    async def endpoint(http: Request) -> Response:
         try:
-            async with request.form() as form:
-                return await run_in_threadpool(_answer, page, Visit(site, request, form))
+            async with http.form() as form:
+                return await run_in_threadpool(_answer, page, PageRequest(site, http, form))
         except ClientDisconnect:
             return Response(status_code=400)
 
@@ -75,29 +77,29 @@ def _route(site: Site, name: str, page: Page) -> Route:
     return Route(path, endpoint, methods=[method], max_body_size=largest)
 
 
-def _answer(page: Page, visit: Visit) -> Response:
+def _answer(page: Page, request: PageRequest) -> Response:
     try:
-        with visit:
-            if visit.request.method == "POST":
-                _check_change(visit)
-            return page(visit)
+        with request:
+            if request.http.method == "POST":
+                _check_change(request)
+            return page(request)
     except Notice as notice:
-        return _tell(visit, notice)
+        return _tell(request, notice)
     except Exception as error:
         is_expected = isinstance(error, EXPECTED)
         log.error("web: %s", describe(error), exc_info=not is_expected)
-        return _tell(visit, Notice(503 if is_expected else 500, "That failed", describe(error)))
+        return _tell(request, Notice(503 if is_expected else 500, "That failed", describe(error)))
 
 
-def _check_change(visit: Visit) -> None:
-    if not is_same(visit.posted("csrf"), visit.site.keys.form):
+def _check_change(request: PageRequest) -> None:
+    if not is_same(request.posted("csrf"), request.site.keys.form):
         raise Notice(403, "Nothing was changed", "The form did not come from these pages.")
-    if not visit.site.may_write:
+    if not request.site.may_write:
         raise Notice(403, "Nothing was changed", "These pages may only read the database.")
 
 
-def _tell(visit: Visit, notice: Notice) -> Response:
-    return visit.render("notice", notice.status, title=notice.title, text=notice.text)
+def _tell(request: PageRequest, notice: Notice) -> Response:
+    return request.render("notice", notice.status, title=notice.title, text=notice.text)
 
 
 def warm_up(site: Site) -> None:

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from daemon.inbox import corrections, reviewing
 from daemon.web import documents
-from daemon.web.visit import Notice, Visit
+from daemon.web.page_request import Notice, PageRequest
 from store.bills import browsing, queries
 from store.bills.merging.effective_bill import effective_bill, readings
 from store.bills.review import decisions
@@ -25,20 +25,27 @@ _GROUPS = {
 _ALWAYS_SHOWN = "current_charges", "amount_due", "bill_date", "period_start", "period_end"
 
 
-def show(visit: Visit) -> Response:
-    return _page(visit, 200, is_decided=bool(visit.get("done")))
+def show(request: PageRequest) -> Response:
+    """The page of one bill."""
+    return _page(request, 200, is_decided=bool(request.get("done")))
 
 
-def decide(visit: Visit) -> Response:
+def decide(request: PageRequest) -> Response:
     """Make the form's decision. Only the fields that the person has changed are corrections."""
     typed = {
-        name: visit.posted(name)
+        name: request.posted(name)
         for name in corrections.FIELDS
-        if name in visit.form and visit.posted(name).split() != visit.posted(f"was.{name}").split()
+        if name in request.form
+        and request.posted(name).split() != request.posted(f"was.{name}").split()
     }
-    store, id_, who, token = visit.store, visit.get("id"), visit.site.who, visit.posted("token")
+    store, id_, who, token = (
+        request.store,
+        request.get("id"),
+        request.site.who,
+        request.posted("token"),
+    )
     try:
-        match visit.posted("action"):
+        match request.posted("action"):
             case "approve":
                 corrections.correct(store, id_, typed, who, token)
             case "dismiss":
@@ -48,45 +55,45 @@ def decide(visit: Visit) -> Response:
             case _:
                 raise Notice(400, "Nothing was changed", "The form names no decision.")
     except WrongFields as error:
-        return _page(visit, 422, typed=typed, wrong=error.fields)
+        return _page(request, 422, typed=typed, wrong=error.fields)
     except BillChanged:
-        return _page(visit, 409, typed=typed)
+        return _page(request, 409, typed=typed)
     except StoreError as error:
-        return _page(visit, 409, typed=typed, fault=str(error))
-    reviewing.follow_up(store, visit.config, [id_])
+        return _page(request, 409, typed=typed, fault=str(error))
+    reviewing.follow_up(store, request.config, [id_])
     if not queries.has_versions(store, id_):  # it was typed in, and that is undone
-        return visit.go_to("documents")
-    return visit.go_to(
+        return request.go_to("documents")
+    return request.go_to(
         "bill", id=id_, done=1, due=int("amount_due" in typed and "current_charges" not in typed)
     )
 
 
 def _page(
-    visit: Visit,
+    request: PageRequest,
     status: int,
     typed: Mapping[str, str] = {},
     wrong: Mapping[str, str] = {},
     **news: Any,
 ) -> Response:
-    store = visit.store
+    store = request.store
     try:
-        state = decisions.bill_state(store, visit.get("id"))
+        state = decisions.bill_state(store, request.get("id"))
     except NoSuchBill:
         text = "Its document may have been forgotten, or a parser may have given it another id."
         raise Notice(404, "There is no such bill", text) from None
     # The form gets a new token, so it must say if the old one is outdated, whatever else is wrong.
-    has_changed = status != 200 and visit.posted("token") != state.token
+    has_changed = status != 200 and request.posted("token") != state.token
     bill = state.bill or _as_dismissed(state)
     values = {name: _as_typed(bill, column) for name, column in corrections.FIELDS.items()}
     doubted = (name for name in values if any(name in problem for problem in bill["problems"]))
     shown = {*doubted, *filter(values.get, values), *_ALWAYS_SHOWN, *typed, *wrong}
     sources = {v["document_id"]: queries.document(store, v["document_id"]) for v in state.versions}
-    document = sources.get(visit.get("document")) or sources.get(bill["document_id"])
-    return visit.render(
+    document = sources.get(request.get("document")) or sources.get(bill["document_id"])
+    return request.render(
         "bill",
         409 if has_changed else status,
         has_changed=has_changed,
-        cost_note=corrections.cost_note(state, ["amount_due"] if visit.count("due") else []),
+        cost_note=corrections.cost_note(state, ["amount_due"] if request.count("due") else []),
         state=state,
         bill=bill,
         lines=state.lines if state.bill else bill["lines"],
@@ -101,7 +108,7 @@ def _page(
         address=browsing.addresses(store, [bill["address_id"]]).get(bill["address_id"]),
         to_review=browsing.next_to_review(store, state.id),
         waiting=queries.count_bills_under_review(store),
-        **documents.beside(visit, document, bill["bill_number"] or ""),
+        **documents.beside(request, document, bill["bill_number"] or ""),
         **news,
     )
 

@@ -11,7 +11,7 @@ from daemon import output
 from daemon.common.logs import counted
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
-from daemon.web.visit import Notice, Visit
+from daemon.web.page_request import Notice, PageRequest
 from store.bills import browsing
 from store.bills.browsing import BillSearch
 from store.bills.report import Selection
@@ -32,16 +32,17 @@ _Amounts = dict[str, dict[str, dict[int, float]]]
 """By currency or unit, month and colour."""
 
 
-def show(visit: Visit) -> Response:
-    search, wrong = _search(visit)
-    everyone = visit.site.report.suppliers(visit.store)
+def show(request: PageRequest) -> Response:
+    """The list of bills, with the plots and findings of those that the filters choose."""
+    search, wrong = _search(request)
+    everyone = request.site.report.suppliers(request.store)
     selection = search.selection
     chosen = [each for each in everyone if selection.supplier in (None, each.code)]
     accounts = [account for each in chosen for account in each.accounts][:500]
     if search.text or search.status or search.address_id:
         chosen = []  # sums are of whole accounts, and would not match the list
     elif selection.account:
-        chosen = summaries(visit.store, selection)
+        chosen = summaries(request.store, selection)
     findings = [found for each in chosen for found in each.findings(selection)]
     findings.sort(key=lambda found: found[0], reverse=True)
     names = {each.code: each.title for each in everyone}
@@ -49,19 +50,19 @@ def show(visit: Visit) -> Response:
     legend = {colour: names.get(code, code) for code, colour in colours.items()}
     legend |= {0: "Others"} if len(chosen) > len(colours) else {}
     months, has_earlier = _months(selection, chosen)
-    drawn = _plots(visit, months, chosen, colours, legend) if months else []
+    drawn = _plots(request, months, chosen, colours, legend) if months else []
     used = {colour for plot in drawn for slot in plot.slots for colour in slot.column.values}
-    return visit.render(
+    return request.render(
         "bills",
         400 if wrong else 200,
         search=search,
         wrong=wrong,
-        listing=browsing.bills(visit.store, search, visit.page_number),
+        listing=browsing.bills(request.store, search, request.page_number),
         suppliers=everyone,
         names=names,
         accounts=accounts,
         statuses=STATUSES,
-        to_review=browsing.next_to_review(visit.store),
+        to_review=browsing.next_to_review(request.store),
         plots=drawn,
         has_earlier=has_earlier,
         legend={colour: name for colour, name in legend.items() if colour in used},
@@ -70,31 +71,32 @@ def show(visit: Visit) -> Response:
     )
 
 
-def export(visit: Visit) -> Response:
-    search, wrong = _search(visit)
+def export(request: PageRequest) -> Response:
+    """Download the bills that the filters choose, as CSV or Excel."""
+    search, wrong = _search(request)
     if wrong:
         raise Notice(400, "Nothing was exported", "; ".join(wrong.values()))
-    rows = browsing.export(visit.store, search)
-    if visit.get("format") == "xlsx":
+    rows = browsing.export(request.store, search)
+    if request.get("format") == "xlsx":
         output.workbook(rows, book := io.BytesIO())
         return attachment("bills.xlsx", book.getvalue())
     output.csv_file(rows, file=(text := io.StringIO()))
     return attachment("bills.csv", text.getvalue().encode("utf-8-sig"))
 
 
-def _search(visit: Visit) -> tuple[BillSearch, dict[str, str]]:
-    """And what is wrong with each field that was left out of it."""
+def _search(request: PageRequest) -> tuple[BillSearch, dict[str, str]]:
+    """The search that the URL asks for, and what is wrong with each field left out of it."""
     months, wrong = {}, {}
     for name, of_year in ("since", "1"), ("until", "12"):
-        text = visit.get(name).strip()
+        text = request.get(name).strip()
         if found := re.fullmatch(r"([12][0-9]{3})(?:[-/.](0?[1-9]|1[0-2]))?", text):
             months[name] = f"{found[1]}-{found[2] or of_year:0>2}"
         elif text:
             wrong[name] = "Not a month like 2026-03"
-    supplier, account = (visit.get(name).strip() or None for name in ("supplier", "account"))
+    supplier, account = (request.get(name).strip() or None for name in ("supplier", "account"))
     selection = Selection(supplier and supplier.upper(), account, **months)
-    status = visit.get("status") if visit.get("status") in STATUSES else ""
-    return BillSearch(selection, visit.get("q").strip(), status, visit.get("address")), wrong
+    status = request.get("status") if request.get("status") in STATUSES else ""
+    return BillSearch(selection, request.get("q").strip(), status, request.get("address")), wrong
 
 
 def _colours(everyone: list[Summary], chosen: list[Summary]) -> dict[str, int]:
@@ -106,7 +108,7 @@ def _colours(everyone: list[Summary], chosen: list[Summary]) -> dict[str, int]:
 
 
 def _plots(
-    visit: Visit,
+    request: PageRequest,
     months: list[str],
     suppliers: list[Summary],
     colours: Mapping[str, int],
@@ -131,7 +133,7 @@ def _plots(
                 marks[unit].update(own_marks)
         for unit in sorted(amounts)[:_MOST_UNITS]:
             columns = [
-                _column(visit, month, values, marks[unit], legend, measure, unit)
+                _column(request, month, values, marks[unit], legend, measure, unit)
                 for month, values in amounts[unit].items()
             ]
             found.append(plots.bars(measure.capitalize(), unit or "no stated currency", columns))
@@ -158,7 +160,7 @@ def _marks(supplier: Summary, measure: str, months: list[str]) -> Counter[tuple[
 
 
 def _column(
-    visit: Visit,
+    request: PageRequest,
     month: str,
     values: Mapping[int, float],
     marks: Counter[tuple[str, str]],
@@ -171,5 +173,5 @@ def _column(
     lines += [f"{legend[colour]}: {value:{spelling}} {unit}" for colour, value in values.items()]
     kinds = [kind for kind in ("gap", "spike") if marks[kind, month]]
     lines += [counted(marks[kind, month], kind) for kind in kinds]
-    href = visit.with_parameters(since=month, until=month)
+    href = request.with_parameters(since=month, until=month)
     return plots.Column(lines[0], values, "\n".join(lines), href, kinds)

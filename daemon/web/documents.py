@@ -11,7 +11,7 @@ from daemon.inbox import listing, reparsing
 from daemon.inbox.deposit import deposit
 from daemon.status import DAEMON_LOCK
 from daemon.web.originals import DrawRequest, Original
-from daemon.web.visit import Notice, Visit
+from daemon.web.page_request import Notice, PageRequest
 from parsers.document import MAX_BYTES
 from store.bills import browsing, contents, queries
 from store.tables import Row
@@ -28,63 +28,68 @@ STATUSES = {
 _PATIENCE = 0.1  # seconds that a page waits for its original, which otherwise follows it
 
 
-def show_all(visit: Visit) -> Response:
-    status = visit.get("status") if visit.get("status") in STATUSES else ""
+def show_all(request: PageRequest) -> Response:
+    """The list of documents."""
+    status = request.get("status") if request.get("status") in STATUSES else ""
     found, counts, is_running = browsing.Listing([]), {}, False
-    if visit.has_database:
-        found = browsing.documents(visit.store, status, visit.get("q"), visit.page_number)
-        counts = queries.document_counts(visit.store)
-        is_running = visit.store.locks.is_held(DAEMON_LOCK)
-    return visit.render(
+    if request.has_database:
+        found = browsing.documents(request.store, status, request.get("q"), request.page_number)
+        counts = queries.document_counts(request.store)
+        is_running = request.store.locks.is_held(DAEMON_LOCK)
+    return request.render(
         "documents",
         listing=found,
         counts=counts,
         status=status,
         statuses=STATUSES,
-        in_folder=sum(1 for _ in listing.files(visit.config.inbox.path, [])),
+        in_folder=sum(1 for _ in listing.files(request.config.inbox.path, [])),
         is_running=is_running,
     )
 
 
-def show(visit: Visit) -> Response:
-    document = _named(visit)
-    members = queries.members(visit.store, document["id"])
-    return visit.render("document", members=members, **beside(visit, document))
+def show(request: PageRequest) -> Response:
+    """The page of one document."""
+    document = _named(request)
+    members = queries.members(request.store, document["id"])
+    return request.render("document", members=members, **beside(request, document))
 
 
-def beside(visit: Visit, document: Row | None, mention: str = "") -> dict[str, Any]:
-    """What `original.html` needs."""
+def beside(request: PageRequest, document: Row | None, mention: str = "") -> dict[str, Any]:
+    """The values that `original.html` needs to show a document beside a form."""
     if not document:
         return {}
     shown = None
     with suppress(TimeoutError):
-        shown = _original(visit, document, _PATIENCE, mention=mention)
-    containers = queries.containers(visit.store, document["id"])
+        shown = _original(request, document, _PATIENCE, mention=mention)
+    containers = queries.containers(request.store, document["id"])
     return {"document": document, "original": shown, "mention": mention, "containers": containers}
 
 
-def original(visit: Visit) -> Response:
-    document = _named(visit)
-    shown = _original(visit, document, None, mention=visit.get("mention"))
-    return visit.render("sheets", document=document, original=shown)
+def original(request: PageRequest) -> Response:
+    """A document's pages alone, fetched by a page that could not wait for them."""
+    document = _named(request)
+    shown = _original(request, document, None, mention=request.get("mention"))
+    return request.render("sheets", document=document, original=shown)
 
 
-def picture(visit: Visit) -> Response:
-    drawn = _original(visit, _named(visit), None, page=visit.page_number - 1)
+def picture(request: PageRequest) -> Response:
+    """One page of a document, as a PNG."""
+    drawn = _original(request, _named(request), None, page=request.page_number - 1)
     if not drawn.png:
         raise Notice(404, "There is no such picture", drawn.note)
     return Response(drawn.png, media_type="image/png")
 
 
-def download(visit: Visit) -> Response:
-    document = _named(visit)
-    if (content := contents.get(visit.store, document["id"])) is None:
+def download(request: PageRequest) -> Response:
+    """A document's own bytes."""
+    document = _named(request)
+    if (content := contents.get(request.store, document["id"])) is None:
         raise Notice(404, "There is nothing to download", "Its bytes are not kept.")
     return attachment(document["file_name"].rpartition("/")[2], content)
 
 
 def attachment(name: str, content: bytes) -> Response:
-    """Whatever it holds, a browser only saves it."""
+    """A response that a browser saves and never shows, whatever it holds."""
     headers = {
         "content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
         "content-security-policy": "default-src 'none'; sandbox",
@@ -92,28 +97,30 @@ def attachment(name: str, content: bytes) -> Response:
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 
-def _named(visit: Visit) -> Row:
-    if not (document := queries.document(visit.store, visit.get("id"))):
+def _named(request: PageRequest) -> Row:
+    if not (document := queries.document(request.store, request.get("id"))):
         text = "It may have been forgotten, or replaced by a more complete copy."
         raise Notice(404, "There is no such document", text)
     return document
 
 
-def _original(visit: Visit, document: Row, seconds: float | None, **wanted: Any) -> Original:
-    if (content := contents.get(visit.store, document["id"])) is None:
+def _original(
+    request: PageRequest, document: Row, seconds: float | None, **wanted: Any
+) -> Original:
+    if (content := contents.get(request.store, document["id"])) is None:
         return Original(note="Its bytes are not kept.")
-    future = visit.site.originals.submit(DrawRequest(document["file_name"], content, **wanted))
+    future = request.site.originals.submit(DrawRequest(document["file_name"], content, **wanted))
     try:
         return future.result(seconds)
     finally:
         future.cancel()
 
 
-def reparse(visit: Visit) -> Response:
-    """One document, or with no id all that have failed."""
-    store, id_ = visit.store, visit.get("id")
-    chosen = [_named(visit)] if id_ else queries.documents(store, "failed")
-    done = reparsing.reparse(store, visit.config, chosen)
+def reparse(request: PageRequest) -> Response:
+    """Parse one document again or, with no id, all that have failed."""
+    store, id_ = request.store, request.get("id")
+    chosen = [_named(request)] if id_ else queries.documents(store, "failed")
+    done = reparsing.reparse(store, request.config, chosen)
     if done.faults:
         raise done.faults[0]
     if done.kept:
@@ -122,19 +129,19 @@ def reparse(visit: Visit) -> Response:
     if done.without_worker:
         raise Notice(409, "Not all was parsed again", "No worker is running for the supplier.")
     if id_:
-        return visit.go_to("document", id=id_, reparsed=1, changed=int(done.events > 0))
+        return request.go_to("document", id=id_, reparsed=1, changed=int(done.events > 0))
     mended = done.statuses.total() - done.statuses["failed"]
-    return visit.go_to("documents", reparsed=len(chosen), mended=mended)
+    return request.go_to("documents", reparsed=len(chosen), mended=mended)
 
 
-def upload(visit: Visit) -> Response:
-    """The daemon takes them from the inbox, as it does any other file."""
-    files = [f for f in visit.form.getlist("files") if isinstance(f, UploadFile) and f.filename]
+def upload(request: PageRequest) -> Response:
+    """Put the uploaded files in the inbox, where the daemon takes them like any other."""
+    files = [f for f in request.form.getlist("files") if isinstance(f, UploadFile) and f.filename]
     if not files:
         raise Notice(400, "Nothing was uploaded", "Choose a file first.")
     if large := [str(file.filename) for file in files if (file.size or 0) > MAX_BYTES]:
         text = f"A file may have at most {MAX_BYTES // 10**6} MB, unlike {', '.join(large)}."
         raise Notice(413, "Nothing was uploaded", text)
     for file in files:
-        deposit(visit.config.inbox.path, file.filename or "", file.file.read())
-    return visit.go_to("documents", uploaded=len(files))
+        deposit(request.config.inbox.path, file.filename or "", file.file.read())
+    return request.go_to("documents", uploaded=len(files))

@@ -45,7 +45,7 @@ def month(value: str | None) -> str:
 @jinja2.pass_context
 def moment(context: Context, value: datetime | str, clock: str = "%H:%M") -> str:
     """In the configured time zone."""
-    local = _as_time(value).astimezone(context["visit"].config.timezone)
+    local = _as_time(value).astimezone(context["request"].config.timezone)
     return f"{day(local.date())}, {local:{clock}}"
 
 

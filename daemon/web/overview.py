@@ -9,7 +9,7 @@ from daemon import status
 from daemon.common.logs import counted
 from daemon.pipeline_jobs.tables import RUNS_OWNER, owner_of
 from daemon.web import formatting, plots
-from daemon.web.visit import Visit
+from daemon.web.page_request import PageRequest
 from store.bills import browsing
 from store.bills.summaries import Summary
 from store.bills.tables import OWNER
@@ -19,33 +19,34 @@ DAYS = 30
 LEGEND = {1: "Addresses", 2: "Bills", 3: "Pipelines"}
 
 
-def show(visit: Visit) -> Response:
+def show(request: PageRequest) -> Response:
+    """The overview page."""
     now = datetime.now(UTC)
-    report = status.report(visit.config, now)
+    report = status.report(request.config, now)
     counts = next(job.counts for job in report.jobs if job.name == OWNER)
-    if not visit.has_database:
-        return visit.render("overview", report=report, counts=counts)
-    failures = browsing.last_failures(visit.store) if counts.get("failed") else {}
+    if not request.has_database:
+        return request.render("overview", report=report, counts=counts)
+    failures = browsing.last_failures(request.store) if counts.get("failed") else {}
     suppliers = {code: Summary(code) for code in failures}
-    suppliers |= {each.code: each for each in visit.site.report.suppliers(visit.store)}
-    return visit.render(
+    suppliers |= {each.code: each for each in request.site.report.suppliers(request.store)}
+    return request.render(
         "overview",
         report=report,
         counts=counts,
         suppliers=sorted(suppliers.values(), key=lambda each: each.title.casefold()),
         failures=failures,
-        to_review=browsing.next_to_review(visit.store),
-        changes=_changes(visit, now),
+        to_review=browsing.next_to_review(request.store),
+        changes=_changes(request, now),
         legend=LEGEND,
     )
 
 
-def _changes(visit: Visit, now: datetime) -> plots.Plot | None:
-    zone = visit.config.timezone
+def _changes(request: PageRequest, now: datetime) -> plots.Plot | None:
+    zone = request.config.timezone
     days = [now.astimezone(zone).date() - timedelta(days=n) for n in reversed(range(DAYS))]
     since = datetime.combine(days[0], time(), zone).astimezone(UTC)
     counts: dict[date, Counter[int]] = defaultdict(Counter)
-    for hour, source, events in activity.events_by_hour(visit.store, since):
+    for hour, source, events in activity.events_by_hour(request.store, since):
         if source != RUNS_OWNER:  # that a pipeline has run is no change
             colour = 2 if source == OWNER else 3 if source.startswith(owner_of("")) else 1
             counts[hour.astimezone(zone).date()][colour] += events

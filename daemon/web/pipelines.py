@@ -10,7 +10,7 @@ from daemon import status
 from daemon.pipeline_jobs.folder import discover
 from daemon.pipeline_jobs.tables import owner_of
 from daemon.web import plots
-from daemon.web.visit import Notice, Visit
+from daemon.web.page_request import Notice, PageRequest
 from parsers.values import read_number
 from store import log
 from store.bills import browsing
@@ -24,57 +24,63 @@ _RUNS, _CHANGES, _POINTS = 10, 30, 1000
 _LARGEST = 1e15
 
 
-def show_all(visit: Visit) -> Response:
+def show_all(request: PageRequest) -> Response:
     """The list of pipelines."""
-    jobs = _jobs(visit)
-    streams = log.streams(visit.store).values() if visit.has_database else ()
+    jobs = _jobs(request)
+    streams = log.streams(request.store).values() if request.has_database else ()
     owners = {stream.owner for stream in streams if stream.owner.startswith(_PREFIX)}
     others = [owner.removeprefix(_PREFIX) for owner in sorted(owners - jobs.keys())]
-    return visit.render("pipelines", jobs=list(jobs.values()), others=others)
+    return request.render("pipelines", jobs=list(jobs.values()), others=others)
 
 
-def show(visit: Visit) -> Response:
+def show(request: PageRequest) -> Response:
     """One pipeline, with its runs, rows and latest changes."""
-    name, store = visit.get("name"), visit.store
-    job, stream = _jobs(visit).get(owner_of(name)), _stream(visit)
+    name, store = request.get("name"), request.store
+    job, stream = _jobs(request).get(owner_of(name)), _stream(request)
     with store.read():
         runs = browsing.pipeline_runs(store, name, _RUNS)
         if not (job or stream or runs):
             raise Notice(404, "There is no such pipeline", "Its file may have been renamed.")
         if not stream:
-            return visit.render("pipeline", name=name, job=job, runs=runs)
-        return visit.render(
+            return request.render("pipeline", name=name, job=job, runs=runs)
+        return request.render(
             "pipeline",
             name=name,
             job=job,
             runs=runs,
             table=stream.table,
             columns=_columns(stream),
-            listing=browsing.table_rows(store, stream.table, visit.get("q"), visit.page_number),
+            listing=browsing.table_rows(store, stream.table, request.get("q"), request.page_number),
             changes=activity.recent_changes(store, stream, _CHANGES),
         )
 
 
-def show_row(visit: Visit) -> Response:
+def show_row(request: PageRequest) -> Response:
     """One row, with its changes and a plot of one of its numbers."""
-    stream = _stream(visit)
-    changes = stream and activity.changes_of_row(visit.store, stream, _key(visit, stream), _POINTS)
+    stream = _stream(request)
+    changes = stream and activity.changes_of_row(
+        request.store, stream, _key(request, stream), _POINTS
+    )
     if not stream or not changes:
         raise Notice(404, "There is no such row", "The pipeline has never had one with this key.")
     columns = [name for name in _columns(stream) if name not in stream.table.key]
     series = {name: found for name in columns if (found := _numbers(changes, name))}
-    column, plot, zone = visit.get("column"), None, visit.config.timezone
+    column, plot, zone = request.get("column"), None, request.config.timezone
     if series:
         if column not in series:  # the one that has moved the most often
             column = max(series, key=lambda name: len({value for _, value in series[name]}))
         values = [(at.astimezone(zone), value) for at, value in series[column]]
         # A value is known only up to the last good run, or until its row went.
-        last = health.read(visit.store).get(owner_of(visit.get("name"))) if changes[0].new else None
+        last = (
+            health.read(request.store).get(owner_of(request.get("name")))
+            if changes[0].new
+            else None
+        )
         end = (last and last.succeeded_at) or datetime.fromisoformat(changes[0].recorded_at)
         plot = plots.steps(column, values, end)
-    return visit.render(
+    return request.render(
         "row",
-        name=visit.get("name"),
+        name=request.get("name"),
         table=stream.table,
         columns=_columns(stream),
         row=changes[0].new or changes[0].old or {},
@@ -86,15 +92,15 @@ def show_row(visit: Visit) -> Response:
     )
 
 
-def _jobs(visit: Visit) -> dict[str, status.JobStatus]:
-    outcomes = health.read(visit.store) if visit.has_database else {}
-    return {job.name: job for job in status.pipelines(visit.config, outcomes, datetime.now(UTC))}
+def _jobs(request: PageRequest) -> dict[str, status.JobStatus]:
+    outcomes = health.read(request.store) if request.has_database else {}
+    return {job.name: job for job in status.pipelines(request.config, outcomes, datetime.now(UTC))}
 
 
-def _stream(visit: Visit) -> Stream | None:
+def _stream(request: PageRequest) -> Stream | None:
     """The table that its file names or, if the file is broken or gone, its newest."""
-    name, streams = visit.get("name"), log.streams(visit.store)
-    for entry in discover(visit.config):
+    name, streams = request.get("name"), log.streams(request.store)
+    for entry in discover(request.config):
         if entry.name == name and entry.job and entry.job.table:
             stream = streams.get(fold(entry.job.table))
             return stream if stream and stream.owner.startswith(_PREFIX) else None
@@ -107,8 +113,8 @@ def _columns(stream: Stream) -> list[str]:
     return [name for name in names if name != "run_id"]
 
 
-def _key(visit: Visit, stream: Stream) -> Key:
-    text, table = visit.get("key"), stream.table
+def _key(request: PageRequest, stream: Stream) -> Key:
+    text, table = request.get("key"), stream.table
     is_number = [table.columns[name] for name in table.key] == ["INTEGER"]
     return int(text) if is_number and re.fullmatch("-?[0-9]{1,18}", text) else text
 

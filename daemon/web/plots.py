@@ -16,6 +16,8 @@ _OUTLIER = 20  # times the next highest
 
 @dataclass
 class Column:
+    """One bar of a plot, with its value in each colour."""
+
     label: str
     values: Mapping[int, float]
     """By colour. Colour 0 is for the rest, and goes last."""
@@ -29,6 +31,8 @@ class Column:
 
 
 class Slot(NamedTuple):
+    """A column, and where it is drawn."""
+
     column: Column
     x: float
     width: float
@@ -41,6 +45,8 @@ class Slot(NamedTuple):
 
 @dataclass
 class Plot:
+    """A plot, laid out for `plots.html` to draw."""
+
     title: str
     unit: str
     ticks: list[tuple[float, str]]
@@ -69,7 +75,7 @@ class _Scale:
 
 
 def short(value: float, step: float) -> str:
-    """All values that are a step apart get the same letter."""
+    """An axis label such as 12k. All values that are a step apart get the same letter."""
     for size, letter in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if value and step >= size:
             return f"{value / size:,.0f}{letter}"
@@ -77,7 +83,7 @@ def short(value: float, step: float) -> str:
 
 
 def bars(title: str, unit: str, columns: Sequence[Column], *, counts: bool = False) -> Plot:
-    """Stacked. Among `counts`, one that would flatten all the others is cut off."""
+    """A plot of stacked bars. Among `counts`, one that would flatten the others is cut off."""
     second, highest = sorted([0.0, 0.0, *(column.top for column in columns)])[-2:]
     if counts and highest > _OUTLIER * second > 0:
         highest = second * 1.3

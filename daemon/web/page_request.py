@@ -1,4 +1,4 @@
-"""What the code of a page is given."""
+"""The request that a page function is given, and the state that all requests share."""
 
 import os
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from store.projection.derived import Store
 
 
 class Notice(Exception):
-    """It is shown in place of the page."""
+    """A message that is shown in place of the page that was asked for."""
 
     def __init__(self, status: int, title: str, text: str) -> None:
         super().__init__(text)
@@ -31,6 +31,8 @@ class Notice(Exception):
 
 @dataclass
 class Site:
+    """What all requests share: the settings, the secrets, the caches and the drawing processes."""
+
     config: Config
     who: str
     """The name that decisions are made in."""
@@ -41,17 +43,18 @@ class Site:
 
     @property
     def may_write(self) -> bool:
+        """Whether the pages may change the database."""
         database = self.config.database
         needed = (path for path in (database, database.parent) if path.exists())
         return not self.read_only and all(os.access(path, os.W_OK) for path in needed)
 
 
-class Visit(ExitStack):
-    """One request. Use it from one thread, which its connection belongs to."""
+class PageRequest(ExitStack):
+    """One request for a page, with its database connection. Use it from one thread only."""
 
-    def __init__(self, site: Site, request: Request, form: FormData) -> None:
+    def __init__(self, site: Site, http: Request, form: FormData) -> None:
         super().__init__()
-        self.site, self.config, self.request, self.form = site, site.config, request, form
+        self.site, self.config, self.http, self.form = site, site.config, http, form
 
     @cached_property
     def has_database(self) -> bool:
@@ -59,17 +62,19 @@ class Visit(ExitStack):
 
     @cached_property
     def store(self) -> Store:
-        """Only a POST can write."""
+        """The database, opened on first use. It is writable only in a POST."""
         if not self.has_database:
             text = f"`spejl run` makes {self.config.database}, and these pages fill as it works."
             raise Notice(200, "There is no database yet", text)
-        writable = self.request.method == "POST"
+        writable = self.http.method == "POST"
         return self.enter_context(open_store(self.config.database, writable=writable, create=False))
 
     def get(self, name: str) -> str:
-        return self.request.query_params.get(name, "")
+        """A parameter of the URL, or an empty text."""
+        return self.http.query_params.get(name, "")
 
     def posted(self, name: str) -> str:
+        """A text field of the form, or an empty text."""
         return value if isinstance(value := self.form.get(name), str) else ""
 
     def count(self, name: str) -> int:
@@ -83,19 +88,21 @@ class Visit(ExitStack):
 
     @property
     def page_name(self) -> str:
-        return str(self.request.scope["path"]).rpartition("/")[2]
+        return str(self.http.scope["path"]).rpartition("/")[2]
 
     def with_parameters(self, target: str | None = None, **changed: object) -> str:
         """A link that keeps the filters, and goes to the first page unless it is told another."""
-        kept = {k: v for k, v in self.request.query_params.items() if k.isalpha() and k != "page"}
+        kept = {k: v for k, v in self.http.query_params.items() if k.isalpha() and k != "page"}
         return link(target or self.page_name, **kept | changed)
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        page = TEMPLATES.get_template(f"{template}.html").render(visit=self, **values)
+        """Fill in a template, and answer with it."""
+        page = TEMPLATES.get_template(f"{template}.html").render(request=self, **values)
         return HTMLResponse(page.encode(errors="replace"), status)
 
     def go_to(self, page: str, /, **parameters: object) -> Response:
+        """Redirect to another page, as a form does once it is saved."""
         return RedirectResponse(f"{self.site.keys.root}/{link(page, **parameters)}", 303)
 
 
-Page = Callable[[Visit], Response]
+Page = Callable[[PageRequest], Response]
