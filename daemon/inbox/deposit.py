@@ -9,8 +9,7 @@ from pathlib import Path
 
 from daemon.inbox.listing import is_left_alone
 
-PRIVATE_FOLDER, PRIVATE_FILE = 0o750, 0o640
-"""Bills are no more readable than the database that they end up in."""
+PRIVATE_FOLDER = 0o750
 
 _NAME_BYTES = 180
 _naming = threading.Lock()
@@ -19,24 +18,25 @@ _naming = threading.Lock()
 def deposit(inbox: Path, name: str, content: bytes) -> None:
     """Put a file in the inbox, under a harmless form of its name, and never in place of another."""
     wanted = inbox / _plain_name(name)
-    draft = write_draft(inbox, content)
+    draft = write_draft(inbox, content, 0o600)  # its group may be one that cannot read the database
     with _naming:
         paths = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
         draft.rename(next(path for path in paths if not os.path.lexists(path)))
 
 
-def write_draft(folder: Path, content: bytes) -> Path:
-    """Write a private, hidden file and sync it to disk. Renaming it makes it appear whole."""
+def write_draft(folder: Path, content: bytes, mode: int = 0o640) -> Path:
+    """Write a hidden file and sync it to disk. Renaming it makes it appear whole."""
     folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     draft = folder / f".draft-{secrets.token_hex(8)}"
-    draft.touch(PRIVATE_FILE, exist_ok=False)
     try:
-        with draft.open("wb") as file:
+        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+            if os.geteuid() == 0:  # or the daemon's account could not read it
+                os.fchown(file.fileno(), folder.stat().st_uid, -1)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
     except OSError:
-        draft.unlink()
+        draft.unlink(missing_ok=True)
         raise
     return draft
 
