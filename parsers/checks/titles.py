@@ -124,12 +124,14 @@ def _reference_pattern() -> re.Pattern[str]:
 def _has_unread_fee(total: Decimal | None, text: str) -> bool:
     """Whether a fee is charged on top of the total. One that is only threatened is not."""
     printed = _amounts(text)
-    return total is not None and any(
-        total + fee in printed or (found.start() == 0 and total - fee not in printed)
-        for line in text.split("\n")
-        if (found := mention("fee").search(line.strip()))
-        for fee in _amounts(line)
-    )
+    mentions = ((mention("fee").search(line.strip()), line) for line in text.split("\n"))
+    fees = [
+        (found.start() == 0, fee) for found, line in mentions if found for fee in _amounts(line)
+    ]
+    listed = sum(fee for is_row, fee in fees if is_row)
+    if total is None or (listed and total - listed in printed):
+        return False
+    return bool(listed) or any(total + fee in printed for _, fee in fees)
 
 
 def _amounts(text: str) -> set[Decimal]:

@@ -15,8 +15,9 @@ from parsers.document import Document
 from parsers.errors import NoBill
 from parsers.languages import currency_of
 from parsers.reader import dates, parties
+from parsers.reader.amounts import Amount
 from parsers.reader.lessons import Lesson, best_lesson, learn
-from parsers.reader.money import Amount, Money, read_money
+from parsers.reader.money import Money, read_money
 from parsers.reader.sheet import CURRENCY, Sheet
 from parsers.reader.usage import unit_of, usage_of
 from parsers.result import Bill, LineItem
@@ -32,7 +33,6 @@ _TAUGHT_KINDS = {
     "balance_forward": "old_balance",
 }
 _SYMBOLS = {"€": "EUR", "£": "GBP", "zł": "PLN"}
-_MOST_PAGES = 12  # of one bill; further ones only itemise
 _LETTER_WORDS = 25
 
 
@@ -52,7 +52,7 @@ def learn_from(pages: list[str], bill: Bill, source: str) -> Lesson:
 
 def supplier_in(pages: list[str]) -> parties.Supplier:
     """The supplier that a document names, also if no bill can be read in it."""
-    return parties.supplier_of(Sheet(pages[:_MOST_PAGES]))
+    return parties.supplier_of(Sheet(pages))
 
 
 def _split(pages: list[str]) -> list[list[str]]:
@@ -61,12 +61,12 @@ def _split(pages: list[str]) -> list[list[str]]:
     last = None
     for page in pages:
         is_first = len(pages) > 1 and has_title(page)
-        number = parties.bill_number(Sheet([page]), is_credit=False) if is_first else None
+        number = parties.bill_number(Sheet([page])) if is_first else None
         if not bills or (number and last and number != last):
             bills.append([])
         bills[-1].append(page)
         last = number or last
-    return [own[:_MOST_PAGES] for own in bills]
+    return bills
 
 
 def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
@@ -85,7 +85,9 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     except NoBill:
         if not is_known:
             raise
-    bill.bill_number = parties.bill_number(sheet, is_credit=bill.role == "credit")
+    bill.bill_number = parties.bill_number(sheet, bill.role)
+    if bill.role in ("credit", "reminder"):
+        bill.refers_to = bill.refers_to or parties.bill_number(sheet)
     is_bill = is_known or has_title(sheet.text) or bill.bill_number or "+71" in sheet.text
     if not money:
         if not is_bill and sheet.language and len(sheet.text.split()) > _LETTER_WORDS:
@@ -94,6 +96,9 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     if bill.refers_to == bill.bill_number:
         bill.refers_to = None
     _fill_in_details(bill, sheet, settles=bool(money.prepaid))
+    if bill.usage or bill.metering_point:
+        bill.service_address = bill.service_address or parties.mentioned_address(sheet, supplier)
+    is_bill = is_bill or (money.is_demanded and bool(bill.due_date or bill.account_number))
     if lesson:
         _apply(lesson, bill, sheet)
     if money.doubt:

@@ -47,12 +47,12 @@ def due_date(sheet: Sheet, periods: list[Value[Period]], issued: date | None) ->
     labelled = [
         day
         for day in _lone(sheet, periods)
-        if any(says(label, "due_date") for label in _labels(day)[:1])
+        if any(says(label, "due_date", "due") for label in _labels(day)[:1])
         if not (says(_labels(day)[0], "bill_date") or (issued and day.value < issued))
-        if not says(sheet.lines[day.row][max(0, day.start - 40) : day.start], "no_charge")
     ]
     best = min(labelled, key=lambda day: len(day.cell.text) > 50, default=None)
-    return best.value if best else None
+    # An earlier date in the same sentence is the last for a cash discount.
+    return max(day.value for day in labelled if day.row == best.row) if best else None
 
 
 def _labels(day: Value[date]) -> list[str]:
@@ -147,7 +147,7 @@ def periods_in(sheet: Sheet) -> list[Value[Period]]:
 
 @cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
-    until = rf" {{0,3}}(?:[-\u2013\u2014]|{words('until')}) {{0,3}}"
+    until = rf" {{0,3}}(?:[-\u2013\u2014→]|\.\.|{words('until')}) {{0,3}}"
     short_start = (
         rf"(?<![\w.,/-])(?:(?P<day>\d\d?)(?:\.|er)?(?:[ /-]?(?P<month>\d\d?|{MONTH})\.?)?"
         rf"|(?P<name>{MONTH}) (?P<nth>\d\d?)){until}$"

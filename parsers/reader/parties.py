@@ -18,7 +18,15 @@ _TOWN = re.compile(
     r"(?:^|, )(?:[A-Z]{1,2}-)?\d{3} ?\d\d?(?: ?[A-Z]{2})? [^\W\d]{2}"
     r"|[A-Z]{2},? \d{5}\b|\b[A-Z]{1,2}\d\w? \d[A-Z]{2}\b"
 )
-_DOMAIN = re.compile(r"(?:@|www\.|https?://(?!www))([\w-]{3,40})\.")
+_DOMAIN = re.compile(
+    r"(?<![\w-])([\w-]{4,40})\.(?:com|net|org|io|eu|dk|no|se|de|nl|fr|co|example)\b"
+)
+_CAPITAL = r"[A-ZÆØÅÄÖÜ][^\W\d]"
+_INLINE_ADDRESS = re.compile(
+    rf"{_CAPITAL}[\w.-]{{1,30}}(?: {_CAPITAL}[\w.]{{1,30}}){{0,2}} \d{{1,3}} ?[A-Za-z]?"
+    rf"(?:, [\w. ]{{1,10}})??"
+    rf", \d{{3}} ?\d\d?(?: [A-Z]{{2}})? {_CAPITAL}{{1,30}}(?: [A-ZØ]{{1,2}}\b)?"
+)
 _PARTS = re.compile(r" [-\u2013\u2014·•●|] |, | (?=CVR|Tlf)")
 _GSRN = re.compile(r"(?<!\d)(?:57|70|73|87|54|64)\d{16}(?!\d)")
 _HEAD_ROWS = 25
@@ -115,13 +123,18 @@ def _customer_cells(sheet: Sheet) -> set[tuple[int, int]]:
         if len(text) < 25 and _heading("customer").fullmatch(text):
             blocks.append(_column(cell, range(7)))
     if not blocks:
-        addresses = [t for t in sheet.texts if t.row < _HEAD_ROWS and _TOWN.match(t.value)]
-        for town in addresses:
+        addresses = [t for t in sheet.texts if t.row < _HEAD_ROWS and _TOWN.search(t.value)]
+        for town in (each for each in addresses if _TOWN.match(each.value)):
             block = _column(town, range(-3, 3))
             above = [cell for cell in block if cell.row < town.row]
             has_contact = any(says(c.value, "contact") or _DOMAIN.search(c.value) for c in block)
-            if len(above) > 1 and above[-2].row > 0 and not has_contact:
-                blocks.append([cell for cell in block if cell.row > 0])
+            # At the very top stands the supplier, unless another address is to the right of it.
+            is_left = any(abs(t.row - town.row) < 2 and t.start > town.end for t in addresses)
+            if len(above) > 1 and (above[-2].row > 0 or is_left) and not has_contact:
+                has_third = (
+                    len(above) > 2 and above[0].row > 0 and not re.search(r"\d", above[0].value)
+                )
+                blocks.append(block[len(above) - 2 - has_third :])
         # Of two addresses, the customer's is the one whose name the bill does not repeat.
         blocks.sort(key=lambda b: (sum(sheet.text.count(c.value) for c in b[:2]) > 3, -b[0].row))
     found = set()
@@ -148,7 +161,9 @@ def _name(sheet: Sheet, customer: set[tuple[int, int]], numbers: list[Value[str]
         name = _PARTS.split(cell.value.replace(", Inc", " Inc").replace(", LLC", " LLC"))[0]
         form = mention("company").search(name, 2)
         name = re.sub(r"^\W+|[ ,:]+$", "", name[: form.end()] if form else name)
-        is_label = not form and not says(cell.above, "supplier") and says(name, *_NO_NAMES)
+        is_label = _label("account_numbered").search(name) or (
+            not form and not says(cell.above, "supplier") and says(name, *_NO_NAMES)
+        )
         if (
             is_label
             or name in theirs
@@ -161,6 +176,9 @@ def _name(sheet: Sheet, customer: set[tuple[int, int]], numbers: list[Value[str]
             score = 3 * bool(form) + 2 * is_near + 2 * any(d[:6] in squeezed for d in domains)
             score += max(0, 3 - cell.row) + any(
                 squeezed[:6] in _squeezed(t) for t in sheet.lines[:2]
+            )
+            score += 3 * any(
+                cell.row == n.row and cell.start <= n.start < cell.end for n in numbers
             )
             scores[name] = max(scores.get(name, 0), score)
     return max((name for name in scores if scores[name] > 0), key=scores.__getitem__, default=None)
@@ -178,6 +196,9 @@ _NO_NAMES = (
     "number",
     "total",
     "page",
+    "service_address",
+    "payment",
+    "account_numbered",
 )
 
 
@@ -210,7 +231,7 @@ def _labelled(sheet: Sheet, key: str, *alone: str) -> Iterator[Value[str]]:
         for side in "beside", "above":
             for code in sheet.codes:
                 label = getattr(code, side)[-40:]
-                is_alone = side == "beside" or code.start == code.cell.start
+                is_alone = side == "beside" or (code.start == code.cell.start and len(label) < 25)
                 if is_alone and label and pattern.search(label) and not _is_amount(code):
                     yield code
 
@@ -219,13 +240,15 @@ def _is_amount(code: Value[str]) -> bool:
     return bool(re.match(r",\d|,-| ?%", code.sheet.lines[code.row][code.end :]))
 
 
-def bill_number(sheet: Sheet, *, is_credit: bool) -> str | None:
+def bill_number(sheet: Sheet, role: str | None = None) -> str | None:
     """The document's own number, and not that of an invoice which it refers to."""
     others = "refers", "replaces", "prepaid", "old_balance", "last_bill", "payment", "other_date"
-    own = _labelled(sheet, "credit", "credit") if is_credit else ()
+    own = _labelled(sheet, role, *["credit"] * (role == "credit")) if role else ()
     for code in (
         *own,
-        *_labelled(sheet, "bill_numbered", "invoice", "credit", "correction", "advance"),
+        *_labelled(
+            sheet, "bill_numbered", "invoice", "credit", "correction", "advance", "bill_reference"
+        ),
     ):
         label = code.beside if has_words(code.beside) else code.above
         is_year = re.fullmatch(r"20\d\d", code.value) and not says(label, "number")
@@ -251,7 +274,8 @@ def account_number(sheet: Sheet) -> str | None:
     for code in _labelled(sheet, "account_numbered", "account"):
         near = " ".join(sheet.lines[max(0, code.row - 1) : code.row + 2])
         is_account = re.search(r"(?i)konto|acc|compte", f"{code.beside} {code.above}")
-        is_bank = is_account and (says(near, "bank", "slip") or sheet.language == "no")
+        is_long = re.match(r"\d{6}", code.tail) or sheet.language == "no"
+        is_bank = is_account and (says(near, "bank", "slip") or is_long)
         if not (is_bank or says(code.beside, "vat_number")):
             return code.value
     return None
@@ -294,6 +318,17 @@ def service_address(sheet: Sheet) -> str | None:
     return None
 
 
+def mentioned_address(sheet: Sheet, supplier: Supplier) -> str | None:
+    """The one address that is written in a line, and is not the supplier's own."""
+    name = (supplier.name or "\0").lower()[:12]
+    found, own = set[str](), set[str]()
+    for row, address in sheet.find(_INLINE_ADDRESS):
+        near = " ".join(sheet.lines[max(0, row - 1) : row + 1])
+        is_own = row < 3 or name in near.lower() or says(sheet.lines[row], "vat_number", "contact")
+        (own if is_own else found).add(address[0])
+    return (found - own).pop() if len(found - own) == 1 else None
+
+
 def _address(lines: list[str]) -> str | None:
     """From the first line that has a street and a number, up to the town."""
     street = re.compile(r"[^\W\d]{3}\.? \d{1,4}(?!\d)|^\d{1,5},? [^\W\d]{2}")
@@ -302,5 +337,10 @@ def _address(lines: list[str]) -> str | None:
         return None
     for last in range(first, len(lines)):
         if _TOWN.search(address := ", ".join(lines[first : last + 1]), 3):
-            return re.split(r" [·•|] |\. (?=[A-Z]\w{3})", address)[0].rstrip(".")
+            whole = _INLINE_ADDRESS.match(address)
+            return (
+                whole[0]
+                if whole
+                else re.split(r" [·•|] |\. (?=[A-Z]\w{3})", address)[0].rstrip(".")
+            )
     return lines[first]

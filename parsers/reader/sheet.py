@@ -17,12 +17,13 @@ CURRENCY = r"[$€£]|(?<![^\W\d])(?:kr\.?|zł|DKK|NOK|SEK|EUR|USD|GBP|CHF|PLN|C
 UNIT = r"(?i:[kMG]Wh|GJ|N?m[3³]|kbm|therms?|CCF)(?!\w)"
 MONTH = r"[^\W\d]{3,10}\.?"
 
-_LONGEST_LINE = 500
+_LONGEST_LINE, _MOST_WORDS = 500, 6000
 _HEADING_ROWS = 12  # how far above a figure its column's heading may stand
 _CELL = re.compile(r"\S+(?: \S+)*")
 _LEADERS = re.compile(r"(?:[._·…] ?){3,}|[|\t]")
 _DATE = re.compile(
-    r"(?<![\w.,/])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?(?:\2|(?<=/\d)[- ]|(?<=/\d\d)[- ])"
+    r"(?:(?<![\w.,/])|(?<=\d\.\.))(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?"
+    r"(?:\2|(?<=/\d)[- ]|(?<=/\d\d)[- ])"
     rf"(?:\d{{4}}|\d\d)|\d\d?\. \d\d?\. \d{{4}}|\d\d?(?:\.|st|nd|rd|th|er)?[ -]?(?:de |of )?{MONTH}"
     rf"(?:[ ,-]{{1,2}}(?:de )?\d{{4}}|-\d\d)|{MONTH} ?\d\d?(?:st|nd|rd|th)? ?,? ?\d{{4}})"
     r"(?![\d/]|[.,]\d)"
@@ -138,8 +139,8 @@ class Value(Generic[T]):
 
 @lru_cache(maxsize=20_000)
 def has_words(text: str) -> bool:
-    """Whether a text has more than figures, units and currencies."""
-    return bool(_LETTERS.search(_FILLER.sub("", text)))
+    """Whether a text has more than figures, dates, units and currencies."""
+    return bool(_LETTERS.search(_FILLER.sub("", _DATE.sub("", text))))
 
 
 @lru_cache(maxsize=50_000)
@@ -154,7 +155,7 @@ class Sheet:
     def __init__(self, pages: list[str], *, day_first: bool | None = None) -> None:
         self.lines: list[str] = []
         self._tops: list[int] = []
-        for page in pages:
+        for page in _abridged(pages):
             cleaned = (_LEADERS.sub(_blank, line[:_LONGEST_LINE]) for line in page.split("\n"))
             rows = [line for line in cleaned if re.search(r"\w", line)]
             self._tops += [len(self.lines)] * len(rows)
@@ -178,6 +179,8 @@ class Sheet:
         """A printed date, taken as day first if the bill leaves that open."""
         text = re.sub(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:de|of) | (?=,)", "", text)
         text = re.sub(r"(?<=\d\.) (?=\d)", "", text)
+        if self.language == "sv" and re.fullmatch(r"\d\d-\d\d-\d\d", text):  # the year is first
+            text = f"20{text}"
         day = read_date(text, day_first=self.day_first is not False) or read_date(text)
         return day if day and 1990 < day.year < 2100 else None
 
@@ -265,6 +268,18 @@ class Sheet:
         if re.search(r"[£€]|\b(?:GBP|EUR|DKK|AUD|NZD|ABN|VAT|IBAN)\b", self.text):
             return None if "$" in self.text and "ABN" not in self.text else True
         return False if re.search(r"\b[A-Z]{2},? \d{5}\b", self.text) else None
+
+
+def _abridged(pages: list[str]) -> list[str]:
+    """The start and the end of a very long bill. Its middle only itemises."""
+    text = "\f".join(pages)
+    words = (
+        [match.start() for match in re.finditer(r"\S+", text)] if len(text) > _MOST_WORDS else []
+    )
+    if len(words) <= _MOST_WORDS:
+        return pages
+    head, tail = text[: words[_MOST_WORDS * 2 // 3]], text[words[-_MOST_WORDS // 3] :]
+    return (head.rpartition("\n")[0] + "\f" + tail.partition("\n")[2]).split("\f")
 
 
 def _blank(match: re.Match[str]) -> str:
