@@ -8,10 +8,12 @@ from typing import Literal
 
 import msgspec
 
-from daemon.common.config import Config
+from daemon.common.config import Config, DatafordelerSettings
 from daemon.common.timing import Schedule, roughly
 from daemon.inbox import listing
 from daemon.sources import progress
+from daemon.sources.datafordeler import model
+from daemon.sources.datafordeler.cursor import NAME, hold_kind, job_of, read_cursor
 from daemon.sources.progress import TableProgress
 from store import log
 from store.addresses.table.build import count_dangling
@@ -86,6 +88,8 @@ def report(config: Config, now: datetime) -> Report:
             opened.enter_context(store.read())
         outcomes = health.read(store) if store else {}
         jobs = [_source(config, store, name, outcomes.get(name), now) for name in config.sources]
+        if store and config.datafordeler:
+            jobs += _registers(store, config.datafordeler, outcomes)
         jobs.append(_inbox(config, store, outcomes.get(OWNER), now))
         for supplier in config.workers.suppliers if config.workers else ():
             jobs.append(_workers(store, supplier.upper(), outcomes))
@@ -138,6 +142,30 @@ def _source(
         )
         job.error = "; ".join(filter(None, [job.error, owed]))
     return job
+
+
+def _registers(
+    store: Store, settings: DatafordelerSettings, outcomes: Mapping[str, Health]
+) -> Iterator[JobStatus]:
+    """The registers beside DAR that are turned on, or that have been."""
+    cursor, held = read_cursor(store), holds.read(store, NAME)
+    chosen = {register.name: register for register in model.chosen(settings.registers)}
+    for name in model.REGISTERS:
+        loaded, register = cursor.registers.get(name, {}), chosen.get(name)
+        if register is model.DAR or not (register or loaded):
+            continue
+        job = JobStatus.after(job_of(name), outcomes.get(job_of(name)))
+        job.position = next((each.position.generation for each in loaded.values()), None)
+        entities = register.entities if register else ()
+        lacking = [e.name for e in entities if not (e.name in loaded or e.may_be_empty)]
+        if not register or (name not in settings.registers and len(loaded) > 1):
+            job.state, job.error = "absent", "it is turned off, and its tables stay as they were"
+        elif any(hold_kind(name, entity.name) in held for entity in entities):
+            job.state, job.error = "failing", "a file is held"
+        elif job.state == "ok" and lacking:
+            job.state = "ok" if loaded else "absent"
+            job.error = f"no total with rows is listed for {', '.join(lacking)}"
+        yield job
 
 
 def _inbox(config: Config, store: Store | None, last: Health | None, now: datetime) -> JobStatus:

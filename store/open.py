@@ -10,13 +10,14 @@ from store.addresses.derived import Addresses
 from store.dawa.entities import ENTITIES
 from store.errors import StoreError
 from store.extracts.chunks import Progress, no_progress
+from store.geodata.index import SHAPE_INDEXES
 from store.migrations import FORMAT_VERSION, format_version, migrate, refuse_old_format
 from store.projection.derived import Derived, Store, reserved_prefixes
 from store.register import ORIGINS
 from store.sqlite.connection import Database, create_file
 from store.tables import Rows
 
-DERIVED: tuple[Derived, ...] = Addresses(), *ENTITIES
+DERIVED: tuple[Derived, ...] = Addresses(), *ENTITIES, *SHAPE_INDEXES
 RESERVED_PREFIXES = reserved_prefixes(DERIVED)
 
 

@@ -29,7 +29,7 @@ from store.tables import Rows
 @click.argument("sql")
 @click.option("--json", "as_json", is_flag=True, help="A JSON array of objects.")
 @click.option("--csv", "as_csv", is_flag=True, help="CSV with a header row.")
-@click.option("--geojson", is_flag=True, help="Points, from lat and lon, x and y, or WKT.")
+@click.option("--geojson", is_flag=True, help="Shapes, from lat and lon, x and y, or WKT.")
 @click.option(
     "--xlsx", type=click.Path(dir_okay=False, path_type=Path), help="Write a workbook to this file."
 )

@@ -1,12 +1,16 @@
 """The address register's sources: `sync` and `latest`."""
 
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
 import click
 
 from daemon.cli.common import current_config
 from daemon.common import logs
-from daemon.common.errors import EXPECTED, ConfigError, describe
+from daemon.common.errors import EXPECTED, ConfigError, Failure, describe
 from daemon.sources import syncing
-from daemon.sources.base import SyncOptions
+from daemon.sources.base import Source, SyncOptions
 from store.open import open_store
 
 
@@ -20,10 +24,20 @@ from store.open import open_store
     "--reconcile, also accept a server whose history does not fit what is stored.",
 )
 @click.option("--source", "only", metavar="NAME", help="Only this source.")
-def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None:
-    """Bring the address register up to the source's newest version."""
+@click.option(
+    "--check", is_flag=True, help="Try the source with its smallest files, and change nothing."
+)
+def sync(to: int | None, reconcile: bool, force: bool, only: str | None, check: bool) -> None:
+    """Bring the registers up to the source's newest version."""
     config = current_config()
     chosen = syncing.chosen(config, only)
+    if check:
+        if to or reconcile or force:
+            raise click.UsageError(
+                "--check changes nothing, so it takes no other option but --source"
+            )
+        _check(chosen, config.database)
+        return
     if to and len(chosen) > 1:
         raise ConfigError("each source has its own versions, so --to needs --source")
     failed = False
@@ -41,6 +55,20 @@ def sync(to: int | None, reconcile: bool, force: bool, only: str | None) -> None
                 click.echo(f"spejl: {source.name}: {describe(error)}", err=True)
                 failed = True
     raise SystemExit(int(failed))
+
+
+def _check(sources: list[Source], database: Path) -> None:
+    click.echo(f"spejl {metadata.version('spejl')}, on {datetime.now(UTC):%Y-%m-%d %H:%M} UTC")
+    faults = 0
+    for source in sources:
+        for finding in source.check(database):
+            click.echo(finding.text)
+            faults += finding.is_fault
+    if faults:
+        raise Failure(
+            "not everything can be loaded. The report above holds no key, and can be shared"
+        )
+    click.echo("Nothing was changed. `spejl sync` loads it.")
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -50,6 +50,7 @@ class DatafordelerSettings(SourceSettings, frozen=True, kw_only=True):
     api_key_file: Path | None = None
     schedule: Schedule = Schedule("1h")
     reconcile: Schedule = Schedule("30d")
+    registers: tuple[Literal["DAR", "DAGI", "MAT", "DS", "BBR"], ...] = ("DAGI",)
     municipalities: tuple[str | int, ...] = ()
     model: Annotated[str, msgspec.Meta(pattern=r"\A[vV]?[0-9]+\Z")] | int | None = None
 

@@ -1,4 +1,4 @@
-"""Rows as GeoJSON points, for QGIS and other map programs."""
+"""Rows as GeoJSON points, lines and areas, for QGIS and other map programs."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,55 +10,87 @@ import msgspec
 from daemon.common.errors import Failure
 from daemon.output.json import objects
 from store.register.geometry import to_degrees
-from store.tables import Rows
+from store.tables import Row, Rows
 
 _Point = Sequence[float] | None
-_NUMBER = r"\s*([-+]?[\d.]+(?:e[-+]?\d+)?)"
-_WKT_POINT = re.compile(rf"(?i)\s*(?:SRID=25832;)?POINT\s*Z?\s*\({_NUMBER}\s{_NUMBER}[^)]*\)\s*")
+_Geometry = dict[str, Any] | None
+_WKT = re.compile(
+    r"(?is)\s*(?:SRID=25832;)?((?:(?:MULTI)?(?:POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)"
+    r"\s*Z?\s*\(.*)"
+)
+_USUAL_NAMES = "geometri", "geometry", "position", "wkt"
 _NO_POINT = (
-    "the query has no point: select lat and lon, or x and y in EPSG:25832, "
-    "or a column of WKT points in EPSG:25832"
+    "the query has no point or shape: select lat and lon, or x and y in EPSG:25832, "
+    "or a column of WKT in EPSG:25832"
 )
 
 
 def feature_collection(rows: Rows, file: IO[bytes]) -> None:
-    """A FeatureCollection of points. A row that lacks its point gets a null geometry."""
+    """A FeatureCollection. A row that lacks its point or shape gets a null geometry."""
     features = objects(rows)
-    first = list(islice(features, 10_000))
-    point_of = _point_reader(rows.columns, first)
+    first: list[Row] = []
+    for row in islice(features, 10_000):
+        first.append(row)
+        if any(map(_wkt, row.values())):
+            break
+    take_geometry = _geometry_reader(rows.columns, first)
     file.write(b'{"type":"FeatureCollection","features":[')
     for number, row in enumerate(chain(first, features)):
-        point = point_of(row)
-        if point and not (abs(point[0]) <= 180 and abs(point[1]) <= 90):
-            raise Failure(f"the point of row {number + 1:,} is not on the globe")
-        geometry = point and {"type": "Point", "coordinates": [round(n, 8) for n in point]}
-        feature = {"type": "Feature", "geometry": geometry, "properties": row}
+        try:
+            feature = {"type": "Feature", "geometry": take_geometry(row), "properties": row}
+        except ValueError as error:
+            raise Failure(str(error).format(f"row {number + 1:,}")) from None
         file.write((b",\n" if number else b"\n") + msgspec.json.encode(feature))
     file.write(b"\n]}\n")
 
 
-def _point_reader(
-    columns: Sequence[str], sample: list[dict[str, Any]]
-) -> Callable[[dict[str, Any]], _Point]:
+def _geometry_reader(columns: Sequence[str], sample: list[Row]) -> Callable[[Row], _Geometry]:
     names = {name.lower(): name for name in reversed(columns)}
     for lon, lat in ("lon", "lat"), ("lng", "lat"), ("longitude", "latitude"):
         if lon in names and lat in names:
-            return lambda row: _numbers(row[names[lon]], row[names[lat]])
+            return lambda row: _point(_numbers(row[names[lon]], row[names[lat]]))
 
-    def in_degrees(point: _Point) -> _Point:
-        return point and to_degrees(*point)
+    def from_metres(row: Row) -> _Geometry:
+        point = _numbers(row[names["x"]], row[names["y"]])
+        return _point(point and to_degrees(*point))
 
     if "x" in names and "y" in names:
-        return lambda row: in_degrees(_numbers(row[names["x"]], row[names["y"]]))
-    wkt = next((name for row in sample for name, value in row.items() if _wkt_point(value)), None)
-    if wkt is None and (sample or not names.keys() & {"position", "wkt", "geometry"}):
+        return from_metres
+    found = (name for row in sample for name, value in row.items() if _wkt(value))
+    blank = (names[n] for n in _USUAL_NAMES if n in names and not any(r[names[n]] for r in sample))
+    if (column := next(chain(found, blank), None)) is None:
         raise Failure(_NO_POINT)
-    return lambda row: in_degrees(_wkt_point(row[wkt or ""]))
+    return lambda row: _take_shape(row, column)
 
 
-def _wkt_point(value: Any) -> _Point:
-    found = _WKT_POINT.fullmatch(value) if isinstance(value, str) else None
-    return _numbers(*found.groups()) if found else None
+def _point(degrees: _Point) -> _Geometry:
+    if degrees and not (abs(degrees[0]) <= 180 and abs(degrees[1]) <= 90):
+        raise ValueError("the point of {} is not on the globe")
+    return {"type": "Point", "coordinates": [round(n, 8) for n in degrees]} if degrees else None
+
+
+def _wkt(value: Any) -> str | None:
+    found = _WKT.match(value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
+def _take_shape(row: Row, column: str) -> _Geometry:
+    """A line or an area is taken out of the row, since as a property it would double the file."""
+    import shapely  # slow to import, and most commands never need it
+
+    if not (text := _wkt(row[column])):
+        return None
+    if (shape := shapely.from_wkt(text, on_invalid="ignore")) is None:
+        raise ValueError("the shape of {} is not valid WKT")
+    if shape.geom_type == "Point":
+        return _point(to_degrees(shape.x, shape.y))
+    del row[column]
+    shape = shapely.transform(shape, to_degrees, interleaved=False)
+    if not all(abs(edge) <= 180 for edge in shape.bounds):
+        raise ValueError("the shape of {} is not on the globe")
+    rounded = shapely.transform(shapely.orient_polygons(shape), lambda points: points.round(8))
+    geometry: _Geometry = msgspec.json.decode(shapely.to_geojson(rounded))
+    return geometry
 
 
 def _numbers(*values: Any) -> _Point:

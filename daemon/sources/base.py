@@ -1,7 +1,9 @@
 """What a source is, and the rules that all sources share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from daemon.common.config import SourceSettings
 from daemon.common.errors import Failure
@@ -53,6 +55,13 @@ class SyncResult:
         return f"at {self.version}, {count} logged"
 
 
+class Finding(NamedTuple):
+    """A line of what `spejl sync --check` reports."""
+
+    text: str
+    is_fault: bool = False
+
+
 class Source(Protocol):
     """A service that the register is replicated from. Its name owns its streams in the log."""
 
@@ -63,6 +72,9 @@ class Source(Protocol):
 
     def latest(self) -> int:
         """The newest version that `sync` could reach."""
+
+    def check(self, database: Path) -> Iterator[Finding]:
+        """Try the service at little cost, and change nothing."""
 
     def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult: ...
 

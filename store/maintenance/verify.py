@@ -37,15 +37,18 @@ def verify(store: Store, progress: Progress = no_progress) -> Iterator[str]:
         with store.read(), store.interruptible(partial(progress, name, "checking", 0)):
             streams = log.streams(store)
             # From inputs that are wrong, nothing can be learnt about what is derived from them.
-            if not (derived.is_stored and (inputs := derived.inputs(streams))) or broken & inputs:
+            if not (inputs := derived.inputs(streams)) or broken & inputs:
                 continue
-            with computed(store, derived, streams, quote) as expected:
-                faults = list(_table_faults(store, derived.table, expected))
-                rows = store.value(f"SELECT count(*) FROM {expected}")
+            faults, rows = [], 0
+            if derived.is_stored:
+                with computed(store, derived, streams, quote) as expected:
+                    faults = list(_table_faults(store, derived.table, expected))
+                    rows = store.value(f"SELECT count(*) FROM {expected}")
             missing = (index for index in derived.indexes if not store.exists(index))
             faults += [f"{index}: the table is missing" for index in missing]
             faults = faults or list(islice(derived.check_indexes(store, streams), EXAMPLES))
-        progress(name, "checked", rows)
+        if derived.is_stored or derived.indexes:
+            progress(name, "checked", rows)
         yield from faults
 
 

@@ -6,7 +6,7 @@ import requests
 
 from daemon.demo.loopback import Loopback
 from tests.support.command import PATIENCE, wait_for
-from tests.support.datafordeler import KEY, RecordedRows, Simulator
+from tests.support.datafordeler import KEY, RecordedRows, Simulator, publish_samples
 
 
 class Api:
@@ -33,12 +33,15 @@ class Api:
         return self._log.read_text()
 
 
-def load_recorded(spejl, shared_data):
-    """The rows of DAR that DAWA's recorded replies were made from."""
-    rows = RecordedRows(shared_data / "dar")
+def load_recorded(spejl, shared_data, registers=()):
+    """The rows of DAR and these registers that DAWA's recorded replies were made from."""
+    rows = RecordedRows(shared_data / "dar", registers and shared_data / "registers")
     with Loopback(Simulator()) as server:
         server.respond.publish(1, rows.total("2019-06-01"), total=True)
-        server.respond.add("Kommuneinddeling", rows.municipalities, 700, total=True)
-        spejl.configure(datafordeler={"url": f"{server.url}/FileDownloads"})
+        if "DAGI" not in registers:
+            server.respond.add("Kommuneinddeling", rows.municipalities, 700, total=True)
+        publish_samples(server.respond, shared_data, registers)
+        url = f"{server.url}/FileDownloads"
+        spejl.configure(datafordeler={"url": url, "registers": list(registers)})
         spejl.environment["SPEJL_DATAFORDELER_API_KEY"] = KEY
         spejl("sync")

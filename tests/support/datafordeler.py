@@ -40,9 +40,11 @@ class Simulator:
         self.false_401_rate = 0
         self._dice = random.Random(1)
 
-    def add(self, entity, rows, generation, *, total, version="4", day=None, **fields):
+    def add(
+        self, entity, rows, generation, *, total, version="4", day=None, register=None, **fields
+    ):
         """`day` dates the file, and defaults to its generation."""
-        register = "DAR" if entity in DAR_ENTITIES else "DAGI"
+        register = register or ("DAR" if entity in DAR_ENTITIES else "DAGI")
         time = EPOCH + timedelta(days=generation if day is None else day)
         entry = {
             "register": register,
@@ -105,11 +107,23 @@ class Simulator:
         return Reply([json.dumps(body).encode()])
 
 
+def publish_samples(simulator, shared_data, registers):
+    """Current totals of the other registers, from the sample rows in the shared data."""
+    for path in sorted((shared_data / "registers" / "rows").glob("*-*.ndjson.gz")):
+        register, entity = path.name.partition(".")[0].split("-")
+        if register in registers:
+            version = "1" if entity == "MRafstemningsomraade" else "4"
+            options = {"register": register, "typeOfData": "Current", "version": version}
+            simulator.add(entity, read_lines(path), 700, total=True, day=1, **options)
+
+
 class RecordedRows:
     """Totals and deltas cut from the real bitemporal rows in the shared data."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, entrances_from=None):
         self._rows = {e: read_lines(folder / "rows" / f"{e}.ndjson.gz") for e in DAR_ENTITIES}
+        if entrances_from:
+            self._rows["Husnummer"] = read_lines(entrances_from / "rows" / "Husnummer.ndjson.gz")
         self.municipalities = read_lines(folder / "rows" / "DAGI-Kommuneinddeling.ndjson.gz")
 
     def total(self, day):
@@ -177,4 +191,12 @@ def made_up_rows():
     }
 
 
-MUNICIPALITIES = [row("389999", kommunekode="0999", navn="Spejl", geometri="POLYGON ((0 0))")]
+def square(x, y, side):
+    """WKT as DAGI writes it."""
+    corners = (x, y), (x + side, y), (x + side, y + side), (x, y + side), (x, y)
+    return f"MULTIPOLYGON Z((({', '.join(f'{east} {north} 0' for east, north in corners)})))"
+
+
+MUNICIPALITIES = [
+    row("389999", kommunekode="0999", navn="Spejl", geometri=square(639_000, 6_309_000, 2000))
+]

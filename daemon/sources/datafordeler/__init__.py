@@ -1,5 +1,6 @@
-"""Replication of DAR, the address register, from Datafordeleren's file service.
+"""Replication of the address register and its neighbours from Datafordeleren's file service.
 
-`source` runs a sync: `plan` chooses files, `downloads` fetches them, `entity_files` reads them,
-`timeline` picks each object's current row, and `loader` logs what differs.
+`model` declares the registers, and `source` syncs each with `dar_sync` or `entity_sync`. There,
+`plan` chooses files, `downloads` fetches them, `entity_files` reads them, `timeline` picks each
+object's current row, and `loader` logs what differs.
 """

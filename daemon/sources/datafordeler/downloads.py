@@ -38,6 +38,10 @@ class Unusable(SourceError):
         return str(self.args[1])
 
 
+class Empty(Unusable):
+    """A total with no rows, as a model version has before it is filled."""
+
+
 class Downloads:
     """The folder of downloaded files. One that is already there and sound is not fetched again."""
 
@@ -46,25 +50,23 @@ class Downloads:
         self._service = service
 
     def fetch(self, files: Sequence[File], *, first_load: bool) -> None:
-        """Have these files, whole and checked, and no others."""
-        self.keep_only(files)
+        """Have these files, whole and checked."""
         if not files:
             return
         self._folder.mkdir(exist_ok=True)
         missing = [file for file in files if not self._is_here(file)]
-        kept = min(FIRST_LOAD_SPACE * _size(files), WHOLE_REGISTER) if first_load else 0
-        needed = _size(missing) + max(WORKING_SPACE * _size(files), kept)
+        needed = size_of(missing) + working_space(files, first_load=first_load)
         if needed > (free := shutil.disk_usage(self._folder).free):
             raise SourceError(
                 f"the next files need at least {needed / 1e9:,.1f} GB of disk in "
                 f"{self._folder.parent}, and {free / 1e9:,.1f} GB is free"
             )
         # The smallest first: a model version that is listed with empty totals shows at once.
-        for file in sorted(missing, key=lambda file: _size([file])):
+        for file in sorted(missing, key=lambda file: size_of([file])):
             self._download(file)
             if file.is_total and _is_empty(self.path(file)):
                 self.path(file).unlink()
-                raise Unusable(file, f"{file.file_name}: the total is empty", may_mend=False)
+                raise Empty(file, f"{file.file_name}: the total is empty", may_mend=False)
 
     def keep_only(self, files: Sequence[File]) -> None:
         for path in set(self._folder.glob("*")) - set(map(self.path, files)):
@@ -86,8 +88,8 @@ class Downloads:
                     if file.file_size_in_bytes and target.tell() > file.file_size_in_bytes:
                         raise _corrupt(file, "it is larger than the listing says")
 
-        if _size([file]) > _ANNOUNCE_BYTES:
-            log.info("downloading %s (%s MB)", file.file_name, f"{_size([file]) / 1e6:,.0f}")
+        if size_of([file]) > _ANNOUNCE_BYTES:
+            log.info("downloading %s (%s MB)", file.file_name, f"{size_of([file]) / 1e6:,.0f}")
         try:
             self._service.download(file, save)
             if fault := _fault(partial_file, file):
@@ -99,6 +101,12 @@ class Downloads:
             raise Unusable(file, str(error), may_mend=not is_gone) from None
         finally:
             partial_file.unlink(missing_ok=True)
+
+
+def working_space(files: Sequence[File], *, first_load: bool) -> int:
+    """The least bytes of disk that it takes to apply these files, besides their own."""
+    kept = min(FIRST_LOAD_SPACE * size_of(files), WHOLE_REGISTER) if first_load else 0
+    return max(WORKING_SPACE * size_of(files), kept)
 
 
 def rows_in(path: Path) -> Iterator[RowChunk]:
@@ -125,7 +133,7 @@ def _corrupt(file: File, fault: str) -> Unusable:
     return Unusable(file, f"{file.file_name} is corrupt: {fault}", may_mend=True)
 
 
-def _size(files: Sequence[File]) -> int:
+def size_of(files: Sequence[File]) -> int:
     return sum(file.file_size_in_bytes or 0 for file in files)
 
 

@@ -1,7 +1,7 @@
 """One entity's files of a step, as its objects in key order."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -13,7 +13,7 @@ import msgspec
 
 from daemon.sources.datafordeler.downloads import Unusable, rows_in
 from daemon.sources.datafordeler.model import ID, Entity
-from daemon.sources.datafordeler.rows import Columns, Normaliser
+from daemon.sources.datafordeler.rows import Columns, Normaliser, utc_text
 from daemon.sources.datafordeler.service import File
 from daemon.sources.datafordeler.timeline import digests, pending_row, resolve
 from daemon.sources.http import MalformedReply
@@ -69,6 +69,8 @@ class EntityFiles:
             for file, path in self.paths.items():
                 try:
                     found = normaliser.file(rows_in(path), total=file.is_total)
+                    if file.is_total and file.type_of_data.lower() == "current":
+                        found = (_open_ended(each, file) for each in found)
                     over = ended if file.is_total else None
                     extract.add(chunk for each in found for chunk in self._sifted(each, over))
                 except MalformedReply as error:
@@ -95,6 +97,18 @@ class EntityFiles:
         yield RowChunk(names, others, needs_resolving=True)
         if ended:
             ended.add(names, over)
+
+
+def _open_ended(columns: Columns, file: File) -> Columns:
+    """Drop the ends that lay ahead when a Current total was made.
+
+    It lacks the rows that follow on from them, so the objects would vanish when they change.
+    """
+    with suppress(ValueError):
+        if made := utc_text(file.point_in_time or file.generation_time):
+            ends = [end if end and end < made else None for end in columns["virkningTil"]]
+            return columns | {"virkningTil": ends}
+    return columns
 
 
 class _Ended:

@@ -24,6 +24,15 @@ def of_files(tallies: dict[str, Tally]) -> dict[str, Tally]:
     return {n: t for n, t in tallies.items() if not (n.endswith("_pending") or n[:5] == "dawa_")}
 
 
+def of_entities(reloaded: Collection[str]) -> LossGuard:
+    """For another register than DAR. The `reloaded` tables are of a new model or area."""
+
+    def guard(tallies: dict[str, Tally]) -> dict[str, Tally]:
+        return {name: tally for name, tally in of_files(tallies).items() if name not in reloaded}
+
+    return guard
+
+
 def of_new_settings(store: Database, area: Collection[str], *, is_first: bool) -> LossGuard:
     """For another source, model or area: only the addresses that should stay are judged."""
     before, staying = count_addresses(store), count_addresses(store, area)

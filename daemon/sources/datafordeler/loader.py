@@ -1,16 +1,17 @@
 """Applying files to the tables, so that each shows the rows that hold now."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
+from itertools import groupby
 
 import msgspec
 
-from daemon.sources.datafordeler.area import MunicipalityFilter, points_of
+from daemon.sources.datafordeler.area import Area, MunicipalityFilter, points_of
 from daemon.sources.datafordeler.backfill import Backfill
 from daemon.sources.datafordeler.downloads import Downloads
 from daemon.sources.datafordeler.entity_files import EntityFiles
-from daemon.sources.datafordeler.model import ID, Entity, Register
+from daemon.sources.datafordeler.model import DAR, ID, Entity, Register
 from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.rows import not_compared
 from daemon.sources.datafordeler.timeline import pending_row, period_of, resolve, took_effect
@@ -37,7 +38,7 @@ class Objects:
         batch: Batch,
         register: Register,
         now: datetime,
-        area: MunicipalityFilter | None = None,
+        area: Area | None = None,
         backfill: Backfill | None = None,
     ) -> None:
         self.register = register
@@ -64,12 +65,16 @@ class Objects:
             self._merge(entity, id_, rows, version)
             if self._area:
                 changed.add(id_)
-        if self._area:
+        if isinstance(self._area, MunicipalityFilter):
             self._review(self._area, entity, changed, version)
 
-    def replace(self, totals: Iterable[Iterable[SortedChunk | list[Row]]], version: int) -> None:
-        """Replace each entity's rows with those of its total."""
+    def replace(
+        self, totals: Iterable[tuple[Entity, Step, Iterable[SortedChunk | list[Row]]]]
+    ) -> None:
+        """Replace each of these entities' rows with those of its step's total."""
         pending: list[Row] = []
+        # DAR's totals have every period that is to come.
+        before = [] if self.register is DAR else self._pending.rows()
 
         def current(entity: str, items: Iterable[SortedChunk | list[Row]]) -> Iterator[SortedChunk]:
             for item in items:
@@ -78,11 +83,16 @@ class Objects:
                 elif (chunk := self._within_area(entity, item)).keys:
                     yield chunk
 
-        for (name, writer), items in zip(self.writers.items(), totals, strict=True):
-            backfill, ignored = self._backfill, self._ignored
+        for entity, step, items in totals:
+            name, version = entity.name, step.position.generation
+            backfill, ignored, writer = self._backfill, self._ignored, self.writers[name]
             takes = None if backfill is None else partial(backfill.takes, name, ignored)
             writer.replace_sorted(current(name, items), version, ignoring=ignored, postpones=takes)
-        self._pending.replace(pending, version)
+            # A Current total knows nothing of what deltas have said of the future.
+            if not (step.total and step.total.files[name].type_of_data.lower() == "current"):
+                before = [row for row in before if row["entity"] != name]
+        newest = {(row["entity"], row[ID]): row for row in (*before, *pending)}
+        self._pending.replace(newest.values(), version)
 
     def _merge(self, entity: Entity, id_: str, rows: Sequence[Row], version: int) -> None:
         """Work out an object's current row from all its periods, since a delta may touch any."""
@@ -133,7 +143,7 @@ class Objects:
                 self._awaits(pending)
 
     def _awaits(self, pending: Row) -> bool:
-        if not self._area:
+        if not isinstance(self._area, MunicipalityFilter):
             return True
         is_here = self.writers[pending["entity"]].get(pending) is not None
         return self._area.awaits(pending["entity"], pending["periods"]) or is_here
@@ -149,22 +159,32 @@ class Objects:
 
 
 def apply(
-    step: Step, objects: Objects, downloads: Downloads, store: Store, progress: Progress
+    steps: Mapping[str, Step],
+    objects: Objects,
+    downloads: Downloads,
+    store: Store,
+    progress: Progress,
 ) -> None:
-    """Write a step's downloaded files into the batch that `objects` belongs to."""
+    """Write the downloaded files of each named entity's step into the batch of `objects`."""
 
     def files_of(entity: Entity) -> EntityFiles:
         columns = tuple(objects.writers[entity.name].stream.table.columns)
-        files = [g.files[entity.name] for g in step.generations if entity.name in g.files]
+        generations = steps[entity.name].generations
+        files = [g.files[entity.name] for g in generations if entity.name in g.files]
         paths = {file: downloads.path(file) for file in files}
         return EntityFiles(entity, columns, paths, objects.now, store.path.parent)
 
-    inputs, version = list(map(files_of, objects.register.entities)), step.position.generation
-    if step.total:
-        # Reading these files takes longer than writing their rows.
-        readings = [files.as_total for files in inputs]
-        with read_ahead(readings, store, progress, processes=2) as totals:
-            objects.replace(totals, version)
-    else:
-        for files in inputs:
-            objects.merge(files.entity, files.as_delta(progress), version)
+    entities = [entity for entity in objects.register.entities if entity.name in steps]
+    # In the register's order, since an entity's rows can decide which of the next are in the area.
+    for is_total, group in groupby(entities, lambda entity: bool(steps[entity.name].total)):
+        inputs = list(map(files_of, group))
+        if is_total:
+            # Reading these files takes longer than writing their rows.
+            readings = [files.as_total for files in inputs]
+            with read_ahead(readings, store, progress, processes=2) as totals:
+                pairs = zip(inputs, totals, strict=True)
+                objects.replace((f.entity, steps[f.entity.name], items) for f, items in pairs)
+        else:
+            for files in inputs:
+                version = steps[files.entity.name].position.generation
+                objects.merge(files.entity, files.as_delta(progress), version)

@@ -1,19 +1,41 @@
-"""The two registers, their entities, and the tables that these become."""
+"""The registers, as declarations: their entities, and the rules by which each is loaded."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
+from store.geodata import tables
+from store.geodata.tables import ID as ID
+from store.geodata.tables import PERIOD as PERIOD
 from store.register.periods import EARLIER, KEPT
 from store.tables import Table
-
-ID = "id_lokalId"
-PERIOD = ("registreringFra", "registreringTil", "virkningFra", "virkningTil")
 
 _DAR_COMMON = (
     "status id_namespace registreringsaktør virkningsaktør forretningshændelse forretningsområde "
     "forretningsproces datafordelerOpdateringstid"
 )
 _PROVENANCE = ("kilde", "nøjagtighedsklasse", "registrering", "tekniskStandard")
+
+
+class ByCode(NamedTuple):
+    """A row is in the area if this field has the code of one of its municipalities."""
+
+    field: str
+
+
+class ByReference(NamedTuple):
+    """A row is in the area if `field` equals `theirs` in a kept row of an earlier entity."""
+
+    field: str
+    entity: str
+    theirs: str
+
+
+class ByShape(NamedTuple):
+    """A row is in the area if its shape touches it. One that `stays` outside loses its shape."""
+
+    stays: bool
 
 
 @dataclass(frozen=True)
@@ -25,6 +47,9 @@ class Entity:
     required: tuple[str, ...]
     """Fields that some row of a total must have. Any single row may lack them."""
     keeps_unknown_fields: bool
+    area_rule: ByCode | ByReference | ByShape | None = None
+    """What `municipalities` keeps of it. DAR's rules are in `MunicipalityFilter`."""
+    may_be_empty: bool = False
 
     @cached_property
     def kept(self) -> tuple[str, ...] | None:
@@ -47,6 +72,12 @@ class Register:
     entities: tuple[Entity, ...]
     total_kinds: tuple[str, ...]
     """The kinds of total that will do, best first."""
+    takes_every_total: bool = False
+    """Compare with each new total, and not only when a reconcile is due."""
+
+    def only(self, *entities: Entity) -> "Register":
+        """The same register with fewer entities."""
+        return replace(self, entities=entities)
 
     @property
     def pending(self) -> Table:
@@ -108,18 +139,66 @@ DAR = Register(
     total_kinds=("Temporal", "Bitemporal"),
 )
 
-# Only the codes are wanted. The boundaries are large, and repeated at each map scale.
-DAGI = Register(
-    "DAGI",
-    (
-        Entity(
-            "Kommuneinddeling",
-            _table("dagi_kommuneinddeling", "kommunekode navn"),
-            ("kommunekode",),
-            keeps_unknown_fields=False,
-        ),
-    ),
-    total_kinds=("Temporal", "Bitemporal", "Current"),
-)
 
-REGISTERS = DAGI, DAR
+def _register(
+    name: str,
+    required: Mapping[str, str],
+    area_rules: Mapping[str, ByCode | ByReference | ByShape | None],
+) -> Register:
+    """One of the other registers. `*` stands for the entities that a mapping does not name."""
+    entities = (
+        Entity(
+            entity,
+            table,
+            tuple(required.get(entity, required.get("*", "")).split()),
+            keeps_unknown_fields=name == "BBR",
+            area_rule=area_rules.get(entity, area_rules.get("*")),
+            may_be_empty=table in tables.PLACES.values(),
+        )
+        for entity, table in tables.REGISTERS[name].items()
+    )
+    # Their other totals are many times as large, and have only history to add.
+    return Register(name, tuple(entities), ("Current", "Temporal", "Bitemporal"))
+
+
+DAGI = replace(
+    _register(
+        "DAGI",
+        {"Kommuneinddeling": "kommunekode", "*": "navn"},
+        {"Kommuneinddeling": None, "*": ByShape(stays=True)},
+    ),
+    takes_every_total=True,  # areas change on set dates, of which a Current total gives no notice
+)
+MUNICIPALITY_LIST = DAGI.only(DAGI.entities[0])
+"""The part of DAGI that addresses need, and that is loaded even if DAGI is turned off."""
+MAT = _register(
+    "MAT",
+    {
+        "Ejerlav": "status ejerlavskode",
+        "Jordstykke": "status matrikelnummer ejerlavLokalId",
+        "Lodflade": "jordstykkeLokalId geometri",
+        "SamletFastEjendom": "BFEnummer",
+    },
+    {
+        "Ejerlav": ByShape(stays=True),
+        "Jordstykke": ByCode("kommuneLokalId"),
+        "Lodflade": ByReference("jordstykkeLokalId", "Jordstykke", ID),
+        "SamletFastEjendom": ByReference(ID, "Jordstykke", "samletFastEjendomLokalId"),
+    },
+)
+DS = _register(
+    "DS",
+    {"Stednavn": "skrivemaade navngivetSted_objectid", "*": "objectid"},
+    {"Stednavn": None, "*": ByShape(stays=False)},
+)
+BBR = _register("BBR", {"*": "status"}, {"*": ByCode("kommunekode")})
+
+REGISTERS = {register.name: register for register in (DAGI, DAR, MAT, DS, BBR)}
+"""In the order in which they are synced."""
+
+
+def chosen(names: tuple[str, ...]) -> list[Register]:
+    """The registers to sync when the settings name these."""
+    always = {DAGI.name: MUNICIPALITY_LIST, DAR.name: DAR}
+    found = (each if name in names else always.get(name) for name, each in REGISTERS.items())
+    return list(filter(None, found))

@@ -143,6 +143,15 @@ class Catalogue:
         deltas = (number for number in model.deltas if model.delta_after(number - 1))
         return max((*model.totals, *deltas), default=0)
 
+    def filled_models(self) -> list[str]:
+        """The model versions that have a usable total, the highest first."""
+        versions = (version for version, model in self._models.items() if model.totals)
+        return sorted(versions, key=rank, reverse=True)
+
+    def first_step(self) -> Step | None:
+        """The newest total, with the deltas that follow it."""
+        return self._models[self._model_for(None)].from_newest_total(None)
+
     def next_step(
         self, position: Position | None, until: int | None, now: datetime | None = None
     ) -> Step | None:
@@ -222,7 +231,7 @@ class Catalogue:
         if position and lives(self._models[position.model]):
             return position.model
         living = [version for version, model in loadable.items() if lives(model)]
-        return max(living, key=lambda v: (len(v), v), default=position.model if position else "")
+        return max(living, key=rank, default=position.model if position else "")
 
     def _start_afresh(self, model: _Model, position: Position, until: int | None) -> Step:
         """The step into another model version or a restarted counter, placed by its time."""
@@ -240,6 +249,11 @@ class Catalogue:
             f"{position.generation} of model V{position.model}; spejl will catch up from the "
             "next total"
         )
+
+
+def rank(model: str) -> tuple[int, str]:
+    """A key by which model versions sort as numbers do."""
+    return len(model), model
 
 
 def _time(files: Iterable[File], *, made: bool = False) -> datetime | None:

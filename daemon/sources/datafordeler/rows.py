@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from daemon.sources.datafordeler.model import ID, PERIOD, Entity
+from daemon.sources.datafordeler import geodata_rows
+from daemon.sources.datafordeler.model import DAR, ID, PERIOD, Entity
 from daemon.sources.http import MalformedReply
 from store.extracts.chunks import RowChunk
 
@@ -62,7 +63,7 @@ def utc_text(text: str | None) -> str | None:
 def not_compared(columns: Iterable[str]) -> frozenset[str]:
     """The columns in which a change is no news."""
     ignored = {*_ROW_IDS, "datafordeleropdateringstid"}
-    return frozenset(name for name in columns if _folded(name) in ignored)
+    return frozenset(name for name in columns if folded(name) in ignored)
 
 
 class Normaliser:
@@ -71,14 +72,18 @@ class Normaliser:
     def __init__(self, entity: Entity, columns: Iterable[str]) -> None:
         """`columns` are the table's so far, whose spelling a field takes on."""
         self._entity = entity
-        self._spelling = {_folded(name): name for name in columns}
+        self._spelling = {folded(name): name for name in columns}
+        self._is_dar = entity in DAR.entities
+        self._adapter = geodata_rows.Adapter(entity)
 
     def file(self, row_chunks: Iterable[RowChunk], *, total: bool) -> Iterator[Columns]:
-        unseen = set(self._entity.required if total else _IDENTITY)
+        unseen = set(self._entity.required if total else _IDENTITY if self._is_dar else ())
         columns = None
-        for columns in map(self._normalised, row_chunks):
+        chunks = row_chunks if self._is_dar else self._adapter.at_full_scale(row_chunks)
+        for columns in map(self._normalised, chunks):
             unseen = {name for name in unseen if set(map(type, columns[name])) == {NoneType}}
             yield columns
+        self._adapter.warn()
         if total and not columns:
             raise MalformedReply("the total is empty")
         if columns and unseen:
@@ -88,14 +93,17 @@ class Normaliser:
         known, blank = self._entity.table.columns, (None,) * len(chunk.values)
         columns: Columns = dict.fromkeys(known, blank)
         for theirs, values in zip(chunk.names, zip(*chunk.values, strict=True), strict=True):
-            name = self._spelling.setdefault(_folded(theirs), theirs)
-            is_kept = self._entity.keeps_unknown_fields and _folded(name) not in _ROW_IDS
+            name = self._spelling.setdefault(folded(theirs), theirs)
+            name = name if self._is_dar else self._adapter.name_for(name)
+            is_kept = self._entity.keeps_unknown_fields and folded(name) not in _ROW_IDS
             if not (name in known or is_kept):
                 continue
             column: Column = [None if v == "" else v for v in values] if "" in values else values
             if (earlier := columns.get(name, blank)) is not blank:  # a file with two spellings
                 column = [a if b is None else b for a, b in zip(earlier, column, strict=True)]
             columns[name] = column
+        if not self._is_dar:
+            self._adapter.adapt(columns)
         ids = columns[ID] = _ids(columns[ID])
         for name in known:
             if name.endswith(_TIMES):
@@ -135,5 +143,5 @@ def _spaced(wkt: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return name.lower().translate(_PLAIN_LETTERS)

@@ -14,7 +14,7 @@ from daemon.common.errors import ConfigError
 from daemon.common.logs import log
 from daemon.common.secrets import read_secret, read_secret_file
 from daemon.sources.base import SourceError
-from daemon.sources.datafordeler.model import Register
+from daemon.sources.datafordeler.model import DAR, Register
 from daemon.sources.http import FIRST_PAUSE, Chunks, Http, HttpError, Result
 from daemon.sources.json_stream import read_document
 from store.errors import Stopped
@@ -105,6 +105,9 @@ class FileService:
                 )
             except HttpError as error:
                 if error.status == 400 and _PAST_THE_END in error.body.lower():
+                    return
+                # What the service says of an entity that it does not have is not known.
+                if error.status in (400, 404) and number == 1 and register.name != DAR.name:
                     return
                 raise
             if number > 1 and page.pagination_metadata.current_page != number:

@@ -13,7 +13,15 @@ import msgspec
 from daemon.common.config import DawaSettings
 from daemon.common.errors import ConfigError
 from daemon.common.logs import log
-from daemon.sources.base import Gone, Held, SourceError, SyncOptions, SyncResult, check_target
+from daemon.sources.base import (
+    Finding,
+    Gone,
+    Held,
+    SourceError,
+    SyncOptions,
+    SyncResult,
+    check_target,
+)
 from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost, SequenceApi, TxidApi
 from daemon.sources.dawa.events import EventSpool
 from daemon.sources.http import Http, HttpError
@@ -60,6 +68,9 @@ class DawaSource:
     def latest(self) -> int:
         with _closure_explained():
             return self._connect("")[1]
+
+    def check(self, database: Path) -> Iterator[Finding]:
+        yield Finding(f"The server answers, and its newest version is {self.latest()}.")
 
     def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult:
         with _closure_explained(), open_batch(store, self.name, progress) as batch:

@@ -57,7 +57,8 @@ def test_a_corrupt_download_changes_nothing(spejl, files, damage, listing, messa
 def test_a_bad_total_is_refused_whole(spejl, files, rows, message):
     files.add("Postnummer", rows, 10, total=True)
     assert message in spejl.fails("sync")
-    assert spejl.snapshot() == {"events": [], "log_batches": []}
+    assert spejl.sql("SELECT DISTINCT stream FROM events") == [("dagi_kommuneinddeling",)]
+    assert not [name for name in spejl.snapshot() if name.startswith(("dar_", "addresses"))]
 
 
 def test_checked_files_survive_a_restart(spejl, datafordeler, files):
@@ -71,7 +72,7 @@ def test_checked_files_survive_a_restart(spejl, datafordeler, files):
 def test_free_disk_is_checked_before_downloading(spejl, files):
     files.listed[0]["fileSizeInBytes"] = 1 << 50
     assert "GB is free" in spejl.fails("sync")
-    assert files.downloaded == []
+    assert not [name for name in files.downloaded if name.startswith("DAR")]
 
 
 def test_a_file_name_cannot_leave_the_download_folder(spejl, files):

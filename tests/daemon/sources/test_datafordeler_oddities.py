@@ -74,6 +74,7 @@ def test_odd_entries_that_do_not_concern_us_are_ignored(spejl, datafordeler, fil
         usual | {"municipalityCode": "0101", "generationNumber": None},
         usual | {"containedFileFormat": "csv", "typeOfData": None},
     ]
+    datafordeler.configure(registers=[])
     with spoiled(datafordeler, "GetAvailable", lambda reply: reply) as listings:
         assert "warning" not in spejl("sync").stderr
     assert all(request.get("Entity") for request in listings)
@@ -160,6 +161,7 @@ def test_the_platforms_bookkeeping_is_neither_kept_nor_compared(spejl, files):
 
 def test_a_refusal_is_quoted_without_the_key(spejl, datafordeler, files):
     body = json.dumps({"errorCode": "DAF-FD-0042", "detail": "No such register"}).encode()
+    datafordeler.configure(registers=[])
     with spoiled(datafordeler, "GetAvailable", lambda reply: Reply([body], 400)):
         assert "400 Bad Request (DAF-FD-0042: No such register)" in spejl.fails("sync")
     spejl.environment["SPEJL_DATAFORDELER_API_KEY"] = "wrong/key"

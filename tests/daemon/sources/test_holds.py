@@ -55,7 +55,7 @@ def loaded(spejl, files):
 def test_a_held_total_does_not_stop_the_deltas(spejl, files, loaded, rows, loss):
     files.publish(10, rows, total=True)
     assert loss in spejl.fails("sync", "--reconcile")
-    assert spejl.snapshot() == loaded
+    assert spejl.snapshot() | {"log_batches": loaded["log_batches"]} == loaded
     files.publish(11, NEW)
     files.downloaded.clear()
     assert "generation 11" in spejl("sync").stdout

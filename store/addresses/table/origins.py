@@ -1,3 +1,0 @@
-"""The origins, under their earlier path."""
-
-from store.register import ORIGINS as ORIGINS
