@@ -79,6 +79,7 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     bill = Bill(supplier_name=supplier.name, supplier_code=supplier.code)
     if money:
         _fill_in_money(bill, money, sheet)
+        bill.currency = _currency(sheet, money.place, supplier.vat_number)
     is_known = lesson is not None and lesson.has_title_of(sheet)
     try:
         titled([bill], sheet.text)
@@ -101,6 +102,8 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     is_bill = is_bill or (money.is_demanded and bool(bill.due_date or bill.account_number))
     if lesson:
         _apply(lesson, bill, sheet)
+    if money.cost < 0 < money.place.value and bill.role != "credit":
+        money.doubt = money.doubt or "it may be a credit, but has no such title"
     if money.doubt:
         bill.problems.append(f"current_charges: {money.doubt}")
     if not (is_bill and (is_known or sheet.language)):
@@ -118,7 +121,6 @@ def _fill_in_money(bill: Bill, money: Money, sheet: Sheet) -> None:
     if bill.tax and any(abs(each.value) == abs(money.cost - bill.tax) for each in sheet.amounts):
         bill.net = money.cost - bill.tax
     bill.prepaid, bill.balance_forward = money.prepaid or None, money.old_balance or None
-    bill.currency = _currency(sheet, money.place)
     total = sum(amount.value for amount in money.lines)
     if abs(total) == abs(money.cost):
         turn = 1 if total == money.cost else -1
@@ -137,9 +139,9 @@ def _line(amount: Amount, sign: int) -> LineItem:
     return line
 
 
-def _currency(sheet: Sheet, due: Amount | None) -> str | None:
+def _currency(sheet: Sheet, due: Amount, vat_number: str | None) -> str | None:
     """That of the amount due, or the most used. "kr" and "$" need the rest of the bill to say."""
-    near = re.findall(CURRENCY, f"{due.text} {due.row_label} {due.above}") if due else []
+    near = re.findall(CURRENCY, f"{due.text} {due.row_label} {due.above}")
     marks = Counter(mark.rstrip(".") for mark in [*near * 100, *re.findall(CURRENCY, sheet.text)])
     codes = [mark for mark, _ in marks.most_common() if mark.isupper()]
     match next((mark for mark, _ in marks.most_common(1)), None):
@@ -147,7 +149,8 @@ def _currency(sheet: Sheet, due: Amount | None) -> str | None:
             is_australian = "ABN" in sheet.text
             return next((c for c in codes if c.endswith("D")), "AUD" if is_australian else "USD")
         case "kr":
-            own = currency_of(sheet.language)
+            country = {"DK": "da", "NO": "no", "SE": "sv"}.get((vat_number or "")[:2])
+            own = currency_of(country or sheet.language)
             return next((c for c in codes if c.endswith("K")), own if own != "EUR" else None)
         case None:
             return currency_of(sheet.language)

@@ -54,6 +54,9 @@ class Amounts:
         self._previous = {b: a for a, b in pairwise(self.all) if a.row == b.row}
         inner = {a for b, a in self._previous.items() if not has_words(self._between(b))}
         self.kind = {a: taught.get(a) or self._kind_of(a, a not in inner) for a in self.all}
+        for total, tax in pairwise(self.all):  # "Incl. VAT" may also stand before the VAT alone
+            if self.kind[tax] == "gross" and _is_vat(total.value - tax.value, tax.value):
+                self.kind[tax] = "tax"
         self.column = [
             a
             for a in self.all
@@ -162,10 +165,17 @@ class Amounts:
                 if (total := sum(parts, ZERO)) in self.counts:
                     self.totals.setdefault(total, Total(sum(map(taxed.__getitem__, parts), ZERO)))
         targets = [a for a in self.column if self.kind[a] in SUMS or abs(a.value) in self.totals]
-        targets += (amount for amount in self.of_kind("due") if amount in self.prose)
+        targets += (amount for amount in self.of_kind("due", "total") if amount in self.prose)
+        # With no label, a sum is known by the tax that is stated in it, or by ending its column.
+        ends = [
+            a
+            for a, b in pairwise([*self.column, None])
+            if a and not (b and b.row - a.row < 2 and self.kind[b] != "tax")
+        ]
+        targets += (amount for amount in ends if not self.kind[amount])
         for target in targets[:_MOST_ROWS]:
             plain = (run for run in self.runs(target) if not CARRIED & {*map(self.kind.get, run)})
-            if run := next(plain, None):
+            if run := next((run for run in plain if self.kind[target] or len(run) > 1), None):
                 value = abs(target.value)
                 self.lines[value] = max(self.lines.get(value, []), run, key=len)
                 if self.kind[target] != "net":

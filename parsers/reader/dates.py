@@ -26,7 +26,7 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
         labels = _labels(day)
         if any(says(label, "bill_date") for label in labels[:1]):
             return 5 - 3 * says(labels[0], "other_date")
-        if labels and says(labels[0], "due_date", "other_date", "period_start", "period"):
+        if labels and says(labels[0], "due_date", "due", "other_date", "period_start", "period"):
             return 0
         if any(says(label, "bill_date") for label in labels):
             return 4.5
@@ -84,7 +84,7 @@ def billed_period(
 
     def score(each: Value[Period]) -> float:
         start, end = each.value
-        label = each.lead if has_words(each.lead) else each.row_label
+        label = each.lead[-35:] if has_words(each.lead) else each.row_label
         label = label if says(label, "period", "other_time") else f"{label} {each.above}"
         is_ahead = issued is not None and (end - issued).days > 7
         is_old = issued is not None and (issued - end).days > 300
@@ -127,6 +127,10 @@ def _from_and_to(sheet: Sheet) -> Period | None:
         return [d.value for d in sheet.dates if any(map(pattern.search, (d.beside, d.above)))]
 
     starts, ends = labelled("period_start"), labelled("period_end")
+    if not (starts and ends):  # a sentence about the period, with two dates in it
+        rows = Counter(day.row for day in sheet.dates if says(day.lead, "period"))
+        told = [day.value for day in sheet.dates if rows[day.row] == 2]
+        starts, ends = told[:1], told[1:2]
     if not (starts and ends):
         read = [d.value for d in sheet.dates if says(f"{d.row_label} {d.above}", "reading")]
         starts, ends = sorted(read[:2])[:1], sorted(read[:2])[1:]
@@ -147,7 +151,7 @@ def periods_in(sheet: Sheet) -> list[Value[Period]]:
 
 @cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
-    until = rf" {{0,3}}(?:[-\u2013\u2014→]|\.\.|{words('until')}) {{0,3}}"
+    until = rf" {{0,3}}(?:--|[-\u2013\u2014→]|\.\.|{words('until')}) {{0,3}}"
     short_start = (
         rf"(?<![\w.,/-])(?:(?P<day>\d\d?)(?:\.|er)?(?:[ /-]?(?P<month>\d\d?|{MONTH})\.?)?"
         rf"|(?P<name>{MONTH}) (?P<nth>\d\d?)){until}$"

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import combinations, product
 
-from parsers.reader.amounts import CARRIED, MOST_TAX, ZERO, Amount, Amounts, Total
-from parsers.reader.sheet import Sheet
+from parsers.reader.amounts import CARRIED, MOST_TAX, SUMS, ZERO, Amount, Amounts, Total
+from parsers.reader.sheet import Sheet, says
 
 NOT_CONFIRMED = "no sum on the bill confirms it"
 TAX_DOES_NOT_FIT = "net plus tax is not the total"
@@ -61,13 +61,17 @@ def read_money(sheet: Sheet, taught: Mapping[Amount, str]) -> Money | None:
     first, *others = candidates
     money = _best_reading(amounts, first) or _by_labels(amounts, first)
     # The likeliest amount may turn out to be only a step on the way to another.
-    for other in others if money.doubt and first not in taught else ():
-        reading = _best_reading(amounts, other)
+    after = [
+        a for a in amounts.all if 0 < a.row - first.row < 7 and amounts.kind[a] in (None, *SUMS)
+    ]
+    for other in [*others, *after[:_MOST_CANDIDATES]] if first not in taught else ():
+        is_open = money.doubt or (money.used and other.row > money.place.row)
+        reading = _best_reading(amounts, other) if is_open else None
         if reading and not reading.doubt:
             steps = {abs(reading.cost), *(abs(a.value) for a in _lines_of(amounts, reading))}
-            if abs(first.value) in steps and amounts.kind[first] != "due":
+            was_step = money.doubt and abs(first.value) in steps and amounts.kind[first] != "due"
+            if was_step or (reading.cost == money.cost and {*money.used} < {*reading.used}):
                 money = reading
-                break
     taxes = {abs(tax.value) for tax in amounts.of_kind("tax")}
     stated = amounts.totals.get(abs(money.cost), Total()).tax
     money.tax = money.tax or stated or (taxes.pop() if len(taxes) == 1 else None)
@@ -214,6 +218,8 @@ def _objection(amounts: Amounts, money: Money) -> str | None:
     )
     if is_net and not amounts.totals.get(cost, Total()).tax:
         return "it may be without tax"
+    if _has_unknown_after_tax(amounts, money):
+        return "an amount after the tax may be a prepayment or an old balance"
     return "the sum goes on after its total" if _goes_on(amounts, money.place) else None
 
 
@@ -239,6 +245,24 @@ def _is_left_over(amounts: Amounts, money: Money) -> bool:
     )
 
 
+def _has_unknown_after_tax(amounts: Amounts, money: Money) -> bool:
+    """Whether a cost that only its lines prove has an unknown one below a total with tax."""
+    if amounts.totals.get(abs(money.cost), Total()).tax:
+        return False
+    is_past_total = is_past_tax = False
+    for line in money.lines or amounts.lines.get(abs(money.cost), []):
+        is_taxed = amounts.totals.get(abs(line.value), Total()).tax or amounts.kind[line] == "gross"
+        if not (amounts.kind[line] or is_taxed or says(line.row_label, "extra")) and line.value:
+            is_large_deduction = (
+                line.value * money.cost < 0 and abs(line.value) > abs(money.cost) / 5
+            )
+            if is_past_total or (is_past_tax and is_large_deduction):
+                return True
+        is_past_total = is_past_total or bool(is_taxed)
+        is_past_tax = is_past_tax or amounts.kind[line] in ("tax", "total")
+    return False
+
+
 def _goes_on(amounts: Amounts, due: Amount) -> bool:
     """Whether the rows after a total add something to it, or take something off."""
     parts = {ZERO, abs(due.value), *amounts.totals.get(abs(due.value), Total())}
@@ -246,6 +270,7 @@ def _goes_on(amounts: Amounts, due: Amount) -> bool:
     for place in places if amounts.kind[due] not in ("due", "refund") else ():
         row, next_ones = amounts.column[place].row, amounts.column[place + 1 : place + 6]
         after = [a for a in next_ones if abs(a.value) not in parts and a.row - row < 8]
+        after = [a for a in after if not amounts.totals.get(abs(a.value), Total()).tax]
         for size in range(1, len(after)) if after and amounts.kind[after[0]] != "net" else ():
             step = sum(amount.value for amount in after[:size])
             if step and abs(after[size].value) in (abs(due.value + step), abs(due.value - step)):

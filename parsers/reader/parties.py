@@ -10,10 +10,11 @@ from parsers.reader.sheet import Sheet, Value, has_words, says
 
 _VAT_NUMBER = re.compile(
     r"(?<![\w-])(?:(?P<country>DK|NO|SE|DE|NL|FR|GB|FI|PL|ES|IT|AT|BE|IE|LU|PT|CZ|EE|CHE)[ -]?)?"
-    r"(?P<number>(?:[A-Z]{1,2} ?)?\d(?:[ .-]?\d){6,12}(?: ?B ?\d\d|[A-Z]{1,2})??)"
+    r"(?P<number>(?:[A-Z]{1,2} ?)?\d(?:[ .-]?\d){6,13}(?: ?B ?\d\d|[A-Z]{1,2})??)"
     r"(?: ?MVA)?(?![\w-]|[.,]\d)"
 )
 _COUNTRIES = {"da": "DK", "no": "NO", "sv": "SE", "en": "GB"}
+_REGISTERS = {"CVR": "DK", "NIP": "PL", "Y-TUNNUS": "FI", "CIF": "ES", "NIF": "ES", "P.IVA": "IT"}
 _TOWN = re.compile(
     r"(?:^|, )(?:[A-Z]{1,2}-)?\d{3} ?\d\d?(?: ?[A-Z]{2})? [^\W\d]{2}"
     r"|[A-Z]{2},? \d{5}\b|\b[A-Z]{1,2}\d\w? \d[A-Z]{2}\b"
@@ -65,15 +66,23 @@ def supplier_of(sheet: Sheet) -> Supplier:
 
 def _vat_numbers(sheet: Sheet) -> Iterator[Value[str]]:
     """Those that are labelled or have their country's letters, and whose check digits hold."""
-    from stdnum.util import get_cc_module  # slow to import
+    from stdnum.fr import siren  # slow to import
+    from stdnum.util import get_cc_module
 
     for row, found in sheet.find(_VAT_NUMBER):
         place = Value("", sheet, row, *found.span())
         is_labelled = says(place.beside[-30:], "vat_number") or says(place.above, "vat_number")
         country = found["country"] or (is_labelled and _COUNTRIES.get(sheet.language or ""))
         number = re.sub(r"\W", "", found["number"])
-        if not found["country"] and "CVR" in f"{place.beside} {place.above}".upper():
+        if found["country"] == "SE" and len(number) == 8:  # a Danish "SE number"
             country = "DK"
+        elif not found["country"]:
+            label = f"{place.beside[-30:]} {place.above}".upper()
+            country = next((_REGISTERS[name] for name in _REGISTERS if name in label), country)
+        if found[0].endswith("MVA"):
+            country = "NO"
+        elif not found["country"] and "SIRE" in place.beside[-20:] and siren.is_valid(number[:9]):
+            country, number = "FR", siren.to_tva(number[:9]).replace(" ", "")
         number += {"NO": "MVA", "SE": "01" * (len(number) == 10)}.get(country or "", "")
         if country and (check := get_cc_module(country[:2].lower(), "vat")):
             # Sample bills have invented numbers, so its letters and its label are also enough.
@@ -85,7 +94,8 @@ def _vat_numbers(sheet: Sheet) -> Iterator[Value[str]]:
 
 def _supplier_score(number: Value[str], customer: set[tuple[int, int]]) -> float:
     """Above 0 if a VAT number stands among the supplier's details, and below if the customer's."""
-    sheet, label = number.sheet, f"{number.beside[-35:]} {number.above * (not number.beside)}"
+    sheet, is_alone = number.sheet, number.start == number.cell.start and not number.beside
+    label = number.above if is_alone else number.beside[-35:]
     if says(label, "customer") or (number.row, number.cell.start) in customer:
         return -5
     near = sheet.lines[max(0, number.row - 2) : number.row + 3]
@@ -111,7 +121,7 @@ def _column(value: Value[str], rows: range) -> list[Value[str]]:
         for row in (value.row + step for step in rows)
         if 0 <= row < len(sheet.lines)
         for cell in sheet.cells[row]
-        if abs(cell.start - own.start) <= 3
+        if abs(cell.start - own.start) <= 9
     ]
 
 
@@ -152,6 +162,8 @@ def _name(sheet: Sheet, customer: set[tuple[int, int]], numbers: list[Value[str]
     """The name that has a company's form, stands first, is by the VAT number or in the domain."""
     domains = {_squeezed(domain) for domain in _DOMAIN.findall(sheet.text)}
     theirs = {cell.value for cell in sheet.texts if (cell.row, cell.cell.start) in customer}
+    # Labels in a language that spejl does not know are told by the date that follows them.
+    labels = {text for day in sheet.dates if not sheet.language for text in (day.beside, day.above)}
     scores: dict[str, float] = {}
     for cell in sheet.texts:
         is_near = any(0 <= number.row - cell.row <= 3 for number in numbers)
@@ -162,7 +174,8 @@ def _name(sheet: Sheet, customer: set[tuple[int, int]], numbers: list[Value[str]
         form = mention("company").search(name, 2)
         name = re.sub(r"^\W+|[ ,:]+$", "", name[: form.end()] if form else name)
         is_label = _label("account_numbered").search(name) or (
-            not form and not says(cell.above, "supplier") and says(name, *_NO_NAMES)
+            not (form or says(cell.above, "supplier"))
+            and (says(name, *_NO_NAMES) or cell.value.endswith(":") or name in labels)
         )
         if (
             is_label
@@ -218,7 +231,7 @@ def _label(key: str, *alone: str) -> re.Pattern[str]:
     """A label such as "Invoice no." or "N° de facture", at the end of a text."""
     number, thing = rf"(?:{words('number')}|#)", words(key)
     forms = [
-        rf"{thing}(?:[ .-]{{0,2}}| # | \(\d+\) ){number}",
+        rf"{thing}(?:[ .(-]{{0,2}}| # | \(\d+\) ){number}",
         rf"{number}\.? (?:d[eu] |of )?{thing}",
     ]
     forms += [words(*alone)] if alone else []
@@ -255,14 +268,14 @@ def bill_number(sheet: Sheet, role: str | None = None) -> str | None:
         if not (is_year or (says(label, *others) and len(label.split()) > 1)):
             return code.value
     # Under its title, the label may be only "No."
-    bare = re.compile(rf"(?i)(?!id){words('number')}[ .:#]*|#")
+    bare = re.compile(rf"(?i)(?!id){words('number')}[ .:#]*")
     for code in (code for code in sheet.codes if code.row < _HEAD_ROWS):
         title = " ".join(
             cell.text
             for cells in sheet.cells[max(0, code.row - 3) : code.row + 1]
             for cell in cells
         )
-        if any(map(bare.fullmatch, (code.beside, code.above))) and mention(
+        if (code.lead == "#" or any(map(bare.fullmatch, (code.beside, code.above)))) and mention(
             "invoice", "credit", "receipt"
         ).search(title):
             return code.value

@@ -14,7 +14,7 @@ from parsers.values import read_date, read_number
 T = TypeVar("T")
 
 CURRENCY = r"[$€£]|(?<![^\W\d])(?:kr\.?|zł|DKK|NOK|SEK|EUR|USD|GBP|CHF|PLN|CAD|AUD|NZD)(?![^\W\d])"
-UNIT = r"(?i:[kMG]Wh|GJ|N?m[3³]|kbm|therms?|CCF)(?!\w)"
+UNIT = r"(?i:[kMG]Wh|GJ|N?m[3³]|kbm|therms?|CCF|gallons)(?!\w)"
 MONTH = r"[^\W\d]{3,10}\.?"
 
 _LONGEST_LINE, _MOST_WORDS = 500, 6000
@@ -140,7 +140,8 @@ class Value(Generic[T]):
 @lru_cache(maxsize=20_000)
 def has_words(text: str) -> bool:
     """Whether a text has more than figures, dates, units and currencies."""
-    return bool(_LETTERS.search(_FILLER.sub("", _DATE.sub("", text))))
+    undated = _DATE.sub(lambda found: "" if read_date(found[0]) else found[0], text)
+    return bool(_LETTERS.search(_FILLER.sub("", undated)))
 
 
 @lru_cache(maxsize=50_000)

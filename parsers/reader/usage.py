@@ -1,16 +1,18 @@
 """What a bill says was used, and on which meter."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from decimal import Decimal
 
 from parsers.reader.dates import Period
 from parsers.reader.sheet import UNIT, Sheet, Value, says
 
 _UNIT = re.compile(UNIT)
-_UNIT_AFTER = re.compile(rf" {{0,12}}({UNIT})(?! ?/)")
+_UNIT_AFTER = re.compile(rf" {{0,25}}({UNIT})(?! ?/)")
 _UNIT_IN_LABEL = re.compile(rf"(?<![/\d])(?<!\d )(?<!pr\. )(?<!per )\b({UNIT})")
-_SPELLINGS = {unit.lower(): unit for unit in ("kWh", "MWh", "GWh", "GJ", "Nm3", "therms", "CCF")}
+_SPELLINGS = {
+    unit.lower(): unit for unit in ("kWh", "MWh", "GWh", "GJ", "Nm3", "therms", "CCF", "gallons")
+}
 _LEAST_SCORE = 2
 
 
@@ -20,6 +22,9 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
     rows = defaultdict(list)
     for figure in sheet.figures:
         rows[figure.row].append(figure.value)
+    priced = {amount.row for amount in sheet.amounts}
+    dated = {day.row for day in sheet.dates if period and day.value == period[1]}
+    listed = Counter[tuple[Decimal, str]]()
     printed = {figure.value for figure in sheet.figures}
     labelled: dict[tuple[Decimal, str], float] = defaultdict(float)
     charged: dict[tuple[Decimal, str], list[int]] = defaultdict(list)
@@ -34,6 +39,8 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
             continue
         if _is_charged(figure.value, rows[figure.row]):
             charged[figure.value, unit].append(figure.row)
+        elif figure.row in priced or figure.row in dated:  # with an amount but no rate, or a period
+            listed[figure.value, unit] += 1
         if says(label, "usage") and not says(figure.heading, "reading"):
             key, is_total = (figure.value, unit), says(label, "total")
             labelled[key] = max(
@@ -43,15 +50,19 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
 
     def score(key: tuple[Decimal, str]) -> float:
         value, unit = key
-        parts = {part for part, own in charged if own == unit and part < value}
+        parts = {part for part, own in (*charged, *listed) if own == unit and part < value}
         is_sum = len(parts) > 1 and (sum(parts) == value or any(value - p in parts for p in parts))
         is_difference = any(each + value in printed for each in printed if each > value)
-        is_charged = 2 + min(len(charged[key]), 4) / 4 if key in charged else 0
+        is_charged = (
+            2 + min(len(charged[key]), 4) / 4
+            if key in charged
+            else min(listed[key] + 0.5, 2) * (key in listed)
+        )
         # Heat is also measured by the water that carries it.
         is_energy = unit in ("MWh", "GJ")
         return labelled.get(key, 0) + is_charged + 4 * is_sum + is_difference / 2 + 1.5 * is_energy
 
-    best = max([*labelled, *charged], key=score, default=None)
+    best = max([*labelled, *charged, *listed], key=score, default=None)
     return best if best and score(best) >= _LEAST_SCORE else None
 
 
