@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bench import api, dawa, documents, matching, national, pipeline_pages, web
+from bench import api, dawa, documents, geodata, matching, national, pipeline_pages, web
 
 BENCHMARKS = {
     "dawa": dawa.main,
@@ -22,6 +22,8 @@ BENCHMARKS = {
     "rebuild": national.rebuild,
     "disturbed": national.disturbed,
     "area": national.area,
+    "dagi": partial(geodata.load, register="DAGI", layer="dagi_kommuneinddeling"),
+    "mat": partial(geodata.load, register="MAT", layer="mat_lodflade"),
     "inbox": documents.inbox,
     "workers": documents.workers,
     "spending": documents.spending,

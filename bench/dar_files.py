@@ -22,7 +22,7 @@ _FORMER = {
     "Husnummer": ("husnummertekst", "1X"),
     "NavngivenVej": ("vejnavn", "Forrige Vej"),
 }
-_TABLES = {entity.name: entity.table for entity in (*DAR.entities, *DAGI.entities)}
+_TABLES = {entity.name: entity.table for entity in (*DAR.entities, DAGI.entities[0])}
 
 
 def _row(entity: str, id_: str, number: int, **fields: Any) -> Row:
@@ -179,11 +179,21 @@ def _delta(country: Country, entity: str, day: int) -> Iterator[Row]:
 
 
 def _write(folder: Path, entity: str, generation: int, rows: Iterable[Row], lean: bool) -> Row:
-    total, register = generation == 1, "DAGI" if entity == "Kommuneinddeling" else "DAR"
-    path, rows = (
-        folder / f"{register}_V4_{entity}_{generation}.zip",
-        iter(rows if lean else _with_row_ids(rows)),
-    )
+    register = "DAGI" if entity == "Kommuneinddeling" else "DAR"
+    return write_file(folder, register, entity, generation, rows, lean)
+
+
+def write_file(
+    folder: Path,
+    register: str,
+    entity: str,
+    generation: int,
+    rows: Iterable[Row],
+    lean: bool = False,
+) -> Row:
+    """Zip a total, which is generation 1, or a delta. Returns its entry in the listing."""
+    total, path = generation == 1, folder / f"{register}_V4_{entity}_{generation}.zip"
+    rows = iter(rows if lean else _with_row_ids(rows))
     with (
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         archive.open(f"{path.stem}.json", "w", force_zip64=True) as member,

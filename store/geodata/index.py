@@ -22,6 +22,7 @@ from store.geodata.tables import (
 )
 from store.log.feed import Event
 from store.projection.derived import Streams, Update
+from store.projection.projector import live_columns
 from store.projection.staging import StagingTables
 from store.sqlite.connection import Database
 from store.tables import Table, quote, typed
@@ -72,9 +73,17 @@ class ShapeIndex:
                 inputs.index(name, f"by_{columns.partition(',')[0]}", f"({columns})")
         for name, definition in self.indexes.items():
             outputs.create_from_sql(name, definition)
-        self._indexer(
-            store, streams, lambda name: (outputs if name in self.indexes else inputs).name_of(name)
-        ).build(progress)
+
+        def name_of(table: str) -> str:
+            return (outputs if table in self.indexes else inputs).name_of(table)
+
+        # A table that is only now gaining its geometry is indexed as that is written.
+        layers = [
+            name
+            for name in self._declared(streams)
+            if name in inputs.tables or GEOMETRY in live_columns(store, name)
+        ]
+        _indexer(store, layers, name_of).build(progress)
 
     @contextmanager
     def updating(self, store: Database, update: Update) -> Iterator[None]:
@@ -84,14 +93,14 @@ class ShapeIndex:
             for stream, _, key, *_ in log.draft_entries(store, draft, layers):
                 changed[layers[stream]].add(key)
         if changed:
-            with self._indexer(store, update.streams, quote).updating(changed):
+            with _indexer(store, list(layers.values()), quote).updating(changed):
                 yield
         else:
             yield
         views.refresh(store, update.streams)
 
     def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
-        yield from self._indexer(store, streams, quote).faults()
+        yield from _indexer(store, self._declared(streams), quote).faults()
         yield from views.faults(store, streams, self._register)
 
     def rows(self, *_: object) -> Iterator[Sequence[Sequence[Any]]]:
@@ -103,12 +112,11 @@ class ShapeIndex:
     def _declared(self, streams: Streams) -> list[str]:
         return [name for name in self._layers if views.is_declared(streams, name)]
 
-    def _indexer(
-        self, store: Database, streams: Streams, name_of: Callable[[str], str]
-    ) -> "Indexer":
-        from store.geodata.indexer import Indexer
 
-        return Indexer(store, self._declared(streams), name_of)
+def _indexer(store: Database, layers: list[str], name_of: Callable[[str], str]) -> "Indexer":
+    from store.geodata.indexer import Indexer
+
+    return Indexer(store, layers, name_of)
 
 
 SHAPE_INDEXES = tuple(ShapeIndex(name, tables) for name, tables in REGISTERS.items())

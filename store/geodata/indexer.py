@@ -3,14 +3,15 @@
 The R-tree has one entry for a small shape, and one for each tile of a large shape.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any
 
 import shapely
 
-from store.extracts.chunks import Progress, pieces
+from store.extracts.chunks import Progress, no_progress, pieces
+from store.extracts.sorter import Sorter
 from store.geodata import overlaps
 from store.geodata.shapes import LARGE, outline_of, parse, tiles
 from store.geodata.tables import (
@@ -29,8 +30,9 @@ from store.tables import as_json
 
 _Page = list[tuple[str, str]]
 """Ids, each with its WKT."""
+_Entry = tuple[float, Sequence[float], str, bytes]
+"""What it is sorted by, its box, its row's id, and its tile if it is one."""
 _KEYS_AT_ONCE = 5000
-_CACHE_BYTES = 64 << 20  # rows come in no geographic order, so each lands on another page
 _WITHIN = "xmin <= ?3 AND ymin <= ?4 AND xmax >= ?1 AND ymax >= ?2 AND layer = ?5 AND key = ?6"
 
 
@@ -45,14 +47,8 @@ class Indexer:
         self._name_of = name_of
 
     def build(self, progress: Progress) -> None:
-        with self._store.larger_cache(_CACHE_BYTES):
-            for layer in self._layers:
-                done = 0
-                for page in self._pages(layer):
-                    self._add(layer, page)
-                    progress(layer, "indexing", done := done + len(page))
-                if done:
-                    progress(layer, "indexed", done)
+        for layer in self._layers:
+            self._add(layer, self._pages(layer), progress)
         self._write_overlaps(self._layers)
 
     @contextmanager
@@ -63,8 +59,7 @@ class Indexer:
                 self._remove(layer, page)
         yield
         for layer, keys in changed.items():
-            for page in self._pages(layer, keys):
-                self._add(layer, page)
+            self._add(layer, self._pages(layer, keys), no_progress)
         self._write_overlaps(changed)
 
     def faults(self) -> Iterator[str]:
@@ -109,19 +104,35 @@ class Indexer:
                 store.check_stop()
                 yield page
 
-    def _add(self, layer: str, page: _Page) -> None:
-        entries, outlines = [], []
-        for key, box, large in _measured(page):
-            if large:
-                self._store.check_stop()
-                outlines.append((layer, key, *outline_of(large)))
-                entries += [(*tile.bounds, layer, key, tile.wkb) for tile in tiles(large)]
-            else:
-                entries.append((*box, layer, key, None))
-        tree, columns = self._name_of(tree_of(layer)), "xmin, ymin, xmax, ymax, layer, key, tile"
-        with self._store.write():
-            bulk.insert(self._store, f"INSERT INTO {tree} ({columns})", entries)
-            bulk.insert(self._store, f"REPLACE INTO {self._name_of(outlines_of(layer))}", outlines)
+    def _add(self, layer: str, pages: Iterable[_Page], progress: Progress) -> None:
+        """Sorted by place, so that a transaction writes a few of the tree's pages, and not all."""
+        store, tree, done = self._store, self._name_of(tree_of(layer)), 0
+        outlines: list[tuple[Any, ...]] = []
+
+        def entries() -> Iterator[_Entry]:
+            nonlocal done
+            for page in pages:
+                for key, box, large in _measured(page):
+                    if large is None:
+                        yield _square(box), box, key, b""
+                    else:
+                        store.check_stop()
+                        outlines.append((layer, key, *outline_of(large)))
+                        yield from ((_square(t.bounds), t.bounds, key, t.wkb) for t in tiles(large))
+                progress(layer, "indexing", done := done + len(page))
+
+        with closing(Sorter[_Entry](store.path.parent)) as sorter:
+            sorter.add(entries())
+            head = f"INSERT INTO {tree} (xmin, ymin, xmax, ymax, layer, key, tile)"
+            for piece in pieces(sorter):
+                store.check_stop()
+                rows = ((*box, layer, key, tile or None) for _, box, key, tile in piece)
+                with store.write():
+                    bulk.insert(store, head, rows)
+        if done:
+            with store.write():
+                bulk.insert(store, f"REPLACE INTO {self._name_of(outlines_of(layer))}", outlines)
+            progress(layer, "indexed", done)
 
     def _remove(self, layer: str, page: _Page) -> None:
         boxes = [(*box, layer, key) for key, box, _ in _measured(page)]
@@ -137,6 +148,11 @@ class Indexer:
             for table, rows in zip(map(self._name_of, (OVERLAPS, EDGES)), computed, strict=True):
                 self._store.execute(f"DELETE FROM {table}")
                 bulk.insert(self._store, f"INSERT INTO {table}", rows)
+
+
+def _square(box: Sequence[float]) -> float:
+    """A number for the 5 km square that a box begins in."""
+    return box[0] // 5000 * 10_000 + box[1] // 5000
 
 
 def _measured(page: _Page) -> Iterator[tuple[str, list[float], Any]]:

@@ -99,6 +99,10 @@ def nearest(store: Database, layer: str, x: float, y: float, count: int = 1) -> 
 
 def tiles(geometry: Geometry) -> Iterator[Geometry]:
     """Small overlapping pieces that together cover a geometry, found by halving it."""
+    return _halves(shapely.make_valid(geometry))  # a ring that crosses itself cannot be clipped
+
+
+def _halves(geometry: Geometry) -> Iterator[Geometry]:
     xmin, ymin, xmax, ymax = geometry.bounds
     width, height = xmax - xmin, ymax - ymin
     if shapely.get_num_coordinates(geometry) <= LARGE or max(width, height) < _SMALLEST_TILE:
@@ -108,7 +112,7 @@ def tiles(geometry: Geometry) -> Iterator[Geometry]:
         box, axis = list(_widened(geometry, 1)), int(height > width)
         box[side + axis] = (box[axis] + box[axis + 2]) / 2 + _OVERLAP * (side - 1)
         if not (half := _clipped(geometry, box)).is_empty:
-            yield from tiles(half)
+            yield from _halves(half)
 
 
 def _clipped(geometry: Geometry, box: list[float]) -> Geometry:

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from daemon.common.logs import counted
 from daemon.sources.base import Finding, SourceError
 from daemon.sources.datafordeler.downloads import Downloads, Empty, rows_in, size_of, working_space
 from daemon.sources.datafordeler.entity_files import EntityFiles
-from daemon.sources.datafordeler.model import DAR, PERIOD, Entity, Register
+from daemon.sources.datafordeler.model import DAR, OF_THE_OLD_DAGI, PERIOD, Entity, Register
 from daemon.sources.datafordeler.plan import Catalogue, Step
 from daemon.sources.datafordeler.rows import folded, not_compared
 from daemon.sources.datafordeler.service import File, FileService
@@ -19,7 +20,6 @@ _STUB_BYTES = 1000
 """A total this small may be the empty one of a model version that is not filled yet."""
 _LARGE_BYTES = 50 * 10**6
 _USUALLY_SMALL = "Postnummer", "Postnummerinddeling", "Ejerlav", "Bebyggelse", "Opgang"
-_OF_THE_OLD_MODEL = {"NUTS2vaerdi", "NUTS3vaerdi"}
 
 
 def check(
@@ -67,9 +67,10 @@ class _Trial:
         kinds = {
             f"V{f.version} {f.type_of_data} of generation {f.generation_number}" for f in totals
         }
+        deltas = counted(len(self.planned) - len(totals), "delta")
         yield Finding(
-            f"{name}: {len(totals)} totals ({', '.join(sorted(kinds))}) and "
-            f"{len(self.planned) - len(totals)} deltas, {_amount(size_of(self.planned))} in all"
+            f"{name}: {counted(len(totals), 'total')} ({', '.join(sorted(kinds))}) and "
+            f"{deltas}, {_amount(size_of(self.planned))} in all"
         )
         if unsized := sum(not file.file_size_in_bytes for file in self.planned):
             yield Finding(f"{name}: the listing gives no size for {unsized} of those files")
@@ -131,8 +132,8 @@ class _Trial:
             raise SourceError(f"{error}. Its fields are: {', '.join(fields) or 'none'}") from None
         if not rows:
             raise SourceError(f"{file.file_name} has no row that is in force, at full scale")
-        yield f"read {rows:,} rows from {file.file_name}"
-        expected = {*known} - {"earlier", "type", *PERIOD, *_OF_THE_OLD_MODEL}
+        yield f"read {counted(rows, 'row')} from {file.file_name}"
+        expected = {*known} - {"earlier", "type", *PERIOD, *OF_THE_OLD_DAGI}
         if absent := sorted(n for n in expected if folded(n) not in map(folded, fields)):
             yield f"{entity.name} lacks the fields {', '.join(absent)}"
         usual = {*map(folded, (*known, *not_compared(fields), "id_namespace"))}

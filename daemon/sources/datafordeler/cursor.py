@@ -5,11 +5,18 @@ from datetime import datetime
 import msgspec
 
 from daemon.sources.datafordeler.model import DAR, Entity, Register
-from daemon.sources.datafordeler.plan import Position
 from store import log
 from store.sqlite.connection import Database
 
 NAME = "datafordeler"
+
+
+class Position(msgspec.Struct, frozen=True):
+    """A generation of one model version. Each version can have its own counter."""
+
+    model: str
+    generation: int
+    time: datetime | None
 
 
 class Loaded(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
-from daemon.common.errors import EXPECTED, ConfigError, describe
+from daemon.common.errors import ConfigError, describe
 from daemon.common.logs import log
 from daemon.sources.base import Held, SourceError
 from daemon.sources.datafordeler import guard
@@ -57,13 +57,14 @@ class EntitySync:
             raise
         except Held as error:
             held = error
-        except EXPECTED as error:
+        except Exception as error:  # whatever it is, the other registers go on
             self._troubles[name] = describe(error)
         trouble = "; ".join(self._troubles.values())
         if trouble:
-            lacks_codes = self._troubles.keys() & {"DAGI", _MUNICIPALITIES.name}
-            outcome = "municipality codes may be missing" if lacks_codes else f"{name} may be"
-            log.warning("%s; %s %s", trouble, outcome, "or old" if lacks_codes else "out of date")
+            if self._troubles.keys() & {"DAGI", _MUNICIPALITIES.name}:
+                log.warning("%s; municipality codes may be missing or old", trouble)
+            else:
+                log.warning("%s; %s may be out of date", trouble, name)
         health.record(store, job_of(name), trouble or None)
         if held:
             raise held
@@ -101,21 +102,21 @@ class EntitySync:
         return read_cursor(self._run.store).registers.get(self._register.name, {})
 
     def _next_steps(self) -> dict[str, Step]:
-        loaded, steps = self._loaded(), {}
+        loaded = self._loaded()
+        steps: dict[str, Step] = {}
         for entity in self._register.entities:
-            if step := self._next_step(entity, loaded):
+            step = self._next_step(entity, loaded.get(entity.name))
+            if step and not self._must_wait(entity, step, loaded, steps):
                 steps[entity.name] = step
                 if entity is _MUNICIPALITIES and self._run.settings.municipalities:
                     break  # it tells which codes the settings mean, and where those are
         return steps
 
-    def _next_step(self, entity: Entity, every: Mapping[str, Loaded]) -> Step | None:
+    def _next_step(self, entity: Entity, loaded: Loaded | None) -> Step | None:
         register, files = self._register.only(entity), self._files[entity.name]
         models = Catalogue(register, files, self._unusable).filled_models()
-        loaded = every.get(entity.name)
         if not loaded:
-            catalogue = Catalogue(register, files, self._unusable, next(iter(models), None))
-            return catalogue.first_step() if self._can_filter(entity, every) else None
+            return Catalogue(register, files, self._unusable, next(iter(models), None)).first_step()
         position = loaded.position
         is_listed = any(str(file.version) == position.model for file in files)
         if models and (rank(models[0]) > rank(position.model) or not is_listed):
@@ -123,9 +124,8 @@ class EntitySync:
                 other = Catalogue(register, files, self._unusable, models[0])
                 return other.next_step(position, None)
         if not is_listed:
-            self._troubles.setdefault(
-                entity.name, f"{register.name}'s {entity.name} is no longer listed"
-            )
+            if files or not any(self._files.values()):
+                self._troubles.setdefault(register.name, f"{register.name} lists nothing to follow")
             return None
         catalogue = Catalogue(register, files, self._unusable, position.model)
         try:
@@ -133,26 +133,23 @@ class EntitySync:
         except SourceError as error:
             self._troubles.setdefault(entity.name, str(error))
             return None
-        if step and not step.total and self._is_ahead(entity, step, every):
-            return None
         if step or entity.name in self._compared:
             return step
         step = catalogue.reconciliation(position, loaded.gaps)
         return step if step and self._is_due(entity, loaded, step) else None
 
-    def _can_filter(self, entity: Entity, every: Mapping[str, Loaded]) -> bool:
-        """Whether the entity that decides which of its rows are in the area has been loaded."""
+    def _must_wait(
+        self, entity: Entity, step: Step, loaded: Mapping[str, Loaded], steps: Mapping[str, Step]
+    ) -> bool:
+        """Whether the entity that decides which of its rows are in the area has yet to catch up."""
         rule = entity.area_rule
-        is_waiting = isinstance(rule, ByReference) and rule.entity not in every
-        return not (is_waiting and self._run.settings.municipalities)
-
-    def _is_ahead(self, entity: Entity, step: Step, every: Mapping[str, Loaded]) -> bool:
-        """Whether a delta has come before that of the entity that decides what is in the area."""
-        rule = entity.area_rule
-        if not (isinstance(rule, ByReference) and every[entity.name].municipalities):
+        if not (isinstance(rule, ByReference) and (codes := self._codes(entity))):
             return False
-        theirs, ours = every[rule.entity].position, step.position
-        return theirs.model == ours.model and theirs.generation < ours.generation
+        leader = loaded.get(rule.entity)
+        if not leader or rule.entity in steps or leader.municipalities != codes:
+            return True
+        theirs, ours = leader.position, step.position
+        return not step.total and theirs.model == ours.model and theirs.generation < ours.generation
 
     def _is_due(self, entity: Entity, loaded: Loaded, step: Step) -> bool:
         """Whether to compare with a total, which brings no generation that we lack."""
@@ -227,8 +224,8 @@ class EntitySync:
         lacking = [
             entity.name
             for entity in self._register.entities
-            if entity.name not in (*loaded, *self._troubles)
-            and not (entity.may_be_empty and self._files[entity.name])
+            if not self._files[entity.name]
+            or not (entity.may_be_empty or entity.name in (*loaded, *self._troubles))
         ]
         if lacking and (self._has_moved or not loaded):
             log.warning(

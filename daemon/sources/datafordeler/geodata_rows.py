@@ -10,6 +10,7 @@ from store.extracts.chunks import RowChunk
 from store.geodata.tables import GEOMETRY, PLACES
 
 FULL_SCALE = 10_000
+_FARTHEST = 2e7  # metres, which is off the globe
 _CODES = "kommunekode", "sognekode", "kommuneLokalId", "sognLokalId", "regionLokalId"
 _TRUTHS = {"true": True, "false": False}
 _GENERALISED = re.compile(r"dagi(\d+)k$")
@@ -73,7 +74,7 @@ class Adapter:
         texts = [None if text and _has_curve(text) else text for text in texts]
         with np.errstate(invalid="ignore"):
             shapes = shapely.from_wkt(np.array(texts, dtype=object), on_invalid="fix")
-            is_sound = np.isfinite(shapely.bounds(shapes)).all(axis=1)
+            is_sound = (abs(shapely.bounds(shapes)) < _FARTHEST).all(axis=1)
             is_sound &= np.isfinite(shapely.length(shapes))
             is_lost = ~is_sound & ~shapely.is_empty(shapes)
         shapes[~is_sound] = None

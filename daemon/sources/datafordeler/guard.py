@@ -1,7 +1,9 @@
 """Which of a batch's losses count towards holding it. Others are ordinary, or were asked for."""
 
 from collections.abc import Collection
+from itertools import product
 
+from daemon.sources.datafordeler.model import OF_THE_OLD_DAGI
 from store.addresses.table.build import count_addresses
 from store.extracts.diff import Tally
 from store.register.periods import EARLIER
@@ -25,9 +27,11 @@ def of_files(tallies: dict[str, Tally]) -> dict[str, Tally]:
 
 
 def of_entities(reloaded: Collection[str]) -> LossGuard:
-    """For another register than DAR. The `reloaded` tables are of a new model or area."""
+    """For another register than DAR. The `reloaded` tables are new, or of another area."""
 
     def guard(tallies: dict[str, Tally]) -> dict[str, Tally]:
+        for tally, field in product(tallies.values(), OF_THE_OLD_DAGI):
+            tally.blanked.pop(field, None)
         return {name: tally for name, tally in of_files(tallies).items() if name not in reloaded}
 
     return guard

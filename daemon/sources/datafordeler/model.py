@@ -15,6 +15,8 @@ _DAR_COMMON = (
     "status id_namespace registreringsaktør virkningsaktør forretningshændelse forretningsområde "
     "forretningsproces datafordelerOpdateringstid"
 )
+OF_THE_OLD_DAGI = {"NUTS2vaerdi", "NUTS3vaerdi"}
+"""Fields that DAGI's model V1 has, and V4 lacks."""
 _PROVENANCE = ("kilde", "nøjagtighedsklasse", "registrering", "tekniskStandard")
 
 

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-import msgspec
-
 from daemon.sources.base import BadVersion, SourceError
+from daemon.sources.datafordeler.cursor import Position
 from daemon.sources.datafordeler.model import Register
 from daemon.sources.datafordeler.rows import instant
 from daemon.sources.datafordeler.service import File
@@ -18,14 +17,6 @@ _DELTA_KINDS = ("Bitemporal", "Temporal", "Current")
 _RETIRED_AFTER = timedelta(days=3)
 _SAME_NIGHT = timedelta(hours=12)
 _KINDS_TOLD = 8
-
-
-class Position(msgspec.Struct, frozen=True):
-    """A generation of one model version. Each version can have its own counter."""
-
-    model: str
-    generation: int
-    time: datetime | None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ Column = Sequence[Any]
 Columns = dict[str, Column]
 
 _DENMARK = ZoneInfo("Europe/Copenhagen")
-_PLAIN_LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa"})
+_PLAIN_LETTERS = str.maketrans({"æ": "ae", "ø": "oe", "å": "aa", ".": "_"})
 _TIMES = (*PERIOD, "Opdateringstid", "_registrering")
 _GEOMETRIES = (
     "position",
