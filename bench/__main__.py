@@ -25,6 +25,7 @@ BENCHMARKS = {
     "dagi": partial(geodata.load, register="DAGI", layer="dagi_kommuneinddeling"),
     "mat": partial(geodata.load, register="MAT", layer="mat_lodflade"),
     "inbox": documents.inbox,
+    "reader": documents.reader,
     "workers": documents.workers,
     "spending": documents.spending,
     "pipelines": lambda data, scale: pipeline_pages.main(),

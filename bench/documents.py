@@ -17,6 +17,7 @@ from store.bills import report
 from store.bills.documents import Arrival, open_documents
 from store.open import open_store
 from tests.parsers.made_up import as_pdf
+from tests.support.accuracy import LAYOUTS, score
 from tests.support.bills import (
     E_INVOICE,
     drop,
@@ -57,6 +58,26 @@ def inbox(data: Path, scale: float) -> None:
         _reparse(spejl)
         _burst(spejl, daemon.pid, "e-invoices", "xml", DOCUMENTS, _e_invoice)
         _burst(spejl, daemon.pid, "PDF pages", "pdf", PDFS, _pdf, hess_text(0).count("\f") + 1)
+    shutil.rmtree(data / "work")
+
+
+def reader(data: Path, scale: float) -> None:
+    """How well and how fast the reader that needs no template reads the made-up layouts."""
+    for measure, results in score(LAYOUTS).items():
+        say(measure, f"{sum(results.values())} of {len(results)}")
+    texts = [file.read_text() for file in sorted(LAYOUTS.glob("*.txt"))]
+    texts = [text.encode("cp1252", "replace").decode("cp1252") for text in texts]
+    with Spejl(fresh(data / "work", "")) as spejl:
+        spejl.daemon()
+        (staged := spejl.folder / "staged").mkdir()
+        for number in range(2 * PDFS):
+            pdf = as_pdf(texts[number % len(texts)], trailer=f"/Copy {number}")
+            (staged / f"{number}.pdf").write_bytes(pdf)
+        started = time.perf_counter()
+        staged.rename(spejl.folder / "inbox" / "staged")
+        while spejl.count("documents", "status != 'pending'") < 2 * PDFS:
+            time.sleep(0.1)
+        say("Text PDFs, folder to table", f"{2 * PDFS / (time.perf_counter() - started):.0f}/s")
     shutil.rmtree(data / "work")
 
 

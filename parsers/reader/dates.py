@@ -24,13 +24,17 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
 
     def score(day: Value[date]) -> float:
         labels = _labels(day)
+        if not day.lead and says(day.row_label, "reading") and not says(day.beside, "date"):
+            return 0
         if any(says(label, "bill_date") for label in labels[:1]):
             return 5 - 3 * says(labels[0], "other_date")
         if labels and says(labels[0], "due_date", "due", "other_date", "period_start", "period"):
             return 0
         if any(says(label, "bill_date") for label in labels):
             return 4.5
-        is_plain = any(_ends_with("date").search(label) for label in labels[:1])
+        is_plain = len(day.cell.text) < 50 and any(
+            _ends_with("date").search(label) for label in labels[:1]
+        )
         if day.row > _HEAD_ROWS:
             return is_plain / 2
         has_title = says(day.lead, "invoice", "credit", "reminder") and not says(day.lead, "refers")
@@ -50,6 +54,8 @@ def due_date(sheet: Sheet, periods: list[Value[Period]], issued: date | None) ->
         if any(says(label, "due_date", "due") for label in _labels(day)[:1])
         if not (says(_labels(day)[0], "bill_date") or (issued and day.value < issued))
     ]
+    told = (day for day in _lone(sheet, periods) if says(day.lead[-70:], "due_date", "due"))
+    labelled = labelled or [day for day in told if issued and day.value >= issued]
     best = min(labelled, key=lambda day: len(day.cell.text) > 50, default=None)
     # An earlier date in the same sentence is the last for a cash discount.
     return max(day.value for day in labelled if day.row == best.row) if best else None

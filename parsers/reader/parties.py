@@ -24,9 +24,9 @@ _DOMAIN = re.compile(
 )
 _CAPITAL = r"[A-ZÆØÅÄÖÜ][^\W\d]"
 _INLINE_ADDRESS = re.compile(
-    rf"{_CAPITAL}[\w.-]{{1,30}}(?: {_CAPITAL}[\w.]{{1,30}}){{0,2}} \d{{1,3}} ?[A-Za-z]?"
+    rf"(?!Vedr\b){_CAPITAL}[\w.-]{{1,30}}(?: {_CAPITAL}[\w.]{{1,30}}){{0,2}} \d{{1,3}} ?[A-Za-z]?"
     rf"(?:, [\w. ]{{1,10}})??"
-    rf", \d{{3}} ?\d\d?(?: [A-Z]{{2}})? {_CAPITAL}{{1,30}}(?: [A-ZØ]{{1,2}}\b)?"
+    rf", \d{{3}} ?\d\d?(?: [A-Z]{{2}})? {_CAPITAL}{{1,30}}(?:-{_CAPITAL}+)*(?: [A-ZØ]{{1,2}}\b)?"
 )
 _PARTS = re.compile(r" [-\u2013\u2014·•●|] |, | (?=CVR|Tlf)")
 _GSRN = re.compile(r"(?<!\d)(?:57|70|73|87|54|64)\d{16}(?!\d)")
@@ -272,7 +272,7 @@ def bill_number(sheet: Sheet, role: str | None = None) -> str | None:
     for code in (code for code in sheet.codes if code.row < _HEAD_ROWS):
         title = " ".join(
             cell.text
-            for cells in sheet.cells[max(0, code.row - 3) : code.row + 1]
+            for cells in sheet.cells[max(0, code.row - 3) : code.row + 5]
             for cell in cells
         )
         if (code.lead == "#" or any(map(bare.fullmatch, (code.beside, code.above)))) and mention(
@@ -285,10 +285,13 @@ def bill_number(sheet: Sheet, role: str | None = None) -> str | None:
 def account_number(sheet: Sheet) -> str | None:
     """The customer's number with the supplier, and not the supplier's with its bank."""
     for code in _labelled(sheet, "account_numbered", "account"):
-        near = " ".join(sheet.lines[max(0, code.row - 1) : code.row + 2])
+        if not code.lead and len(code.tail.split()) > 3:  # a line of prose in the next column
+            continue
+        rows = sheet.lines[max(0, code.row - 1) : code.row + 2]
+        near = [line[max(0, code.start - 60) : code.end + 60] for line in rows]
         is_account = re.search(r"(?i)konto|acc|compte", f"{code.beside} {code.above}")
         is_long = re.match(r"\d{6}", code.tail) or sheet.language == "no"
-        is_bank = is_account and (says(near, "bank", "slip") or is_long)
+        is_bank = is_account and (any(says(text, "bank", "slip") for text in near) or is_long)
         if not (is_bank or says(code.beside, "vat_number")):
             return code.value
     return None
@@ -320,11 +323,10 @@ def service_address(sheet: Sheet) -> str | None:
             if c.start > label.end
         )
         rest = label.tail.lstrip(": ")
-        starts = [[rest, *(c.value for c in _column(label, range(1, 3)))]] if rest else []
-        starts += [
-            [c.value for c in _column(cell, range(3))] for cell in list(right)[:1] if not rest
-        ]
-        starts += [[cell.value for cell in _column(label, range(1, 5))]] if not rest else []
+        below = [cell.value for cell in _column(label, range(1, 5))]
+        beside = [[cell.value for cell in _column(each, range(3))] for each in list(right)[:1]]
+        starts = [below, *beside] if has_words(label.lead) else [*beside, below]
+        starts = [[rest, *below[:2]]] if rest else starts
         for lines in starts:
             if address := _address(lines):
                 return address

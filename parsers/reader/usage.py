@@ -54,7 +54,7 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
         is_sum = len(parts) > 1 and (sum(parts) == value or any(value - p in parts for p in parts))
         is_difference = any(each + value in printed for each in printed if each > value)
         is_charged = (
-            2 + min(len(charged[key]), 4) / 4
+            2 + min(len(charged[key]), 5) / 1.5 - 0.4
             if key in charged
             else min(listed[key] + 0.5, 2) * (key in listed)
         )
