@@ -96,7 +96,7 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
         return None
     if bill.refers_to == bill.bill_number:
         bill.refers_to = None
-    _fill_in_details(bill, sheet, settles=bool(money.prepaid))
+    _fill_in_details(bill, sheet, settles=bool(money.prepaid and money.due))
     if bill.usage or bill.metering_point:
         bill.service_address = bill.service_address or parties.mentioned_address(sheet, supplier)
     is_bill = is_bill or (money.is_demanded and bool(bill.due_date or bill.account_number))

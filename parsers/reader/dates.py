@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from functools import cache
+from statistics import median_high
 
 from parsers.languages import words
 from parsers.reader.sheet import MONTH, Sheet, Value, has_words, says
 
 Period = tuple[date, date]
 
+_METER = re.compile(rf"(?i)\b{words('meter')}")
 _HEAD_ROWS = 25
 _LONGEST_PERIOD = 800  # days
 
@@ -21,6 +23,8 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
 
     A credit note or a reminder `is_later` than its invoice, whose date it may print too.
     """
+
+    middle = median_high([day.value for day in sheet.dates] or [date.min])
 
     def score(day: Value[date]) -> float:
         labels = _labels(day)
@@ -32,6 +36,8 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
             return 0
         if any(says(label, "bill_date") for label in labels):
             return 4.5
+        if (middle - day.value).days > _LONGEST_PERIOD:  # in the small print
+            return 0.1
         is_plain = len(day.cell.text) < 50 and any(
             _ends_with("date").search(label) for label in labels[:1]
         )
@@ -138,9 +144,17 @@ def _from_and_to(sheet: Sheet) -> Period | None:
         told = [day.value for day in sheet.dates if rows[day.row] == 2]
         starts, ends = told[:1], told[1:2]
     if not (starts and ends):
-        read = [d.value for d in sheet.dates if says(f"{d.row_label} {d.above}", "reading")]
+        read = [day.value for day in sheet.dates if _is_of_reading(day)]
         starts, ends = sorted(read[:2])[:1], sorted(read[:2])[1:]
     return (starts[0], ends[0]) if starts and ends and _is_period(starts[0], ends[0]) else None
+
+
+def _is_of_reading(day: Value[date]) -> bool:
+    """Whether a date is labelled as a meter reading's, or is in the first rows of a meter's table."""
+    headings = day.sheet.lines[max(0, day.row - 2) : day.row] if not day.row_label else ()
+    return says(f"{day.row_label} {day.above}", "reading") or any(
+        says(line[:120], "reading") or _METER.search(line) for line in headings
+    )
 
 
 def _is_period(start: date, end: date) -> bool:
@@ -178,6 +192,8 @@ def _between_dates(sheet: Sheet) -> Iterator[Value[Period]]:
         line, end = sheet.lines[last.row], last.value
         if before and before.row == last.row and until.fullmatch(line, before.end, last.start):
             yield Value((before.value, end), sheet, last.row, before.start, last.end)
+        elif before and before.row + 1 == last.row and until.fullmatch(_across(before, last)):
+            yield Value((before.value, end), sheet, before.row, before.start, before.end)
         elif found := short_start.search(line, max(0, last.start - 30), last.start):
             day, month = found["day"] or found["nth"], found["month"] or found["name"]
             if month and month.isdigit():
@@ -187,6 +203,11 @@ def _between_dates(sheet: Sheet) -> Iterator[Value[Period]]:
             starts = (sheet.read_day(f"{text}{year}") for year in (end.year, end.year - 1))
             if start := next((start for start in starts if start and start < end), None):
                 yield Value((start, end), sheet, last.row, found.start(), last.end)
+
+
+def _across(first: Value[date], last: Value[date]) -> str:
+    """The words between two dates that a line break parts."""
+    return f"{first.tail} {last.lead}"
 
 
 def _named_periods(sheet: Sheet) -> Iterator[Value[Period]]:

@@ -322,7 +322,7 @@ def service_address(sheet: Sheet) -> str | None:
             for c in sheet.cells[row]
             if c.start > label.end
         )
-        rest = label.tail.lstrip(": ")
+        rest = re.sub(r"^[: ]*(?:\d+ [·•|-] )?", "", label.tail)  # it may have a number first
         below = [cell.value for cell in _column(label, range(1, 5))]
         beside = [[cell.value for cell in _column(each, range(3))] for each in list(right)[:1]]
         starts = [below, *beside] if has_words(label.lead) else [*beside, below]

@@ -25,7 +25,8 @@ _DATE = re.compile(
     r"(?:(?<![\w.,/])|(?<=\d\.\.))(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?"
     r"(?:\2|(?<=/\d)[- ]|(?<=/\d\d)[- ])"
     rf"(?:\d{{4}}|\d\d)|\d\d?\. \d\d?\. \d{{4}}|\d\d?(?:\.|st|nd|rd|th|er)?[ -]?(?:de |of )?{MONTH}"
-    rf"(?:[ ,-]{{1,2}}(?:de )?\d{{4}}|-\d\d)|{MONTH} ?\d\d?(?:st|nd|rd|th)? ?,? ?\d{{4}})"
+    rf"(?:[ ,-]{{1,2}}(?:de )?\d{{4}}|-\d\d| [23]\d(?![:\w]))"
+    rf"|{MONTH} ?\d\d?(?:st|nd|rd|th)? ?,? ?\d{{4}})"
     r"(?![\d/]|[.,]\d)"
 )
 _WHOLE = r"(?:[1-9]\d{0,2}(?:[.,' ]\d{3})+|\d{1,10})"
@@ -73,8 +74,7 @@ class Value(Generic[T]):
     @cached_property
     def lead(self) -> str:
         """The words before it in its own cell, back to the start of their sentence."""
-        text = self.sheet.lines[self.row][self.cell.start : self.start]
-        return re.split(r"(?<=[^\W\d]{5})[.!] (?=[A-ZÆØÅ])| [·•] ", text)[-1].strip()
+        return _last_sentence(self.sheet.lines[self.row][self.cell.start : self.start])
 
     @property
     def tail(self) -> str:
@@ -111,8 +111,8 @@ class Value(Generic[T]):
             and max(before, default=0) < over.start < self.start
             and not re.search(r"\d", over.text)
         ):
-            return over.text
-        return self._heading(2)
+            return _last_sentence(over.text)
+        return _last_sentence(self._heading(2))
 
     @cached_property
     def heading(self) -> str:
@@ -135,6 +135,10 @@ class Value(Generic[T]):
                 if not past_figures:
                     break
         return ""
+
+
+def _last_sentence(text: str) -> str:
+    return re.split(r"(?<=[^\W\d]{5})[.!] (?=[A-ZÆØÅ])| [·•] ", text)[-1].strip()
 
 
 @lru_cache(maxsize=20_000)

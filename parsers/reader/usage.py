@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from decimal import Decimal
 
 from parsers.reader.dates import Period
-from parsers.reader.sheet import UNIT, Sheet, Value, says
+from parsers.reader.sheet import UNIT, Sheet, Value, has_words, says
 
 _UNIT = re.compile(UNIT)
 _UNIT_AFTER = re.compile(rf" {{0,25}}({UNIT})(?! ?/)")
@@ -13,6 +13,7 @@ _UNIT_IN_LABEL = re.compile(rf"(?<![/\d])(?<!\d )(?<!pr\. )(?<!per )\b({UNIT})")
 _SPELLINGS = {
     unit.lower(): unit for unit in ("kWh", "MWh", "GWh", "GJ", "Nm3", "therms", "CCF", "gallons")
 }
+_AXIS = re.compile(r"[^\W\d]{3}\.?(?: ?'?\d\d)?|20\d\d(?:/\d\d)?|[QK]\d(?: \d+)?")
 _LEAST_SCORE = 2
 
 
@@ -29,7 +30,7 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
     labelled: dict[tuple[Decimal, str], float] = defaultdict(float)
     charged: dict[tuple[Decimal, str], list[int]] = defaultdict(list)
     for figure in sheet.figures if _UNIT.search(sheet.text) else ():
-        if not (figure.value and (unit := unit_of(figure))):
+        if not (figure.value and (unit := unit_of(figure))) or _is_in_chart(figure):
             continue
         label = figure.row_label if says(figure.row_label, "usage") else ""
         label = label or f"{figure.row_label} {figure.heading} {figure.tail[:30]}"
@@ -51,7 +52,8 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
     def score(key: tuple[Decimal, str]) -> float:
         value, unit = key
         parts = {part for part, own in (*charged, *listed) if own == unit and part < value}
-        is_sum = len(parts) > 1 and (sum(parts) == value or any(value - p in parts for p in parts))
+        is_pair = any(value - part in parts - {part} for part in parts)
+        is_sum = is_pair or (len(parts) > 1 and sum(parts) == value)
         is_difference = any(each + value in printed for each in printed if each > value)
         is_charged = (
             2 + min(len(charged[key]), 5) / 1.5 - 0.4
@@ -70,11 +72,21 @@ def unit_of(figure: Value[Decimal]) -> str | None:
     """The metered unit after a figure, or else in its column's heading or its label."""
     found = _UNIT_AFTER.match(figure.sheet.lines[figure.row], figure.end)
     if not found and figure.text == figure.cell.text:
-        found = _UNIT_IN_LABEL.search(figure.heading) or _UNIT_IN_LABEL.search(figure.beside)
+        label = figure.beside if has_words(figure.beside) else ""
+        found = _UNIT_IN_LABEL.search(figure.heading) or _UNIT_IN_LABEL.search(label)
     if not found:
         return None
     unit = found[1].lower().replace("³", "3").replace("kbm", "m3")
     return _SPELLINGS.get(unit) or _SPELLINGS.get(f"{unit}s", unit)
+
+
+def _is_in_chart(figure: Value[Decimal]) -> bool:
+    """Whether a bare figure stands over a row of months or years, as on the bar of a chart."""
+    for cells in figure.sheet.cells[figure.row + 1 : figure.row + 9] if not figure.tail else ():
+        axis = [cell for cell in cells if _AXIS.fullmatch(cell.text)]
+        if len(axis) > 3 and axis[0].start - 4 <= figure.start <= axis[-1].end:
+            return True
+    return False
 
 
 def _is_charged(quantity: Decimal, row: list[Decimal]) -> bool:
