@@ -1,28 +1,35 @@
 """The ASGI application: it finds the route for each request."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from daemon.api import wire
-from daemon.api.routes import about, addresses, autocomplete, datavask, history, places, replication
+from daemon.api.routes import about, addresses, autocomplete, datavask, history, replication
+from daemon.api.routes import areas, cadastre, place_names, roads
+from daemon.api.routes.resource import routes_of
 from daemon.api.serving import Server, send_error, send_whole
 
-MODULES = autocomplete, addresses, datavask, places, history, replication
+MODULES = autocomplete, addresses, datavask, history, replication
+RESOURCES = *areas.RESOURCES, *roads.RESOURCES, *cadastre.RESOURCES, *place_names.RESOURCES
 
 
 def create_app(database: Path, url: str | None = None) -> ASGIApp:
     """The API over a database. `url` starts every `href`, in place of the request's own."""
     server = Server(database, url)
     routes = [route for module in MODULES for route in module.routes]
+    routes += [route for resource in RESOURCES for route in routes_of(resource)]
     routes += about.routes_about(routes)
-    patterns = [(_pattern(route.path).fullmatch, route) for route in routes]
+    patterns = defaultdict(list)
+    for route in routes:
+        patterns[route.path.split("/")[1]].append((_pattern(route.path).fullmatch, route))
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         # A client doubles a slash when it adds a path to a base URL that ends in one.
         path = re.sub("//+", "/", scope["path"])
-        for fullmatch, route in patterns:
+        for fullmatch, route in patterns.get(path[1:].partition("/")[0].lower(), ()):
             if found := fullmatch(path):
                 return await server.answer(route, found.groupdict(), scope, receive, send)
         return await send_whole(send, 404, {"content-type": wire.HTML}, wire.unknown_path(path))

@@ -95,6 +95,12 @@ def code(about: str) -> Parameter:
     return replace(number, convert=lambda text: f"{number.convert(text):04}", takes_empty=True)
 
 
+def digits(about: str) -> Parameter:
+    """A number that the register keeps as text, with no leading zeros."""
+    number = integer(about)
+    return replace(number, convert=lambda text: str(number.convert(text)))
+
+
 def decimal(about: str) -> Parameter:
     def convert(text: str) -> float:
         if not re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", text):
@@ -136,7 +142,7 @@ def uuid(about: str) -> Parameter:
 
 
 def lacking(register: str, names: str) -> dict[str, Parameter]:
-    """Parameters that are refused, since they need a register that is not loaded.
+    """Parameters that are refused, since they need a register that spejl does not load.
 
     To ignore such a filter would answer with the whole country.
     """

@@ -47,6 +47,8 @@ class Many(NamedTuple):
     values: Iterable[Any]
     """It is read as the client takes the reply, so it may be lazy and of any length."""
     columns: Sequence[str] = ()
+    per_piece: int = wire.ROWS_PER_PIECE
+    """How many values are held and sent at a time."""
 
 
 class Raw(NamedTuple):

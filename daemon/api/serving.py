@@ -25,7 +25,7 @@ from daemon.api.parameters import Values
 from daemon.api.routing import Call, Many, One, Raw, Reply, Route
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
-from store.dawa.connection import RegisterConnection, Revision
+from store.dawa.connection import NotLoaded, RegisterConnection, Revision
 from store.open import open_store
 
 MOST_THREADS = 64
@@ -110,6 +110,8 @@ class Server:
                 return
             with self._thread_for(scope["client"][0] if scope.get("client") else "") as thread:
                 await self._stream(request, thread, receive, send)
+        except NotLoaded as fault:
+            await send_error(send, wire.bad_parameters(str(fault)))
         except Exception as fault:
             error = fault if isinstance(fault, wire.ApiError) else self._unexpected(route, fault)
             await send_error(send, error)

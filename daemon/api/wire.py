@@ -92,7 +92,7 @@ class Format(NamedTuple):
         text = _encode(value) if self.noformat or self.ndjson else indented(value)
         return b"%b(%b);" % (self.callback.encode(), text) if self.callback else text
 
-    def many(self, values: Iterable[Any], columns: Sequence[str] = ()) -> Iterator[bytes]:
+    def many(self, values: Iterable[Any], columns: Sequence[str] = (), per_piece: int = ROWS_PER_PIECE) -> Iterator[bytes]:
         """In pieces. If `values` raises, so does this, and the closing bracket is not written.
 
         CSV and NDJSON have no such bracket, so the server must then drop the connection.
@@ -103,7 +103,7 @@ class Format(NamedTuple):
         start, separator, end = self._frame()
         write = _encode if self.noformat or self.ndjson else indented
         before = start
-        for piece in _pieces(values):
+        for piece in _pieces(values, per_piece):
             yield before + separator.join(map(write, piece))
             start, before = b"", separator
         yield start + end
@@ -162,7 +162,7 @@ def _cell(value: Any) -> Any:
     return _encode(value).decode() if isinstance(value, dict | list) else value
 
 
-def _pieces(values: Iterable[Any]) -> Iterator[list[Any]]:
+def _pieces(values: Iterable[Any], size: int = ROWS_PER_PIECE) -> Iterator[list[Any]]:
     rest = iter(values)
-    while piece := list(islice(rest, ROWS_PER_PIECE)):
+    while piece := list(islice(rest, size)):
         yield piece

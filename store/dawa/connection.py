@@ -21,7 +21,12 @@ T = TypeVar("T")
 _LOOK_SECONDS = 0.2
 _STEPS_PER_CHECK = 2000
 _FETCHED = 200
+_SLOW_SECONDS = 0.5
 _MOST_WAL_GROWTH = 64 << 20
+
+
+class NotLoaded(Exception):
+    """A request needs data that the file lacks. The message says which setting would load it."""
 
 
 class Revision(NamedTuple):
@@ -127,9 +132,44 @@ class RegisterConnection:
     def timed(self, items: Iterable[T]) -> Iterator[T]:
         """The items, until the deadline, which a loop that makes no query would not notice."""
         for count, item in enumerate(items):
-            if not count % _FETCHED and self.is_late:
-                raise StoreError("it took too long")
+            if not count % _FETCHED:
+                self.check_time()
             yield item
+
+    def check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise StoreError("it took too long")
+
+    def take_time(self) -> None:
+        """Before slow work that cannot be interrupted, give up at once if the deadline is near."""
+        if self.deadline - time.monotonic() < _SLOW_SECONDS:
+            self.deadline = 0
+            self.check_time()
+
+    def has(self, tables: str, column: str | None = None) -> bool:
+        """Whether the active source has rows in each of these tables, with a text in `column`."""
+
+        def has_rows(table: str) -> bool:
+            stream = self._streams.get(table)
+            if not stream or stream.owner != self.reader.origin.source:
+                return False
+            where = f"typeof(t.{column}) = 'text'" if column else "1"
+            return bool(self.store.value(self.reader.fit(f"SELECT 1 FROM {table} AS t WHERE {where} LIMIT 1")))
+
+        if (found := self.memory.get(key := ("has", tables, column))) is None:
+            found = self.memory[key] = all(map(has_rows, tables.split()))
+        return bool(found)
+
+    def not_loaded(self, tables: str) -> NotLoaded:
+        """The error for a request that needs these tables."""
+        if self.reader.origin.source == "dawa":
+            names = " and ".join(tables.split())
+            return NotLoaded(f"This needs {names}, which is not loaded. See [dawa] entities")
+        register = tables.partition("_")[0].upper()
+        return NotLoaded(
+            f"This needs {tables} from the register {register}, which is not loaded."
+            " See [datafordeler] registers"
+        )
 
     def cached(self, key: Any, make: Callable[[], T]) -> T:
         """Plain data, made once for all the process's connections until the register changes."""
@@ -137,7 +177,7 @@ class RegisterConnection:
 
     def cached_reader(self, make: Callable[[Store], T]) -> T:
         """An object that reads through this connection, kept until the register changes."""
-        return cached(self._readers, make, lambda: make(self.store))
+        return cached(self.own_memory, make, lambda: make(self.store))
 
     def _open(self) -> None:
         self.close()
@@ -153,11 +193,12 @@ class RegisterConnection:
         if (revision := self._newest()) == self.revision:
             return
         self._authorizer.admit_streams()
-        streams = log.streams(self.store)
+        self._streams = streams = log.streams(self.store)
         self.origin = active_origin(streams) if self.store.exists("addresses") else None
         if self.origin:
             self.reader = active_reader(self.store, streams)
-        self._readers: dict[Any, Any] = {}
+        self.own_memory: dict[Any, Any] = {}
+        """Like `memory`, for objects that read through this connection."""
         self.memory = self._shared.get(revision, {})
         self._shared.clear()
         self._shared[revision], self.revision = self.memory, revision

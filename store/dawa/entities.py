@@ -32,6 +32,20 @@ EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they 
 _COPIES_KIB = 12 << 10
 _CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
 _INPUTS = DATAFORDELER.inputs
+STATUS_WORDS = {"2": "foreløbig", "3": "gældende", "4": "nedlagt", "5": "henlagt"}
+NAMED_ROAD = {
+    "navn": "vejnavn",
+    "adresseringsnavn": "vejadresseringsnavn",
+    "administrerendekommune": "administreresAfKommune",
+    "beskrivelse": "beskrivelse",
+    "retskrivningskontrol": "retskrivningskontrol",
+    "udtaltvejnavn": "udtaltVejnavn",
+    **{
+        f"beliggenhed_oprindelse_{name.lower()}": f"vejnavnebeliggenhed_oprindelse_{name}"
+        for name in ("kilde", "nøjagtighedsklasse", "registrering", "tekniskStandard")
+    },
+}
+"""A named road's attributes that are DAR's columns under another name."""
 _DATED = "status", "virkningFra", EARLIER
 
 

@@ -7,6 +7,7 @@ from store import log
 from store.addresses.rows import ADDRESSES
 from store.addresses.table.indexes import DEFINITIONS
 from store.dawa.entities import ENTITIES
+from store.geodata.index import SHAPE_INDEXES
 from store.log import partial
 from store.register import ORIGINS
 from store.sqlite.connection import Database
@@ -15,9 +16,10 @@ from store.tables import fold
 _SOURCES = tuple(origin.source for origin in ORIGINS)
 _DERIVED = ADDRESSES.name, *(entity.table.name for entity in ENTITIES)
 _SHADOWS = "data", "idx", "content", "docsize", "config", "node", "parent", "rowid"
+_INDEXES = *DEFINITIONS, *(name for each in SHAPE_INDEXES for name in each.indexes)
 _ALWAYS = {
-    *("json_each", "sqlite_stat1", *partial.UNLIMITED, ADDRESSES.name, *DEFINITIONS),
-    *(f"{name}_{shadow}" for name in DEFINITIONS for shadow in _SHADOWS),
+    *("json_each", "sqlite_stat1", *partial.UNLIMITED, ADDRESSES.name, *_INDEXES),
+    *(f"{name}_{shadow}" for name in _INDEXES for shadow in _SHADOWS),
 }
 _PRAGMAS = {"cache_size", "data_version", "page_size", "table_info"}
 # The file is open for reading only, so the writes among these reach only temporary tables.

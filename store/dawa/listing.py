@@ -2,16 +2,18 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
+
+import shapely
 
 from store.addresses.rows import BARE, JOINED, Address, as_entrance, finish, natural
 from store.addresses.search.area import Area
 from store.addresses.search.near import IN_BOX, entrance_of, entrances_around, with_margin
 from store.dawa.connection import RegisterConnection
-from store.register.geometry import Point, Shape, in_degrees, to_degrees
+from store.register.geometry import Box, Point, in_degrees, to_degrees
 from store.register.reader import Dates, EntranceDetails, PointDetails
 from store.register.status import FROM_WORD, LIVE, Status
 from store.tables import as_json, quote
@@ -24,7 +26,7 @@ _PER_QUERY = 200
 # The columns by which an index can be entered, the most telling first.
 _LEADS = ("id",), ("access_id",), ("street", "postcode"), ("street",)
 _BROAD_LEADS = ("municipality_code", "road_code"), ("postcode",), ("municipality_code",)
-_OF_ENTRANCE = (
+OF_ENTRANCE = (
     f"SELECT * FROM addresses WHERE access_id = ?1 UNION ALL SELECT * FROM {BARE} WHERE id = ?1"
     " LIMIT 1"
 )
@@ -39,6 +41,24 @@ class AddressDetails(NamedTuple):
     entrance: EntranceDetails
     dates: Dates
     """A dwelling's own."""
+
+
+class Shape:
+    """All that lies within `reach` metres of a geometry, edges included. A circle's is a point."""
+
+    def __init__(self, geometry: shapely.Geometry, reach: float = 0) -> None:
+        shapely.prepare(geometry)
+        self.geometry, self.reach = geometry, min(reach, 3e6)
+        self._centre = geometry.coords[0] if geometry.geom_type == "Point" else None
+        west, south, east, north = geometry.bounds
+        self.box: Box = west - self.reach, south - self.reach, east + self.reach, north + self.reach
+
+    def has(self, x: float, y: float) -> bool:
+        if self._centre:
+            return math.dist(self._centre, (x, y)) <= self.reach
+        if self.reach:
+            return bool(shapely.dwithin(self.geometry, shapely.Point(x, y), self.reach))
+        return bool(shapely.intersects_xy(self.geometry, x, y))
 
 
 @dataclass
@@ -59,10 +79,14 @@ class Filter:
     by_road_point: bool = False
     with_retired: bool = False
     with_incomplete: bool = False
+    tests: list[Callable[[AddressDetails], bool]] = field(default_factory=list)
+    boxes: list[Box] = field(default_factory=list)
+    """All that pass the `tests` lie within each of these."""
 
     @property
     def needs_details(self) -> bool:
-        return bool(self.references or self.accuracies or (self.shapes and self.by_road_point))
+        by_road_point = self.shapes and self.by_road_point
+        return bool(self.references or self.accuracies or self.tests or by_road_point)
 
     def passes_row(self, a: Address) -> bool:
         """The tests that need only the row of `addresses`."""
@@ -95,6 +119,7 @@ class Filter:
             all(own[name] in ids for name, ids in self.references.items())
             and (not self.accuracies or entrance.point.accuracy in self.accuracies)
             and (not self.by_road_point or self._is_in_shapes(road_point.x, road_point.y))
+            and all(test(found) for test in self.tests)
         )
 
     def _is_in_shapes(self, x: float | None, y: float | None) -> bool:
@@ -123,7 +148,7 @@ def by_id(
     This is the commonest request of all, so a live one is fetched without building the filter's
     query.
     """
-    query = _OF_ENTRANCE if wanted.entrances else "SELECT * FROM addresses WHERE id = ?"
+    query = OF_ENTRANCE if wanted.entrances else "SELECT * FROM addresses WHERE id = ?"
     rows = _as_wanted(wanted, register.store.execute(query, [id_]).fetchall())
     found = next(passing(register, wanted, filter(wanted.passes_row, rows), in_full), None)
     return found or next(listed(register, wanted, in_full), None)
@@ -167,6 +192,7 @@ def area_of(register: RegisterConnection, wanted: Filter) -> Area:
     columns, places = wanted.columns, None
     if (
         wanted.shapes
+        or wanted.boxes
         or wanted.references
         or {"id", "access_id", "street", "road_code"} & {*columns}
     ):
@@ -186,7 +212,7 @@ def nearest(
     for metres, entry in entrances_around(store, lat, lon):
         if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
             break
-        row = store.execute(_OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
+        row = store.execute(OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
         if row and wanted.passes_row(entrance := as_entrance(Address._make(row))):
             close.append(entrance)
             enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)
@@ -265,8 +291,8 @@ def _narrowed(
     if not lead and wanted.references:
         name, ids = next(iter(wanted.references.items()))
         entrances, parameters = register.reader.entrances_with(name, "?2"), [as_json(ids)]
-    elif not lead and wanted.shapes:
-        x1, y1, x2, y2 = box = wanted.shapes[0].box
+    elif not lead and (boxes := [*wanted.boxes, *(shape.box for shape in wanted.shapes)]):
+        x1, y1, x2, y2 = box = min(boxes, key=lambda box: box[2] - box[0])
         if not broad or max(x2 - x1, y2 - y1) < _SMALL_SHAPE:
             in_box = IN_BOX.replace("?", "?{}").format(2, 3, 4, 5)
             entrances = f"SELECT access_id FROM address_entrances WHERE {in_box}"

@@ -15,7 +15,6 @@ from store.dawa.connection import RegisterConnection
 from store.dawa.finding import MOST_HITS
 from store.register.reader import Municipality, Postcode, Road
 
-T = TypeVar("T")
 
 
 def municipalities(register: RegisterConnection) -> dict[str, Municipality]:
@@ -94,30 +93,3 @@ def roads_by_name(register: RegisterConnection) -> dict[str, list[Road]]:
         return {name: found[name] for name in sorted(found, key=lambda n: (alphabetical(n), n))}
 
     return register.cached(roads_by_name, read)
-
-
-class Names(NamedTuple):
-    """A short list of places to search by words. Each key has a bag, which is its words as text."""
-
-    keys: Sequence[Any]
-    bags: Sequence[str]
-
-    @classmethod
-    def of(cls, items: Iterable[T], text: Callable[[T], Sequence[str | None]]) -> "Names":
-        bags = {item: f" {' '.join(synonyms(*text(item)))} " for item in items}
-        return cls(list(bags), list(bags.values()))
-
-    def fitting(self, words: Terms, passes: Callable[[Any], object]) -> list[Any]:
-        """Those that have every word. First come those with the most of theirs typed."""
-        places: Iterable[int] = range(len(self.bags)) if words else ()
-        for word in sorted(words, key=lambda word: -len(word.text)):
-            needle, bags = word.needles[0], self.bags
-            places = [place for place in places if needle in bags[place]]
-
-        def rank(place: int) -> float:
-            own = self.bags[place]
-            typed = sum(own.count(word.needles[0]) for word in words)
-            return -typed / math.log2(own.count(" "))
-
-        best = (self.keys[place] for place in sorted(places, key=rank))
-        return list(islice(filter(passes, best), MOST_HITS))

@@ -131,7 +131,8 @@ _WITH_POINTS = f"""{_ENTRANCES}
     LEFT JOIN dar_adressepunkt AS q ON q.id_lokalId = h.adgangspunkt
     LEFT JOIN dar_adressepunkt AS r ON r.id_lokalId = h.vejpunkt"""
 _IN_FULL = f"""v.vejadresseringsnavn, h.vejpunkt, r.position,
-    {", ".join(f"r.oprindelse_{name}" for name in PROVENANCE)}, {ENTRANCE}"""
+    {", ".join(f"r.oprindelse_{name}" for name in PROVENANCE)}, {ENTRANCE},
+    h.sogneinddeling, h.afstemningsområde, h.jordstykke"""
 
 
 class DarReader(Reader):
@@ -146,7 +147,8 @@ class DarReader(Reader):
         found = {}
         for row in self._by_id(_IN_FULL, _WITH_POINTS, ids):
             id_, short_name, point_id, position, accuracy, source, standard, measured, *own = row
-            found[id_] = details = entrance(*own)
+            found[id_] = details = entrance(*own[:-3])
+            details.parish_id, details.polling_district_id, details.parcel_id = own[-3:]
             details.short_name = short_name
             details.road_point = PointDetails(
                 point_id, accuracy, source, standard, local_time(measured), *coordinates(position)

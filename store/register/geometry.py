@@ -18,49 +18,6 @@ Box = tuple[float, float, float, float]
 """The least x and y, and the greatest."""
 
 
-class Circle(NamedTuple):
-    """A centre and a radius, in metres."""
-
-    centre: Point
-    radius: float
-
-    @property
-    def box(self) -> Box:
-        (x, y), reach = self.centre, min(self.radius, 3e6)
-        return x - reach, y - reach, x + reach, y + reach
-
-    def has(self, x: float, y: float) -> bool:
-        return math.dist(self.centre, (x, y)) <= self.radius
-
-
-class Polygon(NamedTuple):
-    """An area with straight edges, and perhaps with holes."""
-
-    rings: Sequence[Sequence[Point]]
-    """Closed. The first is the outline, and the others are holes."""
-
-    @property
-    def box(self) -> Box:
-        xs, ys = zip(*self.rings[0], strict=True)
-        return min(xs), min(ys), max(xs), max(ys)
-
-    def has(self, x: float, y: float) -> bool:
-        """A point on an edge is inside."""
-        is_inside = False
-        for ring in self.rings:
-            for (x1, y1), (x2, y2) in pairwise(ring):
-                if (y < y1 and y < y2) or (y > y1 and y > y2):
-                    continue
-                side = (x2 - x1) * (y - y1) - (y2 - y1) * (x - x1)
-                if side == 0 and min(x1, x2) <= x <= max(x1, x2):
-                    return True
-                is_inside ^= (y1 > y) != (y2 > y) and (side > 0) == (y2 > y1)
-        return is_inside
-
-
-Shape = Circle | Polygon
-
-
 def parse_point(x: Any, y: Any, wkt: str | None) -> Point:
     """The point of a WKT text, or else `x` and `y`. It is infinite if there is none."""
     if wkt and (found := _POINT.search(wkt)):

@@ -53,6 +53,10 @@ class EntranceDetails(msgspec.Struct):
     dates: Dates = Dates()
     point: PointDetails = PointDetails()
     road_point: PointDetails = PointDetails()
+    parish_id: str | None = None
+    """Like the next two, it is DAR's reference to another register."""
+    polling_district_id: str | None = None
+    parcel_id: str | None = None
 
 
 class Municipality(NamedTuple):

@@ -120,4 +120,4 @@ def _texts(call: Call, a: Address, is_last: bool) -> tuple[str, str, int]:
 def _filter(call: Call, entrances: bool) -> Filter:
     values = {name: value for name, value in call.values.items() if name != "supplerendebynavn"}
     statuses = [Status.CURRENT] if values.get("gældende") else []
-    return filters.filter_of(values | {"status": statuses}, entrances)
+    return filters.filter_of(call.register, values | {"status": statuses}, entrances)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import shapely
 
 from daemon.api import wire
 from daemon.api.parameters import (
@@ -13,6 +14,8 @@ from daemon.api.parameters import (
     boolean,
     choice,
     code,
+    decimal,
+    digits,
     integer,
     lacking,
     many,
@@ -20,8 +23,10 @@ from daemon.api.parameters import (
     pattern,
     uuid,
 )
-from store.dawa.listing import Filter
-from store.register.geometry import Circle, Point, Polygon, Shape, to_metres
+from store.dawa import surroundings
+from store.dawa.connection import RegisterConnection
+from store.dawa.listing import Filter, Shape
+from store.register.geometry import Point, to_metres
 
 _BOUNDS = {4326: ((0, 25), (45, 65)), 25832: ((0, 1_500_000), (5_000_000, 7_500_000))}
 _NUMBER = r"((\+|\-)?[0-9]+(\.[0-9]*)?)"
@@ -92,30 +97,54 @@ def _rings(text: str) -> list[Any]:
     return rings
 
 
+def capitals(about: str) -> Parameter:
+    return Parameter(about, str.upper)
+
+
+NAMES = {"navn": many(nullable("Names, exactly."))}
+RETIRED = {"medtagnedlagte": boolean("Include the retired.")}
+SHAPES = {
+    "cirkel": pattern("x,y,metres", f"^{_NUMBER},{_NUMBER},{_NUMBER}$"),
+    "polygon": Parameter("Closed rings, as [[[x,y],…]].", _rings, longest=2000),
+}
+OF_PARCELS = {
+    "ejerlavkode": many(integer("Cadastral districts.")),
+    "matrikelnr": many(Parameter("Parcel numbers.", lambda text: text.lower() or None)),
+}
+WITHOUT_TAX_NUMBERS = lacking("the abolished tax numbers", "esrejendomsnr udvidet_esrejendomsnr")
+_SURROUNDINGS = {
+    "regionskode": many(code("Regions.")),
+    "sognekode": many(code("Parishes.")),
+    "politikredskode": many(code("Police districts.")),
+    "retskredskode": many(code("Court districts.")),
+    "opstillingskredskode": many(code("Nomination districts.")),
+    "storkredsnummer": many(digits("Constituencies.")),
+    "afstemningsområdenummer": many(digits("Polling districts, within their municipalities.")),
+    "valglandsdelsbogstav": many(capitals("Electoral provinces.")),
+    "landsdelsnuts3": many(capitals("Provinces.")),
+    "bebyggelsesid": many(uuid("Settlements.")),
+    "bebyggelsestype": many(Parameter("Types of settlement, such as by.")),
+    **OF_PARCELS,
+}
 SRID = {"srid": choice("Of coordinates, both in and out.", 4326, 25832)}
 STRUCTURE = {"struktur": choice("The shape of each object.", "nestet", "flad", "mini")}
 GEOMETRY = {"geometri": choice("Which point counts.", "adgangspunkt", "vejpunkt")}
 HIDDEN = {
-    "medtagnedlagte": boolean("Include the retired."),
+    **RETIRED,
     "medtagugyldige": boolean("Include those that lack a street, number, postcode or point."),
 }
 WITHIN = {
     "postnr": many(code("Postcodes.")),
     "kommunekode": many(code("Municipalities.")),
-    "cirkel": pattern("x,y,metres", f"^{_NUMBER},{_NUMBER},{_NUMBER}$"),
-    "polygon": Parameter("Closed rings, as [[[x,y],…]].", _rings, longest=2000),
-    **lacking(
-        "DAGI's other areas",
-        "regionskode sognekode retskredskode politikredskode opstillingskredskode storkredsnummer"
-        " valglandsdelsbogstav afstemningsområdenummer menighedsrådsafstemningsområdenummer"
-        " landsdelsnuts3",
-    ),
-    **lacking("the cadastre", "ejerlavkode matrikelnr esrejendomsnr bfenummer"),
+    **SHAPES,
+    **_SURROUNDINGS,
+    **dict.fromkeys(("stedid", "stednavnid"), uuid("A named place that it lies in.")),
+    **dict.fromkeys(("stedafstand", "stednavnafstand"), decimal("Metres from that place.")),
+    **WITHOUT_TAX_NUMBERS,
+    **lacking("the parish-council districts' numbers", "menighedsrådsafstemningsområdenummer"),
     **lacking("the planning register", "zone zonekode"),
-    **lacking(
-        "the register of place names",
-        "stedid stedafstand stednavnid stednavnafstand bebyggelsesid bebyggelsestype brofast",
-    ),
+    **lacking("a list of the islands that have bridges", "brofast"),
+    **lacking("the register of properties' locations", "bfenummer"),
 }
 OF_ENTRANCES = {
     "id": many(uuid("Ids.")),
@@ -145,7 +174,7 @@ OF_DWELLINGS = {
 }
 
 
-def filter_of(values: Values, entrances: bool) -> Filter:
+def filter_of(register: RegisterConnection, values: Values, entrances: bool) -> Filter:
     """The filter that a request's parameters make, for entrances or for dwellings."""
 
     def listed(name: str) -> list[Any]:
@@ -155,7 +184,7 @@ def filter_of(values: Values, entrances: bool) -> Filter:
     for key in "kvh", "kvhx":
         for name, part in values.get(key, {}).items():
             columns[_COLUMNS[name]] = [part] if part in columns.get(_COLUMNS[name], [part]) else []
-    return Filter(
+    wanted = Filter(
         entrances,
         dict(columns),
         {field: values[name] for name, field in _REFERENCES.items() if name in values},
@@ -163,11 +192,17 @@ def filter_of(values: Values, entrances: bool) -> Filter:
         values.get("nøjagtighed", ()),
         values.get("husnrfra"),
         values.get("husnrtil"),
-        _shapes(values),
+        shapes_of(values),
         values.get("geometri") == "vejpunkt",
         values.get("medtagnedlagte", False),
         values.get("medtagugyldige", False),
     )
+    if around := {name: values[name] for name in _SURROUNDINGS.keys() & values.keys()}:
+        surroundings.confine(register, wanted, around)
+    if place := values.get("stedid") or values.get("stednavnid"):
+        reach = values.get("stedafstand") or values.get("stednavnafstand", 0)
+        surroundings.confine_to_place(register, wanted, place, max(reach, 0))
+    return wanted
 
 
 def point_of(x: float, y: float, values: Values, *names: str) -> Point:
@@ -185,14 +220,16 @@ def point_of(x: float, y: float, values: Values, *names: str) -> Point:
     return to_metres(x, y) if srid == 4326 else (x, y)
 
 
-def _shapes(values: Values) -> list[Shape]:
+def shapes_of(values: Values) -> list[Shape]:
+    """The request's circle and polygon, in EPSG:25832."""
     shapes: list[Shape] = []
     if "cirkel" in values:
         x, y, radius = map(float, values["cirkel"].split(","))
-        shapes.append(Circle(point_of(x, y, values, "cirkel", "cirkel"), radius))
+        shapes.append(Shape(shapely.Point(point_of(x, y, values, "cirkel", "cirkel")), radius))
         if radius <= 0:
             raise wire.bad_parameters([("cirkel", "Cirkel radius skal være større end 0")])
     if rings := values.get("polygon"):
         names = "polygon", "polygon"
-        shapes.append(Polygon([[point_of(x, y, values, *names) for x, y in r] for r in rings]))
+        outline, *holes = ([point_of(x, y, values, *names) for x, y in ring] for ring in rings)
+        shapes.append(Shape(shapely.make_valid(shapely.Polygon(outline, holes))))
     return shapes

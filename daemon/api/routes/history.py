@@ -25,7 +25,7 @@ def _history(entrances: bool, call: Call) -> Reply:
 
 
 def _rows(call: Call, entrances: bool, columns: tuple[str, ...]) -> Iterator[Json]:
-    register, wanted = call.register, filters.filter_of(call.values, entrances)
+    register, wanted = call.register, filters.filter_of(call.register, call.values, entrances)
     wanted = replace(wanted, with_retired=True, with_incomplete=True)
     for address in past.ever(register, wanted):
         for v in past.versions(register, address, entrances):

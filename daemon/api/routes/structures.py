@@ -6,6 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from daemon.api.routing import Call
+from daemon.api.routes.members import Json, coded, each, link, plain, segment, structure
+from store.dawa.surroundings import surroundings
 from store.addresses.rows import Address, label
 from store.dawa import places
 from store.dawa.listing import AddressDetails
@@ -13,7 +15,6 @@ from store.register.geometry import to_degrees
 from store.register.reader import Dates, EntranceDetails, PointDetails
 from store.register.status import TO_DAR
 
-Json = dict[str, Any]
 
 _NAME = "vejkode vejnavn adresseringsvejnavn husnr{unit} supplerendebynavn postnr postnrnavn"
 _START = f"{_NAME} stormodtagerpostnr stormodtagerpostnrnavn kommunekode"
@@ -59,12 +60,45 @@ MEMBERS = {
     key: names.format(unit=" etage dør" if key[0] == "dwelling" else "").split()
     for key, names in _MEMBERS.items()
 }
-_LACKING = {
-    **dict.fromkeys(("sogn", "region", "landsdel", "retskreds", "politikreds", "opstillingskreds")),
-    **dict.fromkeys(("afstemningsområde", "storkreds", "valglandsdel", "zone", "jordstykke")),
-    "bebyggelser": (),
-    "brofast": None,
-}
+_PARCEL_NUMBER = {"esrejendomsnr": lambda _, here: here["matrikelnr"] and "0"}
+_ON_PARCEL = structure(
+    "ejerlav esrejendomsnr matrikelnr",
+    {
+        "ejerlav": lambda _, here: (
+            here["ejerlavkode"] and {"kode": here["ejerlavkode"], "navn": here["ejerlavnavn"]}
+        ),
+        **_PARCEL_NUMBER,
+    },
+)
+_AROUND = structure(
+    "sogn region landsdel retskreds politikreds opstillingskreds afstemningsområde storkreds"
+    " valglandsdel zone jordstykke bebyggelser brofast",
+    {
+        "landsdel": link("/landsdele/{landsdelsnuts3}", "nuts3=landsdelsnuts3 navn=landsdelsnavn"),
+        "politikreds": coded("/politikredse", "politikreds"),
+        "opstillingskreds": coded("/opstillingskredse", "opstillingskreds"),
+        "afstemningsområde": link(
+            "/afstemningsomraader/{+afstemningsområdekommune}/{afstemningsområdenummer}",
+            "nummer=afstemningsområdenummer navn=afstemningsområdenavn",
+        ),
+        "jordstykke": link(
+            "/jordstykker/{ejerlavkode}/{matrikelnr}",
+            "ejerlav matrikelnr esrejendomsnr",
+            **_PARCEL_NUMBER,
+        ),
+        "bebyggelser": each(
+            "bebyggelser", link("/bebyggelser/{id}", "id kode=bebyggelseskode type navn href")
+        ),
+    },
+)
+_FLAT_AROUND = structure(
+    f"regionskode regionsnavn {_DISTRICTS} {_POLLS} {_REGIONS} "
+    + " ".join(
+        f"{name} jordstykke_{name}={name}"
+        for name in ("ejerlavkode", "ejerlavnavn", "matrikelnr", "esrejendomsnr")
+    ),
+    _PARCEL_NUMBER,
+)
 
 
 def structure_of(call: Call) -> str:
@@ -80,12 +114,7 @@ def feature(properties: Json, coordinates: list[Any] | None = None) -> Json:
 
 
 def street_href(base: str, name: str) -> str:
-    return f"{base}/vejnavne/{_encoded(name)}"
-
-
-@lru_cache(maxsize=8192)
-def _encoded(name: str) -> str:
-    return quote(name, safe="!*()'")
+    return f"{base}/vejnavne{segment(name)}"
 
 
 def road_href(base: str, municipality: str, code: str) -> str:
@@ -99,6 +128,12 @@ def postcode_link(base: str, number: str, name: str | None) -> Json:
 def municipality_link(call: Call, code: str) -> Json:
     known = places.municipalities(call.register).get(code)
     return {"href": f"{call.base}/kommuner/{code}", "kode": code, "navn": known and known.name}
+
+
+def position(call: Call, a: Address) -> list[Any] | None:
+    if a.x is None:
+        return None
+    return [plain(a.x), plain(a.y)] if call.format.srid == 25832 else [a.lon, a.lat]
 
 
 class Writer:
@@ -121,12 +156,12 @@ class Writer:
             return write(found)
         if self._call.values.get("geometri") == "vejpunkt":
             return feature(write(found), self._road_position(found.entrance.road_point))
-        return feature(write(found), self._position(found.address))
+        return feature(write(found), position(self._call, found.address))
 
     def brief(self, found: AddressDetails) -> Json:
         """What an autocompletion has."""
         a = found.address
-        x, y = self._position(a) or (None, None)
+        x, y = position(self._call, a) or (None, None)
         members = {
             "id": a.id,
             "status": found.status,
@@ -164,20 +199,21 @@ class Writer:
         code = a.municipality_code
         known = {
             **self._mini(found),
+            **_FLAT_AROUND(self._call, surroundings(self._call.register, found)),
             **(times if self._entrances else _history(found.dates)),
             **{f"adgangsadresse_{name}": time for name, time in times.items()},
             **{f"ddkn_{name}": cell for name, cell in (_grid(a) or {}).items()},
             "adgangsadresse_status": entrance.status,
             "adgangsadresse_darstatus": TO_DAR.get(entrance.status),
             "kommunenavn": code and municipality_link(self._call, code)["navn"],
-            "etrs89koordinat_øst": _plain(a.x),
-            "etrs89koordinat_nord": _plain(a.y),
+            "etrs89koordinat_øst": plain(a.x),
+            "etrs89koordinat_nord": plain(a.y),
             "wgs84koordinat_bredde": a.lat,
             "wgs84koordinat_længde": a.lon,
             "nøjagtighed": point.accuracy,
             "kilde": point.source,
             "tekniskstandard": point.standard,
-            "tekstretning": _plain(entrance.direction),
+            "tekstretning": plain(entrance.direction),
             "adressepunktændringsdato": point.changed,
             "adgangspunktid": point.id,
             "vejpunkt_id": road_point.id,
@@ -197,7 +233,7 @@ class Writer:
     def _nested(self, found: AddressDetails) -> Json:
         a = found.address
         if self._entrances:
-            return self._nested_entrance(a, found.entrance, found.status)
+            return self._nested_entrance(found, found.status)
         return {
             "id": a.id,
             "kvhx": _kvhx(a),
@@ -208,10 +244,11 @@ class Writer:
             "etage": a.floor,
             "dør": a.door,
             "adressebetegnelse": a.label,
-            "adgangsadresse": self._nested_entrance(a, found.entrance, found.entrance.status),
+            "adgangsadresse": self._nested_entrance(found, found.entrance.status),
         }
 
-    def _nested_entrance(self, a: Address, entrance: EntranceDetails, status: int | None) -> Json:
+    def _nested_entrance(self, found: AddressDetails, status: int | None) -> Json:
+        a, entrance, here = found.address, found.entrance, surroundings(self._call.register, found)
         base, point, road_point = self._base, entrance.point, entrance.road_point
         code, road, locality = a.municipality_code, entrance.road_id, entrance.locality_id
         return {
@@ -237,18 +274,16 @@ class Writer:
             "postnummer": a.postcode and postcode_link(base, a.postcode, a.city),
             "stormodtagerpostnummer": None,
             "kommune": code and municipality_link(self._call, code),
-            "ejerlav": None,
-            "esrejendomsnr": None,
-            "matrikelnr": None,
+            **_ON_PARCEL(self._call, here),
             "historik": _history(entrance.dates),
             "adgangspunkt": {
                 "id": point.id,
-                "koordinater": self._position(a),
+                "koordinater": position(self._call, a),
                 "højde": None,
                 "nøjagtighed": point.accuracy,
                 "kilde": point.source,
                 "tekniskstandard": point.standard,
-                "tekstretning": _plain(entrance.direction),
+                "tekstretning": plain(entrance.direction),
                 "ændret": point.changed,
             },
             "vejpunkt": {
@@ -260,19 +295,14 @@ class Writer:
                 "ændret": road_point.changed,
             },
             "DDKN": _grid(a),
-            **_LACKING,
+            **_AROUND(self._call, here),
         }
-
-    def _position(self, a: Address) -> list[Any] | None:
-        if a.x is None:
-            return None
-        return [_plain(a.x), _plain(a.y)] if self._in_metres else [a.lon, a.lat]
 
     def _road_position(self, point: PointDetails) -> list[Any] | None:
         if point.x is None or point.y is None:
             return None
         if self._in_metres:
-            return [_plain(point.x), _plain(point.y)]
+            return [plain(point.x), plain(point.y)]
         return [round(degrees, 8) for degrees in to_degrees(point.x, point.y)]
 
 
@@ -302,10 +332,3 @@ def _kvh(a: Address) -> str:
 
 def _kvhx(a: Address) -> str:
     return f"{_kvh(a)}{a.floor or '':_>3}{a.door or '':_>4}"
-
-
-def _plain(number: float | None) -> float | None:
-    """To three decimals, and as JavaScript writes it: 305, not 305.0."""
-    if number is None:
-        return None
-    return int(number) if number == int(number) else round(number, 3)

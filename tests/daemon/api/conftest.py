@@ -26,3 +26,11 @@ def town_api(tmp_path_factory):
         register.commit([("vejstykke", "update", renamed), ("adresse", "delete", retired)])
         spejl("sync")
         yield Api(spejl)
+
+
+@pytest.fixture(scope="session")
+def everything(tmp_path_factory, shared_data):
+    """A server over those rows of DAR, with the areas, parcels and places around them."""
+    with Spejl(tmp_path_factory.mktemp("everything")) as spejl:
+        load_recorded(spejl, shared_data, registers=("DAGI", "MAT", "DS"))
+        yield Api(spejl)

@@ -1,0 +1,245 @@
+"""Where the shapes of a list's rows come from, and how they are searched by place."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy
+import shapely
+from shapely import Geometry
+
+from store.dawa.connection import NotLoaded, RegisterConnection
+from store.geodata import shapes as indexed
+from store.geodata.shapes import Outline, outline_of
+from store.geodata.tables import GEOMETRY, ID, IN_FORCE
+from store.register.geometry import Point
+from store.tables import Row, as_json
+
+_LARGE_SHAPES_KEPT = 12
+_scanning = threading.Lock()
+
+
+class Shapes(ABC):
+    """The shapes of one list. A search gives the values that rows have in their field `shape`."""
+
+    table: str
+    """The table without which there are none."""
+    is_exact = True
+    """If not, a search gives too many, and each row's own shape must be tested."""
+
+    def exist(self, register: RegisterConnection) -> bool:
+        return register.has(self.table)
+
+    @abstractmethod
+    def shape(self, register: RegisterConnection, row: Row) -> Geometry | None: ...
+
+    @abstractmethod
+    def touching(self, register: RegisterConnection, shape: Geometry, reach: float) -> list[Any]:
+        """Those within `reach` metres of a shape."""
+
+    @abstractmethod
+    def containing(self, register: RegisterConnection, point: Point) -> list[Any]:
+        """A point on the edge is not inside."""
+
+    @abstractmethod
+    def nearest(self, register: RegisterConnection, point: Point, count: int) -> list[Any]:
+        """The nearest comes first."""
+
+    def outline(self, register: RegisterConnection, row: Row) -> Outline | None:
+        return outline_of(shape) if (shape := self.shape(register, row)) else None
+
+
+class Indexed(Shapes):
+    """A layer of a register's spatial index, or all its layers if each row names its `layer`."""
+
+    def __init__(self, layer: str, table: str | None = None) -> None:
+        self._layer, self.table = layer, table or layer
+
+    def exist(self, register: RegisterConnection) -> bool:
+        return register.has(self.table, GEOMETRY if self.table == self._layer else None)
+
+    def shape(self, register: RegisterConnection, row: Row) -> Geometry | None:
+        return indexed.shape(register.store, row.get("layer", self._layer), row["shape"])
+
+    def outline(self, register: RegisterConnection, row: Row) -> Outline | None:
+        return indexed.outline(register.store, row.get("layer", self._layer), row["shape"])
+
+    def touching(self, register: RegisterConnection, shape: Geometry, reach: float) -> list[Any]:
+        return self._keys(register, indexed.touching(register.store, self._layer, shape, reach))
+
+    def containing(self, register: RegisterConnection, point: Point) -> list[Any]:
+        return self._keys(register, indexed.containing(register.store, self._layer, *point))
+
+    def nearest(self, register: RegisterConnection, point: Point, count: int) -> list[Any]:
+        return self._keys(register, indexed.nearest(register.store, self._layer, *point, count))
+
+    def _keys(self, register: RegisterConnection, found: list[indexed.Found]) -> list[Any]:
+        return [each.id for each in found]
+
+
+class ParcelShapes(Indexed):
+    """A parcel's shape is its lots in force, of which it nearly always has one."""
+
+    outline = Shapes.outline
+
+    def shape(self, register: RegisterConnection, row: Row) -> Geometry | None:
+        query = f"SELECT {GEOMETRY} FROM mat_lodflade WHERE jordstykkeLokalId = ? AND status = ?"
+        lots = register.store.execute(query, [row["shape"], IN_FORCE])
+        return united([indexed.parse(wkt) for (wkt,) in lots])
+
+    def _keys(self, register: RegisterConnection, found: list[indexed.Found]) -> list[Any]:
+        query = (
+            "SELECT jordstykkeLokalId FROM json_each(?)"
+            f" CROSS JOIN mat_lodflade ON {ID} = value AND status = ?"
+        )
+        lots = as_json([each.id for each in found])
+        return [id_ for (id_,) in register.store.execute(query, [lots, IN_FORCE])]
+
+
+class Scanned(Shapes):
+    """Shapes that have no index in the file, as WKT or GeoJSON. Their boxes are kept in memory.
+
+    `key` and `column` are SQL on the table `t`. `box` is a stand-in that is quicker to read.
+    """
+
+    def __init__(self, table: str, key: str, column: str, box: str | None = None) -> None:
+        self.table, self._key, self._column, self._box = table, key, column, box or column
+
+    def shape(self, register: RegisterConnection, row: Row) -> Geometry | None:
+        query = f"SELECT {self._column} FROM {self.table} AS t WHERE {self._key} = ?"
+        return parse(register.store.value(register.reader.fit(query), [row["shape"]]))
+
+    def outline(self, register: RegisterConnection, row: Row) -> Outline | None:
+        if centre := parse(row.get("stored_centre")):
+            return Outline(*(parse(row["stored_box"]) or centre).bounds, centre.x, centre.y)
+        with suppress(NotLoaded):
+            return super().outline(register, row)
+        return None
+
+    def touching(self, register: RegisterConnection, shape: Geometry, reach: float) -> list[Any]:
+        near = self._near(register, shape.bounds, reach)
+        return [key for key, own in near if shapely.dwithin(shape, own, reach)]
+
+    def containing(self, register: RegisterConnection, point: Point) -> list[Any]:
+        near = self._near(register, (*point, *point), 0)
+        return [key for key, own in near if shapely.contains_xy(own, *point)]
+
+    def nearest(self, register: RegisterConnection, point: Point, count: int) -> list[Any]:
+        reach, centre = 50.0, shapely.Point(point)
+        while True:
+            near = self._near(register, (*point, *point), reach)
+            found = sorted((far, key) for key, own in near if (far := centre.distance(own)) < reach)
+            if len(found) >= count or reach > 1e7:
+                return [key for _, key in found[:count]]
+            reach *= 2
+
+    def _near(
+        self, register: RegisterConnection, box: Sequence[float], reach: float
+    ) -> list[tuple[Any, Geometry]]:
+        if self not in register.memory:
+            register.take_time()
+            with _scanning:
+                register.cached(self, lambda: self._boxes(register))
+        keys, (west, south, east, north) = register.memory[self]
+        meets = (east >= box[0] - reach) & (north >= box[1] - reach)
+        meets &= (west <= box[2] + reach) & (south <= box[3] + reach)
+        found = register.timed(keys[place] for place in numpy.flatnonzero(meets))
+        return [(key, own) for key in found if (own := self.shape(register, {"shape": key}))]
+
+    def _boxes(self, register: RegisterConnection) -> tuple[list[Any], Any]:
+        keys, boxes = [], [numpy.empty((0, 4))]
+        query = register.reader.fit(f"SELECT {self._key}, {self._box} FROM {self.table} AS t")
+        cursor = register.store.execute(query)
+        while rows := cursor.fetchmany(200):
+            keys += [key for key, _ in rows]
+            boxes.append(shapely.bounds([parse(text) for _, text in rows]))
+        return keys, numpy.concatenate(boxes).T.copy()
+
+
+class Cut(Shapes):
+    """Shapes that are cut from those of another list, whose searches they borrow."""
+
+    is_exact = False
+
+    def __init__(self, whole: Shapes, cut: Callable[[Any], Geometry | None]) -> None:
+        self._whole, self._cut, self.table = whole, cut, whole.table
+
+    def exist(self, register: RegisterConnection) -> bool:
+        return self._whole.exist(register)
+
+    def shape(self, register: RegisterConnection, row: Row) -> Geometry | None:
+        return self._cut(row)
+
+    def touching(self, register: RegisterConnection, shape: Geometry, reach: float) -> list[Any]:
+        return self._whole.touching(register, shape, reach)
+
+    def containing(self, register: RegisterConnection, point: Point) -> list[Any]:
+        return self._whole.containing(register, point)
+
+    def nearest(self, register: RegisterConnection, point: Point, count: int) -> list[Any]:
+        return self._whole.nearest(register, point, count)
+
+
+def parse(text: str | None) -> Geometry | None:
+    """A geometry from the WKT of Datafordeleren's registers, or the GeoJSON of DAWA's."""
+    if not (text and text.startswith("{")):
+        return indexed.parse(text)
+    if '"$url"' in text[:200]:
+        raise NotLoaded("This needs a shape of which the source sent only a link")
+    return shapely.from_geojson(text, on_invalid="ignore")
+
+
+def united(shapes: Sequence[Geometry | None]) -> Geometry | None:
+    """The shapes as one. Of areas, lines and points, only the first kind that there is counts."""
+    if len(present := list(filter(None, shapes))) < 2:
+        return next(iter(present), None)
+    return _of_one_kind(shapely.union_all(shapely.make_valid(present)))
+
+
+def within(register: RegisterConnection, shape: Geometry, area: Any) -> Geometry | None:
+    """The part of a shape that lies in an area, which is an `Item`. All, if that has no shape.
+
+    The last few areas are kept, since they are large and neighbours need the same ones.
+    """
+    kept = register.cached(within, dict[Any, Geometry | None])
+    if (outer := kept.get(key := (area.kind, area["shape"]))) is None:
+        register.take_time()
+        if len(kept) >= _LARGE_SHAPES_KEPT:
+            kept.clear()
+        with suppress(NotLoaded):
+            shapes = area.kind.source(register).shapes
+            whole = shapes.shape(register, area) if shapes.exist(register) else None
+            outer = kept[key] = _valid(whole) if whole else None
+    if not outer:
+        return shape
+    part = shapely.intersection(_valid(shape), outer)
+    is_same_kind = shapely.get_dimensions(part) == shapely.get_dimensions(shape)
+    return _of_one_kind(part) if part and is_same_kind else None
+
+
+def _valid(shape: Geometry) -> Geometry:
+    return shapely.make_valid(shape, method="structure", keep_collapsed=False)
+
+
+def _of_one_kind(shape: Geometry) -> Geometry:
+    if shape.geom_type != "GeometryCollection":
+        return shape
+    parts = shapely.get_parts(shape)
+    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
+
+
+def as_geojson(shape: Geometry) -> dict[str, Any]:
+    """A geometry as GeoJSON's members, in two dimensions."""
+
+    def coordinates(part: Geometry) -> Any:
+        if part.geom_type.startswith("Multi"):
+            return list(map(coordinates, shapely.get_parts(part)))
+        if part.geom_type == "Polygon":
+            return list(map(coordinates, shapely.get_rings(part)))
+        points = shapely.get_coordinates(part).tolist()
+        return points[0] if part.geom_type == "Point" else points
+
+    shape = _of_one_kind(shape)
+    return {"type": shape.geom_type, "coordinates": coordinates(shape)}
