@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from store.addresses.derived import Addresses
-from store.dawa.entities import ENTITIES
+from store.dawa.further_entities import ENTITIES
 from store.errors import StoreError
 from store.extracts.chunks import Progress, no_progress
 from store.geodata.index import SHAPE_INDEXES

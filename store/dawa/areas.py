@@ -16,7 +16,7 @@ from store.dawa.connection import RegisterConnection
 from store.dawa.layers import LAYERS, Layer
 from store.dawa.listing import OF_ENTRANCE
 from store.dawa.shapes import Cut, Indexed, Scanned, united, within
-from store.register.reader import local_time
+from store.register.reader import in_utc
 from store.register.status import DAR_LIVE
 from store.tables import Row
 
@@ -37,10 +37,6 @@ _SEATS = dict(
         strict=True,
     )
 )
-
-
-def in_utc(time: str | None) -> str | None:
-    return (utc := local_time(time, UTC)) and f"{utc}Z"
 
 
 def stored_shapes(entity: str) -> Scanned:

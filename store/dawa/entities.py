@@ -11,6 +11,9 @@ import msgspec
 
 from store.addresses.rows import PAGE
 from store.addresses.table.indexes import affected
+from store import log
+from store.geodata.tables import IN_FORCE
+from store.geodata.views import is_declared
 from store.log import feed
 from store.log.feed import Event
 from store.projection.derived import Streams, Update
@@ -32,20 +35,9 @@ EXTRACT_PAGE = 500  # rows, which then stay in the processor's cache until they 
 _COPIES_KIB = 12 << 10
 _CACHE_KIB = 32 << 10  # so that the upper levels of the points' table and index stay in it
 _INPUTS = DATAFORDELER.inputs
-STATUS_WORDS = {"2": "foreløbig", "3": "gældende", "4": "nedlagt", "5": "henlagt"}
-NAMED_ROAD = {
-    "navn": "vejnavn",
-    "adresseringsnavn": "vejadresseringsnavn",
-    "administrerendekommune": "administreresAfKommune",
-    "beskrivelse": "beskrivelse",
-    "retskrivningskontrol": "retskrivningskontrol",
-    "udtaltvejnavn": "udtaltVejnavn",
-    **{
-        f"beliggenhed_oprindelse_{name.lower()}": f"vejnavnebeliggenhed_oprindelse_{name}"
-        for name in ("kilde", "nøjagtighedsklasse", "registrering", "tekniskStandard")
-    },
-}
-"""A named road's attributes that are DAR's columns under another name."""
+_PARCELS = "mat_jordstykke"
+_NO_PARCELS = "(SELECT 1 WHERE 0)"
+PARCEL = through_husnummer("jordstykke", "status", "ejerlavLokalId", "matrikelnummer")
 _DATED = "status", "virkningFra", EARLIER
 
 
@@ -67,6 +59,8 @@ class DawaEntity:
     """Makes a row of DAWA's from one of that query. Attributes that it leaves out are null."""
     looked_up: Sequence[str] = ()
     """Small sources, in which every row looks something up."""
+    page_size: int = EXTRACT_PAGE
+    """Of an extract. -1 has it read whole."""
     is_stored: bool = False
     indexes: Mapping[str, str] = field(default_factory=dict)
 
@@ -80,13 +74,18 @@ class DawaEntity:
         self._blank: Row = dict.fromkeys(columns)
 
     def inputs(self, streams: Streams) -> frozenset[str]:
-        return frozenset(self.sources if DATAFORDELER.is_loaded(streams) else ())
+        present = {name for name in self.sources if name in _INPUTS or is_declared(streams, name)}
+        optional = {_PARCELS} if self.name == "adgangsadresse" else set()
+        is_fed = DATAFORDELER.is_loaded(streams) and self.sources.keys() <= present | optional
+        return frozenset(present if is_fed else ())
 
     def build(self, store: Database, streams: Streams, inputs: StagingTables, *_: object) -> None:
-        """It has no table, but a key of several columns needs an index on the first source."""
-        if len(self.key) > 1:
+        """It has no table, but it needs indexes to find its rows and those that a parcel has."""
+        if self.name in ("vejstykke", "ejerlav"):
             expression = re.sub(r"\b\w\.", "", self.by)
             inputs.index(next(iter(self.sources)), f"as_{self.name}", f"({expression})")
+        elif self.name == "adgangsadresse" and _PARCELS in self.inputs(streams):
+            inputs.index("dar_husnummer", "by_jordstykke", "(jordstykke)")
 
     @contextmanager
     def updating(self, store: Database, update: Update) -> Iterator[None]:
@@ -94,9 +93,12 @@ class DawaEntity:
             id_set(store, f"stale_{self.name}") as stale,
             store.temporary(f"before_{self.name}", "CREATE TABLE {} (page, rows)") as before,
         ):
-            for name in self.sources:
+            known, inputs = log.streams(store), self.inputs(update.streams)
+            for name in inputs & known.keys():
                 stale.add(self._stale(store, update, name))
-            for page in stale.pages(PAGE):
+            if self.name == "adgangsadresse" and inputs - known.keys() == {_PARCELS}:
+                self._record_first_parcels(store, update)
+            for page in stale.pages(PAGE if self.page_size in (-1, EXTRACT_PAGE) else self.page_size):
                 rows = self.among(store, update.streams, page)
                 store.execute(f"INSERT INTO {before} VALUES (?, ?)", [as_json(page), as_json(rows)])
             yield
@@ -113,7 +115,7 @@ class DawaEntity:
         after = ""
         while page := self.after(store, streams, after, name_of):
             after, rows = page
-            yield [tuple(row.values()) for row in rows]
+            yield [tuple(as_json(v) if type(v) is dict else v for v in r.values()) for r in rows]
 
     def check_indexes(self, store: Database, streams: Streams) -> Iterator[str]:
         return iter(())
@@ -124,9 +126,8 @@ class DawaEntity:
     def after(
         self, store: Database, streams: Streams, after: str, name_of: NameOf = quote
     ) -> tuple[str, list[Row]] | None:
-        """The next page of rows with its last value of `by`. One that has no ids is one page."""
-        limit = EXTRACT_PAGE if self.key == ("id",) else -1
-        found = self._select(store, streams, "> ?1", [after], name_of, limit)
+        """The next page of rows with its last value of `by`."""
+        found = self._select(store, streams, "> ?1", [after], name_of, self.page_size)
         return (found[-1][0], self._finished(found)) if found else None
 
     @contextmanager
@@ -164,9 +165,20 @@ class DawaEntity:
         name_of: NameOf,
         limit: int,
     ) -> list[Any]:
-        tables = {name: name_of(name) for name in self.sources}
+        tables = {name: name_of(name) for name in self.sources if name != _PARCELS}
+        tables[_PARCELS] = name_of(_PARCELS) if is_declared(streams, _PARCELS) else _NO_PARCELS
         sql = DATAFORDELER.fit(self.sql, streams).format(where=f"{self.by} {condition}", **tables)
         return store.execute(f"SELECT {self.by}, {sql} LIMIT {limit}", parameters).fetchall()
+
+    def _record_first_parcels(self, store: Database, update: Update) -> None:
+        """The cadastre's first load has no changes to follow, yet replicas must be told of it."""
+        after, blank = "", dict.fromkeys(("ejerlavkode", "matrikelnr", "esrejendomsnr"))
+        while page := self.after(store, update.streams, after):
+            after, rows = page
+            store.check_stop()
+            for row in rows:
+                if row["matrikelnr"]:
+                    update.record(row | blank, row)
 
     def _finished(self, found: list[Any]) -> list[Row]:
         rows = [self._blank | self.finish(*values) for values in found]
@@ -206,6 +218,7 @@ def _adresse(id_: str, entrance: str, floor: str, door: str, status: str, *perio
 
 def _adgangsadresse(*row: Any) -> Row:
     id_, municipality, road_code, number, locality, postcode, position, road_point_id, *own = row
+    *own, district, parcel = own
     entrance, (x, y) = dar.entrance(*own), coordinates(position)
     return {
         "id": id_,
@@ -218,6 +231,9 @@ def _adgangsadresse(*row: Any) -> Row:
         "husnr": number,
         "supplerendebynavn": locality,
         "postnr": postcode,
+        "ejerlavkode": district,
+        "matrikelnr": parcel,
+        "esrejendomsnr": parcel and "0",
         "etrs89koordinat_øst": x,
         "etrs89koordinat_nord": y,
         "nøjagtighed": entrance.point.accuracy,
@@ -248,7 +264,7 @@ def _vejstykke(*row: Any) -> Row:
 
 _PARTS = "SELECT kommune || '-' || vejkode FROM dar_navngivenvejkommunedel"
 
-ENTITIES = (
+ADDRESS_ENTITIES = (
     DawaEntity(
         "postnummer",
         ("nr",),
@@ -258,6 +274,7 @@ ENTITIES = (
         "p.navn FROM {dar_postnummer} AS p WHERE {where}"
         f" ORDER BY 1, p.status IS {DATAFORDELER.status_codes[Status.CURRENT]}, p.id_lokalId",
         lambda number, name: {"nr": number, "navn": name, "stormodtager": False},
+        page_size=-1,
     ),
     DawaEntity(
         "vejstykke",
@@ -285,6 +302,7 @@ ENTITIES = (
         WHERE d.status IN {DAR_LIVE} AND {{where}} ORDER BY 1, d.status, d.id_lokalId
         """,
         _vejstykke,
+        page_size=-1,
     ),
     DawaEntity(
         "adgangsadresse",
@@ -298,7 +316,8 @@ ENTITIES = (
         " navngivenvej_id:uuid",
         {
             **{n: _INPUTS[n] for n in ("dar_navngivenvejkommunedel", "dagi_kommuneinddeling")},
-            "dar_husnummer": _dated("dar_husnummer", "husnummerretning", "vejpunkt"),
+            "dar_husnummer": _dated("dar_husnummer", "husnummerretning", "vejpunkt", "jordstykke"),
+            _PARCELS: PARCEL,
             "dar_adressepunkt": through_husnummer(
                 *("adgangspunkt", "virkningFra", EARLIER, "position"),
                 *(f"oprindelse_{name}" for name in dar.PROVENANCE),
@@ -310,12 +329,14 @@ ENTITIES = (
         },
         "h.id_lokalId",
         f"""
-        {ROAD_CODES}, h.husnummertekst, s.navn, p.postnr, q.position, h.vejpunkt, {dar.ENTRANCE}
+        {ROAD_CODES}, h.husnummertekst, s.navn, p.postnr, q.position, h.vejpunkt, {dar.ENTRANCE},
+            j.ejerlavLokalId + 0, j.matrikelnummer
         FROM {{dar_husnummer}} AS h
         LEFT JOIN {{dar_adressepunkt}} AS q ON q.id_lokalId = h.adgangspunkt
         LEFT JOIN {{dar_postnummer}} AS p ON p.id_lokalId = h.postnummer
         LEFT JOIN {{dar_supplerendebynavn}} AS s ON s.id_lokalId = h.supplerendeBynavn
         LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
+        LEFT JOIN {{mat_jordstykke}} AS j ON j.id_lokalId = h.jordstykke AND j.status = '{IN_FORCE}'
         WHERE h.status IN {DAR_LIVE} AND {{where}} ORDER BY 1
         """,
         _adgangsadresse,

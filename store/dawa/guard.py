@@ -6,7 +6,7 @@ import sqlite3
 from store import log
 from store.addresses.rows import ADDRESSES
 from store.addresses.table.indexes import DEFINITIONS
-from store.dawa.entities import ENTITIES
+from store.dawa.further_entities import ENTITIES
 from store.geodata.index import SHAPE_INDEXES
 from store.log import partial
 from store.register import ORIGINS

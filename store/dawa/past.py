@@ -12,7 +12,7 @@ from store.addresses.text.spelling import bare, name_key
 from store.dawa import places
 from store.dawa.connection import RegisterConnection
 from store.dawa.listing import Filter, listed, with_details
-from store.register.reader import local_time
+from store.register.reader import in_utc
 from store.register.status import FROM_WORD
 from store.register.versions import Version
 
@@ -74,7 +74,7 @@ def versions(
     if not found and may_ask_log:
         found = _from_log(register, address, is_entrance)
     return [
-        version._replace(start=_in_utc(version.start), end=_in_utc(version.end))
+        version._replace(start=in_utc(version.start), end=in_utc(version.end))
         for version in found or [as_version(register, address)]
     ]
 
@@ -120,7 +120,3 @@ def _from_log(register: RegisterConnection, address: Address, is_entrance: bool)
             since = event.occurred_at or (event.recorded_at if found else None)
             found.append(version._replace(start=since))
     return [*(old._replace(end=new.start) for old, new in pairwise(found)), *found[-1:]]
-
-
-def _in_utc(time: str | None) -> str | None:
-    return time and f"{local_time(time, UTC)}Z"

@@ -13,14 +13,14 @@ from store.addresses.search.area import Area
 from store.addresses.search.streets import alphabetical
 from store.addresses.search.words import Terms, bag
 from store.dawa import places
-from store.dawa.areas import IN_MUNICIPALITY, MUNICIPALITIES, POSTCODES, in_utc
+from store.dawa.areas import IN_MUNICIPALITY, MUNICIPALITIES, POSTCODES
 from store.dawa.catalogue import Catalogue, Field, Filters, Item, Kind, Source, look_up, related
 from store.dawa.connection import NotLoaded, RegisterConnection
-from store.dawa.entities import NAMED_ROAD, STATUS_WORDS
+from store.dawa.further_entities import NAMED_ROAD, STATUS_WORDS
 from store.dawa.shapes import Cut, Scanned, parse, united, within
 from store.geodata.shapes import Outline, outline_of
 from store.register.dar import utc_dates
-from store.register.reader import Road
+from store.register.reader import Road, in_utc
 from store.tables import Row
 
 LEAST_OVERLAP = 7

@@ -230,8 +230,14 @@ def _of_one_kind(shape: Geometry) -> Geometry:
     return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
 
 
-def as_geojson(shape: Geometry) -> dict[str, Any]:
-    """A geometry as GeoJSON's members, in two dimensions."""
+def as_multi(shape: Geometry) -> Geometry:
+    """A single area or line as a collection of one, as DAWA has it."""
+    collect = {"Polygon": shapely.multipolygons, "LineString": shapely.multilinestrings}
+    return collect[shape.geom_type]([shape]) if shape.geom_type in collect else shape
+
+
+def as_geojson(shape: Geometry, in_metres: bool) -> dict[str, Any]:
+    """A geometry as GeoJSON's members, in two dimensions. One `in_metres` says that it is."""
 
     def coordinates(part: Geometry) -> Any:
         if part.geom_type.startswith("Multi"):
@@ -242,4 +248,5 @@ def as_geojson(shape: Geometry) -> dict[str, Any]:
         return points[0] if part.geom_type == "Point" else points
 
     shape = _of_one_kind(shape)
-    return {"type": shape.geom_type, "coordinates": coordinates(shape)}
+    crs = {"crs": {"type": "name", "properties": {"name": "EPSG:25832"}}} if in_metres else {}
+    return {"type": shape.geom_type, **crs, "coordinates": coordinates(shape)}

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from store import log
-from store.dawa.entities import ENTITIES, DawaEntity
+from store.dawa.entities import ADDRESS_ENTITIES, DawaEntity
+from store.dawa.further_entities import ENTITIES
 from store.log import Layouts, Stream, Transaction, feed
 from store.projection.derived import feed_start
 from store.register import active_origin
@@ -50,7 +51,7 @@ class Upstream:
             self._source = (active_origin(streams) or DAWA).source
             self.tables: dict[str, Table]
             if self._is_derived:
-                self.tables = {entity.name: entity.table for entity in ENTITIES}
+                self.tables = {entity.name: entity.table for entity in ENTITIES if entity.inputs(streams)}
                 self._first = feed_start(store, ENTITIES[0].table.name)
             else:
                 held = [stream for stream in streams.values() if stream.owner == self._source]
@@ -70,7 +71,8 @@ class Upstream:
 
     def attributes(self, entity: str) -> list[dict[str, Any]]:
         table = self.tables[entity]
-        known = {a["name"]: a for a in _KNOWN[entity].attributes} if entity in _KNOWN else {}
+        is_known = entity in _KNOWN and (self._is_derived or _KNOWN[entity] in ADDRESS_ENTITIES)
+        known = {a["name"]: a for a in _KNOWN[entity].attributes} if is_known else {}
         sample: list[Row] = []
         if table.columns.keys() - known.keys():  # SQLite's types do not tell a flag or a geometry
             sample = next(self.extract(entity, self.latest().last_position), [])
@@ -117,7 +119,8 @@ class Upstream:
         table = self.tables[entity]
         only = table.key_of(dict(key)) if key.keys() == set(table.key) else None
         if self._is_derived:
-            pages = self._undone(_KNOWN[entity], position, key.get("id"))
+            by_id = key.get("id") or key.get("adgangsadresseid")
+            pages = self._undone(_KNOWN[entity], position, by_id)
         else:
             pages = self._replayed(self._streams[table.name.lower()], position, only)
         for page in pages:
@@ -143,6 +146,7 @@ class Upstream:
     def _undone(self, entity: DawaEntity, position: int, id_: str | None) -> Iterator[list[Row]]:
         """Today's rows a page at a time, with what has happened to each since then undone."""
         store, after, is_last, seen = self._store, "", False, None
+        key_of, reached = entity.table.key_of, ""
         definition = "CREATE TABLE {} (key TEXT PRIMARY KEY, row TEXT)"
         with store.temporary("undone", definition) as undone, ExitStack() as copies:
             while not is_last:
@@ -158,12 +162,17 @@ class Upstream:
                         name_of = quote if id_ else copies.enter_context(entity.copies(store))
                     page = None if id_ else entity.after(store, streams, after, name_of)
                     rows = entity.among(store, streams, [id_]) if id_ else page[1] if page else []
-                is_last = not page or entity.key != ("id",)
-                until = page[0] if page and not is_last else "\U0010ffff"
-                query = f"SELECT * FROM {undone} WHERE key > ? AND key <= ?"
-                if old := dict(store.execute(query, [after, until])):
-                    kept = (row for row in rows if entity.table.key_of(row) not in old)
+                is_last = not page or entity.page_size < 0
+                keys = [str(key_of(row)) for row in rows]
+                until = "\U0010ffff" if is_last else max(reached, *keys)
+                query = (
+                    f"SELECT key, iif(key > ?1 AND key <= ?2, row, NULL) FROM {undone}"
+                    " WHERE (key > ?1 AND key <= ?2) OR key IN (SELECT value FROM json_each(?3))"
+                )
+                has_changed = store.value(f"SELECT 1 FROM {undone}")
+                if has_changed and (old := dict(store.execute(query, [reached, until, as_json(keys)]))):
+                    kept = (row for row in rows if str(key_of(row)) not in old)
                     restored = map(msgspec.json.decode, filter(None, old.values()))
-                    rows = sorted(chain(kept, restored), key=entity.table.key_of)
-                after = until
+                    rows = sorted(chain(kept, restored), key=key_of)
+                after, reached = page[0] if page else after, until
                 yield rows

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import cache, lru_cache, partial
 from typing import Any, ClassVar, NamedTuple
 from zoneinfo import ZoneInfo
@@ -163,3 +163,8 @@ def local_time(utc: str | None, zone: tzinfo = _COPENHAGEN) -> str | None:
         return None
     text: str = msgspec.to_builtins(moment)  # seven times as quick as `isoformat`
     return text[:23] if moment.microsecond else f"{text[:19]}.000"
+
+
+def in_utc(time: str | None) -> str | None:
+    """A time as DAWA writes those that it gives in UTC."""
+    return (utc := local_time(time, UTC)) and f"{utc}Z"

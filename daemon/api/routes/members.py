@@ -85,11 +85,8 @@ def geometry(shape: shapely.Geometry | None, srid: int) -> Json | None:
     """A shape as GeoJSON, in degrees or in metres."""
     if not shape:
         return None
-    if srid == 4326:
-        return as_geojson(shapely.transform(shape, _in_degrees))
-    members = as_geojson(shapely.transform(shape, lambda points: points.round(3)))
-    crs = {"type": "name", "properties": {"name": "EPSG:25832"}}
-    return {"type": members["type"], "crs": crs} | members
+    project = _in_degrees if srid == 4326 else lambda points: points.round(3)
+    return as_geojson(shapely.transform(shape, project), in_metres=srid != 4326)
 
 
 def _in_degrees(points: Any) -> Any:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
 
 from daemon.api import wire
 from daemon.api.parameters import PAGING, Parameter, Values, integer, page_bounds, required
-from daemon.api.routing import Call, Many, One, Reply, Routes
-from store.dawa.names import counted_as
+from daemon.api.routing import Call, Many, One, Reply, Route, Routes
+from store.dawa.names import counted_as, entity_name, older_name
 from store.dawa.upstream import Upstream
 from store.log import LAST_ID, Transaction
 from store.tables import Table
@@ -24,6 +25,14 @@ _KEY_NAMES = """adgangsadresse_id adgangsadresseid afstemningsområdenummer bogs
     rowkey sognekode stedid stednavn_id storkredsnummer valglandsdelsbogstav vejkode zone"""
 _PADDED = re.compile(r"nr|postnr|postnummer|\w*kode")
 _EVENT_COLUMNS = "txid", "sekvensnummer", "tidspunkt", "operation"
+_OLDER_TYPES = {
+    "integer": ("integer", "INTEGER"),
+    "real": ("number", "DOUBLE PRECISION"),
+    "boolean": ("boolean", "BOOLEAN"),
+    "uuid": ("string", "UUID"),
+    "localdatetime": ("string", "TIMESTAMP"),
+    "geometry": ("object", "JSON"),
+}
 _COUNTS_KEPT = 10_000
 
 
@@ -96,7 +105,8 @@ def extract(call: Call) -> Reply:
     if position < upstream.transactions(limit=1)[0].last_position:
         raise wire.bad_parameters(f"The history begins after sekvensnummer {position}")
     pages = upstream.extract(values["entitet"], position, _key(table, values))
-    return Many(chain.from_iterable(pages), list(table.columns))
+    per_piece = 1 if "geometri" in table.columns else wire.ROWS_PER_PIECE
+    return Many(chain.from_iterable(pages), list(table.columns), per_piece)
 
 
 @routes.get(
@@ -137,6 +147,60 @@ def events(call: Call) -> Reply:
                     yield event | {"sekvensnummer": sequence} | data
 
     return Many(each(), [*_EVENT_COLUMNS, *table.columns])
+
+
+@routes.get("/replikering/senestesekvensnummer", **_OPTIONS)
+def latest_sequence(call: Call) -> Reply:
+    """The number of the newest event."""
+    newest = _upstream(call).latest()
+    time = _to_milliseconds(newest.recorded_at)
+    return One({"sekvensnummer": newest.last_position, "tidspunkt": time})
+
+
+@routes.get("/replikeringdok/schema.json", **_OPTIONS)
+def older_model(call: Call) -> Reply:
+    """The tables of the older paths, each with the fields of its events."""
+    upstream = _upstream(call)
+
+    def field(name: str, kind: str, is_required: bool = True, **others: Any) -> dict[str, Any]:
+        return {"name": name, "description": "", "type": kind, "required": is_required, **others}
+
+    def schema(entity: str) -> list[dict[str, Any]]:
+        properties = [
+            field(own["name"], kind, not own["nullable"], postgresql=column)
+            | {"primary": own["name"] in upstream.tables[entity].key, "deprecated": False}
+            for own in upstream.attributes(entity)
+            for kind, column in [_OLDER_TYPES.get(own["type"], ("string", "TEXT"))]
+        ]
+        return [
+            field("sekvensnummer", "integer"),
+            *(field(name, "string") for name in ("tidspunkt", "operation")),
+            field("data", "object", properties=properties),
+        ]
+
+    older = {older_name(e): e for e in upstream.tables if older_name(e) != e or e == "ejerlav"}
+    url = f"{call.base}/replikering/"
+    return One({name: {"source": url + name, "schema": schema(e)} for name, e in older.items()})
+
+
+def _by_table(route: Route, path: str) -> Route:
+    """The older form of a route, which has the entity in its path."""
+
+    def handler(call: Call) -> Reply:
+        if (entity := entity_name(call.values["tabel"])) not in _upstream(call).tables:
+            raise wire.not_found(call.keys)
+        return route.handler(call._replace(values=call.values | {"entitet": entity}))
+
+    known = {name: parameter for name, parameter in route.parameters.items() if name != "entitet"}
+    known["tabel"] = Parameter("A table of /replikeringdok/schema.json.")
+    return replace(route, path=path, handler=handler, parameters=known)
+
+
+routes += [
+    _by_table(route, "/replikering/{tabel}" + ("/haendelser" if route.handler is events else ""))
+    for route in routes
+    if route.handler in (extract, events)
+]
 
 
 def _upstream(call: Call) -> Upstream:

@@ -27,10 +27,10 @@ from daemon.api.routing import Call, Many, One, Reply, Route
 from store.dawa import areas, cadastre
 from store.dawa.catalogue import Catalogue, Filters, Item, Kind
 from store.dawa.listing import Shape
+from store.dawa.shapes import as_multi
 
 _SHAPING = {**filters.STRUCTURE, **filters.SRID}
 _POINT = {"x": decimal("East."), "y": decimal("North.")}
-_AS_MULTI = {"Polygon": shapely.multipolygons, "LineString": shapely.multilinestrings}
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,8 +194,8 @@ class _Answer:
 
     def _feature(self, item: Item, properties: Json) -> Json:
         shape = item[self._resource.shape_field(self._values)] if self._rows.source.shapes else None
-        if shape and shape.geom_type in _AS_MULTI and not self._resource.keeps_single_shapes:
-            shape = _AS_MULTI[shape.geom_type]([shape])
+        if shape and not self._resource.keeps_single_shapes:
+            shape = as_multi(shape)
         feature = {"type": "Feature", "geometry": geometry(shape, self._call.format.srid)}
         feature["properties"] = properties
         if properties.get("bbox") or properties.get("bbox_xmin"):

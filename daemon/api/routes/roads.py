@@ -8,7 +8,7 @@ from daemon.api.routes.members import BOX, CENTRE, Member, coded, each, geometry
 from daemon.api.routes.resource import Resource
 from store.dawa import roads
 from store.dawa.catalogue import Filters
-from store.dawa.entities import STATUS_WORDS
+from store.dawa.further_entities import STATUS_WORDS
 
 
 def _expression(text: str) -> re.Pattern[str]:

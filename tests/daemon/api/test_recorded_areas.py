@@ -97,6 +97,8 @@ def test_replies_are_those_of_dawa(everything, shared_data):
         reply = get(everything, request.replace("=11", f"={txid}") if "txid" in request else request)
         theirs = decoded(each["body"], each["content_type"])
         ours = decoded(reply.content.decode(), reply.headers["Content-Type"])
+        if request.startswith("/replikering"):  # its JSON has another order than its own model
+            theirs, ours = (json.loads(json.dumps(each, sort_keys=True)) for each in (theirs, ours))
         found = list(differences(theirs, ours, tally, in_order="side=" in request))
         if (reply.status_code, reply.headers["Content-Type"]) != (each["status"], each["content_type"]):
             found = [(reply.status_code, reply.text[:200])]
