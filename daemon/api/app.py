@@ -7,8 +7,18 @@ from pathlib import Path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from daemon.api import wire
-from daemon.api.routes import about, addresses, autocomplete, datavask, history, replication
-from daemon.api.routes import areas, cadastre, place_names, roads
+from daemon.api.routes import (
+    about,
+    addresses,
+    areas,
+    autocomplete,
+    cadastre,
+    datavask,
+    history,
+    place_names,
+    replication,
+    roads,
+)
 from daemon.api.routes.resource import routes_of
 from daemon.api.serving import Server, send_error, send_whole
 

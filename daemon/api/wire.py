@@ -92,7 +92,9 @@ class Format(NamedTuple):
         text = _encode(value) if self.noformat or self.ndjson else indented(value)
         return b"%b(%b);" % (self.callback.encode(), text) if self.callback else text
 
-    def many(self, values: Iterable[Any], columns: Sequence[str] = (), per_piece: int = ROWS_PER_PIECE) -> Iterator[bytes]:
+    def many(
+        self, values: Iterable[Any], columns: Sequence[str] = (), per_piece: int = ROWS_PER_PIECE
+    ) -> Iterator[bytes]:
         """In pieces. If `values` raises, so does this, and the closing bracket is not written.
 
         CSV and NDJSON have no such bracket, so the server must then drop the connection.

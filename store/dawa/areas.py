@@ -3,18 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC
 from typing import Any
 
 from shapely import Geometry
 
-from store.addresses.rows import BARE, Address, as_entrance
+from store.addresses.rows import BARE, Address
 from store.addresses.table.indexes import LOCALITY_SEPARATOR
 from store.dawa import places
 from store.dawa.catalogue import Catalogue, Field, Filters, Item, Kind, Source, look_up, related
 from store.dawa.connection import RegisterConnection
 from store.dawa.layers import LAYERS, Layer
-from store.dawa.listing import OF_ENTRANCE
+from store.dawa.listing import Filter, by_id
 from store.dawa.shapes import Cut, Indexed, Scanned, united, within
 from store.register.reader import in_utc
 from store.register.status import DAR_LIVE
@@ -30,13 +29,19 @@ CHANGES: dict[str, Field] = {
 """DAWA counted its own imports. The register tells only when a row was last updated."""
 _CHANGED = "t.ændret AS updated, t.geo_version AS geo_version"
 # V4 does not say which region a landsdel is in, so each is known by one of its municipalities.
-_SEATS = dict(
-    zip(
-        "DK011 DK012 DK013 DK014 DK021 DK022 DK031 DK032 DK041 DK042 DK050".split(),
-        "0101 0157 0219 0400 0265 0330 0461 0630 0657 0751 0851".split(),
-        strict=True,
-    )
-)
+_SEATS = {
+    "DK011": "0101",
+    "DK012": "0157",
+    "DK013": "0219",
+    "DK014": "0400",
+    "DK021": "0265",
+    "DK022": "0330",
+    "DK031": "0461",
+    "DK032": "0630",
+    "DK041": "0657",
+    "DK042": "0751",
+    "DK050": "0851",
+}
 
 
 def stored_shapes(entity: str) -> Scanned:
@@ -77,7 +82,9 @@ def _municipalities(register: RegisterConnection, _: Filters) -> Iterator[Row]:
     for code, known in places.municipalities(register).items():
         row = {"kode": code, "navn": known.name, "dagi_id": known.dagi_id, "shape": known.dagi_id}
         row |= {"updated": known.changed, "regionskode": None, **layer.get(code, {})}
-        yield row | {"udenforkommuneinddeling": bool(row.get("udenforkommuneinddeling", code == "0411"))}
+        yield row | {
+            "udenforkommuneinddeling": bool(row.get("udenforkommuneinddeling", code == "0411"))
+        }
 
 
 MUNICIPALITIES = replace(
@@ -143,8 +150,11 @@ NOMINATION_DISTRICTS: Kind = _layer(
 
 
 def _polling_place(district: Item) -> Address | None:
-    row = district.register.store.execute(OF_ENTRANCE, [district["afstemningsstedadresse"]])
-    return next((as_entrance(Address._make(each)) for each in row.fetchall()), None)
+    if not (id_ := district["afstemningsstedadresse"]):
+        return None
+    wanted = Filter(True, {"id": [id_]}, with_retired=True, with_incomplete=True)
+    found = by_id(district.register, wanted, id_, False)
+    return found.address if found else None
 
 
 POLLING_DISTRICTS: Kind = _layer(
@@ -188,7 +198,10 @@ POSTCODES: Kind = replace(
     POSTCODE_SHAPES,
     dar=POSTCODE_SHAPES.dar._replace(table="dar_postnummer", rows=_postcodes),
     dawa=POSTCODE_SHAPES.dawa._replace(table="postnummer", rows=_postcodes),
-    fields={**CHANGES, "kommunekode": lambda item: places.municipalities_in(item.register, item["nr"])},
+    fields={
+        **CHANGES,
+        "kommunekode": lambda item: places.municipalities_in(item.register, item["nr"]),
+    },
     searched=("navn", "nr"),
 )
 LAND_POSTCODES = replace(
@@ -260,7 +273,9 @@ LOCALITIES = replace(
 def _locality_names(register: RegisterConnection, _: Filters) -> list[Row]:
     names = {*_streets_by_locality(register)}
     if register.has("dar_supplerendebynavn"):
-        names |= {name for (name,) in register.store.execute("SELECT navn FROM dar_supplerendebynavn")}
+        names |= {
+            name for (name,) in register.store.execute("SELECT navn FROM dar_supplerendebynavn")
+        }
     return [{"navn": name} for name in names if name]
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from itertools import chain
 
 from store.addresses.search.words import Terms
-from store.dawa.areas import CHANGES, COURT_DISTRICTS, IN_MUNICIPALITY, PARISHES, STORED, stored_shapes
+from store.dawa.areas import (
+    CHANGES,
+    COURT_DISTRICTS,
+    IN_MUNICIPALITY,
+    PARISHES,
+    STORED,
+    stored_shapes,
+)
 from store.dawa.catalogue import Catalogue, Filters, Item, Kind, Source, related
 from store.dawa.connection import RegisterConnection
 from store.dawa.shapes import Indexed, ParcelShapes
@@ -33,7 +40,7 @@ SELECT j.ejerlavLokalId AS ejerlavkode, j.matrikelnummer AS matrikelnr, j.id_lok
     substr(j.arealberegningsmetode, -1) AS arealberegningsmetode, j.vejareal AS vejareal,
     CASE WHEN j.vejarealberegningsstatus LIKE '%ikke%' THEN 'u'
         WHEN j.vejarealberegningsstatus LIKE '%beregnet%' THEN 'b' END AS vejarealberegningsmetode,
-    j.vandarealinkludering AS vandarealberegningsmetode, j.datafordelerOpdateringstid AS updated
+    j.vandarealinkludering AS vandarealberegningsmetode, j.registreringFra AS updated
 FROM mat_jordstykke AS j
 LEFT JOIN mat_samletfastejendom AS f ON f.id_lokalId = j.samletFastEjendomLokalId
 WHERE j.status = '{IN_FORCE}'"""
@@ -54,7 +61,7 @@ def _search(parcels: Catalogue, words: Terms) -> Iterator[Item]:
     rests |= dict.fromkeys(districts.fitting(words), ())
 
     def exact(place: int, rest: Terms) -> Iterator[Item]:
-        number = {"matrikelnr": [word.typed] for word in rest}
+        number = {"matrikelnr": [rest[0].typed]} if rest else {}
         return parcels.select({"ejerlavkode": districts.rows[place], **number})
 
     def begun(place: int, rest: Terms) -> Iterator[Item]:
@@ -65,7 +72,9 @@ def _search(parcels: Catalogue, words: Terms) -> Iterator[Item]:
                     yield parcel
 
     found = sorted(rests.items(), key=lambda pair: (bool(pair[1]), pair[0]))
-    return chain.from_iterable(way(*each) for way in (exact, begun) for each in register.timed(found))
+    return chain.from_iterable(
+        way(*each) for way in (exact, begun) for each in register.timed(found)
+    )
 
 
 def _by_bfe_number(_: RegisterConnection, filters: Filters) -> Filters:

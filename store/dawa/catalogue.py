@@ -29,6 +29,7 @@ Filters = Mapping[str, Collection[Any]]
 Field = Callable[["Item"], Any]
 _FIRST_PAGE, _LARGEST_PAGE = 250, 4000
 _GUESSES = 100
+_NO_FILTERS: Filters = {}
 
 
 class Source(NamedTuple):
@@ -153,7 +154,7 @@ class Catalogue:
         """The first row with these values."""
         return next(self.select({name: [value] for name, value in fields.items()}), None)
 
-    def select(self, filters: Filters = {}) -> Iterator[Item]:
+    def select(self, filters: Filters = _NO_FILTERS) -> Iterator[Item]:
         """The rows that pass, in key order."""
         return self.passing(self.items(self._candidates(filters)), filters)
 
@@ -185,14 +186,14 @@ class Catalogue:
             return found
         return (item for item in found if shapely.dwithin(shape, item["geometry"], reach))
 
-    def containing(self, point: Point, filters: Filters = {}) -> Iterator[Item]:
+    def containing(self, point: Point, filters: Filters = _NO_FILTERS) -> Iterator[Item]:
         shapes = self.require_shapes()
         found = self.select({**filters, "shape": shapes.containing(self.register, point)})
         if shapes.is_exact:
             return found
         return (item for item in found if shapely.contains_xy(item["geometry"], *point))
 
-    def nearest(self, point: Point, count: int, filters: Filters = {}) -> list[Item]:
+    def nearest(self, point: Point, count: int, filters: Filters = _NO_FILTERS) -> list[Item]:
         """The nearest rows that pass, in that order."""
         shapes, asked = self.require_shapes(), count
         while True:
@@ -284,9 +285,7 @@ class Catalogue:
 
     def _kept(self) -> list[Row]:
         def in_order(row: Row) -> list[Any]:
-            return [
-                f"{row[n]:0>12}" if f"{row[n]}".isdecimal() else row[n] for n in self.kind.key
-            ]
+            return [f"{row[n]:0>12}" if f"{row[n]}".isdecimal() else row[n] for n in self.kind.key]
 
         return self.register.cached(self.kind, lambda: sorted(self._read({}), key=in_order))
 
@@ -310,7 +309,9 @@ class Catalogue:
         """The queries that have rows, each with the names of its columns."""
         fitted, run = map(self.register.reader.fit, queries), self.register.store.execute
         tried = ((query, run(f"SELECT * FROM ({query}) LIMIT 1")) for query in fitted)
-        return [(query, [c[0] for c in rows.description]) for query, rows in tried if rows.fetchall()]
+        return [
+            (query, [c[0] for c in rows.description]) for query, rows in tried if rows.fetchall()
+        ]
 
     def _pages(self, query: str, columns: list[str], filters: Filters) -> Iterator[Row]:
         """A query's rows, a page at a time, so that no cursor stays open for a slow client."""

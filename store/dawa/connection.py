@@ -154,7 +154,11 @@ class RegisterConnection:
             if not stream or stream.owner != self.reader.origin.source:
                 return False
             where = f"typeof(t.{column}) = 'text'" if column else "1"
-            return bool(self.store.value(self.reader.fit(f"SELECT 1 FROM {table} AS t WHERE {where} LIMIT 1")))
+            return bool(
+                self.store.value(
+                    self.reader.fit(f"SELECT 1 FROM {table} AS t WHERE {where} LIMIT 1")
+                )
+            )
 
         if (found := self.memory.get(key := ("has", tables, column))) is None:
             found = self.memory[key] = all(map(has_rows, tables.split()))

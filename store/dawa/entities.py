@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
+from store import log
 from store.addresses.rows import PAGE
 from store.addresses.table.indexes import affected
-from store import log
 from store.geodata.tables import IN_FORCE
 from store.geodata.views import is_declared
 from store.log import feed
@@ -98,7 +98,9 @@ class DawaEntity:
                 stale.add(self._stale(store, update, name))
             if self.name == "adgangsadresse" and inputs - known.keys() == {_PARCELS}:
                 self._record_first_parcels(store, update)
-            for page in stale.pages(PAGE if self.page_size in (-1, EXTRACT_PAGE) else self.page_size):
+            for page in stale.pages(
+                PAGE if self.page_size in (-1, EXTRACT_PAGE) else self.page_size
+            ):
                 rows = self.among(store, update.streams, page)
                 store.execute(f"INSERT INTO {before} VALUES (?, ?)", [as_json(page), as_json(rows)])
             yield

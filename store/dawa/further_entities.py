@@ -6,7 +6,7 @@ from typing import Any
 from store.dawa.entities import ADDRESS_ENTITIES, PARCEL, DawaEntity
 from store.dawa.layers import LAYERS, Layer, code
 from store.geodata.tables import GEOMETRY, ID, IN_FORCE
-from store.register.dar import DATAFORDELER, through_husnummer, utc_dates
+from store.register.dar import through_husnummer, utc_dates
 from store.register.origin import ITSELF, Input
 from store.register.periods import EARLIER
 from store.register.reader import in_utc
@@ -49,7 +49,9 @@ def _geometries(wkt: str | None) -> Row:
         return {}
     *box, x, y = outline_of(shape)
     own = {"visueltcenter": shapely.Point(x, y), "bbox": shapely.box(*box, ccw=False)}
-    return {n: as_geojson(s, in_metres=True) for n, s in (own | {GEOMETRY: as_multi(shape)}).items()}
+    return {
+        n: as_geojson(s, in_metres=True) for n, s in (own | {GEOMETRY: as_multi(shape)}).items()
+    }
 
 
 def _of_layer(layer: Layer) -> DawaEntity:
@@ -72,7 +74,9 @@ def _of_layer(layer: Layer) -> DawaEntity:
         times = dict.fromkeys(("ændret", "geo_ændret"), in_utc(updated))
         return row | times | {"geo_version": 1} | _geometries(wkt)
 
-    attributes = (f"{n}{':boolean' * n.startswith('udenfor')}{'!' * (n in layer.key)}" for n in names)
+    attributes = (
+        f"{n}{':boolean' * n.startswith('udenfor')}{'!' * (n in layer.key)}" for n in names
+    )
     return DawaEntity(
         layer.entity,
         layer.key,
@@ -143,26 +147,29 @@ ENTITIES = (
         f"kode:integer! navn! geo_version:integer geo_ændret:timestamp ændret:timestamp {_SHAPED}",
         {
             "mat_ejerlav": Input(
-                ("status", "ejerlavsnavn", GEOMETRY),
+                ("status", "ejerlavsnavn", "registreringFra", GEOMETRY),
                 ("ejerlavskode",),
                 "SELECT printf('%07d', a) FROM changed",
             )
         },
         "printf('%07d', e.ejerlavskode)",
-        f"e.ejerlavsnavn, e.datafordelerOpdateringstid, e.{GEOMETRY} FROM {{mat_ejerlav}} AS e"
+        f"e.ejerlavsnavn, e.registreringFra, e.{GEOMETRY} FROM {{mat_ejerlav}} AS e"
         f" WHERE e.status = '{IN_FORCE}' AND {{where}} ORDER BY 1",
         lambda number, name, updated, wkt: {
-            **{"kode": int(number), "navn": name, "geo_version": 1, **_geometries(wkt)},
+            "kode": int(number),
+            "navn": name,
+            "geo_version": 1,
+            **_geometries(wkt),
             **dict.fromkeys(("ændret", "geo_ændret"), in_utc(updated)),
         },
         page_size=50,
     ),
     _links(
-        *("jordstykketilknytning", "ejerlavkode matrikelnr"),
-        *("r.ejerlavLokalId || '', r.matrikelnummer", "mat_jordstykke", PARCEL),
+        *("jordstykketilknytning", "ejerlavkode:integer matrikelnr"),
+        *("r.ejerlavLokalId + 0, r.matrikelnummer", "mat_jordstykke", PARCEL),
     ),
     _links(
-        *("sognetilknytning", "sognekode", code("r.sognekode"), "dagi_sogneinddeling"),
+        "sognetilknytning", "sognekode", code("r.sognekode"), "dagi_sogneinddeling",
         through_husnummer("sogneinddeling", "sognekode"),
     ),
 )

@@ -26,7 +26,7 @@ _PER_QUERY = 200
 # The columns by which an index can be entered, the most telling first.
 _LEADS = ("id",), ("access_id",), ("street", "postcode"), ("street",)
 _BROAD_LEADS = ("municipality_code", "road_code"), ("postcode",), ("municipality_code",)
-OF_ENTRANCE = (
+_OF_ENTRANCE = (
     f"SELECT * FROM addresses WHERE access_id = ?1 UNION ALL SELECT * FROM {BARE} WHERE id = ?1"
     " LIMIT 1"
 )
@@ -148,7 +148,7 @@ def by_id(
     This is the commonest request of all, so a live one is fetched without building the filter's
     query.
     """
-    query = OF_ENTRANCE if wanted.entrances else "SELECT * FROM addresses WHERE id = ?"
+    query = _OF_ENTRANCE if wanted.entrances else "SELECT * FROM addresses WHERE id = ?"
     rows = _as_wanted(wanted, register.store.execute(query, [id_]).fetchall())
     found = next(passing(register, wanted, filter(wanted.passes_row, rows), in_full), None)
     return found or next(listed(register, wanted, in_full), None)
@@ -212,7 +212,7 @@ def nearest(
     for metres, entry in entrances_around(store, lat, lon):
         if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
             break
-        row = store.execute(OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
+        row = store.execute(_OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
         if row and wanted.passes_row(entrance := as_entrance(Address._make(row))):
             close.append(entrance)
             enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)

@@ -1,7 +1,6 @@
 """What an address or an entrance has been called over time, from either source."""
 
 from collections.abc import Iterator
-from datetime import UTC
 from itertools import pairwise
 
 from store.addresses.match.result import Hit, Typed

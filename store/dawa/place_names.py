@@ -24,7 +24,8 @@ _IN_USE = "coalesce(n.aktualitet, '') != 'historisk'"
 _NAMES = {
     "ds_stednavn": "SELECT skrivemaade, navnestatus, brugsprioritet FROM ds_stednavn AS n"
     f" WHERE navngivetSted_objectid = ? AND {_IN_USE} ORDER BY 1",
-    "stednavn": "SELECT navn, navnestatus, brugsprioritet FROM stednavn WHERE stedid = ? ORDER BY 1",
+    "stednavn": "SELECT navn, navnestatus, brugsprioritet FROM stednavn WHERE stedid = ?"
+    " ORDER BY 1",
 }
 
 
@@ -56,7 +57,9 @@ def _sources(by_name: bool, *entities: str) -> tuple[Source, Source]:
 
     own = f"hovedtype, undertype, bebyggelseskode, indbyggerantal, t.id AS owner, {STORED}"
     only = f"hovedtype = '{entities[0]}'" if entities else "1"
-    of_dawa = query("navn", "n.stedid = t.id", "t.id", own, "sted AS t CROSS JOIN stednavn AS n", only)
+    of_dawa = query(
+        "navn", "n.stedid = t.id", "t.id", own, "sted AS t CROSS JOIN stednavn AS n", only
+    )
     shapes = Indexed(tables.PLACES[entities[0]].name if entities else "ds", "ds_stednavn")
     return (
         Source("ds_stednavn", list(map(of_ds, entities or tables.PLACES)), shapes),
@@ -120,7 +123,9 @@ PLACES: Kind = Kind(
     ranks_by_name=True,
 )
 NAMES = replace(PLACES, key=("id", "navn"), dar=_sources(True)[0], dawa=_sources(True)[1])
-SETTLEMENTS = replace(PLACES, dar=_sources(False, SETTLEMENT)[0], dawa=_sources(False, SETTLEMENT)[1])
+SETTLEMENTS = replace(
+    PLACES, dar=_sources(False, SETTLEMENT)[0], dawa=_sources(False, SETTLEMENT)[1]
+)
 
 
 def _types(register: RegisterConnection, _: Filters) -> Iterator[Row]:
@@ -131,5 +136,8 @@ def _types(register: RegisterConnection, _: Filters) -> Iterator[Row]:
 
 
 TYPES = Kind(
-    ("hovedtype",), Source(PLACES.dar.table, _types), Source(PLACES.dawa.table, _types), is_small=True
+    ("hovedtype",),
+    Source(PLACES.dar.table, _types),
+    Source(PLACES.dawa.table, _types),
+    is_small=True,
 )

@@ -1,20 +1,13 @@
 """Postcodes, municipalities and roads, which are few enough to keep in memory."""
 
-import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
 
 from store.addresses.rows import BARE
 from store.addresses.search.streets import alphabetical, postcodes_of_road
-from store.addresses.search.words import Terms, synonyms
 from store.addresses.text.spelling import name_key
 from store.dawa.connection import RegisterConnection
-from store.dawa.finding import MOST_HITS
 from store.register.reader import Municipality, Postcode, Road
-
 
 
 def municipalities(register: RegisterConnection) -> dict[str, Municipality]:

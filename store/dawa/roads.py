@@ -65,7 +65,11 @@ def _near(register: RegisterConnection, postcode: str) -> set[Road]:
         found = {road for key in keys for road in places.roads_from(register, *key)}
         with suppress(NotLoaded):
             if (area := Catalogue(register, POSTCODES).one(nr=postcode)) and area["geometry"]:
-                ids = Catalogue(register, NAMED_ROADS).require_shapes().touching(register, area["geometry"], 0)
+                ids = (
+                    Catalogue(register, NAMED_ROADS)
+                    .require_shapes()
+                    .touching(register, area["geometry"], 0)
+                )
                 found.update(*(_by_named_road(register).get(id_, ()) for id_ in ids))
         return found
 
@@ -88,7 +92,9 @@ def _narrowed(register: RegisterConnection, filters: Filters) -> Iterable[Road] 
         some = (places.roads_from(register, code) for code in filters["kommunekode"])
     else:
         return None
-    return sorted({*chain(*some)}, key=lambda r: (r.municipality, r.code, not r.is_live, r.id or ""))
+    return sorted(
+        {*chain(*some)}, key=lambda r: (r.municipality, r.code, not r.is_live, r.id or "")
+    )
 
 
 def _sections(register: RegisterConnection, filters: Filters) -> Iterable[Row]:
@@ -226,7 +232,9 @@ def _location(column: str) -> Field:
         shapes, key = (_OF_DAR, "id_lokalId") if is_dar else (_OF_DAWA, "id")
         if not shapes.exist(road.register):
             return None
-        query = road.register.reader.fit(f"SELECT {column} FROM {shapes.table} AS t WHERE {key} = ?")
+        query = road.register.reader.fit(
+            f"SELECT {column} FROM {shapes.table} AS t WHERE {key} = ?"
+        )
         with suppress(NotLoaded):
             return parse(road.register.store.value(query, [road["id"]]))
         return None
@@ -260,7 +268,9 @@ NAMED_ROADS: Kind = Kind(
         "darstatus": lambda road: STATUS_WORDS.get(road["status"]),
         "is_live": lambda road: road["darstatus"] in ("gældende", "foreløbig"),
         "administrerendekommunekode": lambda road: road["administrerendekommune"],
-        "administrerendekommunenavn": related(MUNICIPALITIES, "navn", kode="administrerendekommune"),
+        "administrerendekommunenavn": related(
+            MUNICIPALITIES, "navn", kode="administrerendekommune"
+        ),
         "registrering": lambda road: in_utc(road["beliggenhed_oprindelse_registrering"]),
         "vejnavnelinje": _location(_LINE),
         "vejnavneområde": _location(_AREA),

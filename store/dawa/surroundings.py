@@ -1,12 +1,9 @@
 """The areas, parcel and settlements that an entrance lies in, and the filters on them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
-
-import shapely
 
 from store.dawa import areas, cadastre, place_names
 from store.dawa.catalogue import Catalogue, Field, Filters, Item, Kind, Source, look_up, related
@@ -21,7 +18,10 @@ _LINKS = {
     areas.PROVINCES: ("landsdelstilknytning", "nuts3"),
     areas.POLICE_DISTRICTS: ("politikredstilknytning", "politikredskode"),
     areas.COURT_DISTRICTS: ("retskredstilknytning", "retskredskode"),
-    areas.POLLING_DISTRICTS: ("afstemningsområdetilknytning", "kommunekode, afstemningsområdenummer"),
+    areas.POLLING_DISTRICTS: (
+        "afstemningsområdetilknytning",
+        "kommunekode, afstemningsområdenummer",
+    ),
 }
 """The tables, and their columns, by which DAWA as the source ties entrances to areas."""
 
@@ -52,8 +52,16 @@ def _area(kind: Kind, reference: str | None = None) -> Field:
         if _is_dawa(register):
             table, columns = _LINKS[kind]
             query = f"SELECT {columns} FROM {table} WHERE adgangsadresseid = ?"
-            rows = register.store.execute(query, [here["id"]]).fetchall() if register.has(table) else []
-            return look_up(register, kind, **dict(zip(kind.key, rows[0], strict=True))) if rows else None
+            rows = (
+                register.store.execute(query, [here["id"]]).fetchall()
+                if register.has(table)
+                else []
+            )
+            return (
+                look_up(register, kind, **dict(zip(kind.key, rows[0], strict=True)))
+                if rows
+                else None
+            )
         if reference:
             return look_up(register, kind, dagi_id=getattr(here["entrance"], reference))
         ids = _overlaps(register).get((kind.dar.table, here["kommunekode"]), [])
@@ -67,7 +75,10 @@ def _area(kind: Kind, reference: str | None = None) -> Field:
 def _parcel(here: Item) -> tuple[int | None, str | None]:
     register = here.register
     if _is_dawa(register):
-        id_, query = here["id"], "SELECT h.ejerlavkode, h.matrikelnr FROM adgangsadresse AS h WHERE id = ?"
+        id_, query = (
+            here["id"],
+            "SELECT h.ejerlavkode, h.matrikelnr FROM adgangsadresse AS h WHERE id = ?",
+        )
     elif (id_ := here["entrance"].parcel_id) and register.has("mat_jordstykke"):
         query = (
             "SELECT ejerlavLokalId + 0, matrikelnummer FROM mat_jordstykke"
@@ -100,7 +111,9 @@ _AREAS = {
     "retskreds": _area(areas.COURT_DISTRICTS),
     "kommune": related(areas.MUNICIPALITIES, kode="kommunekode"),
 }
-AREA_FIELDS = {
+_ELECTORAL = """opstillingskredskode opstillingskredsnavn storkredsnummer storkredsnavn
+    valglandsdelsbogstav valglandsdelsnavn"""
+_AREA_FIELDS = {
     "sogn": {"sognekode": "kode", "sognenavn": "navn"},
     "landsdel": {"landsdelsnuts3": "nuts3", "landsdelsnavn": "navn"},
     "politikreds": {"politikredskode": "kode", "politikredsnavn": "navn"},
@@ -110,11 +123,7 @@ AREA_FIELDS = {
         "afstemningsområdenummer": "nummer",
         "afstemningsområdenavn": "navn",
         "afstemningsområdekommune": "kommunekode",
-        **{
-            name: name
-            for name in """opstillingskredskode opstillingskredsnavn storkredsnummer storkredsnavn
-            valglandsdelsbogstav valglandsdelsnavn""".split()
-        },
+        **{name: name for name in _ELECTORAL.split()},
     },
 }
 """The fields that an entrance takes from each of its areas, and their names there."""
@@ -125,7 +134,8 @@ _SURROUNDINGS = Kind(
     _NOWHERE,
     {
         **_AREAS,
-        **{ours: _of(a, theirs) for a, own in AREA_FIELDS.items() for ours, theirs in own.items()},
+        **{ours: _of(a, theirs) for a, own in _AREA_FIELDS.items() for ours, theirs in own.items()},
+        "zone": lambda _: "Udfaset",  # "phased out", as DAWA said of every address in the end
         "parcel": _parcel,
         "ejerlavkode": lambda here: here["parcel"][0],
         "matrikelnr": lambda here: here["parcel"][1],
@@ -141,8 +151,7 @@ def surroundings(register: RegisterConnection, found: AddressDetails) -> Item:
     """What lies around an entrance, by the names of DAWA's flat fields."""
     a = found.address
     row = {"id": a.access_id, "kommunekode": a.municipality_code, "entrance": found.entrance}
-    row["point"] = None if a.x is None else (a.x, a.y)
-    return Item(row, _SURROUNDINGS, register)
+    return Item({**row, "point": None if a.x is None else (a.x, a.y)}, _SURROUNDINGS, register)
 
 
 _FILTERS = {
@@ -174,6 +183,8 @@ def confine(register: RegisterConnection, wanted: Filter, filters: Filters) -> N
         kind, field, needed = _FILTERS[name]
         if not (_is_dawa(register) and needed in (cadastre.DISTRICTS, cadastre.PARCELS)):
             Catalogue(register, needed).require()
+        elif not register.has("adgangsadresse", "matrikelnr"):
+            raise NotLoaded("This needs the parcel numbers that the source's entrances lack")
         if _is_dawa(register) and kind in _LINKS and not register.has(_LINKS[kind][0]):
             raise register.not_loaded(_LINKS[kind][0])
         chosen: dict[str, Collection[Any]] = {field: values}
@@ -203,7 +214,9 @@ def _narrow(register: RegisterConnection, wanted: Filter, kind: Kind, chosen: li
     elif kind in _LINKS and kind is not areas.PARISHES and not _is_dawa(register):
         ids = {each["dagi_id"] for each in chosen}
         overlaps = _overlaps(register).items()
-        codes = [code for (layer, code), own in overlaps if layer == kind.dar.table and ids & {*own}]
+        codes = [
+            code for (layer, code), own in overlaps if layer == kind.dar.table and ids & {*own}
+        ]
     elif not chosen and register.has(kind.source(register).table):
         wanted.columns["id"] = []
         return

@@ -51,7 +51,9 @@ class Upstream:
             self._source = (active_origin(streams) or DAWA).source
             self.tables: dict[str, Table]
             if self._is_derived:
-                self.tables = {entity.name: entity.table for entity in ENTITIES if entity.inputs(streams)}
+                self.tables = {
+                    entity.name: entity.table for entity in ENTITIES if entity.inputs(streams)
+                }
                 self._first = feed_start(store, ENTITIES[0].table.name)
             else:
                 held = [stream for stream in streams.values() if stream.owner == self._source]
@@ -170,7 +172,9 @@ class Upstream:
                     " WHERE (key > ?1 AND key <= ?2) OR key IN (SELECT value FROM json_each(?3))"
                 )
                 has_changed = store.value(f"SELECT 1 FROM {undone}")
-                if has_changed and (old := dict(store.execute(query, [reached, until, as_json(keys)]))):
+                if has_changed and (
+                    old := dict(store.execute(query, [reached, until, as_json(keys)]))
+                ):
                     kept = (row for row in rows if str(key_of(row)) not in old)
                     restored = map(msgspec.json.decode, filter(None, old.values()))
                     rows = sorted(chain(kept, restored), key=key_of)

@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyproj import Transformer

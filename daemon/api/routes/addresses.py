@@ -59,7 +59,10 @@ def _completions(entrances: bool, call: Call) -> Reply:
 
 
 def _one(entrances: bool, call: Call) -> Reply:
-    write, wanted = Writer(call, entrances), filters.filter_of(call.register, call.values, entrances)
+    write, wanted = (
+        Writer(call, entrances),
+        filters.filter_of(call.register, call.values, entrances),
+    )
     if found := listing.by_id(call.register, wanted, call.values["id"], write.is_full):
         return One(write(found), write.columns)
     raise wire.not_found({"id": call.values["id"]})
@@ -74,7 +77,9 @@ def reverse(call: Call) -> Reply:
     """The entrance nearest to a point."""
     write, values = Writer(call, True), call.values
     point = filters.point_of(values["x"], values["y"], values, "x", "y")
-    found = listing.nearest(call.register, filters.filter_of(call.register, values, True), point, write.is_full)
+    found = listing.nearest(
+        call.register, filters.filter_of(call.register, values, True), point, write.is_full
+    )
     if not found:
         raise wire.not_found({})
     return One(write(found), write.columns)

@@ -1,9 +1,8 @@
 """DAGI's areas, such as `/kommuner` and `/sogne`, with `/postnumre` and the localities."""
 
-from dataclasses import replace
 from typing import Any
 
-from daemon.api.parameters import Parameters, boolean, code, digits, many, nullable
+from daemon.api.parameters import Parameters, boolean, code, digits, many
 from daemon.api.routes.filters import NAMES, RETIRED, capitals
 from daemon.api.routes.members import BOX, CENTRE, CHANGES, Member, coded, href, link, structure
 from daemon.api.routes.resource import Resource
@@ -132,8 +131,9 @@ RESOURCES = (
         },
         nested="href dagi_id nummer navn afstemningssted kommune region opstillingskreds storkreds"
         " valglandsdel",
-        flat="dagi_id nummer navn afstemningsstednavn afstemningsstedadresseid=afstemningsstedadresse"
-        " afstemningsstedadressebetegnelse afstemningssted_adgangspunkt_x"
+        flat="dagi_id nummer navn afstemningsstednavn"
+        " afstemningsstedadresseid=afstemningsstedadresse afstemningsstedadressebetegnelse"
+        " afstemningssted_adgangspunkt_x"
         f" afstemningssted_adgangspunkt_y kommunekode kommunenavn {_REGION} opstillingskredsnummer"
         f" opstillingskredsnavn {_ELECTORAL}",
         mini="dagi_id nummer navn afstemningsstednavn kommunekode kommunenavn"

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from daemon.api.parameters import DEFAULT_PAGE, PAGING, Parameter, boolean, choice, integer, uuid
 from daemon.api.routes import filters
-from daemon.api.routes.structures import Json, Writer, street_href
+from daemon.api.routes.members import Json
+from daemon.api.routes.structures import Writer, street_href
 from daemon.api.routing import Call, One, Reply, Routes
 from store.addresses.rows import Address, label
 from store.dawa import listing

@@ -7,7 +7,7 @@ from itertools import islice
 from rapidfuzz.distance import Levenshtein
 
 from daemon.api.parameters import Parameter
-from daemon.api.routes.structures import Json
+from daemon.api.routes.members import Json
 from daemon.api.routing import Call, One, Reply, Route, Routes
 from store.addresses.match.matcher import Matcher
 from store.addresses.match.result import Hit, Typed

@@ -6,7 +6,7 @@ from functools import partial
 
 from daemon.api.parameters import PAGING, paged
 from daemon.api.routes import filters
-from daemon.api.routes.structures import Json
+from daemon.api.routes.members import Json
 from daemon.api.routing import Call, Many, Reply, Route, Routes
 from store.dawa import past
 

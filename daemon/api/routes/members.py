@@ -144,7 +144,8 @@ MEMBERS |= {
     "retskreds": coded("/retskredse", "retskreds"),
     "storkreds": link("/storkredse/{storkredsnummer}", "nummer=storkredsnummer navn=storkredsnavn"),
     "valglandsdel": link(
-        "/valglandsdele/{valglandsdelsbogstav}", "bogstav=valglandsdelsbogstav navn=valglandsdelsnavn"
+        "/valglandsdele/{valglandsdelsbogstav}",
+        "bogstav=valglandsdelsbogstav navn=valglandsdelsnavn",
     ),
     "ejerlav": link("/ejerlav/{ejerlavkode}", "kode=ejerlavkode navn=ejerlavnavn href"),
 }

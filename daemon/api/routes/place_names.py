@@ -42,7 +42,12 @@ _SETTLEMENT = f"id type navn kode=bebyggelseskode {CHANGES}"
 RESOURCES = (
     Resource(
         *("/steder/{id}", "place", place_names.PLACES),
-        filters={**_IDS, **_OF_PLACES, "primærtnavn": NAMES["navn"], "primærnavnestatus": _STATUSES},
+        filters={
+            **_IDS,
+            **_OF_PLACES,
+            "primærtnavn": NAMES["navn"],
+            "primærnavnestatus": _STATUSES,
+        },
         nested=_PLACE,
         flat=_FLAT_PLACE,
         members=_OF_PLACE,

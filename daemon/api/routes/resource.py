@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, Literal
-
-import shapely
 
 from daemon.api import wire
 from daemon.api.parameters import (
@@ -190,7 +188,9 @@ class _Answer:
             return self._feature(item, members(call, item)) if is_feature else members(call, item)
 
         is_feature = call.format.is_geojson
-        return write, [word.partition("=")[0] for word in names.split() if call.format.name == "csv"]
+        return write, [
+            word.partition("=")[0] for word in names.split() if call.format.name == "csv"
+        ]
 
     def _feature(self, item: Item, properties: Json) -> Json:
         shape = item[self._resource.shape_field(self._values)] if self._rows.source.shapes else None
@@ -198,10 +198,10 @@ class _Answer:
             shape = as_multi(shape)
         feature = {"type": "Feature", "geometry": geometry(shape, self._call.format.srid)}
         feature["properties"] = properties
-        if properties.get("bbox") or properties.get("bbox_xmin"):
+        if properties.get("bbox_xmin"):
             feature["bbox"] = MEMBERS["bbox"](self._call, item)
-            for name in "bbox", *BOX.split():
-                properties.pop(name, None)
+            for name in BOX.split():
+                del properties[name]
         return feature
 
 
@@ -225,11 +225,17 @@ def routes_of(resource: Resource) -> Iterator[Route]:
 
     yield route("", _Answer.as_list, f"Each {noun} that passes the filters.", known, FORMATS)
     if resource.completion:
-        yield route("/autocomplete", _Answer.as_completions, f"Each {noun} that a text begins.", known)
+        yield route(
+            "/autocomplete", _Answer.as_completions, f"Each {noun} that a text begins.", known
+        )
     if resource.has_reverse:
         point = {name: required(parameter) for name, parameter in _POINT.items()}
-        yield route("/reverse", _Answer.as_reverse, f"The {noun} at a point.", point | of_one, FORMATS)
+        yield route(
+            "/reverse", _Answer.as_reverse, f"The {noun} at a point.", point | of_one, FORMATS
+        )
     if resource.has_neighbours:
         near = {**keys, **of_one, **PAGING, "afstand": decimal("Metres. The default is 0.")}
-        yield route(f"/{key}/naboer", _Answer.as_neighbours, f"Each {noun} near one.", near, FORMATS)
+        yield route(
+            f"/{key}/naboer", _Answer.as_neighbours, f"Each {noun} near one.", near, FORMATS
+        )
     yield route(f"/{key}", _Answer.as_one, f"One {noun}.", keys | of_one, FORMATS)

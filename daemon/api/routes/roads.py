@@ -100,7 +100,9 @@ RESOURCES = (
             "geometri": choice("A feature's shape.", "vejnavnelinje", "vejnavneområde", "begge"),
         },
         implied=_live,
-        shape_field=lambda values: values.get("geometri", "vejnavnelinje").replace("begge", "geometry"),
+        shape_field=lambda values: values.get("geometri", "vejnavnelinje").replace(
+            "begge", "geometry"
+        ),
         nested="id href darstatus navn adresseringsnavn administrerendekommune=in_charge"
         " retskrivningskontrol udtaltvejnavn visueltcenter bbox historik vejstykker postnumre"
         " beliggenhed",
@@ -115,7 +117,8 @@ RESOURCES = (
             "in_charge": coded("/kommuner", "administrerendekommune"),
             "historik": structure("oprettet ændret ikrafttrædelse nedlagt"),
             "vejstykker": each(
-                "sections", link("/vejstykker/{kommunekode}/{kode}", "kommunekode kode id darstatus")
+                "sections",
+                link("/vejstykker/{kommunekode}/{kode}", "kommunekode kode id darstatus"),
             ),
             "beliggenhed": structure("oprindelse vejtilslutningspunkter geometritype", _LOCATION),
         },

@@ -1,20 +1,17 @@
 """An address in DAWA's three structures. Members are in DAWA's order, which CSV readers rely on."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
 
-from daemon.api.routing import Call
 from daemon.api.routes.members import Json, coded, each, link, plain, segment, structure
-from store.dawa.surroundings import surroundings
+from daemon.api.routing import Call
 from store.addresses.rows import Address, label
 from store.dawa import places
 from store.dawa.listing import AddressDetails
+from store.dawa.surroundings import surroundings
 from store.register.geometry import to_degrees
-from store.register.reader import Dates, EntranceDetails, PointDetails
+from store.register.reader import Dates, PointDetails
 from store.register.status import TO_DAR
-
 
 _NAME = "vejkode vejnavn adresseringsvejnavn husnr{unit} supplerendebynavn postnr postnrnavn"
 _START = f"{_NAME} stormodtagerpostnr stormodtagerpostnrnavn kommunekode"
@@ -92,7 +89,7 @@ _AROUND = structure(
     },
 )
 _FLAT_AROUND = structure(
-    f"regionskode regionsnavn {_DISTRICTS} {_POLLS} {_REGIONS} "
+    f"regionskode regionsnavn zone {_DISTRICTS} {_POLLS} {_REGIONS} "
     + " ".join(
         f"{name} jordstykke_{name}={name}"
         for name in ("ejerlavkode", "ejerlavnavn", "matrikelnr", "esrejendomsnr")

@@ -33,4 +33,6 @@ def everything(tmp_path_factory, shared_data):
     """A server over those rows of DAR, with the areas, parcels and places around them."""
     with Spejl(tmp_path_factory.mktemp("everything")) as spejl:
         load_recorded(spejl, shared_data, registers=("DAGI", "MAT", "DS"))
-        yield Api(spejl)
+        api = Api(spejl)
+        api.database = spejl.database
+        yield api

@@ -58,6 +58,8 @@ def parsed(body, media_type, request):
     def without_lacking(pairs):
         # A municipality's time of change is that of the recording.
         lacking = LACKING | ({"ændret"} if request.startswith("/kommuner") else set())
+        if request.startswith("/vejstykker"):  # this server had no centre lines
+            lacking |= {name for name, _ in pairs if name.startswith(("bbox", "visueltcenter"))}
         members = {name: None if name in lacking else value for name, value in pairs}
         # DAWA lets an address begin no sooner than its point's first period, which is most often
         # a conversion in 2009. We keep no periods of points, and give the address's own start.
@@ -67,7 +69,7 @@ def parsed(body, media_type, request):
 
     if "csv" in media_type:
         header, *rows = csv.reader(io.StringIO(body, newline=""))
-        return [header, *(without_lacking(zip(header, row, strict=True)) for row in rows)]
+        return [header, *(without_lacking([*zip(header, row, strict=True)]) for row in rows)]
     if "html" in media_type:
         return body
     if "ndjson" in media_type:

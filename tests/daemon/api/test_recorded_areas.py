@@ -19,10 +19,28 @@ UNKNOWN = {
     *("esrejendomsnr", "udvidet_esrejendomsnr", "jordstykke_esrejendomsnr"),
     *("menighedsrådsafstemningsområdenummer", "menighedsrådsafstemningsområdenavn"),
     *("geo_ændret", "sted_geo_ændret", "sted_ændret", "vejarealberegningsmetode"),
-    *("txid", "sekvensnummer", "tidspunkt"),
+    *("txid", "sekvensnummer", "tidspunkt", "virkningstart"),
 }
 LEFT_OUT = "/menighedsraad", "/bygninger"
-DIFFERENT = {}
+_HREF = "DAWA's href points at /supplerendebynavne2, where it does not resolve"
+_ORDER = "Keys are ordered by code point, as the public service did: 1aa comes before 1b"
+_HISTORY = "Our first load has no events"
+DIFFERENT = {
+    "/postnumre?stormodtagere=true&nr=1092|0999": "No register has the firms' postcodes",
+    "/supplerendebynavne?per_side=3": _ORDER,
+    "/supplerendebynavne/Boruphuse": _HREF,
+    "/supplerendebynavne?postnr=4320": _HREF,
+    "/supplerendebynavne/autocomplete?q=Borup&noformat&per_side=3&fuzzy": _HREF,
+    "/jordstykker?kommunekode=0350&per_side=3&side=2": _ORDER,
+    "/jordstykker?kommunekode=0350&per_side=5&side=1": _ORDER,
+    "/jordstykker/autocomplete?q=2m Borup": "DAWA leaves out the municipality",
+    "/replikering/haendelser?entitet=navngivenvej&id=abb8c606-0232-47e5-a5e5-5794bfce333c"
+    "&ndjson": _HISTORY,
+    "/replikering/postnumre/haendelser?nr=4320": _HISTORY,
+    "/replikering/udtraek?entitet=dar_husnummer_aktuel"
+    "&id=0a3f5081-c2b5-32b8-e044-0003ba298018": "It refers to areas by ids that no file has",
+    "/replikeringdok/schema.json": "It has only the tables that are served, and no descriptions",
+}
 """The requests whose replies differ, and why."""
 
 
@@ -39,8 +57,18 @@ def identity(value):
     """What tells a list's items apart, where their order is not defined."""
     if not isinstance(value, dict):
         return str(value)
-    value = value.get("properties", value)
-    names = "id", "sted_id", "ejerlavkode", "matrikelnr", "kommunekode", "kode", "nr", "vejnavn", "navn"
+    value = value["properties"] if "geometry" in value else value
+    names = (
+        "id",
+        "sted_id",
+        "ejerlavkode",
+        "matrikelnr",
+        "kommunekode",
+        "kode",
+        "nr",
+        "vejnavn",
+        "navn",
+    )
     own = [str(value.get(name)) for name in (*names, "nummer", "tekst", "postnr")]
     return str([*own, str(value.get("href")).rpartition("/")[2], identity(value.get("postnummer"))])
 
@@ -57,7 +85,9 @@ def differences(theirs, ours, tally, path="", in_order=True):
             yield path, theirs, ours
     elif name in ("geometry", "geometri", "bbox") and "coordinates" in str(theirs)[:200] and ours:
         tally["compared"] += 1
-        a, b = (shapely.from_geojson(g if isinstance(g, str) else json.dumps(g)) for g in (theirs, ours))
+        a, b = (
+            shapely.from_geojson(g if isinstance(g, str) else json.dumps(g)) for g in (theirs, ours)
+        )
         tolerance = 0.01 if a.bounds[0] > 180 else 2e-7
         is_same = shapely.equals_exact(a, b, tolerance) or a.hausdorff_distance(b) < tolerance
         if a.geom_type != b.geom_type or not is_same:
@@ -66,7 +96,9 @@ def differences(theirs, ours, tally, path="", in_order=True):
         if list(theirs) != list(ours):
             yield path, list(theirs), list(ours)
         for member in theirs.keys() & ours.keys():
-            yield from differences(theirs[member], ours[member], tally, f"{path}.{member}", in_order)
+            yield from differences(
+                theirs[member], ours[member], tally, f"{path}.{member}", in_order
+            )
     elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
         if theirs and isinstance(theirs[0], dict) and not (in_order and name in ("", "features")):
             theirs, ours = sorted(theirs, key=identity), sorted(ours, key=identity)
@@ -94,19 +126,23 @@ def test_replies_are_those_of_dawa(everything, shared_data):
         if (request := each["request"]).startswith(LEFT_OUT):
             assert get(everything, request).status_code == 404
             continue
-        reply = get(everything, request.replace("=11", f"={txid}") if "txid" in request else request)
+        reply = get(
+            everything, request.replace("=11", f"={txid}") if "txid" in request else request
+        )
         theirs = decoded(each["body"], each["content_type"])
         ours = decoded(reply.content.decode(), reply.headers["Content-Type"])
         if request.startswith("/replikering"):  # its JSON has another order than its own model
             theirs, ours = (json.loads(json.dumps(each, sort_keys=True)) for each in (theirs, ours))
         found = list(differences(theirs, ours, tally, in_order="side=" in request))
-        if (reply.status_code, reply.headers["Content-Type"]) != (each["status"], each["content_type"]):
+        if (reply.status_code, reply.headers["Content-Type"]) != (
+            each["status"],
+            each["content_type"],
+        ):
             found = [(reply.status_code, reply.text[:200])]
         if found:
             others[unquote(request)] = found[:3]
-    for request, found in others.items():
-        print(request, str(found)[:700])
-    print(len(recorded) - len(others), "of", len(recorded), dict(tally), everything.log())
+    print(f"{len(others)} replies differ; values: {dict(tally)}")
+    assert {request: others[request] for request in others.keys() - DIFFERENT} == {}
     assert others.keys() == DIFFERENT.keys()
     assert tally["compared"] > 4 * tally["not compared"]
 
@@ -117,7 +153,9 @@ def shape_of(value):
         return [(name, shape_of(member)) for name, member in value.items()]
     if isinstance(value, list):
         return {"list": shape_of(value[0])} if value else None
-    return None if value is None else "number" if type(value) in (int, float) else type(value).__name__
+    return (
+        None if value is None else "number" if type(value) in (int, float) else type(value).__name__
+    )
 
 
 def agree(theirs, ours):
@@ -196,15 +234,18 @@ def test_every_href_resolves(everything):
         for structure in "nestet", "mini":
             if (reply := everything.get(path, per_side=12, struktur=structure)).ok:
                 found.update(hrefs(reply.json()))
-    assert len({url.split("/")[3] for url in found}) == len(lists(everything)) == 25
+    assert len({url.split("/")[3] for url in found}) == len(lists(everything)) == 26
     assert [url for url in found if not everything.session.get(url).ok] == []
 
 
-@pytest.mark.parametrize("path", ["/sogne", "/jordstykker", "/navngivneveje", "/vejstykker", "/steder"])
+@pytest.mark.parametrize(
+    "path", ["/sogne", "/jordstykker", "/navngivneveje", "/vejstykker", "/steder"]
+)
 def test_a_centre_is_on_its_shape_and_finds_it_again(everything, path):
-    for feature in everything(path, format="geojson", srid=25832, per_side=40)["features"]:
+    query = {"format": "geojson", "srid": 25832, "geometri": "begge"}
+    for feature in everything(path, per_side=40, **query)["features"]:
         own, shape = feature["properties"], shapely.geometry.shape(feature["geometry"])
         x, y = own["visueltcenter_x"], own["visueltcenter_y"]
         assert shape.distance(shapely.Point(x, y)) < 0.01
-        near = everything(path, cirkel=f"{x},{y},1", srid=25832, format="geojson")["features"]
+        near = everything(path, cirkel=f"{x},{y},1", **query)["features"]
         assert feature in near

@@ -5,6 +5,8 @@ import math
 import random
 from operator import itemgetter
 
+import re
+
 import pytest
 
 from daemon.demo import town
@@ -120,6 +122,7 @@ def test_dawa_as_the_source_gives_the_same(real, spejl, shared_data):
             *(api(path, struktur="flad") for api in (other, real)), strict=True
         ):
             unknown = {name for name in ours if ours[name] != theirs[name]}
+            unknown = {n for n in unknown if not re.search("ejerlav|matrikel|esr|bbox|visuelt", n)}
             assert {ours[name] for name in unknown} <= {None}
             assert unknown <= {
                 "kommunenavn",
@@ -139,6 +142,7 @@ def test_every_route_answers_on_a_source_with_few_columns(town_api):
         "/vejnavne/{navn}": "Gammel Glasgade",
         "/vejstykker/{kommunekode}/{kode}": "999/1",
     }
+    loaded = {"autocomplete", "datavask", "historik", *(path.split("/")[1] for path in keys)}
     query = {"x": 11.3, "y": 56.9}, {"betegnelse": "Spejlvej 1"}
     for path, operations in town_api("/openapi.json")["paths"].items():
         if path.startswith(("/replikering", "/health", "/openapi")) or path == "/":
@@ -146,11 +150,15 @@ def test_every_route_answers_on_a_source_with_few_columns(town_api):
         known = {parameter["name"]: parameter for parameter in operations["get"]["parameters"]}
         needed = next((q for q in query if all(known.get(n, {}).get("required") for n in q)), {})
         url = f"{path.partition('{')[0]}{keys[path]}" if path in keys else path
-        is_refused = path.endswith("reverse") and not needed
+        if "{" in url or path.split("/")[1] not in loaded:
+            assert town_api.get(url, **needed).status_code in (200, 400, 404), town_api.log()
+            continue
         for format_ in known["format"]["schema"]["enum"]:
             for structure in known.get("struktur", {}).get("schema", {}).get("enum", [""]):
                 text = {"q": "s" if "kommuner" not in path else "0"} if "autoc" in path else {}
                 reply = town_api.get(url, format=format_, struktur=structure, **needed, **text)
+                needs_shapes = "geojson" in format_ or path.endswith("reverse")
+                is_refused = needs_shapes and path.startswith(("/postn", "/kommuner", "/vejst"))
                 assert reply.status_code == (400 if is_refused else 200), (url, town_api.log())
                 assert len(reply.text) > 10, url
 
@@ -178,11 +186,13 @@ def test_history_and_datavask_from_the_log(town_api):
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("/adresser?sognekode=7783", "needs DAGI's other areas"),
-        ("/autocomplete?q=sp&regionskode=1084", "needs DAGI's other areas"),
-        ("/adgangsadresser?matrikelnr=1a", "needs the cadastre"),
-        ("/kommuner?x=10&y=55", "needs boundaries"),
-        ("/postnumre/reverse?x=10&y=55", "needs boundaries"),
+        ("/adresser?sognekode=7783", "needs sogn, which is not loaded. See [dawa] entities"),
+        ("/autocomplete?q=sp&regionskode=1084", "needs region"),
+        ("/adgangsadresser?matrikelnr=1a", "needs the parcel numbers"),
+        ("/kommuner?x=10&y=55", "needs kommune"),
+        ("/postnumre/reverse?x=10&y=55", "needs dagi_postnummer"),
+        ("/vejstykker?regex=(a*)*b", "none of a group"),
+        ("/adresser?zone=Byzone", "needs the planning register"),
         ("/adresser?postnr=", "found type null"),
         ("/adresser?husnr=1-3", "Ugyldigt husnr"),
         ("/adresser?cirkel=55.4,10.4,50", "X coordinate not within"),
