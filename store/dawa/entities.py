@@ -1,7 +1,7 @@
 """DAWA's four address entities, derived from DAR. Only their changes are stored, as events."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC
@@ -71,6 +71,7 @@ class DawaEntity:
         ]
         columns = {name: _TYPES.get(kind, "TEXT") for name, kind, _ in parts}
         self.table = Table(f"dawa_{self.name}", self.key, columns)
+        self.has_shapes = "geometri" in columns
         self._blank: Row = dict.fromkeys(columns)
 
     def inputs(self, streams: Streams) -> frozenset[str]:
@@ -94,13 +95,14 @@ class DawaEntity:
             store.temporary(f"before_{self.name}", "CREATE TABLE {} (page, rows)") as before,
         ):
             known, inputs = log.streams(store), self.inputs(update.streams)
-            for name in inputs & known.keys():
-                stale.add(self._stale(store, update, name))
+            changed = {name: self._changed(store, update, name) for name in inputs & known.keys()}
+            # An area's key is not its row's id, so a new key shows only once the change is made.
+            again = {name: list(changed[name]) for name in changed if self.has_shapes}
+            for name, values in (changed | again).items():
+                stale.add(affected(store, self.sources[name], values))
             if self.name == "adgangsadresse" and inputs - known.keys() == {_PARCELS}:
                 self._record_first_parcels(store, update)
-            for page in stale.pages(
-                PAGE if self.page_size in (-1, EXTRACT_PAGE) else self.page_size
-            ):
+            for page in stale.pages(self.page_size if self.has_shapes else PAGE):
                 rows = self.among(store, update.streams, page)
                 store.execute(f"INSERT INTO {before} VALUES (?, ?)", [as_json(page), as_json(rows)])
             yield
@@ -110,6 +112,12 @@ class DawaEntity:
                 for key in sorted({*old, *new}):
                     if old.get(key) != new.get(key):
                         update.record(old.get(key), new.get(key))
+            now = {
+                by for n, values in again.items() for by in affected(store, self.sources[n], values)
+            }
+            for by in sorted(now.difference(*stale.pages(PAGE)) if now else ()):
+                for row in self.among(store, update.streams, [by]):
+                    update.record(None, row)
 
     def rows(
         self, store: Database, streams: Streams, name_of: NameOf
@@ -189,14 +197,14 @@ class DawaEntity:
     def _by_key(self, rows: list[Row]) -> dict[str, Row]:
         return {str(self.table.key_of(row)): row for row in rows}
 
-    def _stale(self, store: Database, update: Update, name: str) -> Iterator[str]:
+    def _changed(self, store: Database, update: Update, name: str) -> Iterable[list[Any]]:
+        """The values of `found_by` that a source's changed rows have, before and after."""
         needs, stream = self.sources[name], update.streams[name]
         columns = [
             c for c in dict.fromkeys(needs.found_by + needs.reads) if c in stream.table.columns
         ]
         changes = pending_changes(store, stream, update.drafts, columns)
-        found_by = ([row[c] for c in needs.found_by] for pair in changes for row in pair if row)
-        return affected(store, needs, found_by)
+        return ([row[c] for c in needs.found_by] for pair in changes for row in pair if row)
 
 
 def _dated(table: str, *more: str) -> Input:

@@ -165,11 +165,17 @@ ENTITIES = (
         page_size=50,
     ),
     _links(
-        *("jordstykketilknytning", "ejerlavkode:integer matrikelnr"),
-        *("r.ejerlavLokalId + 0, r.matrikelnummer", "mat_jordstykke", PARCEL),
+        "jordstykketilknytning",
+        "ejerlavkode:integer matrikelnr",
+        "r.ejerlavLokalId + 0, r.matrikelnummer",
+        "mat_jordstykke",
+        PARCEL,
     ),
     _links(
-        "sognetilknytning", "sognekode", code("r.sognekode"), "dagi_sogneinddeling",
+        "sognetilknytning",
+        "sognekode",
+        code("r.sognekode"),
+        "dagi_sogneinddeling",
         through_husnummer("sogneinddeling", "sognekode"),
     ),
 )

@@ -113,7 +113,9 @@ class Scanned(Shapes):
 
     def outline(self, register: RegisterConnection, row: Row) -> Outline | None:
         if centre := parse(row.get("stored_centre")):
-            return Outline._make((*(parse(row["stored_box"]) or centre).bounds, *centre.coords[0][:2]))
+            return Outline._make(
+                (*(parse(row["stored_box"]) or centre).bounds, *centre.coords[0][:2])
+            )
         with suppress(NotLoaded):
             return super().outline(register, row)
         return None

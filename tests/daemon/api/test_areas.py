@@ -1,4 +1,4 @@
-"""Areas, roads, parcels and places: filters, missing registers, replicas, and DAWA as the source."""
+"""Areas, roads, parcels and places: filters, missing registers, replicas, and DAWA as source."""
 
 import json
 import random
@@ -45,7 +45,9 @@ def entrances(everything):
 
 
 def test_a_place_keeps_the_entrances_in_it_or_near_it(everything, entrances):
-    (place,) = everything("/steder", primærtnavn="Odense Centrum", format="geojson", srid=25832)["features"]
+    (place,) = everything("/steder", primærtnavn="Odense Centrum", format="geojson", srid=25832)[
+        "features"
+    ]
     shape, id_ = shapely.geometry.shape(place["geometry"]), place["properties"]["id"]
     far = {
         e["id"]: shape.distance(shapely.Point(e["etrs89koordinat_øst"], e["etrs89koordinat_nord"]))
@@ -62,8 +64,6 @@ def test_a_place_keeps_the_entrances_in_it_or_near_it(everything, entrances):
         ("/kommuner?q=350", "navn", ["Lejre"]),
         ("/kommuner?q=Odnse&fuzzy&per_side=1", "navn", ["Odense"]),
         ("/kommuner?regionskode=1081&kode=851|101", "navn", ["Aalborg"]),
-        ("/kommuner?x=11.926&y=55.538&nærmeste&per_side=2", "navn", ["Lejre", "Ringsted"]),
-        ("/kommuner?x=11.926&y=55.538&nærmeste&regionskode=1083&per_side=1", "navn", ["Nyborg"]),
         ("/kommuner?cirkel=11.926,55.538,10000&q=rosk*", "navn", ["Roskilde"]),
         ("/storkredse?regionskode=1083", "nummer", ["6", "7"]),
         ("/storkredse?per_side=3&side=4", "nummer", ["10"]),
@@ -75,9 +75,17 @@ def test_a_place_keeps_the_entrances_in_it_or_near_it(everything, entrances):
         ("/navngivneveje?regex=^Ride.*e$", "navn", ["Ridehusgade"]),
         ("/navngivneveje?q=hovedvejen&kommunekode=265", "navn", ["Hovedvejen"]),
         ("/navngivneveje?postnr=4174&navn=Hovedvejen", "navn", ["Hovedvejen"]),
-        ("/navngivneveje?vejstykkeid=5cabd4f8-4eae-11e8-93fd-066cff24d637", "navn", ["Ridehusgade"]),
+        (
+            "/navngivneveje?vejstykkeid=5cabd4f8-4eae-11e8-93fd-066cff24d637",
+            "navn",
+            ["Ridehusgade"],
+        ),
         ("/vejstykker?q=hovedvejen roskilde", "kode", ["0903"]),
-        ("/vejnavnpostnummerrelationer?q=hovedvejen lejre", "betegnelse", ["Hovedvejen, 4320 Lejre"]),
+        (
+            "/vejnavnpostnummerrelationer?q=hovedvejen lejre",
+            "betegnelse",
+            ["Hovedvejen, 4320 Lejre"],
+        ),
         ("/vejnavnpostnummerrelationer?x=10.39635&y=55.40123", "vejnavn", ["Ridehusgade"]),
         ("/stednavne2?q=midtbyen odense", "navn", ["Midtbyen"]),
         ("/stednavne2?q=midtbyen aarhus", "navn", []),
@@ -87,6 +95,17 @@ def test_a_place_keeps_the_entrances_in_it_or_near_it(everything, entrances):
 )
 def test_filters_and_searches(everything, request_, field, expected):
     assert [each[field] for each in everything(request_)] == expected
+
+
+@pytest.mark.parametrize("query", [{}, {"regionskode": "1083"}])
+def test_the_nearest_come_in_order(everything, query):
+    point = shapely.Point(684630, 6158581)
+    every = everything("/kommuner", format="geojson", srid=25832, **query)["features"]
+    every.sort(key=lambda feature: point.distance(shapely.geometry.shape(feature["geometry"])))
+    found = everything(
+        "/kommuner", x=point.x, y=point.y, srid=25832, nærmeste="", per_side=4, **query
+    )
+    assert [each["kode"] for each in found] == [each["properties"]["kode"] for each in every[:4]]
 
 
 def test_a_long_list_is_read_in_pages_without_gaps(everything, monkeypatch):
@@ -136,7 +155,9 @@ def test_replicas_follow_the_cadastre_and_the_areas(spejl, shared_data, tmp_path
     def changed(register, entity, id_, **values):
         rows = read_lines(shared_data / "registers" / "rows" / f"{register}-{entity}.ndjson.gz")
         rows = [row | values if row["id_lokalId"] == id_ else row for row in rows]
-        server.respond.add(entity, rows, 701, total=True, day=2, register=register, typeOfData="Current")
+        server.respond.add(
+            entity, rows, 701, total=True, day=2, register=register, typeOfData="Current"
+        )
 
     def extract(entity, **query):
         return api("/replikering/udtraek", entitet=entity, **query)
@@ -173,7 +194,8 @@ def test_replicas_follow_the_cadastre_and_the_areas(spejl, shared_data, tmp_path
             return {str([row[name] for name in key]): row for row in some}
 
         assert by_key(then := extract(entity, txid=txid)) == by_key(rows) and len(then) == len(rows)
-        assert (events := api("/replikering/haendelser", entitet=entity, txidfra=txid + 1))
+        events = api("/replikering/haendelser", entitet=entity, txidfra=txid + 1)
+        assert events
         held = by_key(rows) | by_key(event["data"] for event in events)
         gone = by_key(event["data"] for event in events if event["operation"] == "delete")
         assert {k: row for k, row in held.items() if k not in gone} == by_key(extract(entity))
@@ -189,7 +211,10 @@ def test_a_second_spejl_serves_the_areas_that_it_replicates(everything, spejl):
     for path in (
         *("/regioner", "/kommuner?per_side=9", "/sogne?format=geojson", "/opstillingskredse"),
         *("/landsdele", "/storkredse", "/afstemningsomraader/350/12", "/ejerlav?q=borup"),
-        *(f"/{name}/reverse?{at_house}" for name in ("kommuner", "postnumre", "supplerendebynavne2")),
+        *(
+            f"/{name}/reverse?{at_house}"
+            for name in ("kommuner", "postnumre", "supplerendebynavne2")
+        ),
         *("/adresser?sognekode=7171&struktur=mini", "/adresser?matrikelnr=2m&struktur=mini"),
         *("/navngivneveje?q=ridehusgade&format=csv&struktur=mini", "/supplerendebynavne/Boruphuse"),
     ):
@@ -225,4 +250,6 @@ def test_parcels_and_places_from_dawa(spejl, shared_data):
     assert api("/vejstykker/reverse", **AT_HOUSE)["navn"] == "Hovedvejen"
     assert [each["navn"] for each in api("/navngivneveje", **AT_HOUSE)] == ["Hovedvejen"]
     assert [each["sted"]["id"] for each in api("/stednavne2", q="kvad*", **AT_HOUSE)] == [HOUSE]
-    assert [each["navn"] for each in api(f"/adgangsadresser/{HOUSE}")["bebyggelser"]] == ["Kvadratby"]
+    assert [each["navn"] for each in api(f"/adgangsadresser/{HOUSE}")["bebyggelser"]] == [
+        "Kvadratby"
+    ]

@@ -3,9 +3,8 @@
 import json
 import math
 import random
-from operator import itemgetter
-
 import re
+from operator import itemgetter
 
 import pytest
 
