@@ -59,8 +59,8 @@ class DawaEntity:
     """Makes a row of DAWA's from one of that query. Attributes that it leaves out are null."""
     looked_up: Sequence[str] = ()
     """Small sources, in which every row looks something up."""
-    page_size: int = EXTRACT_PAGE
-    """Of an extract. -1 has it read whole."""
+    page_size: int = 0
+    """Of an extract, if not `EXTRACT_PAGE`. -1 has it read whole."""
     is_stored: bool = False
     indexes: Mapping[str, str] = field(default_factory=dict)
 
@@ -137,7 +137,9 @@ class DawaEntity:
         self, store: Database, streams: Streams, after: str, name_of: NameOf = quote
     ) -> tuple[str, list[Row]] | None:
         """The next page of rows with its last value of `by`."""
-        found = self._select(store, streams, "> ?1", [after], name_of, self.page_size)
+        found = self._select(
+            store, streams, "> ?1", [after], name_of, self.page_size or EXTRACT_PAGE
+        )
         return (found[-1][0], self._finished(found)) if found else None
 
     @contextmanager

@@ -42,8 +42,8 @@ def _geometries(wkt: str | None) -> Row:
     # Every command loads this module, and few need Shapely, which is slow to import.
     import shapely
 
-    from store.dawa.shapes import as_geojson, as_multi, parse
-    from store.geodata.shapes import outline_of
+    from store.dawa.geojson import as_geojson, as_multi
+    from store.geodata.shapes import outline_of, parse
 
     if not (shape := parse(wkt)):
         return {}

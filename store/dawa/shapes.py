@@ -11,6 +11,7 @@ import shapely
 from shapely import Geometry
 
 from store.dawa.connection import NotLoaded, RegisterConnection
+from store.dawa.geojson import of_one_kind
 from store.geodata import shapes as indexed
 from store.geodata.shapes import Outline, outline_of
 from store.geodata.tables import GEOMETRY, ID, IN_FORCE
@@ -197,7 +198,7 @@ def united(shapes: Sequence[Geometry | None]) -> Geometry | None:
     """The shapes as one. Of areas, lines and points, only the first kind that there is counts."""
     if len(present := list(filter(None, shapes))) < 2:
         return next(iter(present), None)
-    return _of_one_kind(shapely.union_all(shapely.make_valid(present)))
+    return of_one_kind(shapely.union_all(shapely.make_valid(present)))
 
 
 def within(register: RegisterConnection, shape: Geometry, area: Any) -> Geometry | None:
@@ -218,37 +219,8 @@ def within(register: RegisterConnection, shape: Geometry, area: Any) -> Geometry
         return shape
     part = shapely.intersection(_valid(shape), outer)
     is_same_kind = shapely.get_dimensions(part) == shapely.get_dimensions(shape)
-    return _of_one_kind(part) if part and is_same_kind else None
+    return of_one_kind(part) if part and is_same_kind else None
 
 
 def _valid(shape: Geometry) -> Geometry:
     return shapely.make_valid(shape, method="structure", keep_collapsed=False)
-
-
-def _of_one_kind(shape: Geometry) -> Geometry:
-    if shape.geom_type != "GeometryCollection":
-        return shape
-    parts = shapely.get_parts(shape)
-    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
-
-
-def as_multi(shape: Geometry) -> Geometry:
-    """A single area or line as a collection of one, as DAWA has it."""
-    collect = {"Polygon": shapely.multipolygons, "LineString": shapely.multilinestrings}
-    return collect[shape.geom_type]([shape]) if shape.geom_type in collect else shape
-
-
-def as_geojson(shape: Geometry, in_metres: bool) -> dict[str, Any]:
-    """A geometry as GeoJSON's members, in two dimensions. One `in_metres` says that it is."""
-
-    def coordinates(part: Geometry) -> Any:
-        if part.geom_type.startswith("Multi"):
-            return list(map(coordinates, shapely.get_parts(part)))
-        if part.geom_type == "Polygon":
-            return list(map(coordinates, shapely.get_rings(part)))
-        points = shapely.get_coordinates(part).tolist()
-        return points[0] if part.geom_type == "Point" else points
-
-    shape = _of_one_kind(shape)
-    crs = {"crs": {"type": "name", "properties": {"name": "EPSG:25832"}}} if in_metres else {}
-    return {"type": shape.geom_type, **crs, "coordinates": coordinates(shape)}

@@ -14,9 +14,11 @@ import msgspec
 from store import log
 from store.dawa.entities import ADDRESS_ENTITIES, DawaEntity
 from store.dawa.further_entities import ENTITIES
+from store.geodata.tables import is_loaded
 from store.log import Layouts, Stream, Transaction, feed
-from store.projection.derived import feed_start
+from store.projection.derived import Streams, feed_start
 from store.register import active_origin
+from store.register.dar import DATAFORDELER
 from store.register.dawa import DAWA
 from store.sqlite import bulk
 from store.sqlite.connection import Database
@@ -33,6 +35,14 @@ class Change(NamedTuple):
     sequence: int
     operation: str
     row: Row
+
+
+def _has_rows(store: Database, entity: DawaEntity, streams: Streams) -> bool:
+    """A register's table is empty if it was not listed, and that must not pass for no areas."""
+    others = entity.inputs(streams) - DATAFORDELER.inputs.keys()
+    return entity in ADDRESS_ENTITIES or (
+        bool(entity.inputs(streams)) and all(is_loaded(store, name) for name in others)
+    )
 
 
 class Upstream:
@@ -52,7 +62,9 @@ class Upstream:
             self.tables: dict[str, Table]
             if self._is_derived:
                 self.tables = {
-                    entity.name: entity.table for entity in ENTITIES if entity.inputs(streams)
+                    entity.name: entity.table
+                    for entity in ENTITIES
+                    if _has_rows(store, entity, streams)
                 }
                 self._first = feed_start(store, ENTITIES[0].table.name)
             else:
@@ -60,6 +72,12 @@ class Upstream:
                 self.tables = {stream.table.name: stream.table for stream in held}
                 self._first = min((log.first_with(store, [s.id]) for s in held), default=0)
             self._latest = log.txid_of(store, log.last_batch(store, self._source))
+
+    def setting_for(self, entity: str) -> str | None:
+        """The setting that would bring one of DAWA's entities that is not served, if any would."""
+        if entity not in _KNOWN:
+            return None
+        return "[datafordeler] registers" if self._is_derived else "[dawa] entities"
 
     def latest(self) -> Transaction:
         return self.transactions(self._latest, self._latest)[0]

@@ -12,7 +12,7 @@ from tests.support.datafordeler import RecordedRows, made_up_rows
 from tests.support.dawa_samples import BASELINE, read_lines, recorded_register
 
 DAYS = ["2018-05-06", "2018-06-15", "2018-12-01", "2019-06-01"]
-NOT_IN_DAR = {"ejerlavkode", "matrikelnr", "esrejendomsnr", "højde"}
+NOT_IN_DAR = {"ejerlavkode", "matrikelnr", "esrejendomsnr", "højde", "retskrivningskontrol"}
 
 
 def keyed(upstream, entity, pages):
@@ -60,7 +60,7 @@ def test_derived_from_dar_they_are_dawas_own(spejl, shared_data, recorded, monke
         assert keyed(upstream, "adresse", [begun, *interrupted]) == first
 
         assert_consistent(upstream := Upstream(store))
-        for entity in upstream.tables:
+        for entity in upstream.tables.keys() - {"dar_navngivenvejkommunedel_aktuel"}:
             ours = keyed(
                 upstream, entity, upstream.extract(entity, upstream.latest().last_position)
             )

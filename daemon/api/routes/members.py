@@ -16,7 +16,7 @@ import shapely
 from daemon.api.routing import Call
 from store.dawa import areas
 from store.dawa.catalogue import Item, Kind, look_up
-from store.dawa.shapes import as_geojson
+from store.dawa.geojson import as_geojson
 from store.geodata.shapes import Outline
 from store.register.geometry import to_degrees
 

@@ -187,7 +187,8 @@ def _by_table(route: Route, path: str) -> Route:
     """The older form of a route, which has the entity in its path."""
 
     def handler(call: Call) -> Reply:
-        if (entity := entity_name(call.values["tabel"])) not in _upstream(call).tables:
+        entity, upstream = entity_name(call.values["tabel"]), _upstream(call)
+        if entity not in upstream.tables and not upstream.setting_for(entity):
             raise wire.not_found(call.keys)
         return route.handler(call._replace(values=call.values | {"entitet": entity}))
 
@@ -211,7 +212,10 @@ def _upstream(call: Call) -> Upstream:
 
 def _table(upstream: Upstream, values: Values) -> Table:
     if (entity := values["entitet"]) not in upstream.tables:
-        raise wire.bad_parameters([("entitet", f"No enum match for: {entity}")])
+        cause = f"No enum match for: {entity}"
+        if setting := upstream.setting_for(entity):
+            cause = f"{entity} is not loaded. See {setting}"
+        raise wire.bad_parameters([("entitet", cause)])
     return upstream.tables[entity]
 
 

@@ -24,8 +24,8 @@ from daemon.api.routes.structures import structure_of
 from daemon.api.routing import Call, Many, One, Reply, Route
 from store.dawa import areas, cadastre
 from store.dawa.catalogue import Catalogue, Filters, Item, Kind
+from store.dawa.geojson import as_multi
 from store.dawa.listing import Shape
-from store.dawa.shapes import as_multi
 
 _SHAPING = {**filters.STRUCTURE, **filters.SRID}
 _POINT = {"x": decimal("East."), "y": decimal("North.")}
