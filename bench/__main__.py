@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bench import api, dawa, documents, geodata, matching, national, pipeline_pages, web
+from bench import api, api_areas, dawa, documents, geodata, matching, national, pipeline_pages, web
 
 BENCHMARKS = {
     "dawa": dawa.main,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "queries": national.queries,
     "matching": matching.main,
     "api": api.main,
+    "api-areas": api_areas.main,
     "replication": national.replication,
     "web": web.main,
     "upkeep": national.upkeep,

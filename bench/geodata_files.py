@@ -93,6 +93,7 @@ def _dagi(scale: float) -> dict[str, Iterator[Row]]:
                 "dagi",
                 218_500 + x,
                 navn=f"Landsdel {x}",
+                NUTS3vaerdi=f"DK0{x:02}",
                 geometri=_block(one(x), range(ROWS), points),
             )
             for x in range(COLUMNS)
@@ -110,7 +111,7 @@ def _dagi(scale: float) -> dict[str, Iterator[Row]]:
     }
 
 
-def _tiles(count: int, corners: int) -> Iterator[tuple[int, float, float, str]]:
+def tiles(count: int, corners: int) -> Iterator[tuple[int, float, float, str]]:
     """Numbered polygons that fill the country, with their middles, in no geographic order."""
     side = math.ceil(math.sqrt(count))
     width, height = (BOX[2] - BOX[0]) / side, (BOX[3] - BOX[1]) / side
@@ -138,7 +139,7 @@ def _mat(scale: float) -> dict[str, Iterator[Row]]:
     return {
         "Ejerlav": (
             row(10_000 + n, ejerlavskode=10_000 + n, ejerlavsnavn=f"By {n}, Sogn", geometri=wkt)
-            for n, _, _, wkt in _tiles(districts, 400)
+            for n, _, _, wkt in tiles(districts, 400)
         ),
         "Jordstykke": (
             row(
@@ -156,17 +157,17 @@ def _mat(scale: float) -> dict[str, Iterator[Row]]:
                 vandarealinkludering="ukendt",
                 faelleslod=False,
             )
-            for n, x, y, _ in _tiles(parcels, 4)
+            for n, x, y, _ in tiles(parcels, 4)
         ),
         "Lodflade": (
             row(
                 700_000_000 + n * 7919 % parcels, jordstykkeLokalId=str(1_000_000 + n), geometri=wkt
             )
-            for n, _, _, wkt in _tiles(parcels, 16)
+            for n, _, _, wkt in tiles(parcels, 16)
         ),
         "SamletFastEjendom": (
             row(5_000_000 + n, BFEnummer=5_000_000 + n, landbrugsnotering=None, geometri=wkt)
-            for n, _, _, wkt in _tiles(parcels, 16)
+            for n, _, _, wkt in tiles(parcels, 16)
         ),
     }
 

@@ -188,7 +188,7 @@ def _postcodes(register: RegisterConnection, _: Filters) -> Iterator[Row]:
 
 def _on_land(postcode: Item) -> Geometry | None:
     register, regions = postcode.register, Catalogue(postcode.register, REGIONS)
-    if not (whole := Item(postcode, POSTCODES, register)["geometry"]):
+    if not (whole := Item.of(postcode, POSTCODES, register)["geometry"]):
         return None
     register.take_time()
     return united([within(register, whole, region) for region in regions.touching(whole, 0, {})])

@@ -62,7 +62,7 @@ def _search(parcels: Catalogue, words: Terms) -> Iterator[Item]:
 
     def exact(place: int, rest: Terms) -> Iterator[Item]:
         number = {"matrikelnr": [rest[0].typed]} if rest else {}
-        return parcels.select({"ejerlavkode": districts.rows[place], **number})
+        return parcels.select({"ejerlavkode": [districts.rows[place]["kode"]], **number})
 
     def begun(place: int, rest: Terms) -> Iterator[Item]:
         if rest and rest[0].is_prefix and (rest[0].typed[0].isdigit() or len(rest[0].typed) < 4):

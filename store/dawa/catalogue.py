@@ -29,6 +29,7 @@ Filters = Mapping[str, Collection[Any]]
 Field = Callable[["Item"], Any]
 _FIRST_PAGE, _LARGEST_PAGE = 250, 4000
 _GUESSES = 100
+_QUICKLY_RANKED = 20_000
 _NO_FILTERS: Filters = {}
 
 
@@ -63,6 +64,8 @@ class Kind:
     searched_last: str | None = None
     """One more, which is too slow to index. The last word may match it."""
     ranks_by_name: bool = False
+    compact: tuple[str, Callable[[Any], Row]] | None = None
+    """A field from which a function makes the row again. The index of words then holds that."""
     search: Callable[["Catalogue", Terms], Iterable["Item"]] | None = None
     """For a list that is too long to index."""
     guess: Callable[["Catalogue", str, Filters], Iterable["Item"]] | None = None
@@ -84,9 +87,14 @@ class Item(dict[str, Any]):
 
     __slots__ = "kind", "register"
 
-    def __init__(self, row: Row, kind: Kind, register: RegisterConnection) -> None:
-        super().__init__(row)
-        self.kind, self.register = kind, register
+    kind: Kind
+    register: RegisterConnection
+
+    @classmethod
+    def of(cls, row: Row, kind: Kind, register: RegisterConnection) -> "Item":
+        item = cls(row)  # twice as quick as an `__init__` of its own
+        item.kind, item.register = kind, register
+        return item
 
     def __missing__(self, name: str) -> Any:
         compute = self.kind.fields.get(name) or _OF_SHAPES.get(name)
@@ -118,6 +126,7 @@ class Names(NamedTuple):
     """A list's words, for searching. A bag is one row's words as text."""
 
     rows: list[Any]
+    """A small list's rows. Of others, their keys or their `compact` fields."""
     names: list[str]
     bags: list[str]
 
@@ -159,7 +168,11 @@ class Catalogue:
         return self.passing(self.items(self._candidates(filters)), filters)
 
     def items(self, rows: Iterable[Row]) -> Iterator[Item]:
-        return (Item(row, self.kind, self.register) for row in self.register.timed(rows))
+        register = self.register
+        for count, row in enumerate(rows):
+            if count % 8 == 7:  # a test or a computed field may be slow
+                register.check_time()
+            yield Item.of(row, self.kind, register)
 
     def passing(self, items: Iterable[Item], filters: Filters) -> Iterator[Item]:
         tests, wanted = self.kind.tests, [(n, {*v}) for n, v in filters.items() if n != "shape"]
@@ -174,7 +187,6 @@ class Catalogue:
                     is_among = own in values
                 if not is_among:
                     return False
-                self.register.check_time()
             return True
 
         return filter(passes, items) if wanted else iter(items)
@@ -224,33 +236,41 @@ class Catalogue:
     def fitting(self, words: Terms, text: str = "") -> Iterator[Item]:
         """The rows that have every word, by the index of their words."""
         names, last = self.names(), self.kind.searched_last
+        needles, typed = [word.needles[0] for word in words], text.lower()
+        whole = [f" {word.text} " for word in words]
 
         def by_share(place: int) -> Any:
             own = names.bags[place]
-            return -sum(own.count(word.needles[0]) for word in words) / math.log2(own.count(" "))
+            return -sum(map(own.count, needles)) / math.log2(own.count(" "))
 
         def by_name(place: int) -> Any:
             name = names.names[place]
-            own, edits = bag(name), Levenshtein.distance(name.lower(), text.lower())
-            whole = all(f" {word.text} " in own for word in words)
-            return not whole, not all(word.fits(own) for word in words), edits
+            has, edits = bag(name).__contains__, Levenshtein.distance(name.lower(), typed)
+            return not all(map(has, whole)), not all(map(has, needles)), edits
 
         rank = by_name if self.kind.ranks_by_name else by_share
         places = names.fitting(words)
-        yield from self._at(sorted(self.register.timed(places), key=rank))
-        if last:
-            others = self._at(sorted({*names.fitting(words[:-1])} - {*places}, key=rank))
-            yield from (item for item in others if words[-1].fits(bag(item[last])))
+        if len(places) > _QUICKLY_RANKED:
+            self.register.take_time()
+        found = self._at(sorted(places, key=rank))
+        if not last:
+            return found
+        others = self._at(sorted({*names.fitting(words[:-1])} - {*places}, key=rank))
+        return chain(found, (item for item in others if words[-1].fits(bag(item[last]))))
 
     def names(self) -> Names:
         def read() -> Names:
             names, kind = Names([], [], []), self.kind
             if not kind.is_small:
                 self.register.take_time()
-            for item in self.select():
+            for row in self.register.timed(self._candidates({})):
+                item = Item.of(row, kind, self.register)
                 texts = [str(item[name] or "") for name in kind.searched]
                 texts += [text.lstrip("0") for text in texts if text.startswith("0")]
-                names.rows.append(tuple(item[name] for name in kind.key))
+                if kind.compact:
+                    names.rows.append(item[kind.compact[0]])
+                else:
+                    names.rows.append(row if kind.is_small else tuple(row[n] for n in kind.key))
                 names.names.append(texts[0])
                 names.bags.append(f" {' '.join(synonyms(*texts))} ")
             return names
@@ -264,10 +284,11 @@ class Catalogue:
         return self._at(place for _, _, place in found)
 
     def _at(self, places: Iterable[int]) -> Iterator[Item]:
-        keys, names = self.names().rows, self.kind.key
-        for place in places:
-            self.register.check_time()
-            yield from self.select({n: [v] for n, v in zip(names, keys[place], strict=True)})
+        rows, kind = map(self.names().rows.__getitem__, places), self.kind
+        if kind.compact or kind.is_small:
+            return self.items(map(kind.compact[1], rows) if kind.compact else rows)
+        keys = ({n: [v] for n, v in zip(kind.key, key, strict=True)} for key in rows)
+        return self.items(chain.from_iterable(map(self._read, keys)))
 
     def _candidates(self, filters: Filters) -> Iterable[Row]:
         if not self.register.has(self.source.table):
@@ -277,11 +298,12 @@ class Catalogue:
         if not self.kind.is_small:
             return self._read(filters)
         rows = self._kept()
-        own = (name for name in ("shape", *filters) if name in filters and rows and name in rows[0])
-        if not (name := next(own, None)):
-            return rows
-        places = self._places(name)
-        return [rows[at] for at in sorted({p for v in filters[name] for p in places.get(v, ())})]
+        for name in ["shape"] if "shape" in filters else filters:
+            if rows and name in rows[0]:
+                places = self._places(name)
+                found = {place for value in filters[name] for place in places.get(value, ())}
+                return [rows[place] for place in sorted(found)]
+        return rows
 
     def _kept(self) -> list[Row]:
         def in_order(row: Row) -> list[Any]:

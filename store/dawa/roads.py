@@ -53,8 +53,15 @@ def _by_named_road(register: RegisterConnection) -> Mapping[str | None, list[Roa
 
 
 def _row(road: Road) -> Row:
-    own = {"kommunekode": road.municipality, "kode": road.code, "navn": road.name, "id": road.id}
-    return own | {"navngivenvej_id": road.road_id, "is_live": bool(road.is_live), "road": road}
+    return {
+        "kommunekode": road.municipality,
+        "kode": road.code,
+        "navn": road.name,
+        "id": road.id,
+        "navngivenvej_id": road.road_id,
+        "is_live": bool(road.is_live),
+        "road": road,
+    }
 
 
 def _near(register: RegisterConnection, postcode: str) -> set[Road]:
@@ -109,7 +116,7 @@ def _sections_named(register: RegisterConnection, names: Iterable[str]) -> Itera
 
 def _named_road(register: RegisterConnection, id_: str | None) -> Item:
     """Enough of one to give its shape."""
-    return Item({"shape": id_}, NAMED_ROADS, register)
+    return Item.of({"shape": id_}, NAMED_ROADS, register)
 
 
 def _section_shape(section: Item) -> Geometry | None:
@@ -144,8 +151,17 @@ def _guessed_names(register: RegisterConnection, text: str, filters: Filters) ->
 
 def _has_entrance_in(street: Item, postcodes: Collection[str]) -> bool:
     register = street.register
-    keys = [road[:2] for road in places.roads_by_name(register)[street["navn"]]]
-    return any(not places.roads_in(register, number).isdisjoint(keys) for number in postcodes)
+    return any(street["navn"] in _names_in(register, number) for number in postcodes)
+
+
+def _names_in(register: RegisterConnection, postcode: str) -> set[str | None]:
+    def read() -> set[str | None]:
+        keys = filter(all, places.roads_in(register, postcode))
+        return {
+            road.name for key in keys for road in places.roads_from(register, *key) if road.is_live
+        }
+
+    return register.cached((_names_in, postcode), read)
 
 
 def _street_names(register: RegisterConnection, filters: Filters) -> Iterable[Row]:
@@ -153,8 +169,7 @@ def _street_names(register: RegisterConnection, filters: Filters) -> Iterable[Ro
     if "navn" in filters:
         names = known.keys() & filters["navn"] if len(filters["navn"]) > 1 else filters["navn"]
     elif "postnr" in filters:
-        keys = {key for number in filters["postnr"] for key in places.roads_in(register, number)}
-        names = {road.name for k in keys if all(k) for road in places.roads_from(register, *k)}
+        names = {name for number in filters["postnr"] for name in _names_in(register, number)}
     elif (roads := _narrowed(register, filters)) is not None:
         names = {road.name for road in roads}
     else:
@@ -174,6 +189,7 @@ STREETS = Kind(
         ),
     },
     {"postnr": _has_entrance_in},
+    compact=("navn", lambda name: {"navn": name}),
     guess=lambda streets, text, filters: streets.items(
         {"navn": name} for name in _guessed_names(streets.register, text, filters)
     ),
@@ -201,6 +217,7 @@ SECTIONS: Kind = Kind(
         )
     },
     searched=("navn", "kommunenavn", "kode"),
+    compact=("road", _row),
     ranks_by_name=True,
     guess=lambda sections, text, filters: _sections_named(
         sections.register, _guessed_names(sections.register, text, filters)

@@ -1,5 +1,6 @@
 """Where the shapes of a list's rows come from, and how they are searched by place."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -83,7 +84,16 @@ class Indexed(Shapes):
 class ParcelShapes(Indexed):
     """A parcel's shape is its lots in force, of which it nearly always has one."""
 
-    outline = Shapes.outline
+    def outline(self, register: RegisterConnection, row: Row) -> Outline | None:
+        """Most parcels are so near a rectangle that the centroid will do, which spares a search."""
+        if not (shape := self.shape(register, row)):
+            return None
+        if shape.geom_type == "Polygon" and shape.area:
+            a, b, c, *_ = shapely.get_coordinates(shapely.oriented_envelope(shape)).tolist()
+            centre, most = shape.centroid, min(math.dist(a, b), math.dist(b, c)) / 2
+            if shape.boundary.distance(centre) > most - 1 > 0 and shape.contains(centre):
+                return Outline._make((*shape.bounds, *shapely.get_coordinates(centre)[0].tolist()))
+        return outline_of(shape)
 
     def shape(self, register: RegisterConnection, row: Row) -> Geometry | None:
         query = f"SELECT {GEOMETRY} FROM mat_lodflade WHERE jordstykkeLokalId = ? AND status = ?"
@@ -196,7 +206,7 @@ def parse(text: str | None) -> Geometry | None:
 
 def united(shapes: Sequence[Geometry | None]) -> Geometry | None:
     """The shapes as one. Of areas, lines and points, only the first kind that there is counts."""
-    if len(present := list(filter(None, shapes))) < 2:
+    if len(present := [shape for shape in shapes if shape is not None]) < 2:
         return next(iter(present), None)
     return of_one_kind(shapely.union_all(shapely.make_valid(present)))
 

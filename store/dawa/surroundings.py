@@ -92,25 +92,45 @@ def _parcel(here: Item) -> tuple[int | None, str | None]:
 
 def _settlements(here: Item) -> list[Item]:
     register, kind = here.register, place_names.SETTLEMENTS
-    if here["point"] and register.has(kind.source(register).table):
+    source = kind.source(register)
+    if here["point"] and source.shapes and register.has(source.table):
         with suppress(NotLoaded):
-            keys = Catalogue(register, kind).require_shapes().containing(register, here["point"])
+            keys = source.shapes.containing(register, here["point"])
             return list(filter(None, (look_up(register, kind, shape=key) for key in keys)))
     return []
+
+
+def _identity(here: Item) -> tuple[Any, ...]:
+    """A value that is the same only for entrances that lie in the same areas."""
+    register, code, entrance = here.register, here["kommunekode"], here["entrance"]
+
+    def varying() -> list[str]:
+        if _is_dawa(register):
+            return [name for name, kind in _KINDS.items() if register.has(_LINKS[kind][0])]
+        overlaps = _overlaps(register)
+        return [
+            n for n, kind in _KINDS.items() if len(overlaps.get((kind.dar.table, code), ())) > 1
+        ]
+
+    own = [
+        (area := here[name]) and area["shape"]
+        for name in register.cached((_identity, code), varying)
+    ]
+    return code, entrance.parish_id, entrance.polling_district_id, *own
 
 
 def _of(area: str, name: str) -> Field:
     return lambda here: (found := here[area]) and found[name]
 
 
-_AREAS = {
-    "sogn": _area(areas.PARISHES, "parish_id"),
-    "afstemningsområde": _area(areas.POLLING_DISTRICTS, "polling_district_id"),
-    "landsdel": _area(areas.PROVINCES),
-    "politikreds": _area(areas.POLICE_DISTRICTS),
-    "retskreds": _area(areas.COURT_DISTRICTS),
-    "kommune": related(areas.MUNICIPALITIES, kode="kommunekode"),
+_KINDS = {
+    "sogn": areas.PARISHES,
+    "afstemningsområde": areas.POLLING_DISTRICTS,
+    "landsdel": areas.PROVINCES,
+    "politikreds": areas.POLICE_DISTRICTS,
+    "retskreds": areas.COURT_DISTRICTS,
 }
+_REFERENCES = {"sogn": "parish_id", "afstemningsområde": "polling_district_id"}
 _ELECTORAL = """opstillingskredskode opstillingskredsnavn storkredsnummer storkredsnavn
     valglandsdelsbogstav valglandsdelsnavn"""
 _AREA_FIELDS = {
@@ -133,7 +153,9 @@ _SURROUNDINGS = Kind(
     _NOWHERE,
     _NOWHERE,
     {
-        **_AREAS,
+        **{name: _area(kind, _REFERENCES.get(name)) for name, kind in _KINDS.items()},
+        "kommune": related(areas.MUNICIPALITIES, kode="kommunekode"),
+        "areas": _identity,
         **{ours: _of(a, theirs) for a, own in _AREA_FIELDS.items() for ours, theirs in own.items()},
         "zone": lambda _: "Udfaset",  # "phased out", as DAWA said of every address in the end
         "parcel": _parcel,
@@ -151,7 +173,7 @@ def surroundings(register: RegisterConnection, found: AddressDetails) -> Item:
     """What lies around an entrance, by the names of DAWA's flat fields."""
     a = found.address
     row = {"id": a.access_id, "kommunekode": a.municipality_code, "entrance": found.entrance}
-    return Item({**row, "point": None if a.x is None else (a.x, a.y)}, _SURROUNDINGS, register)
+    return Item.of({**row, "point": None if a.x is None else (a.x, a.y)}, _SURROUNDINGS, register)
 
 
 _FILTERS = {

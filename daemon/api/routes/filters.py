@@ -197,7 +197,7 @@ def filter_of(register: RegisterConnection, values: Values, entrances: bool) -> 
         values.get("medtagnedlagte", False),
         values.get("medtagugyldige", False),
     )
-    if around := {name: values[name] for name in _SURROUNDINGS.keys() & values.keys()}:
+    if around := {name: values[name] for name in values if name in _SURROUNDINGS}:
         surroundings.confine(register, wanted, around)
     if place := values.get("stedid") or values.get("stednavnid"):
         reach = values.get("stedafstand") or values.get("stednavnafstand", 0)

@@ -69,9 +69,12 @@ def each(field: str, write: Member) -> Member:
 
 
 def text(pattern: str) -> Member:
-    """A label such as `{navn} ({kode})`. A null field is left empty."""
-    fields = re.findall(r"{(\w+)}", pattern)
-    return lambda _, item: pattern.format_map({n: item[n] or "" for n in fields}).strip()
+    """A label such as `{navn} ({kode})`, where a null field is left empty, or a single field."""
+    first, *others = re.findall(r"{(\w+)}", pattern)
+    if not others:
+        return lambda _, item: item[first]
+    fields, write = (first, *others), re.sub(r"{\w+}", "{}", pattern).format
+    return lambda _, item: write(*[item[name] or "" for name in fields]).strip()
 
 
 def plain(number: float | None) -> float | None:

@@ -25,7 +25,6 @@ from daemon.api.routing import Call, Many, One, Reply, Route
 from store.dawa import areas, cadastre
 from store.dawa.catalogue import Catalogue, Filters, Item, Kind
 from store.dawa.geojson import as_multi
-from store.dawa.listing import Shape
 
 _SHAPING = {**filters.STRUCTURE, **filters.SRID}
 _POINT = {"x": decimal("East."), "y": decimal("North.")}
@@ -146,7 +145,7 @@ class _Answer:
 
     def _found(self) -> Iterable[Item]:
         values, rows = self._values, self._rows
-        shapes: list[Shape] = filters.shapes_of(values)
+        shapes = filters.shapes_of(values)
         choices = [rows.touching(shape.geometry, shape.reach, self._filters) for shape in shapes]
         if "x" in values or "y" in values:
             choices.insert(0, iter(self._at_point()))
@@ -188,9 +187,9 @@ class _Answer:
             return self._feature(item, members(call, item)) if is_feature else members(call, item)
 
         is_feature = call.format.is_geojson
-        return write, [
-            word.partition("=")[0] for word in names.split() if call.format.name == "csv"
-        ]
+        if call.format.name != "csv":
+            return write, []
+        return write, [word.partition("=")[0] for word in names.split()]
 
     def _feature(self, item: Item, properties: Json) -> Json:
         shape = item[self._resource.shape_field(self._values)] if self._rows.source.shapes else None

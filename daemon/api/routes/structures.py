@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from daemon.api.routes.members import Json, coded, each, link, plain, segment, structure
+from daemon.api.routes.members import Json, Member, coded, each, link, plain, segment, structure
 from daemon.api.routing import Call
 from store.addresses.rows import Address, label
 from store.dawa import places
+from store.dawa.catalogue import Item
 from store.dawa.listing import AddressDetails
 from store.dawa.surroundings import surroundings
 from store.register.geometry import to_degrees
@@ -58,18 +59,9 @@ MEMBERS = {
     for key, names in _MEMBERS.items()
 }
 _PARCEL_NUMBER = {"esrejendomsnr": lambda _, here: here["matrikelnr"] and "0"}
-_ON_PARCEL = structure(
-    "ejerlav esrejendomsnr matrikelnr",
-    {
-        "ejerlav": lambda _, here: (
-            here["ejerlavkode"] and {"kode": here["ejerlavkode"], "navn": here["ejerlavnavn"]}
-        ),
-        **_PARCEL_NUMBER,
-    },
-)
-_AROUND = structure(
+_AREAS = structure(
     "sogn region landsdel retskreds politikreds opstillingskreds afstemningsområde storkreds"
-    " valglandsdel zone jordstykke bebyggelser brofast",
+    " valglandsdel zone",
     {
         "landsdel": link("/landsdele/{landsdelsnuts3}", "nuts3=landsdelsnuts3 navn=landsdelsnavn"),
         "politikreds": coded("/politikredse", "politikreds"),
@@ -78,24 +70,23 @@ _AROUND = structure(
             "/afstemningsomraader/{+afstemningsområdekommune}/{afstemningsområdenummer}",
             "nummer=afstemningsområdenummer navn=afstemningsområdenavn",
         ),
-        "jordstykke": link(
-            "/jordstykker/{ejerlavkode}/{matrikelnr}",
-            "ejerlav matrikelnr esrejendomsnr",
-            **_PARCEL_NUMBER,
-        ),
-        "bebyggelser": each(
-            "bebyggelser", link("/bebyggelser/{id}", "id kode=bebyggelseskode type navn href")
-        ),
     },
 )
-_FLAT_AROUND = structure(
-    f"regionskode regionsnavn zone {_DISTRICTS} {_POLLS} {_REGIONS} "
-    + " ".join(
+_FLAT_AREAS = structure(f"regionskode regionsnavn zone {_DISTRICTS} {_POLLS} {_REGIONS}")
+_ON_PARCEL = link(
+    "/jordstykker/{ejerlavkode}/{matrikelnr}", "ejerlav matrikelnr esrejendomsnr", **_PARCEL_NUMBER
+)
+_FLAT_PARCEL = structure(
+    " ".join(
         f"{name} jordstykke_{name}={name}"
         for name in ("ejerlavkode", "ejerlavnavn", "matrikelnr", "esrejendomsnr")
     ),
     _PARCEL_NUMBER,
 )
+_SETTLEMENTS = each(
+    "bebyggelser", link("/bebyggelser/{id}", "id kode=bebyggelseskode type navn href")
+)
+_MOST_AREAS_KEPT = 8000
 
 
 def structure_of(call: Call) -> str:
@@ -193,10 +184,11 @@ class Writer:
         a, entrance = found.address, found.entrance
         point, road_point, times = entrance.point, entrance.road_point, _history(entrance.dates)
         road_x, road_y = self._road_position(road_point) or (None, None)
-        code = a.municipality_code
+        code, here = a.municipality_code, surroundings(self._call.register, found)
         known = {
             **self._mini(found),
-            **_FLAT_AROUND(self._call, surroundings(self._call.register, found)),
+            **self._areas(_FLAT_AREAS, here),
+            **(_FLAT_PARCEL(self._call, here) if here["matrikelnr"] else {}),
             **(times if self._entrances else _history(found.dates)),
             **{f"adgangsadresse_{name}": time for name, time in times.items()},
             **{f"ddkn_{name}": cell for name, cell in (_grid(a) or {}).items()},
@@ -248,6 +240,7 @@ class Writer:
         a, entrance, here = found.address, found.entrance, surroundings(self._call.register, found)
         base, point, road_point = self._base, entrance.point, entrance.road_point
         code, road, locality = a.municipality_code, entrance.road_id, entrance.locality_id
+        parcel = _ON_PARCEL(self._call, here)
         return {
             "href": f"{base}/adgangsadresser/{a.access_id}",
             "id": a.access_id,
@@ -271,7 +264,9 @@ class Writer:
             "postnummer": a.postcode and postcode_link(base, a.postcode, a.city),
             "stormodtagerpostnummer": None,
             "kommune": code and municipality_link(self._call, code),
-            **_ON_PARCEL(self._call, here),
+            "ejerlav": parcel and {"kode": here["ejerlavkode"], "navn": here["ejerlavnavn"]},
+            "esrejendomsnr": parcel and parcel["esrejendomsnr"],
+            "matrikelnr": here["matrikelnr"],
             "historik": _history(entrance.dates),
             "adgangspunkt": {
                 "id": point.id,
@@ -292,8 +287,20 @@ class Writer:
                 "ændret": road_point.changed,
             },
             "DDKN": _grid(a),
-            **_AROUND(self._call, here),
+            **self._areas(_AREAS, here),
+            "jordstykke": parcel,
+            "bebyggelser": _SETTLEMENTS(self._call, here),
+            "brofast": None,
         }
+
+    def _areas(self, write: Member, here: Item) -> Json:
+        """Neighbours have the same areas, so those members are written once for them all."""
+        kept = self._call.register.cached(Writer, dict[Any, Json])
+        if (members := kept.get(key := (write, self._base, here["areas"]))) is None:
+            if len(kept) >= _MOST_AREAS_KEPT:
+                kept.clear()
+            members = kept[key] = write(self._call, here)
+        return members
 
     def _road_position(self, point: PointDetails) -> list[Any] | None:
         if point.x is None or point.y is None:
