@@ -6,7 +6,18 @@ from pathlib import Path
 
 import click
 
-from bench import api, api_areas, dawa, documents, geodata, matching, national, pipeline_pages, web
+from bench import (
+    api,
+    api_areas,
+    dawa,
+    documents,
+    geodata,
+    matching,
+    national,
+    ocr,
+    pipeline_pages,
+    web,
+)
 
 BENCHMARKS = {
     "dawa": dawa.main,
@@ -27,6 +38,7 @@ BENCHMARKS = {
     "mat": partial(geodata.load, register="MAT", layer="mat_lodflade"),
     "inbox": documents.inbox,
     "reader": documents.reader,
+    "ocr": lambda data, scale: ocr.main(),
     "workers": documents.workers,
     "spending": documents.spending,
     "pipelines": lambda data, scale: pipeline_pages.main(),

@@ -19,11 +19,18 @@ _LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
 _DASH_AS_MINUS = re.compile(r"\u2013(?<![\w.,]\u2013)(?<!\d \u2013)(?=[$€£]?\d)")
 
 
+Box = tuple[int, ...]
+"""Where a word is on its page: the x and y of each corner, clockwise from the word's top left."""
+PAGE_UNITS = 10_000
+"""A box's page is this wide and this high, with y downwards."""
+
+
 class Scan(Struct, tag=True):
     """What OCR has read in a file."""
 
     pages: dict[int, str] = {}  # by their index
     fault: str | None = None  # why it read nothing
+    boxes: dict[int, list[Box]] = {}  # of each page, one for each word in `text.split()`
 
 
 class Document(Struct):

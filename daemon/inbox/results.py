@@ -77,7 +77,7 @@ def _record(
         return [member["id"] for member in members]
     if isinstance(outcome, Scan):
         if not outcome.fault:
-            contents.put_text(store, row["id"], outcome.pages)
+            contents.put_scan(store, row["id"], outcome.pages, outcome.boxes)
     elif isinstance(outcome, Result):
         if row["parser"] == ENTERED and queries.any_decided(store, row["bill_ids"]):
             return []  # what a person has typed stands

@@ -109,8 +109,8 @@ def _read_pictures(job: ParseRequest) -> Scan:
     try:
         from parsers.formats.ocr import read_pictures
 
-        for index, text in read_pictures(job.content):
-            scan.pages[index] = text
+        for index, text, boxes in read_pictures(job.content):
+            scan.pages[index], scan.boxes[index] = text, boxes
             extend_deadline()  # the time limit is for each page
     except ParseFailure as failure:
         return Scan(fault=str(failure))

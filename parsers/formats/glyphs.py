@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+from parsers.document import PAGE_UNITS, Box
+
 # Distances as shares of the font size.
 _SAME_BASELINE = 0.15
 _SAME_ROW = 0.4
@@ -58,6 +60,20 @@ def page_text(glyphs: Iterable[Glyph]) -> str:
     return "\n".join(line for group in _by_direction(glyphs) for line in _lines(group))
 
 
+def page_layout(
+    glyphs: Iterable[Glyph], top_left: complex, bottom_right: complex
+) -> tuple[str, list[Box]]:
+    """The text of `page_text`, and a box for each word in it, on a page with these corners."""
+    outlines: list[list[complex]] = []
+    text = "\n".join(line for group in _by_direction(glyphs) for line in _lines(group, outlines))
+    page = (bottom_right - top_left) / PAGE_UNITS
+
+    def scaled(point: complex) -> tuple[int, int]:
+        return round(point.real / page.real), round(point.imag / page.imag)
+
+    return text, [tuple(n for p in corners for n in scaled(p - top_left)) for corners in outlines]
+
+
 def _by_direction(glyphs: Iterable[Glyph]) -> list[list[Glyph]]:
     by_angle = defaultdict(list)
     for glyph in glyphs:
@@ -81,7 +97,8 @@ def _is_near(angle: float, other: float) -> bool:
     return abs(math.remainder(angle - other, 360)) <= _SAME_DIRECTION
 
 
-def _lines(glyphs: list[Glyph]) -> Iterator[str]:
+def _lines(glyphs: list[Glyph], outlines: list[list[complex]] | None = None) -> Iterator[str]:
+    """The rows of glyphs that run one way. Each word's corners are added to any `outlines`."""
     first = glyphs[0].angle
     angle = first + median(math.remainder(glyph.angle - first, 360) for glyph in glyphs)
     size = median(glyph.size for glyph in glyphs)
@@ -93,7 +110,18 @@ def _lines(glyphs: list[Glyph]) -> Iterator[str]:
 
     column_width = _COLUMN_WIDTH if _BODY_SIZES[0] <= size <= _BODY_SIZES[1] else 0.45 * size
     margin = min(word.left for word in words)
-    return (_line(row, margin, column_width) for row in _rows(words, 0.75 * column_width))
+    for row in _rows(words, 0.75 * column_width):
+        line, printed = _line(row, margin, column_width)
+        if outlines is not None:
+            outlines += (_corners(word, slope, angle) for word in printed)
+        yield line
+
+
+def _corners(word: _Word, slope: float, angle: float) -> list[complex]:
+    """A word's corners on the page as it was before it was levelled and turned upright."""
+    top, bottom = word.baseline + 0.9 * word.size, word.baseline - 0.3 * word.size
+    corners = (word.left, top), (word.right, top), (word.right, bottom), (word.left, bottom)
+    return [complex(x, y + slope * x) * cmath.rect(1, math.radians(angle)) for x, y in corners]
 
 
 def _upright(glyphs: list[Glyph], angle: float) -> Iterator[_Word]:
@@ -202,9 +230,10 @@ def _rows(words: list[_Word], least_height: float) -> Iterator[list[_Word]]:
         start = other_end[start] + 1
 
 
-def _line(row: list[_Word], margin: float, column_width: float) -> str:
-    """A row as text, with one space between words and at least two between columns."""
+def _line(row: list[_Word], margin: float, column_width: float) -> tuple[str, list[_Word]]:
+    """A row as text, with one space between words and at least two between columns; its words."""
     line = ""
+    words: list[_Word] = []
     last = None
     for word in _without_filled_blanks(sorted(row, key=lambda word: word.left)):
         column = min(round((word.left - margin) / column_width), _LAST_COLUMN)
@@ -214,9 +243,13 @@ def _line(row: list[_Word], margin: float, column_width: float) -> str:
             line += " " * max(column - len(line), 2)
         elif word.after_space or not _is_rest_of(last, word):
             line += " "
+        if last and line[-1] != " ":
+            words[-1].right = word.right
+        else:
+            words.append(word)
         line += word.text
         last = word
-    return line
+    return line, words
 
 
 def _without_filled_blanks(row: list[_Word]) -> Iterator[_Word]:

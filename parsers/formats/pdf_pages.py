@@ -12,9 +12,9 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
-from parsers.document import MAX_BYTES, MAX_CHARACTERS, MAX_PAGES, Document, Scan, refuse_above
+from parsers.document import MAX_BYTES, MAX_CHARACTERS, MAX_PAGES, Box, Document, Scan, refuse_above
 from parsers.errors import ParseFailure
-from parsers.formats.glyphs import Glyph, page_text
+from parsers.formats.glyphs import Glyph, page_layout, page_text
 
 logging.getLogger("pypdfium2").setLevel(logging.ERROR)  # it warns of every XFA form
 
@@ -43,6 +43,13 @@ def read_pdf(content: bytes, scan: Scan | None = None) -> Document:
     if not (scanned or any(pages)):
         raise ParseFailure("the PDF has no text layer, and its pages are blank")
     return Document.with_pictures(pages, scanned, scan)
+
+
+def layouts(content: bytes) -> Iterator[tuple[str, list[Box]]]:
+    """The text of each page, with the boxes of its words."""
+    with _explained():
+        for glyphs, view in _page_glyphs(content):
+            yield page_layout(glyphs, *view.corners)
 
 
 def attachments(content: bytes, names: Collection[str]) -> list[bytes]:
@@ -77,7 +84,10 @@ def _explained() -> Iterator[None]:
 
 
 def _page_texts(content: bytes) -> list[str]:
-    pages = []
+    return [page_text(glyphs) for glyphs, _ in _page_glyphs(content)]
+
+
+def _page_glyphs(content: bytes) -> Iterator[tuple[list[Glyph], "_View"]]:
     characters = 0
     with closing(pdfium.PdfDocument(content)) as pdf:
         refuse_above(MAX_PAGES, len(pdf), "pages in a document")
@@ -89,8 +99,7 @@ def _page_texts(content: bytes) -> list[str]:
                     characters += text_page.count_chars()
                     refuse_above(MAX_CHARACTERS, characters, "characters in a document")
                     glyphs += _glyphs(text_page, view)
-            pages.append(page_text(glyphs))
-    return pages
+            yield glyphs, view
 
 
 @dataclass(frozen=True)
@@ -99,6 +108,17 @@ class _View:
 
     box: tuple[float, float, float, float]
     rotation: int
+
+    @property
+    def turn(self) -> complex:
+        return cmath.rect(1, -math.radians(self.rotation))
+
+    @property
+    def corners(self) -> tuple[complex, complex]:
+        """The top left and the bottom right, once it is turned."""
+        a, b = complex(*self.box[:2]) * self.turn, complex(*self.box[2:]) * self.turn
+        (left, right), (bottom, top) = sorted((a.real, b.real)), sorted((a.imag, b.imag))
+        return complex(left, top), complex(right, bottom)
 
     def shows(self, point: complex) -> bool:
         left, bottom, right, top = self.box
@@ -173,7 +193,7 @@ class _Run:
 
 
 def _glyphs(text_page: pdfium.PdfTextPage, view: _View) -> Iterator[Glyph]:
-    turn = cmath.rect(1, -math.radians(view.rotation))
+    turn = view.turn
     for run in _runs(text_page):
         angle = math.degrees(cmath.phase(run.along * turn))
         for glyph in run.measured():

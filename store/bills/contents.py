@@ -1,6 +1,6 @@
 """The bytes of dropped documents, by their hash, and the text that OCR has read in them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from store.sqlite.connection import Database
 from store.state.page_cache import PageCache
@@ -28,10 +28,27 @@ def for_parsing(store: Database, document: str) -> tuple[str, bytes, str | None]
     return found
 
 
-def put_text(store: Database, document: str, pages: Mapping[int, str]) -> None:
+def put_scan(
+    store: Database,
+    document: str,
+    pages: Mapping[int, str],
+    boxes: Mapping[int, Sequence[Sequence[int]]],
+) -> None:
+    """Keep the text that OCR has read on each page, and the boxes of its words."""
     store.execute(
-        "INSERT OR REPLACE INTO spejl_document_texts VALUES (?, ?)", [document, as_json(pages)]
+        "INSERT OR REPLACE INTO spejl_document_texts VALUES (?, ?, ?)",
+        [document, as_json(pages), as_json(boxes)],
     )
+
+
+def scan(store: Database, document: str) -> str | None:
+    """What `put_scan` was given, as a JSON object of `pages` and `boxes`."""
+    found: str | None = store.value(
+        "SELECT json_object('pages', json(pages), 'boxes', json(ifnull(boxes, '{}')))"
+        " FROM spejl_document_texts WHERE id = ?",
+        [document],
+    )
+    return found
 
 
 def has(store: Database, document: str) -> bool:
