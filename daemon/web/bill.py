@@ -1,5 +1,6 @@
 """One bill beside its document, and deciding about it."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from starlette.responses import Response
 
 from daemon.inbox import corrections, reviewing
-from daemon.web import documents
+from daemon.web import documents, fields
 from daemon.web.page_request import Notice, PageRequest
 from store.bills import browsing, queries
 from store.bills.merging.effective_bill import effective_bill, readings
@@ -15,14 +16,6 @@ from store.bills.review import decisions
 from store.bills.review.decisions import BillChanged, BillState, NoSuchBill, WrongFields
 from store.errors import StoreError
 from store.tables import Row
-
-_GROUPS = {
-    "Amounts": "current_charges amount_due net tax currency prepaid on_account cost_delivery "
-    "cost_supply previous_balance payments balance_forward account_balance",
-    "Dates": "bill_date due_date period_start period_end autopay_date",
-    "Usage": "usage usage_unit meter_number metering_point",
-}
-_ALWAYS_SHOWN = "current_charges", "amount_due", "bill_date", "period_start", "period_end"
 
 
 def show(request: PageRequest) -> Response:
@@ -32,18 +25,14 @@ def show(request: PageRequest) -> Response:
 
 def decide(request: PageRequest) -> Response:
     """Make the form's decision. Only the fields that the person has changed are corrections."""
-    typed = {
-        name: request.posted(name)
-        for name in corrections.FIELDS
-        if name in request.form
-        and request.posted(name).split() != request.posted(f"was.{name}").split()
-    }
+    typed = fields.typed(request)
     store, id_, who, token = (
         request.store,
         request.get("id"),
         request.site.who,
         request.posted("token"),
     )
+    own = queries.documents_of_bill(store, id_)
     try:
         match request.posted("action"):
             case "approve":
@@ -62,7 +51,7 @@ def decide(request: PageRequest) -> Response:
         return _page(request, 409, typed=typed, fault=str(error))
     reviewing.follow_up(store, request.config, [id_])
     if not queries.has_versions(store, id_):  # it was typed in, and that is undone
-        return request.go_to("documents")
+        return request.go_to("document", id=min(own), undone=1)
     return request.go_to(
         "bill", id=id_, done=1, due=int("amount_due" in typed and "current_charges" not in typed)
     )
@@ -85,8 +74,9 @@ def _page(
     has_changed = status != 200 and request.posted("token") != state.token
     bill = state.bill or _as_dismissed(state)
     values = {name: _as_typed(bill, column) for name, column in corrections.FIELDS.items()}
-    doubted = (name for name in values if any(name in problem for problem in bill["problems"]))
-    shown = {*doubted, *filter(values.get, values), *_ALWAYS_SHOWN, *typed, *wrong}
+    problems = " ".join(bill["problems"]) if bill["status"] == "review" else ""
+    doubted = values.keys() & re.findall(r"\w+", problems)
+    lacks = [name for name in bill["lacks"] or () if not values.get(name)]
     sources = {v["document_id"]: queries.document(store, v["document_id"]) for v in state.versions}
     document = sources.get(request.get("document")) or sources.get(bill["document_id"])
     return request.render(
@@ -101,9 +91,9 @@ def _page(
         typed=typed,
         wrong=wrong,
         corrected=state.standing["corrections"] if state.standing and bill.get("decision") else {},
-        columns=corrections.FIELDS,
-        groups=_grouped(shown),
-        blanks=[name for name in values if name not in shown],
+        doubted=doubted,
+        lacks=lacks,
+        **fields.layout([*doubted, *lacks, *filter(values.get, values), *typed, *wrong]),
         sources=sources,
         address=browsing.addresses(store, [bill["address_id"]]).get(bill["address_id"]),
         to_review=browsing.next_to_review(store, state.id),
@@ -118,13 +108,6 @@ def _as_dismissed(state: BillState) -> Row:
     standing = state.standing or {}
     bill = effective_bill(state.versions, standing | {"decision": "approved"}) if standing else None
     return (bill or readings(state.versions)[0]) | {"status": "dismissed"}
-
-
-def _grouped(shown: set[str]) -> dict[str, list[str]]:
-    groups = {title: names.split() for title, names in _GROUPS.items()}
-    placed = {name for names in groups.values() for name in names}
-    groups["Details"] = [name for name in corrections.FIELDS if name not in placed]
-    return {title: [name for name in names if name in shown] for title, names in groups.items()}
 
 
 def _as_typed(bill: Row, column: str) -> str:

@@ -1,4 +1,4 @@
-"""The list of bills: its filters, its plots and its export."""
+"""The list of bills: its filters, its plots, its export, and approving several at once."""
 
 import io
 import re
@@ -9,13 +9,16 @@ from starlette.responses import Response
 
 from daemon import output
 from daemon.common.logs import counted
+from daemon.inbox import corrections, reviewing
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.page_request import Notice, PageRequest
 from store.bills import browsing
 from store.bills.browsing import BillSearch
 from store.bills.report import Selection
+from store.bills.review.decisions import bill_state
 from store.bills.summaries import Summary, summaries
+from store.errors import StoreError
 
 STATUSES = {
     "parsed": "Counts",
@@ -32,7 +35,7 @@ _Amounts = dict[str, dict[str, dict[int, float]]]
 """By currency or unit, month and colour."""
 
 
-def show(request: PageRequest) -> Response:
+def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {}) -> Response:
     """The list of bills, with the plots and findings of those that the filters choose."""
     search, wrong = _search(request)
     everyone = request.site.report.suppliers(request.store)
@@ -52,12 +55,19 @@ def show(request: PageRequest) -> Response:
     months, has_earlier = _months(selection, chosen)
     drawn = _plots(request, months, chosen, colours, legend) if months else []
     used = {colour for plot in drawn for slot in plot.slots for colour in slot.column.values}
+    with request.store.read():  # a token must be of the very bill that is listed
+        listing = browsing.bills(request.store, search, request.page_number)
+        ids = [row["id"] for row in listing.rows if row["status"] == "review"]
+        states = {id_: bill_state(request.store, id_) for id_ in ids}
     return request.render(
         "bills",
-        400 if wrong else 200,
+        409 if refused else 400 if wrong else 200,
+        approved=approved or request.count("were_approved"),
+        refused=refused,
+        states=states,
         search=search,
         wrong=wrong,
-        listing=browsing.bills(request.store, search, request.page_number),
+        listing=listing,
         suppliers=everyone,
         names=names,
         accounts=accounts,
@@ -69,6 +79,24 @@ def show(request: PageRequest) -> Response:
         findings=[(type(found).__name__.lower(), found) for _, found in findings[:_FINDINGS]],
         more_findings=max(len(findings) - _FINDINGS, 0),
     )
+
+
+def approve(request: PageRequest) -> Response:
+    """Approve each ticked bill that is still as it was listed, and say why any other was not."""
+    approved, refused = [], {}
+    for ticked in request.form.getlist("bill"):
+        token, _, id_ = str(ticked).partition(" ")
+        try:
+            corrections.correct(request.store, id_, {}, request.site.who, token)
+            approved.append(id_)
+        except StoreError as error:
+            refused[id_] = str(error).removeprefix(id_)
+    if not (approved or refused):
+        raise Notice(400, "Nothing was changed", "Tick the bills to approve first.")
+    reviewing.follow_up(request.store, request.config, approved)
+    if refused:
+        return show(request, len(approved), refused)
+    return request.go_to(request.with_parameters(were_approved=len(approved)))
 
 
 def export(request: PageRequest) -> Response:

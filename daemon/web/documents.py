@@ -1,19 +1,24 @@
-"""Documents: listing them, showing one, taking new ones in, and parsing them again."""
+"""Documents: listing them, showing one, typing one in, uploading, and parsing again."""
 
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from daemon.inbox import listing, reparsing
+from daemon.inbox import listing, reparsing, reviewing
 from daemon.inbox.deposit import deposit
 from daemon.status import DAEMON_LOCK
+from daemon.web import fields
 from daemon.web.originals import DrawRequest, Original
 from daemon.web.page_request import Notice, PageRequest
-from parsers.document import MAX_BYTES
+from parsers.document import MAX_BYTES, Scan
 from store.bills import browsing, contents, queries
+from store.bills.review.decisions import WrongFields, bill_state
+from store.bills.tables import ENTERED
+from store.errors import StoreError
 from store.tables import Row
 
 LARGEST_UPLOAD = 200_000_000
@@ -25,6 +30,7 @@ STATUSES = {
     "other": "No bill",
 }
 
+_USUAL_FIELDS = "supplier_name", "bill_number", "account_number", "currency", "tax", "due_date"
 _PATIENCE = 0.1  # seconds that a page waits for its original, which otherwise follows it
 
 
@@ -47,11 +53,40 @@ def show_all(request: PageRequest) -> Response:
     )
 
 
-def show(request: PageRequest) -> Response:
-    """The page of one document."""
-    document = _named(request)
-    members = queries.members(request.store, document["id"])
-    return request.render("document", members=members, **beside(request, document))
+def show(request: PageRequest, status: int = 200, **news: Any) -> Response:
+    """The page of one document. One that gave no bill has a form in which to type it."""
+    document, typed = _named(request), fields.typed(request)
+    is_filed = document["parser"] == ENTERED and document["status"] == "other"
+    wrong = news.pop("wrong", {})
+    return request.render(
+        "document",
+        status,
+        members=queries.members(request.store, document["id"]),
+        filed=bill_state(request.store, document["bill_ids"][0]) if is_filed else None,
+        typed=typed,
+        wrong=wrong,
+        **fields.layout([*_USUAL_FIELDS, "usage", "usage_unit", *typed, *wrong]),
+        **beside(request, document),
+        **news,
+    )
+
+
+def decide(request: PageRequest) -> Response:
+    """Make a bill of what was typed for a document, or file the document as no bill."""
+    store, config, who, document = request.store, request.config, request.site.who, _named(request)
+    try:
+        match request.posted("action"):
+            case "enter":
+                state = reviewing.enter(store, config, document, fields.typed(request), who)
+                return request.go_to("bill", id=state.id, done=1)
+            case "other":
+                reviewing.file_as_other(store, config, document, who)
+                return request.go_to("document", id=document["id"])
+    except WrongFields as error:
+        return show(request, 422, wrong=error.fields)
+    except StoreError as error:
+        return show(request, 409, fault=str(error))
+    raise Notice(400, "Nothing was changed", "The form names no decision.")
 
 
 def beside(request: PageRequest, document: Row | None, mention: str = "") -> dict[str, Any]:
@@ -70,6 +105,14 @@ def original(request: PageRequest) -> Response:
     document = _named(request)
     shown = _original(request, document, None, mention=request.get("mention"))
     return request.render("sheets", document=document, original=shown)
+
+
+def spots(request: PageRequest) -> Response:
+    """The values on a document's pages and their places, as JSON."""
+    shown = _original(
+        request, _named(request), None, mention=request.get("mention"), with_spots=True
+    )
+    return Response(msgspec.json.encode(shown.spots), media_type="application/json")
 
 
 def picture(request: PageRequest) -> Response:
@@ -109,6 +152,8 @@ def _original(
 ) -> Original:
     if (content := contents.get(request.store, document["id"])) is None:
         return Original(note="Its bytes are not kept.")
+    if "page" not in wanted and (scan := contents.scan(request.store, document["id"])):
+        wanted["scan"] = msgspec.json.decode(scan, type=Scan)
     future = request.site.originals.submit(DrawRequest(document["file_name"], content, **wanted))
     try:
         return future.result(seconds)

@@ -7,16 +7,18 @@ import textwrap
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import islice
 
 import msgspec
 import pypdfium2 as pdfium
 from lxml import etree
 
 from daemon.processes.pool import serve
+from daemon.web import spots
 from daemon.web.originals import DrawRequest, Original
-from parsers.document import MAX_PAGES, Document
+from parsers.document import MAX_PAGES, Document, Scan, plain_text
 from parsers.errors import ParseFailure
-from parsers.formats import einvoice
+from parsers.formats import einvoice, pdf_pages
 from parsers.formats.detect import format_of, read_documents
 from parsers.text import decode_text
 from store.tables import as_json
@@ -32,20 +34,42 @@ def original(job: DrawRequest) -> Original:
     if kind.members:
         return Original(note=f"It is a {kind.name}. Each file in it is a document of its own.")
     if kind.name == "pdf":
-        return _pdf(job.content, job.page)
+        return _pdf(job.content, job)
     if kind.name == "image":
-        return _image(job.content, job.page)
+        return _with_words(_image(job.content, job.page), job, {})
     if kind is einvoice.FORMAT:
         with suppress(etree.XMLSyntaxError):
             return _xml(job)
-    return _shortened(_texts(job))
+    return _with_words(_shortened(_texts(job)), job, {})
 
 
-def _pdf(content: bytes, index: int | None) -> Original:
+def _with_words(shown: Original, job: DrawRequest, pages: dict[int, spots.Page]) -> Original:
+    """Add any spots that are asked for, and the text of a scan that was stored with no boxes."""
+    scan = job.scan or Scan()
+    if shown.sizes and scan.boxes:
+        pages |= {n: spots.Page(text, scan.boxes[n]) for n, text in scan.pages.items() if text}
+    elif scan.pages:
+        shown.texts = _shortened(list(filter(None, scan.pages.values()))).texts
+    if job.with_spots:
+        pages |= {n: spots.Page(text) for n, text in enumerate(shown.texts, len(shown.sizes))}
+        shown.spots = spots.find(pages)
+    return shown
+
+
+def _pdf(content: bytes, job: DrawRequest, texts: Original | None = None) -> Original:
+    """A PDF's pages, above any `texts`."""
+    if job.page is not None:
+        return _pdf_page(content, job.page)
+    shown = texts or Original()
     with closing(pdfium.PdfDocument(content)) as pdf:
-        if index is None:
-            sizes = map(pdf.get_page_size, range(min(len(pdf), MAX_PAGES)))
-            return Original([(round(width), round(height)) for width, height in sizes])
+        sizes = map(pdf.get_page_size, range(min(len(pdf), MAX_PAGES)))
+        shown.sizes = [(round(width), round(height)) for width, height in sizes]
+    layouts = islice(pdf_pages.layouts(content), spots.MOST_PAGES if job.with_spots else 0)
+    return _with_words(shown, job, {n: spots.Page(*each) for n, each in enumerate(layouts)})
+
+
+def _pdf_page(content: bytes, index: int) -> Original:
+    with closing(pdfium.PdfDocument(content)) as pdf:
         pdf.init_forms()
         page = pdf[index]
         bitmap = page.render(
@@ -92,9 +116,8 @@ def _xml(job: DrawRequest) -> Original:
     shown = _shortened(["\n".join(_outline(root, 0))])
     for attached in root.iterfind(".//*[@mimeCode='application/pdf']"):
         with suppress(ValueError, pdfium.PdfiumError):
-            pages = _pdf(binascii.a2b_base64(attached.text or ""), job.page)
-            return msgspec.structs.replace(shown, sizes=pages.sizes, png=pages.png)
-    return shown
+            return _pdf(binascii.a2b_base64(attached.text or ""), job, shown)
+    return _with_words(shown, job, {})
 
 
 def _outline(element: etree._Element, depth: int) -> Iterator[str]:
@@ -122,14 +145,16 @@ def _texts(job: DrawRequest) -> list[str]:
     # A scraper may have sent only fields.
     texts = [d.pages or [msgspec.json.format(as_json(d.metadata))] for d in documents]
     mentioning = [pages for pages in texts if any(job.mention in page for page in pages)]
-    return [page for pages in mentioning or texts for page in pages] or [decode_text(job.content)]
+    return [page for pages in mentioning or texts for page in pages] or [
+        plain_text(decode_text(job.content))
+    ]
 
 
 def _shortened(texts: list[str]) -> Original:
     shown, room = Original(), _MOST_CHARACTERS
     for text in texts[:MAX_PAGES]:
         if room > 0:
-            shown.texts.append(text[:room])
+            shown.texts.append(text[:room].expandtabs())
         room -= len(text)
     if room < 0 or len(texts) > MAX_PAGES:
         shown.note = "Only its beginning is shown."

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 import msgspec
 
 from daemon.processes.pool import Limits, ProcessPool
+from parsers.document import Box, Scan
 
 SECONDS = 10
 MAX_MEMORY = 1_000_000_000
@@ -19,6 +20,20 @@ class DrawRequest(msgspec.Struct):
     """The index of the page to draw. Without one, the pages are listed."""
     mention: str = ""
     """Of a file with many texts, show those that have this."""
+    scan: Scan | None = None
+    with_spots: bool = False
+
+
+class Spot(msgspec.Struct):
+    """A value that is printed on a page."""
+
+    kind: str
+    """Of the fields that it can fill, such as `amount` or `date`."""
+    value: str
+    """As such a field accepts it."""
+    sheet: int
+    """The index of its page among those that are shown: the pictures, and then the texts."""
+    box: Box
 
 
 class Original(msgspec.Struct):
@@ -29,6 +44,7 @@ class Original(msgspec.Struct):
     texts: list[str] = []
     png: bytes = b""
     note: str = ""
+    spots: list[Spot] = []
 
 
 class Originals:

@@ -1,6 +1,7 @@
 // The pages work without this. It adds keys, search as one types, and parts that keep fresh.
 
 const REFRESH_MS = 2000;
+const TYPED = "input:not([type=checkbox])";
 
 async function fetched(url, signal) {
   const reply = await fetch(url, { signal });
@@ -11,14 +12,14 @@ async function fetched(url, signal) {
 // A key presses, follows or focuses the element that names it, unless one is typing.
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  if (event.target.matches("input, select")) {
+  if (event.target.matches(`${TYPED}, select`)) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
   const element = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
   if (!element) return;
   event.preventDefault();
-  if (element.matches("input")) {
+  if (element.matches(TYPED)) {
     element.focus();
     element.select();
   } else element.click();
@@ -36,9 +37,26 @@ window.addEventListener("pageshow", () => {
 
 document.querySelector("#decision")?.addEventListener("input", (event) => {
   const approve = event.currentTarget.querySelector("[value=approve]");
+  if (!approve) return;
   approve.firstElementChild.textContent = "Save and approve";
   approve.classList.add("primary");
 });
+
+const approval = document.querySelector("#approval");
+if (approval) {
+  const all = approval.querySelector("label input");
+  const boxes = [...document.querySelectorAll("[form=approval]")];
+  const count = (event) => {
+    if (event.target === all) for (const box of boxes) box.checked = all.checked;
+    const chosen = boxes.filter((box) => box.checked).length;
+    all.checked = chosen === boxes.length;
+    approval.querySelector("button").disabled = !chosen;
+    approval.querySelector("button span").textContent = `Approve ${chosen || "the"} chosen`;
+  };
+  all.parentElement.hidden = false;
+  document.addEventListener("change", count);
+  window.addEventListener("pageshow", count);
+}
 
 const chooser = document.querySelector(".upload [type=file]");
 if (chooser) {
@@ -75,7 +93,10 @@ for (const form of document.querySelectorAll("[data-updates]")) {
 }
 
 for (const part of document.querySelectorAll("[data-load]")) {
-  fetched(part.dataset.load).then((page) => part.replaceChildren(...page.body.childNodes));
+  fetched(part.dataset.load).then((page) => {
+    part.replaceChildren(...page.body.childNodes);
+    part.dispatchEvent(new Event("load"));
+  });
 }
 
 const live = document.querySelector("[data-live]");

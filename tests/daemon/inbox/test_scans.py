@@ -1,14 +1,14 @@
-import io
 import os
 
-import pypdfium2
 import pytest
 
 from parsers.document import Document, Scan
 from parsers.registry import Registry
-from tests.parsers.made_up import HESS, as_pdf, parse_file
+from tests.parsers.made_up import HESS, parse_file
 from tests.support.bills import drop, hess
 from tests.support.command import wait_for
+from tests.support.scans import as_scan
+from tests.support.web import Web
 
 TEMPLATE = r"""
 keywords: [Made-up Water]
@@ -25,23 +25,15 @@ def bill(number, *amounts):
     return "\n".join(["Made-up Water", *rows])
 
 
-def scanned(text, kind, angle):
-    page = pypdfium2.PdfDocument(as_pdf(text))[0].render(4).to_pil().convert("L")
-    left, top, right, bottom = page.point(lambda value: 255 - value).getbbox()
-    page = page.crop((max(left - 30, 0), max(top - 30, 0), right + 30, bottom + 30))
-    page.rotate(angle, 3, expand=True, fillcolor=255).save(file := io.BytesIO(), kind)
-    return file.getvalue()
-
-
 @pytest.fixture(autouse=True)
 def template(spejl, inbox):
     (spejl.folder / "suppliers" / "water.yml").write_text(TEMPLATE)
 
 
 def test_scans_are_read_once_and_their_text_is_forgotten_with_them(spejl):
-    drop(spejl, "a.JPG", scanned(bill("71", "Total 84.25", "Pay 84.25"), "JPEG", 3))
-    drop(spejl, "b.tif", scanned(bill("72", "Total 19.50"), "TIFF", 88))
-    drop(spejl, "c.pdf", scanned(bill("73", "Total 6.75", "Pay 6.75"), "PDF", 182))
+    drop(spejl, "a.JPG", as_scan(bill("71", "Total 84.25", "Pay 84.25"), "JPEG", 3))
+    drop(spejl, "b.tif", as_scan(bill("72", "Total 19.50"), "TIFF", 88))
+    drop(spejl, "c.pdf", as_scan(bill("73", "Total 6.75", "Pay 6.75"), "PDF", 182))
     assert spejl.start("run", "--once").wait(timeout=300) == 0
     assert spejl.sql("SELECT id, status, amount_due_cents FROM bills ORDER BY id") == [
         ("WATER/71", "parsed", 8425),
@@ -49,6 +41,12 @@ def test_scans_are_read_once_and_their_text_is_forgotten_with_them(spejl):
         ("WATER/73", "parsed", 675),
     ]
     spejl.configure(parsers={"ocr_timeout": "1ms"})
+    web = Web(spejl)
+    [(id_,)] = spejl.sql("SELECT id FROM documents WHERE file_name = 'b.tif'")
+    spots = web.request(f"spots?id={id_}").json()
+    assert (0, "amount", "19.50") in [(s["sheet"], s["kind"], s["value"]) for s in spots]
+    web.process.terminate()
+    web.process.wait()
     assert spejl("reparse").stdout.endswith("; 0 events logged.\n")
     for name in "a.JPG", "b.tif", "c.pdf":
         spejl("forget", name)
@@ -59,7 +57,7 @@ def test_ocr_that_hangs_holds_up_nothing_and_has_its_own_limit(spejl, tmp_path_f
     stuck = tmp_path_factory.mktemp("stuck")
     (stuck / "rapidocr.py").write_text("import time; time.sleep(600)")
     spejl.environment["PYTHONPATH"] = os.fspath(stuck)
-    picture = scanned("Words", "PNG", 0)
+    picture = as_scan("Words", "PNG", 0)
     spejl.configure(parsers={"processes": 1})
     daemon = spejl.daemon()
     drop(spejl, "a.png", picture)
@@ -75,7 +73,7 @@ def test_ocr_that_hangs_holds_up_nothing_and_has_its_own_limit(spejl, tmp_path_f
 
 
 def test_without_ocr_the_extra_is_named():
-    assert "spejl[ocr]" in parse_file(scanned("Words", "PNG", 0), "a").problems[0]
+    assert "spejl[ocr]" in parse_file(as_scan("Words", "PNG", 0), "a").problems[0]
 
 
 @pytest.mark.parametrize(

@@ -194,16 +194,78 @@ def test_an_uploaded_mail_becomes_a_bill_beside_its_pages(page):
 
 
 def test_a_failed_document_is_parsed_again(page, spejl):
-    drop(spejl, "water.txt", b"Made-up Water\nNumber 9\nUntil 2026-02-28\nTotal 84.25\n")
+    drop(spejl, "water.txt", b"Made-up Water\nNumber 9\nUntil 2026-02-28\nSigma 84.25\n")
     page.goto("documents?status=failed")
     page.get_by_role("link", name="water.txt").click()
-    expect(page.locator(".sheet")).to_contain_text("Total 84.25")
-    fields = r"{bill_number: 'Number (\S+)', period_end: 'Until (\S+)', amount_due: 'Total (\S+)'}"
+    expect(page.locator(".sheet")).to_contain_text("Sigma 84.25")
+    fields = r"{bill_number: 'Number (\S+)', period_end: 'Until (\S+)', amount_due: 'Sigma (\S+)'}"
     template = f"keywords: [Made-up Water]\nfields: {fields}"
     (spejl.folder / "suppliers" / "water.yml").write_text(template)
     page.get_by_role("button", name="Parse again").click()
     page.get_by_role("link", name="WATER/9").click()
     expect(page.get_by_label("Amount due")).to_have_value("84.25")
+
+
+def spot(page, value):
+    return page.locator(f"polygon.pickable:has(title:text-is('{value}'))")
+
+
+def test_a_failed_pdf_is_typed_in_by_pointing_and_that_is_undone(page, spejl):
+    text = "Vesi Oy\nNumero 77-1\nPäivä 5. marts 2026\nVero 246,90\nYhteensä 1.234,50 kr."
+    drop(spejl, "vesi.pdf", as_pdf(text))
+    page.goto("documents?status=failed")
+    page.get_by_role("link", name="vesi.pdf").click()
+    page.get_by_label("Current charges").focus()
+    spot(page, "1234.50").click()
+    press(page, "Enter")
+    expect(page.locator("#bill_date ~ .problem")).to_contain_text("needs this or period_end")
+    spot(page, "2026-03-05").click()  # the wrong field has the focus
+    page.get_by_label("Current charges").hover()
+    expect(page.locator("polygon.marked")).to_have_text(["1234.50"])
+    page.get_by_label("Tax").focus()
+    for key, value in ("Down", "246.90"), ("Down", "1234.50"), ("Up", "246.90"):
+        page.keyboard.press(f"Alt+Arrow{key}")
+        expect(page.get_by_label("Tax")).to_have_value(value)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.get_by_label("Bill number").click()
+    spot(page, "77-1").click()
+    expect(page.get_by_label("Bill number")).to_be_in_viewport()
+    expect(spot(page, "77-1")).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    press(page, "Enter")
+    query = "SELECT bill_date, current_charges_cents, tax_cents FROM bills WHERE bill_number = ?"
+    assert spejl.sql(query, "77-1") == [("2026-03-05", 123450, 24690)]
+    press(page, "u")
+    assert spejl.sql(query, "77-1") == []
+    for button, status in ("It is no bill", "No bill"), ("Undo", "Failed"):
+        page.get_by_role("button", name=button).click()
+        expect(page.locator("h1 .badge")).to_have_text(status)
+
+
+def test_several_bills_are_approved_at_once_unless_they_have_changed(page, spejl):
+    for n in "456":
+        fields = {"supplier_name": "Several"}
+        drop(spejl, f"{n}.json", scripted(number=n, problems=["usage: odd"], fields=fields))
+    wait_for(lambda: spejl.count("bills", "supplier_name = 'Several'") == 3)
+    page.goto("bill?id=TEST/4")
+    expect(page.locator(".doubted label")).to_have_text(["Usage check"])
+    page.goto("bills?q=Several")
+    expect(page.locator(".doubt")).to_have_text(["usage: odd"] * 3)
+    page.keyboard.press("x")
+    page.get_by_label("Choose TEST/6").uncheck()
+    spejl("bill", "dismiss", "TEST/5")
+    press(page, "a")
+    expect(page.get_by_role("alert")).to_contain_text("Approved 1 bill, but not this one")
+    expect(page.get_by_role("alert").locator("li")).to_contain_text(["TEST/5 has changed"])
+    assert [bill(spejl, f"TEST/{n}") for n in "456"] == [
+        [("parsed", "Bookkeeping", 100)],
+        [],
+        [("review", None, 100)],
+    ]
+    page.get_by_label("Choose TEST/6").check()
+    press(page, "a")
+    expect(page.get_by_role("status")).to_have_text("Approved 1 bill.")
+    expect(page.locator("tbody .badge")).to_have_text(["Approved"] * 2)
 
 
 def test_a_pipeline_shows_old_and_new_and_plots_a_row(page, spejl):

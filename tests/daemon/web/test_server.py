@@ -19,7 +19,7 @@ from daemon.web.formatting import prose
 from daemon.web.originals import DrawRequest, Originals
 from tests.parsers.made_up import HESS, as_pdf
 from tests.parsers.pdf_files import pdf, stream
-from tests.support.bills import arrive, e_invoice, files_in, hess, in_one_file, zipped
+from tests.support.bills import arrive, drop, e_invoice, files_in, hess, in_one_file, zipped
 from tests.support.command import Spejl, wait_for
 from tests.support.datafordeler import edit, made_up_rows
 from tests.support.web import Web
@@ -228,3 +228,15 @@ def test_hostile_files_are_not_shown_and_do_no_harm(shown, monkeypatch, tmp_path
         slow = DrawRequest("a.pdf", pdf(stream(drawing, "/Filter /FlateDecode")), 0)
         assert "too much" in pool.submit(slow).result().note
         assert pool.submit(DrawRequest("a.txt", b"fine")).result().texts == ["fine"]
+
+
+def test_a_bill_says_what_it_lacks_until_that_is_filled_in(spejl):
+    spejl.configure()
+    text = "Kontor ApS\nFaktura nr. 12\nDato 5. marts 2026\n"
+    drop(spejl, "a.txt", f"{text}Subtotal 100,00\nMoms 25,00\nI alt 125,00 kr.".encode())
+    spejl("run", "--once")
+    [(id_, status)] = spejl.sql("SELECT id, status FROM bills")
+    web, page = Web(spejl), f"bill?id={id_}"
+    assert status == "parsed" and "No period end was found" in web.get(page).text()
+    form = web.form(page) | {"action": "approve", "period_end": "2026-02-28"}
+    assert "was found" not in web.request(page, "POST", data=form).text
