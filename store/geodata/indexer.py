@@ -33,6 +33,8 @@ _Page = list[tuple[str, str]]
 _Entry = tuple[float, Sequence[float], str, bytes]
 """What it is sorted by, its box, its row's id, and its tile if it is one."""
 _KEYS_AT_ONCE = 5000
+_MUCH_ASKED = {"ds_bebyggelse"}
+"""Every address that the API gives is looked up in these, so even a small shape is a tile."""
 _WITHIN = "xmin <= ?3 AND ymin <= ?4 AND xmax >= ?1 AND ymax >= ?2 AND layer = ?5 AND key = ?6"
 
 
@@ -69,7 +71,7 @@ class Indexer:
             tree, outlines, found = tree_of(layer), outlines_of(layer), 0
             extent = f"SELECT count(*), min(xmin), min(ymin), max(xmax), max(ymax) FROM {tree}"
             measured = f"SELECT xmin, ymin, xmax, ymax FROM {outlines} WHERE layer = ? AND id = ?"
-            for key, box, large in chain.from_iterable(map(_measured, self._pages(layer))):
+            for key, box, _, large in chain.from_iterable(map(_measured, self._pages(layer))):
                 query = f"{extent} WHERE {_WITHIN}"
                 count, *indexed = store.execute(query, [*box, layer, key]).fetchone()
                 found += count
@@ -112,13 +114,13 @@ class Indexer:
         def entries() -> Iterator[_Entry]:
             nonlocal done
             for page in pages:
-                for key, box, large in _measured(page):
-                    if large is None:
-                        yield _square(box), box, key, b""
+                for key, box, shape, is_large in _measured(page):
+                    if not is_large:
+                        yield _square(box), box, key, shape.wkb if layer in _MUCH_ASKED else b""
                     else:
                         store.check_stop()
-                        outlines.append((layer, key, *outline_of(large)))
-                        yield from ((_square(t.bounds), t.bounds, key, t.wkb) for t in tiles(large))
+                        outlines.append((layer, key, *outline_of(shape)))
+                        yield from ((_square(t.bounds), t.bounds, key, t.wkb) for t in tiles(shape))
                 progress(layer, "indexing", done := done + len(page))
 
         with closing(Sorter[_Entry](store.path.parent)) as sorter:
@@ -135,7 +137,7 @@ class Indexer:
             progress(layer, "indexed", done)
 
     def _remove(self, layer: str, page: _Page) -> None:
-        boxes = [(*box, layer, key) for key, box, _ in _measured(page)]
+        boxes = [(*box, layer, key) for key, box, *_ in _measured(page)]
         run = self._store.connection.executemany
         run(f"DELETE FROM {tree_of(layer)} WHERE {_WITHIN}", boxes)
         run(f"DELETE FROM {outlines_of(layer)} WHERE layer = ?5 AND id = ?6", boxes)
@@ -155,12 +157,12 @@ def _square(box: Sequence[float]) -> float:
     return box[0] // 5000 * 10_000 + box[1] // 5000
 
 
-def _measured(page: _Page) -> Iterator[tuple[str, list[float], Any]]:
-    """Each readable shape's id and box, and its geometry if it is large."""
+def _measured(page: _Page) -> Iterator[tuple[str, list[float], Any, bool]]:
+    """Each readable shape's id, box and geometry, and whether it is large."""
     geometries = parse([wkt for _, wkt in page])
     sizes, boxes = shapely.get_num_coordinates(geometries), shapely.bounds(geometries)
     for (key, _), geometry, size, box in zip(
         page, geometries, sizes.tolist(), boxes.tolist(), strict=True
     ):
         if size:
-            yield key, box, geometry if size > LARGE else None
+            yield key, box, geometry, size > LARGE

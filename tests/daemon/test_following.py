@@ -60,7 +60,7 @@ def test_a_change_is_published_with_its_cause(spejl, files):
     spejl("sync")
     events = spejl.lines("events", "--after", loaded, "--stream", "addresses")
     assert [event["data"] for event in events] == spejl.rows("addresses")[:2]
-    assert {(e["operation"], e["version"], e["batch"]) for e in events} == {("update", 11, 2)}
+    assert {(e["operation"], e["version"], e["batch"]) for e in events} == {("update", 11, 3)}
     assert events[0]["cursor"] in wait_for(follower.stdout.readline)
     assert spejl.lines("history", "addresses", "a11")[-1]["position"] == events[0]["position"]
     assert spejl.lines("as-of", "addresses", loaded) == before
@@ -151,8 +151,7 @@ def test_many_earlier_periods_follow_their_total_in_small_batches(spejl, files):
     assert former(spejl) == [("a11", "Gammelvej", "7", None), ("a11", "Spejlvej", "7", None)]
     assert spejl.rows("addresses") == before
     spejl("verify")
-    assert files.downloaded
-    files.downloaded.clear()
+    assert not list(spejl.folder.glob("*-downloads/*"))
     spejl("sync")
     assert not files.downloaded
 

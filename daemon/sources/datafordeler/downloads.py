@@ -53,7 +53,7 @@ class Downloads:
         """Have these files, whole and checked."""
         if not files:
             return
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         missing = [file for file in files if not self._is_here(file)]
         needed = size_of(missing) + working_space(files, first_load=first_load)
         if needed > (free := shutil.disk_usage(self._folder).free):
@@ -70,7 +70,12 @@ class Downloads:
 
     def keep_only(self, files: Sequence[File]) -> None:
         for path in set(self._folder.glob("*")) - set(map(self.path, files)):
-            path.unlink()
+            if not path.is_dir():  # which is another register's
+                path.unlink()
+
+    def remove(self) -> None:
+        """Delete the folder and what is in it."""
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def path(self, file: File) -> Path:
         return self._folder / quote(file.file_name, safe="").lstrip(".")

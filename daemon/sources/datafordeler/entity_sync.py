@@ -52,7 +52,7 @@ class EntitySync:
                 self._files[entity.name] = self._run.service.listing(self._register.only(entity))
             self._take_steps()
             self._warn_of_unlisted()
-            self._downloads.keep_only([])
+            self._downloads.remove()
         except ConfigError:
             raise
         except Held as error:

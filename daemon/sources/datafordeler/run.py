@@ -46,8 +46,8 @@ class Run:
     """The holds that there were before it, which are what `--force` accepts."""
 
     def downloads(self, register: Register) -> Downloads:
-        suffix = "" if register is DAR else f"-{register.name.lower()}"
-        return Downloads(Path(f"{self.store.path}{suffix}-downloads"), self.service)
+        own = "" if register is DAR else register.name.lower()
+        return Downloads(Path(f"{self.store.path}-downloads", own), self.service)
 
     def area_codes(self) -> tuple[str, ...]:
         """The codes of the municipalities that the settings ask for, or none for all."""
