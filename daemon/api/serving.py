@@ -176,14 +176,17 @@ class Server:
                 register.deadline = 0
             return await done
 
-        def start() -> tuple[Reply, Iterator[bytes], list[bytes]]:
+        def start() -> tuple[Reply, Iterator[bytes], list[bytes], bool]:
+            """The reply, its later and its first pieces, and whether those are all."""
             self._begin(register, route)
             if route.is_long:
                 register.end()
             if isinstance(reply := request.run(register), Many):
                 reply = reply._replace(values=self._giving_way(reply.values))
             pieces = request.pieces(reply)
-            return reply, pieces, list(islice(pieces, 3))
+            is_bulky = isinstance(reply, Many) and reply.per_piece == 1
+            first = list(islice(pieces, 1 if is_bulky else 3))
+            return reply, pieces, first, not is_bulky and len(first) < 3
 
         def next_piece() -> bytes | None:
             if not route.is_long:
@@ -194,8 +197,8 @@ class Server:
 
         has_begun = False
         try:
-            reply, pieces, first = await in_thread(start)
-            if len(first) < 3:
+            reply, pieces, first, is_whole = await in_thread(start)
+            if is_whole:
                 await in_thread(register.end)
                 await _send_reply(send, request, reply, b"".join(first))
                 return

@@ -100,7 +100,7 @@ class Format(NamedTuple):
         CSV and NDJSON have no such bracket, so the server must then drop the connection.
         """
         if self.name == "csv":
-            yield from _csv(values, columns)
+            yield from _csv(values, columns, per_piece)
             return
         start, separator, end = self._frame()
         write = _encode if self.noformat or self.ndjson else indented
@@ -146,11 +146,13 @@ def accepts_gzip(accept_encoding: str) -> bool:
     return any(name == "gzip" and "".join(q or "1").strip("0.") for name, *q in offers)
 
 
-def _csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> Iterator[bytes]:
+def _csv(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], per_piece: int = 1
+) -> Iterator[bytes]:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    for piece in _pieces(rows):
+    for piece in _pieces(rows, per_piece):
         writer.writerows([_cell(row.get(name)) for name in columns] for row in piece)
         yield text.getvalue().encode()
         text.seek(0)
@@ -164,7 +166,7 @@ def _cell(value: Any) -> Any:
     return _encode(value).decode() if isinstance(value, dict | list) else value
 
 
-def _pieces(values: Iterable[Any], size: int = ROWS_PER_PIECE) -> Iterator[list[Any]]:
+def _pieces(values: Iterable[Any], size: int) -> Iterator[list[Any]]:
     rest = iter(values)
     while piece := list(islice(rest, size)):
         yield piece

@@ -341,7 +341,9 @@ class Catalogue:
         for name, wanted in filters.items():
             if name in columns and None not in wanted:
                 is_one = len(wanted) == 1
-                among = "= ?" if is_one else "IN (SELECT value FROM json_each(?))"
+                # An equality lets SQLite enter a LEFT JOIN from the right, and IN does not.
+                several = f"IN (SELECT value FROM json_each(?)) AND {name} = {name}"
+                among = "= ?" if is_one else several
                 conditions.append(f"{name} {among}")
                 values.append(next(iter(wanted)) if is_one else as_json(list(wanted)))
         # With a +, SQLite sorts what a filter's index gives, and does not walk all the keys.

@@ -19,7 +19,7 @@ from store.geodata.tables import GEOMETRY, ID, IN_FORCE
 from store.register.geometry import Point
 from store.tables import Row, as_json
 
-_LARGE_SHAPES_KEPT = 12
+_VERTICES_KEPT = 2_000_000  # 50 MB
 _scanning = threading.Lock()
 
 
@@ -214,23 +214,23 @@ def united(shapes: Sequence[Geometry | None]) -> Geometry | None:
 def within(register: RegisterConnection, shape: Geometry, area: Any) -> Geometry | None:
     """The part of a shape that lies in an area, which is an `Item`. All, if that has no shape.
 
-    The last few areas are kept, since they are large and neighbours need the same ones.
+    The areas are kept for a while, since they are large and neighbours need the same ones.
     """
     kept = register.cached(within, dict[Any, Geometry | None])
     if (outer := kept.get(key := (area.kind, area["shape"]))) is None:
+        shapes = area.kind.source(register).shapes
+        if not shapes.exist(register):
+            return shape
         register.take_time()
-        if len(kept) >= _LARGE_SHAPES_KEPT:
+        if shapely.get_num_coordinates([*kept.values()]).sum() > _VERTICES_KEPT:
             kept.clear()
         with suppress(NotLoaded):
-            shapes = area.kind.source(register).shapes
-            whole = shapes.shape(register, area) if shapes.exist(register) else None
-            outer = kept[key] = _valid(whole) if whole else None
+            outer = kept[key] = shapes.shape(register, area)
     if not outer:
         return shape
-    part = shapely.intersection(_valid(shape), outer)
+    try:
+        part = shapely.intersection(shape, outer)
+    except shapely.GEOSException:  # a border that crosses itself
+        part = shapely.intersection(*shapely.make_valid([shape, outer]))
     is_same_kind = shapely.get_dimensions(part) == shapely.get_dimensions(shape)
     return of_one_kind(part) if part and is_same_kind else None
-
-
-def _valid(shape: Geometry) -> Geometry:
-    return shapely.make_valid(shape, method="structure", keep_collapsed=False)

@@ -9,7 +9,7 @@ from store.dawa import areas, cadastre, place_names
 from store.dawa.catalogue import Catalogue, Field, Filters, Item, Kind, Source, look_up, related
 from store.dawa.connection import NotLoaded, RegisterConnection
 from store.dawa.listing import AddressDetails, Filter, Shape
-from store.geodata.tables import IN_FORCE, OVERLAPS
+from store.geodata.tables import BY_MUNICIPALITY, IN_FORCE, OVERLAPS
 
 # DAR's references and the shapes are kept apart, so an entrance may lie a little outside its area.
 _PARISH_MARGIN, _PARCEL_MARGIN = 2000, 200
@@ -35,7 +35,7 @@ def _overlaps(register: RegisterConnection) -> Mapping[tuple[str, str], list[str
 
     def read() -> Mapping[tuple[str, str], list[str]]:
         found = defaultdict(list)
-        if register.has("dagi_regionsinddeling"):
+        if any(map(register.has, BY_MUNICIPALITY)):
             query = f"SELECT layer, municipality_code, id FROM {OVERLAPS} ORDER BY share DESC"
             for layer, code, id_ in register.store.execute(query):
                 found[layer, code].append(id_)

@@ -99,7 +99,11 @@ REGISTERS = {"DAGI": DAGI, "MAT": MAT, "DS": DS, "BBR": BBR}
 
 INDEXES = {
     "mat_ejerlav": ["ejerlavskode"],
-    "mat_jordstykke": ["ejerlavLokalId, matrikelnummer", "samletFastEjendomLokalId"],
+    "mat_jordstykke": [
+        "ejerlavLokalId, matrikelnummer",
+        "kommuneLokalId, ejerlavLokalId, matrikelnummer",
+        "samletFastEjendomLokalId",
+    ],
     "mat_lodflade": ["jordstykkeLokalId"],
     "mat_samletfastejendom": ["BFEnummer"],
     "ds_stednavn": ["navngivetSted_objectid"],
