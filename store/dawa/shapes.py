@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy
@@ -15,12 +16,13 @@ from store.dawa.connection import NotLoaded, RegisterConnection
 from store.dawa.geojson import of_one_kind
 from store.geodata import shapes as indexed
 from store.geodata.shapes import Outline, outline_of
-from store.geodata.tables import GEOMETRY, ID, IN_FORCE
+from store.geodata.tables import GEOMETRY, ID, IN_FORCE, tree_of
 from store.register.geometry import Point
 from store.tables import Row, as_json
 
 _VERTICES_KEPT = 2_000_000  # 50 MB
 _scanning = threading.Lock()
+_lot = lru_cache(maxsize=16)(indexed.parse)
 
 
 class Shapes(ABC):
@@ -88,17 +90,28 @@ class ParcelShapes(Indexed):
         """Most parcels are so near a rectangle that the centroid will do, which spares a search."""
         if not (shape := self.shape(register, row)):
             return None
-        if shape.geom_type == "Polygon" and shape.area:
-            a, b, c, *_ = shapely.get_coordinates(shapely.oriented_envelope(shape)).tolist()
-            centre, most = shape.centroid, min(math.dist(a, b), math.dist(b, c)) / 2
-            if shape.boundary.distance(centre) > most - 1 > 0 and shape.contains(centre):
-                return Outline._make((*shape.bounds, *shapely.get_coordinates(centre)[0].tolist()))
+        frame, centre = shapely.oriented_envelope(shape), shapely.centroid(shape)
+        if len(points := shapely.get_coordinates([centre, frame]).tolist()) > 3:
+            middle, a, b, c, *_ = points
+            most = min(math.dist(a, b), math.dist(b, c)) / 2  # that any point can be from the edge
+            if shape.boundary.distance(centre) > most - 1 and shapely.contains(shape, centre):
+                return Outline._make((*shape.bounds, *middle))
         return outline_of(shape)
 
     def shape(self, register: RegisterConnection, row: Row) -> Geometry | None:
         query = f"SELECT {GEOMETRY} FROM mat_lodflade WHERE jordstykkeLokalId = ? AND status = ?"
         lots = register.store.execute(query, [row["shape"], IN_FORCE])
-        return united([indexed.parse(wkt) for (wkt,) in lots])
+        return united([_lot(wkt) for (wkt,) in lots])
+
+    def containing(self, register: RegisterConnection, point: Point) -> list[Any]:
+        """The reply needs the whole shape anyway, so it is read here, once, instead of a tile."""
+        query = (
+            f"SELECT jordstykkeLokalId, {GEOMETRY} FROM {tree_of(self.table)}"
+            f" CROSS JOIN mat_lodflade ON {ID} = key AND status = ?3"
+            " WHERE xmin <= ?1 AND xmax >= ?1 AND ymin <= ?2 AND ymax >= ?2 AND layer = ?4"
+        )
+        lots = register.store.execute(query, [*point, IN_FORCE, self.table]).fetchall()
+        return [id_ for id_, wkt in lots if shapely.contains_xy(_lot(wkt), *point)]
 
     def _keys(self, register: RegisterConnection, found: list[indexed.Found]) -> list[Any]:
         query = (
