@@ -67,9 +67,9 @@ def browser():
         )
 
 
-@pytest.fixture
-def page(browser, web):
-    """No test may run a document's script, break the policy, or load from elsewhere."""
+@pytest.fixture(scope="module")
+def tab(browser, web):
+    """One for all tests, since opening another takes longer than most of them."""
     faults = []
     with browser.new_context(base_url=web.root) as context:
         context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -77,9 +77,18 @@ def page(browser, web):
         context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         origin = web.url.partition("?")[0]
         context.on("request", lambda r: r.url.startswith(origin) or faults.append(r.url))
-        page = context.new_page()
-        page.goto(web.url)
-        yield page
+        yield context.new_page(), faults
+
+
+@pytest.fixture
+def page(tab, web):
+    """No test may run a document's script, break the policy, or load from elsewhere."""
+    page, faults = tab
+    faults.clear()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.emulate_media(color_scheme="light")
+    page.goto(web.url)
+    yield page
     assert faults == []
 
 
