@@ -30,7 +30,7 @@ _TOKENS = {
     "codes": r"\d{5,}",
     "words": r"[^\W\d]{3,}",
     # The start of a label, and an amount at the end of the same row.
-    "rows": r"(?m)^ *([A-Za-z]{4}).* (\d[\d.,]*[.,]\d\d)$",
+    "rows": r"(?m)^ *([A-Za-z]{4}).* \$?(\d[\d.,]*[.,]\d\d)$",
 }
 
 

@@ -90,7 +90,7 @@ def approve(request: PageRequest) -> Response:
             corrections.correct(request.store, id_, {}, request.site.who, token)
             approved.append(id_)
         except StoreError as error:
-            refused[id_] = str(error).removeprefix(id_)
+            refused[id_] = re.sub(f"^{re.escape(id_)}", "it", str(error))
     if not (approved or refused):
         raise Notice(400, "Nothing was changed", "Tick the bills to approve first.")
     reviewing.follow_up(request.store, request.config, approved)

@@ -265,7 +265,7 @@ def test_several_bills_are_approved_at_once_unless_they_have_changed(page, spejl
     spejl("bill", "dismiss", "TEST/5")
     press(page, "a")
     expect(page.get_by_role("alert")).to_contain_text("Approved 1 bill, but not this one")
-    expect(page.get_by_role("alert").locator("li")).to_contain_text(["TEST/5 has changed"])
+    expect(page.get_by_role("alert").locator("li")).to_contain_text(["TEST/5: it has changed"])
     assert [bill(spejl, f"TEST/{n}") for n in "456"] == [
         [("parsed", "Bookkeeping", 100)],
         [],
