@@ -373,7 +373,8 @@ def related(kind: Kind, name: str | None = None, **by: str) -> Field:
 
 def look_up(register: RegisterConnection, kind: Kind, **fields: Any) -> Item | None:
     """`Catalogue.one` for a small list. The connection keeps the row, with all that it computes."""
-    if (key := (kind, *fields.items())) not in (kept := register.own_memory):
-        kept[key] = None if None in fields.values() else Catalogue(register, kind).one(**fields)
-    found: Item | None = kept[key]
+    key, kept = (kind, *fields.items()), register.own_memory
+    found: Item | None = kept.get(key)
+    if found is None and key not in kept and None not in fields.values():
+        found = kept[key] = Catalogue(register, kind).one(**fields)
     return found

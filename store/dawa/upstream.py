@@ -4,7 +4,7 @@ Nothing here keeps a transaction open while its caller has a page, however slow 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
@@ -43,6 +43,22 @@ def _has_rows(store: Database, entity: DawaEntity, streams: Streams) -> bool:
     return entity in ADDRESS_ENTITIES or (
         bool(entity.inputs(streams)) and all(is_loaded(store, name) for name in others)
     )
+
+
+def _earlier(
+    store: Database, undone: str, after: str, until: str, keys: Iterable[object]
+) -> dict[str, str | None]:
+    """The earlier row of each changed key in a range. Changed `keys` outside it have None.
+
+    Those belong to another page, which happens where rows are read in another order than the key's.
+    """
+    if not store.value(f"SELECT 1 FROM {undone}"):
+        return {}
+    query = (
+        f"SELECT key, iif(key > ?1 AND key <= ?2, row, NULL) FROM {undone}"
+        " WHERE (key > ?1 AND key <= ?2) OR key IN (SELECT value FROM json_each(?3))"
+    )
+    return dict(store.execute(query, [after, until, as_json(list(map(str, keys)))]))
 
 
 class Upstream:
@@ -183,16 +199,8 @@ class Upstream:
                     page = None if id_ else entity.after(store, streams, after, name_of)
                     rows = entity.among(store, streams, [id_]) if id_ else page[1] if page else []
                 is_last = not page or entity.page_size < 0
-                keys = [str(key_of(row)) for row in rows]
-                until = "\U0010ffff" if is_last else max(reached, *keys)
-                query = (
-                    f"SELECT key, iif(key > ?1 AND key <= ?2, row, NULL) FROM {undone}"
-                    " WHERE (key > ?1 AND key <= ?2) OR key IN (SELECT value FROM json_each(?3))"
-                )
-                has_changed = store.value(f"SELECT 1 FROM {undone}")
-                if has_changed and (
-                    old := dict(store.execute(query, [reached, until, as_json(keys)]))
-                ):
+                until = "\U0010ffff" if is_last else max(reached, str(key_of(rows[-1])))
+                if old := _earlier(store, undone, reached, until, map(key_of, rows)):
                     kept = (row for row in rows if str(key_of(row)) not in old)
                     restored = map(msgspec.json.decode, filter(None, old.values()))
                     rows = sorted(chain(kept, restored), key=key_of)

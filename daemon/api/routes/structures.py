@@ -58,7 +58,6 @@ MEMBERS = {
     key: names.format(unit=" etage dør" if key[0] == "dwelling" else "").split()
     for key, names in _MEMBERS.items()
 }
-_PARCEL_NUMBER = {"esrejendomsnr": lambda _, here: here["matrikelnr"] and "0"}
 _AREAS = structure(
     "sogn region landsdel retskreds politikreds opstillingskreds afstemningsområde storkreds"
     " valglandsdel zone",
@@ -73,15 +72,12 @@ _AREAS = structure(
     },
 )
 _FLAT_AREAS = structure(f"regionskode regionsnavn zone {_DISTRICTS} {_POLLS} {_REGIONS}")
-_ON_PARCEL = link(
-    "/jordstykker/{ejerlavkode}/{matrikelnr}", "ejerlav matrikelnr esrejendomsnr", **_PARCEL_NUMBER
-)
 _FLAT_PARCEL = structure(
     " ".join(
         f"{name} jordstykke_{name}={name}"
         for name in ("ejerlavkode", "ejerlavnavn", "matrikelnr", "esrejendomsnr")
     ),
-    _PARCEL_NUMBER,
+    {"esrejendomsnr": lambda *_: "0"},
 )
 _SETTLEMENTS = each(
     "bebyggelser", link("/bebyggelser/{id}", "id kode=bebyggelseskode type navn href")
@@ -240,7 +236,7 @@ class Writer:
         a, entrance, here = found.address, found.entrance, surroundings(self._call.register, found)
         base, point, road_point = self._base, entrance.point, entrance.road_point
         code, road, locality = a.municipality_code, entrance.road_id, entrance.locality_id
-        parcel = _ON_PARCEL(self._call, here)
+        parcel = self._parcel(here)
         return {
             "href": f"{base}/adgangsadresser/{a.access_id}",
             "id": a.access_id,
@@ -266,7 +262,7 @@ class Writer:
             "kommune": code and municipality_link(self._call, code),
             "ejerlav": parcel and {"kode": here["ejerlavkode"], "navn": here["ejerlavnavn"]},
             "esrejendomsnr": parcel and parcel["esrejendomsnr"],
-            "matrikelnr": here["matrikelnr"],
+            "matrikelnr": parcel and parcel["matrikelnr"],
             "historik": _history(entrance.dates),
             "adgangspunkt": {
                 "id": point.id,
@@ -292,6 +288,18 @@ class Writer:
             "bebyggelser": _SETTLEMENTS(self._call, here),
             "brofast": None,
         }
+
+    def _parcel(self, here: Item) -> Json | None:
+        code, number = here["parcel"]
+        if number is None:
+            return None
+        district = {
+            "kode": code,
+            "navn": here["ejerlavnavn"],
+            "href": f"{self._base}/ejerlav/{code}",
+        }
+        url = f"{self._base}/jordstykker/{code}{segment(number)}"
+        return {"href": url, "ejerlav": district, "matrikelnr": number, "esrejendomsnr": "0"}
 
     def _areas(self, write: Member, here: Item) -> Json:
         """Neighbours have the same areas, so those members are written once for them all."""
