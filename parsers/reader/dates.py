@@ -150,7 +150,7 @@ def _from_and_to(sheet: Sheet) -> Period | None:
 
 
 def _is_of_reading(day: Value[date]) -> bool:
-    """Whether a date is labelled as a meter reading's, or is in the first rows of a meter's table."""
+    """Whether a date is labelled as a reading's, or is in the first rows of a meter's table."""
     headings = day.sheet.lines[max(0, day.row - 2) : day.row] if not day.row_label else ()
     return says(f"{day.row_label} {day.above}", "reading") or any(
         says(line[:120], "reading") or _METER.search(line) for line in headings
