@@ -32,6 +32,8 @@ MARGIN = timedelta(minutes=1)
 
 
 class JobStatus(msgspec.Struct):
+    """How one source or pipeline is doing."""
+
     name: str
     state: Literal["ok", "new", "absent", "stale", "failing"] = "new"
     position: int | None = None
@@ -81,6 +83,7 @@ class Report(msgspec.Struct):
 
 
 def report(config: Config, now: datetime) -> Report:
+    """Gather what `spejl status` shows. It works with no database, too."""
     with ExitStack() as opened:
         store = None
         if format_version(config.database):

@@ -9,6 +9,8 @@ from parsers.result import Bill
 
 @dataclass(frozen=True)
 class Parser:
+    """One supplier's way of recognising its documents, and of finding the bills in them."""
+
     code: str
     name: str
     version: str

@@ -144,4 +144,5 @@ def numbered(noun: str, problems_of_each: list[list[str]]) -> list[str]:
 
 
 def total_of(items: list[LineItem]) -> Decimal:
+    """The sum of the lines' amounts."""
     return sum((item.amount for item in items), Decimal(0))

@@ -52,6 +52,7 @@ def quote(name: str) -> str:
 
 
 def quote_all(names: Iterable[str]) -> str:
+    """The names as a list of SQL identifiers."""
     return ", ".join(map(quote, names))
 
 
@@ -61,6 +62,7 @@ def fold(name: str) -> str:
 
 
 def fits_integer(number: int) -> bool:
+    """Whether SQLite can store the number as an integer."""
     return -(2**63) <= number < 2**63
 
 

@@ -48,10 +48,12 @@ Parameters = Mapping[str, Parameter]
 
 
 def required(parameter: Parameter) -> Parameter:
+    """The same parameter, which a request must give."""
     return replace(parameter, required=True)
 
 
 def many(parameter: Parameter) -> Parameter:
+    """The same parameter, with several values parted by `|`."""
     return replace(parameter, many=True, takes_empty=True)
 
 
@@ -66,6 +68,8 @@ def flag(about: str) -> Parameter:
 
 
 def boolean(about: str, default: bool | None = None) -> Parameter:
+    """A parameter that is `true` or `false`. An empty one is true, as in DAWA."""
+
     def convert(text: str) -> bool:
         if text not in ("true", "false", ""):
             raise ValueError("notBoolean")
@@ -75,6 +79,8 @@ def boolean(about: str, default: bool | None = None) -> Parameter:
 
 
 def integer(about: str, least: int = 0, most: int = 2**63 - 1) -> Parameter:
+    """A parameter that is a whole number within these bounds."""
+
     def convert(text: str) -> int:
         if not text:
             raise ValueError("Expected type integer but found type null")
@@ -102,6 +108,8 @@ def digits(about: str) -> Parameter:
 
 
 def decimal(about: str) -> Parameter:
+    """A parameter that is a number, with a point before any decimals."""
+
     def convert(text: str) -> float:
         if not re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", text):
             raise ValueError("notFloat")
@@ -111,6 +119,7 @@ def decimal(about: str) -> Parameter:
 
 
 def choice(about: str, *choices: str | int, default: str | int | None = None) -> Parameter:
+    """A parameter that is one of these values."""
     is_number = isinstance(choices[0], int)
     read = integer(about).convert if is_number else str
 
@@ -124,6 +133,7 @@ def choice(about: str, *choices: str | int, default: str | int | None = None) ->
 
 
 def pattern(about: str, expression: str, then: Callable[[str], Any] = str) -> Parameter:
+    """A parameter that matches an expression, and is converted by `then`."""
     matches = re.compile(expression).fullmatch
 
     def convert(text: str) -> Any:
@@ -137,6 +147,7 @@ def pattern(about: str, expression: str, then: Callable[[str], Any] = str) -> Pa
 
 
 def uuid(about: str) -> Parameter:
+    """A parameter that is a UUID, in either letter case."""
     groups = r"\-".join(f"[0-9a-fA-F]{{{length}}}" for length in (8, 4, 4, 4, 12))
     return replace(pattern(about, f"^({groups})$", str.lower), takes_empty=True)
 
@@ -215,4 +226,5 @@ def page_bounds(values: Values) -> tuple[int, int | None]:
 
 
 def paged(rows: Iterable[T], values: Values) -> Iterable[T]:
+    """The rows on the page that `side` and `per_side` ask for."""
     return islice(rows, *page_bounds(values))

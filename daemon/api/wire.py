@@ -55,6 +55,7 @@ def internal_error() -> ApiError:
 
 
 def unknown_path(path: str) -> bytes:
+    """The HTML with which DAWA answered a path that it did not have."""
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<title>Error</title>\n'
         f"</head>\n<body>\n<pre>Cannot GET {html.escape(path)}</pre>\n</body>\n</html>\n"

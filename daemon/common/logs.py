@@ -43,10 +43,12 @@ def one_line(text: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """A number and its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def progress_line(table: str, stage: str, rows: int) -> str:
+    """How far the work on a table has come, as one line."""
     is_counted = rows or not stage.endswith("ing")
     return f"{table}: {stage} {counted(rows, 'row')}" if is_counted else f"{table}: {stage}"
 
@@ -123,6 +125,7 @@ def _display(transient: bool) -> Iterator[Show]:
 
 
 def tracked(items: Iterable[T], tell: Callable[[int], None]) -> Iterator[T]:
+    """The same items, while `tell` gets their count at every hundredth."""
     for done, item in enumerate(items, 1):
         yield item
         if not done % 100:

@@ -44,6 +44,7 @@ _BILLS = """
 
 
 def tour(folder: Path) -> None:
+    """Run the real daemon on made-up data in a folder, and print what happens."""
     os.environ["no_proxy"] = "127.0.0.1"
     daemon_log.setLevel(logging.WARNING)
     register = town.founded()

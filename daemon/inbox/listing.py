@@ -37,7 +37,7 @@ def is_left_alone(name: str) -> bool:
 
 
 def files(inbox: Path, faults: list[OSError]) -> Iterator[Path]:
-    """Regular files at any depth. No link is followed."""
+    """The regular files in a folder, at any depth. No link is followed."""
     folders = [inbox, inbox / LEAVING]
     while folders:
         folder = folders.pop()

@@ -28,6 +28,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def read_document(chunks: Iterable[bytes], kind: type[Item]) -> Item:
+    """Decode a whole reply that is small, and refuse one that is not."""
     body = bytearray()
     for chunk in chunks:
         body += chunk

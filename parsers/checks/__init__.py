@@ -191,7 +191,7 @@ def _wrong_sums(bill: Bill) -> Iterator[str]:
 
 
 def dates_out_of_order(bill: Bill) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each problem, after the fields that it is about."""
+    """The problems with the order of a bill's dates, each after the fields that it is about."""
     # An e-invoice's dates cannot have been misread, so only what is impossible counts.
     for earlier, later in _DATE_ORDER[: 1 if bill.kind else None]:
         first, second = getattr(bill, earlier), getattr(bill, later)

@@ -15,7 +15,7 @@ _DISPENSABLE = {
 
 
 def has_own_proof(bill: Bill) -> bool:
-    """Whether it has figures that confirm its charges. The checks have compared them."""
+    """Whether a bill has figures that confirm its charges. The checks have compared them."""
     has_balance = bill.balance_forward is not None or bill.previous_balance is not None
     has_sum = bill.line_items or (has_balance and bill.amount_due is not None)
     return bool(net_and_tax_agree(bill) or (has_sum and bill.current_charges is not None))

@@ -126,6 +126,7 @@ def load_template(source: bytes, name: str, version: str) -> Parser:
 
 @cache
 def bundled_templates() -> list[Parser]:
+    """The templates that come with invoice2data, as parsers."""
     version = installed_version("invoice2data")
     parsers = []
     for template in read_templates():

@@ -23,7 +23,7 @@ _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 
 
 def format_of(content: bytes, file_name: str) -> FileFormat:
-    """Choose by the first bytes for a binary format, else by the name, else by the text."""
+    """A file's format: by its first bytes if it is binary, else by its name, else by its text."""
     for kind in _BINARY:
         if kind.opening.match(content):
             return kind

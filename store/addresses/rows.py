@@ -132,5 +132,6 @@ def in_street_order(address: Address) -> tuple[Any, ...]:
 
 
 def require_addresses(store: Database) -> None:
+    """Raise StoreError if the register has not been loaded."""
     if not store.exists("addresses"):
         raise StoreError("there are no addresses yet; `spejl sync` loads the register")

@@ -7,6 +7,7 @@ from store.tables import Row, same_row
 
 
 def bill_history(store: Database, bill_id: str) -> list[feed.Event]:
+    """The events of a bill, of its other versions and of the decisions about it, oldest first."""
     events = feed.history(store, BILLS.name, [bill_id])
     shown = {(event.batch, event.data["document_id"]) for event in events}
     last: dict[str, Row] = {}

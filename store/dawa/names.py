@@ -27,6 +27,7 @@ def entity_name(name: str) -> str:
 
 
 def older_name(entity: str) -> str:
+    """The name that an entity has in the replication API's older paths."""
     return _OLDER.get(entity) or re.sub(r"(tilknytning|relation)$", r"\1er", entity)
 
 

@@ -32,6 +32,7 @@ def coordinates(wkt: str | None) -> tuple[float | None, float | None]:
 
 
 def to_metres(lon: float, lat: float) -> Point:
+    """A point in degrees, as EPSG:25832."""
     point: Point = _transformer().transform(lon, lat, direction="INVERSE")
     return point
 

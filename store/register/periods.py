@@ -48,6 +48,7 @@ def sortable(time: str | None, default: str) -> str:
 
 
 def decoded(earlier: str | None) -> dict[str, Any]:
+    """The JSON of an `earlier` column, which may be null."""
     return msgspec.json.decode(earlier) if earlier else {}
 
 

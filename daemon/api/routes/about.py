@@ -32,6 +32,7 @@ _POLICY = (
 
 
 def routes_about(others: Sequence[Route]) -> Routes:
+    """The routes that describe the server and its `others`."""
     routes = Routes()
 
     @routes.get("/", **_ALWAYS, cache="no-cache")

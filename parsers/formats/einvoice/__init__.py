@@ -31,7 +31,7 @@ _OPENING = re.compile(_START + rb".{0,30000}?(?:%b)" % _ANY_MARK, re.DOTALL)
 
 
 def read_invoices(content: bytes) -> list[Result]:
-    """Those that the XML holds, alone or in an envelope. There may be none."""
+    """The invoices that the XML holds, alone or in an envelope. There may be none."""
     from parsers.formats.einvoice import cii, tree, ubl  # lxml is loaded only where it is needed
 
     def bills_in(root: "Node") -> Iterator[Result]:

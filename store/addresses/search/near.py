@@ -55,6 +55,7 @@ def with_margin(metres: float) -> float:
 
 
 def entrance_of(store: Database, entry: int) -> str:
+    """The id of the entrance that has this entry in the spatial index."""
     return str(store.value("SELECT access_id FROM address_entrances WHERE id = ?", [entry]))
 
 

@@ -47,6 +47,7 @@ class _Keys(NamedTuple):
 
 @lru_cache(maxsize=32768)
 def alphabetical(name: str) -> str:
+    """A key that sorts names as Danish does."""
     return name.lower().translate(_ALPHABET)
 
 

@@ -86,6 +86,7 @@ def is_unit_word(word: str) -> bool:
 
 
 def canonical(words: Sequence[str]) -> list[str]:
+    """The words with each floor and door in its short spelling."""
     short = list(_SPELLINGS)
     return _SPELLING.sub(lambda found: short[(found.lastindex or 1) - 1], " ".join(words)).split()
 
@@ -100,6 +101,7 @@ def is_keyword(word: str) -> bool:
 
 
 def is_side(word: str) -> bool:
+    """Whether a word means a side of a landing, such as "tv" or "left"."""
     return _meaning(word)[-1] in SIDES
 
 
@@ -119,6 +121,7 @@ def _meaning(word: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def read_unit(words: tuple[str, ...]) -> Unit:
+    """The floor and door that these words give."""
     text = " ".join(filter(None, (_SYNONYMS.get(word, word) for word in _plain(words))))
     text = _ROMAN_ONE.sub("1", _FILLING.sub("", _ENGLISH_ORDINAL.sub("", text)))
     said = canonical(text.split())

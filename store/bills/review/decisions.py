@@ -79,6 +79,7 @@ class BillState:
 
 
 def bill_state(store: Database, bill_id: str) -> BillState:
+    """Gather a bill's row, versions and decisions. Raises NoSuchBill."""
     with store.read():
         if not (versions := queries.rows(store, "bill_versions", "id = ?", [bill_id])):
             raise NoSuchBill(f"no bill has the id {bill_id}")
