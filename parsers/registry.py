@@ -12,6 +12,7 @@ from parsers.checks import check_result, proof
 from parsers.custom.folder import load_folder
 from parsers.document import Document
 from parsers.errors import NoBill, ParseFailure
+from parsers.languages import mention
 from parsers.parser import Parser
 from parsers.reader.lessons import Lesson
 from parsers.result import Result
@@ -109,9 +110,15 @@ class Registry:
         is_bundled = parser.name.startswith(BUNDLED)
         for bill in result.bills:
             is_proven = proof.has_own_proof(bill)
-            if parser.is_template and not is_proven and len(result.bills) == 1:
-                read = self._read(document).bills
-                is_proven = len(read) == 1 and proof.compare(bill, read[0], fill_in=is_bundled)
+            is_single = parser.is_template and len(result.bills) == 1
+            may_deduct = (
+                is_single and bill.prepaid is None and mention("prepaid").search(document.text)
+            )
+            read = self._read(document).bills if may_deduct or (is_single and not is_proven) else []
+            if len(read) == 1:
+                is_proven = is_proven or proof.compare(bill, read[0], fill_in=is_bundled)
+                if may_deduct:
+                    proof.take_prepaid(bill, read[0])
             if is_proven:
                 proof.excuse(bill)
             elif is_bundled:

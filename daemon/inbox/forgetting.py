@@ -43,7 +43,10 @@ def forget(store: Store, config: Config, id_or_name: str) -> Forgotten:
         done.files += archive.decisions.erase(gone)
         for row in done.documents:
             documents.forget(row["id"])
-    archive.decisions.save(store, {id_ for row in done.documents for id_ in row["bill_ids"]})
+    bill_ids = {id_ for row in done.documents for id_ in row["bill_ids"]}
+    archive.decisions.save(
+        store, bill_ids | documents.bills.decisions.changed
+    )  # some may have moved
     done.is_scrubbed = contents.scrub(store)
     return done
 

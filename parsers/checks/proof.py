@@ -47,6 +47,16 @@ def compare(bill: Bill, read: Bill, *, fill_in: bool) -> bool:
     return False
 
 
+def take_prepaid(bill: Bill, read: Bill) -> None:
+    """Give a template's bill the prepaid amount that it does not read, if its total is before it.
+
+    Otherwise a settlement would count on top of its bills on account.
+    """
+    is_proven = not any(each.startswith("current_charges") for each in read.problems)
+    if is_proven and read.prepaid and bill.total == read.current_charges:
+        bill.current_charges, bill.prepaid = read.current_charges, read.prepaid
+
+
 def excuse(bill: Bill) -> None:
     """Turn a proven bill's problems with empty, dispensable fields into what it `lacks`."""
     fields = [problem.partition(":")[0] for problem in bill.problems]

@@ -85,13 +85,14 @@ def _kind_of(text: str) -> str | None:
 def _titles(text: str) -> Iterator[_Title]:
     lines = filter(None, map(str.strip, text.split("\n")))
     for line in islice(lines, _TITLE_LINES):
-        cells = _BETWEEN_CELLS.split(line)
+        cells = [line] if mention("advance").fullmatch(line) else _BETWEEN_CELLS.split(line)
         for cell in (cell for cell in cells if len(cell) <= _LONGEST_TITLE):
             cell = cell.replace(" ", "") if _SPACED_LETTERS.fullmatch(cell) else cell
             if not (found := _title_pattern().fullmatch(cell)):
                 continue
             kind = next(kind for kind in _KINDS if found[kind]).replace("receipt", "invoice")
-            is_column_heading = len(cells) > 2 and not (cell.isupper() or re.search(r"\d", line))
+            is_row = len(cells) > (4 if re.search(r"\d", line) else 2)
+            is_column_heading = is_row and not cell.isupper()
             has_value_beside = len(cells) > 1 and cell != cells[-1] and cells[-1][:1].isdigit()
             if found["loose"] or is_column_heading:
                 yield _Title(kind, _LOOSE)

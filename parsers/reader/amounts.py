@@ -129,7 +129,10 @@ class Amounts:
             kind = (
                 "due" if amount.start - len(self._between(amount)) > 15 else None
             )  # in a side box
-        return "prepaid" if kind == "on_account" and amount.value < 0 else kind
+        is_rate = kind == "on_account" or (
+            kind == "gross" and says(label, "on_account", "instalment")
+        )
+        return "prepaid" if is_rate and amount.value < 0 else kind
 
     def _find_taxed_totals(self) -> None:
         """Note each amount that is another plus its tax, or that has its tax stated within it."""
@@ -137,6 +140,7 @@ class Amounts:
         sums = (sum(some, ZERO) for size in (2, 3) for some in combinations(taxes[:6], size))
         taxes = [*taxes[:_MOST_COMBINED], *sums]
         labelled = {abs(amount.value) for amount in self.of_kind(*SUMS - {"net"})}
+        labelled |= {abs(b.value) for a, b in pairwise(self.column) if self.kind[a] == "tax"}
         for tax, total in product(taxes, self.counts):
             nets = (total - tax + error for error in (0, _CENT, -_CENT))
             net = next((net for net in nets if net in self.counts), None)

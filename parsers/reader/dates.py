@@ -34,6 +34,8 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
             return 5 - 3 * says(labels[0], "other_date")
         if labels and says(labels[0], "due_date", "due", "other_date", "period_start", "period"):
             return 0
+        if labels and _ends_with("period_end").match(labels[0]):
+            return 0
         if any(says(label, "bill_date") for label in labels):
             return 4.5
         if (middle - day.value).days > _LONGEST_PERIOD:  # in the small print
@@ -114,7 +116,7 @@ def billed_period(
     best = max(periods, key=score, default=None)
     if best and score(best) > 1.5:
         return best.value if says(f"{best.beside} {best.above}", "period") else _span(best, periods)
-    return _from_and_to(sheet) or (best.value if best and score(best) > 0 else None)
+    return _from_and_to(sheet, issued) or (best.value if best and score(best) > 0 else None)
 
 
 def _span(best: Value[Period], periods: list[Value[Period]]) -> Period:
@@ -131,14 +133,20 @@ def _span(best: Value[Period], periods: list[Value[Period]]) -> Period:
     return start, end
 
 
-def _from_and_to(sheet: Sheet) -> Period | None:
+def _from_and_to(sheet: Sheet, issued: date | None) -> Period | None:
     """Two dates with labels of their own, or else the dates of two meter readings."""
 
     def labelled(key: str) -> list[date]:
         pattern = _ends_with(key)
-        return [d.value for d in sheet.dates if any(map(pattern.search, (d.beside, d.above)))]
+        return [
+            d.value
+            for d in sheet.dates
+            if any(map(pattern.search, (d.beside, d.heading or d.above)))
+        ]
 
-    starts, ends = labelled("period_start"), labelled("period_end")
+    starts, ends, last = labelled("period_start"), labelled("period_end"), issued or date.min
+    while starts[1:] and ends[1:] and (starts[1] - ends[0]).days in (0, 1) and ends[1] <= last:
+        del starts[1], ends[0]  # the next row goes on from it, as when the meter was changed
     if not (starts and ends):  # a sentence about the period, with two dates in it
         rows = Counter(day.row for day in sheet.dates if says(day.lead, "period"))
         told = [day.value for day in sheet.dates if rows[day.row] == 2]

@@ -96,6 +96,7 @@ def _candidates(amounts: Amounts, taught: Mapping[Amount, str]) -> list[Amount]:
         support = (value in amounts.totals) + 2 * amounts.is_on_slip(value)
         support += 10 * (taught.get(amount) == "due")
         against = 2.5 * (value in nets) + 2 * (value in parts) + 3.5 * (not (value or has_carried))
+        label += bool(amounts.totals.get(value, Total()).tax and not has_carried) / 2
         return label + support - against + min(amounts.counts[value], 3) / 10, value
 
     found = [
@@ -218,6 +219,14 @@ def _objection(amounts: Amounts, money: Money) -> str | None:
     )
     if is_net and not amounts.totals.get(cost, Total()).tax:
         return "it may be without tax"
+    lines = money.lines or amounts.lines.get(cost, [])
+    taxes = (line.value for line in lines if amounts.kind[line] == "tax")
+    if max(taxes, default=ZERO) > cost * MOST_TAX and any(line.value < 0 for line in lines):
+        return "its tax is too large for it, so a deduction may be a prepayment"
+    taxed = {total for total, how in amounts.totals.items() if how.tax and total in amounts.counts}
+    larger = (total - cost for total in taxed if total > cost + _CASH and not money.used)
+    if any(rest in taxed or cost not in taxed for rest in larger):
+        return "the bill has a larger total with tax"
     if _has_unknown_after_tax(amounts, money):
         return "an amount after the tax may be a prepayment or an old balance"
     return "the sum goes on after its total" if _goes_on(amounts, money.place) else None

@@ -24,7 +24,8 @@ _DOMAIN = re.compile(
 )
 _CAPITAL = r"[A-ZÆØÅÄÖÜ][^\W\d]"
 _INLINE_ADDRESS = re.compile(
-    rf"(?!Vedr\b){_CAPITAL}[\w.-]{{1,30}}(?: {_CAPITAL}[\w.]{{1,30}}){{0,2}} \d{{1,3}} ?[A-Za-z]?"
+    rf"(?<!\w)(?!(?i:{words('about')})\W)"
+    rf"{_CAPITAL}[\w.-]{{1,30}}(?: {_CAPITAL}[\w.]{{1,30}}){{0,2}} \d{{1,3}} ?[A-Za-z]?"
     rf"(?:, [\w. ]{{1,10}})??"
     rf", \d{{3}} ?\d\d?(?: [A-Z]{{2}})? {_CAPITAL}{{1,30}}(?:-{_CAPITAL}+)*(?: [A-ZØ]{{1,2}}\b)?"
 )
@@ -132,6 +133,8 @@ def _customer_cells(sheet: Sheet) -> set[tuple[int, int]]:
         text = cell.cell.text
         if len(text) < 25 and _heading("customer").fullmatch(text):
             blocks.append(_column(cell, range(7)))
+        elif re.match(r"(?i)attn?\b", text):
+            blocks.append(_column(cell, range(-1, 4)))
     if not blocks:
         addresses = [t for t in sheet.texts if t.row < _HEAD_ROWS and _TOWN.search(t.value)]
         for town in (each for each in addresses if _TOWN.match(each.value)):
@@ -348,7 +351,7 @@ def _address(lines: list[str]) -> str | None:
     """From the first line that has a street and a number, up to the town."""
     street = re.compile(r"[^\W\d]{3}\.? \d{1,4}(?!\d)|^\d{1,5},? [^\W\d]{2}")
     first = next((n for n, line in enumerate(lines[:2]) if street.search(line)), None)
-    if first is None or says(lines[first], "number") or ":" in lines[first]:
+    if first is None or says(lines[first], "number") or re.search(r":|\d,\d\d", lines[first]):
         return None
     for last in range(first, len(lines)):
         if _TOWN.search(address := ", ".join(lines[first : last + 1]), 3):

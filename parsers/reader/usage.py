@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from decimal import Decimal
+from itertools import combinations
 
 from parsers.reader.dates import Period
 from parsers.reader.sheet import UNIT, Sheet, Value, has_words, says
@@ -90,7 +91,10 @@ def _is_in_chart(figure: Value[Decimal]) -> bool:
 
 
 def _is_charged(quantity: Decimal, row: list[Decimal]) -> bool:
-    """Whether a row has a rate, in units or in cents, that takes a quantity to the row's amount."""
-    amount, rates = row[-1], [rate for rate in row[:-1] if rate != quantity]
-    products = (quantity * rate / scale for rate in rates for scale in (1, 100))
-    return any(abs(product - amount) <= amount / 100 for product in products) and amount > 0
+    """Whether a row has a rate, in units or in cents, that takes a quantity to a later amount."""
+    pairs = (pair for pair in combinations(row[-8:], 2) if pair[0] != quantity and pair[1] > 0)
+    return any(
+        abs(quantity * rate / scale - amount) <= amount / 100 and (rate != 1 or amount == row[-1])
+        for rate, amount in pairs
+        for scale in (1, 100)
+    )

@@ -58,7 +58,7 @@ def update(
     stored = {id_: pair for id_, pair in _around(store, seeds).items() if id_ not in changed}
     entries = own | {id_: entry for id_, (entry, _) in stored.items()}
     for id_, decision in decisions([e.id for e in entries.values() if e.bill.decision]).items():
-        entries[id_].overruled = decision["problems"]
+        entries[id_].follow(decision)
     relate(entries.values())
     return own | {id_: entry for id_, (entry, was) in stored.items() if _outcome(entry) != was}
 
@@ -84,6 +84,7 @@ def _around(store: Database, seeds: list[Entry]) -> dict[str, tuple[Entry, _Outc
         named = [entry for entry, _ in _select(store, f"{queries.NUMBER} {_LISTED}", numbers)]
         tied = [other for _, other in _ties(known, named)]
         tied += [one for one, _ in _ties([e for e in linking if e.id not in seen], known)]
+        tied += _across_accounts(store, known)
         seeds = [entry for entry in tied if entry.id not in seen]
     return found
 
@@ -107,6 +108,23 @@ def _of_groups(store: Database, seeds: list[Entry]) -> Iterator[tuple[Entry, _Ou
     yield from _select(store, f"id {_LISTED}", as_json([entry.id for entry in seeds]))
 
 
+def _across_accounts(store: Database, known: list[Entry]) -> list[Entry]:
+    """The settlements and bills on account that may go with these, but for a missing account."""
+    if not (known := [e for e in known if e.on_account > 0 or 0 < e.prepaid != e.charged]):
+        return []
+    where = "related IS NOT NULL AND (on_account_cents > 0 OR prepaid_cents != charged_cents)"
+    found = _select(store, where + f" AND {queries.ACCOUNT} = ''" * all(e.account for e in known))
+    sides = {side: [e for e in known if bool(e.account) == side] for side in (True, False)}
+    return [
+        other
+        for other, _ in found
+        if any(
+            one.may_settle_across(other) or other.may_settle_across(one)
+            for one in sides[not other.account]
+        )
+    ]
+
+
 def _links(entry: Entry) -> list[str]:
     """The numbers by which an entry can lead to bills in other groups."""
     own = comparable(entry.bill.bill_number) if FURTHER in entry.id else None
@@ -117,7 +135,8 @@ def _ties(ones: list[Entry], others: list[Entry]) -> Iterator[tuple[Entry, Entry
     if ones := [entry for entry in ones if _links(entry)]:
         by_number = references.by_number(others)
         for one in ones:
-            linked = (e for number in _links(one) for e in by_number.get(number, one.account))
+            account = None if one.bill.role == "correction" else one.account  # it may mend that
+            linked = (e for number in _links(one) for e in by_number.get(number, account))
             yield from ((one, other) for other in linked if one.may_be_from(other))
 
 

@@ -16,6 +16,8 @@ Relation = Literal[
 _LEAST_IMPLIED = 100  # cents: a smaller gap between the charges and the amount due is rounding
 SHORTEST_SETTLED = 45
 """In days. A bill for a shorter period, with nothing prepaid, settles no other."""
+DEPOSIT_DAYS = 730
+"""How long before the final invoice a deposit may be."""
 _UNDATED = date.max.toordinal()
 
 
@@ -32,6 +34,7 @@ class Stored(Struct, array_like=True, gc=False):
     account_number: str | None
     meter_number: str | None
     metering_point: str | None
+    service_address: str | None
     bill_date: date | None
     period_start: date | None
     period_end: date | None
@@ -55,7 +58,7 @@ class Stored(Struct, array_like=True, gc=False):
 
 
 class Entry:
-    """Amounts are in cents, and days are ordinals."""
+    """A bill in the ledger. Amounts are in cents, and days are ordinals."""
 
     def __init__(self, bill: Stored, is_sound: bool) -> None:
         self.bill, self.id, self.supplier = bill, bill.id, bill.supplier_code
@@ -140,7 +143,24 @@ class Entry:
             and agree(self.bill.currency, other.bill.currency)
         )
 
-    def relate(self, relation: Relation, *others: "Entry") -> None:
+    def may_settle_across(self, advance: "Entry") -> bool:
+        """Whether it may deduct a bill on account, although only one of them prints an account."""
+        return (
+            bool(self.account) != bool(advance.account)
+            and self.may_be_from(advance)
+            and 0 < advance.on_account <= (self.bill.prepaid_cents or 0) != self.charged
+            and self.day - advance.day in range(DEPOSIT_DAYS)
+        )
+
+    def follow(self, decision: Row) -> None:
+        """Take in what a person has decided about it."""
+        self.overruled = decision["problems"]
+        typed = (decision["corrections"] or {}).get("current_charges_cents")
+        if self.prepaid > 0 and typed is not None and typed == self.bill.amount_due_cents:
+            self.prepaid, self.on_account = 0, -self.prepaid  # the person has deducted it already
+
+    def link(self, relation: Relation, *others: "Entry") -> None:
+        """Note its relation to other bills, for the column `related`."""
         if others:
             self.related.setdefault(relation, []).extend(other.id for other in others)
 

@@ -6,16 +6,16 @@ lies within the settlement's period and the amounts add up.
 """
 
 from dataclasses import dataclass
-from itertools import combinations, takewhile
+from itertools import combinations, islice, takewhile
 
-from store.bills.ledger.entry import SHORTEST_SETTLED, Entry, listed
+from store.bills.ledger.entry import DEPOSIT_DAYS, SHORTEST_SETTLED, Entry, listed
 from store.bills.ledger.references import Book
 from store.bills.numbers import Index
 
 _ROUNDING = 5  # cents
 _IN_ADVANCE_DAYS = 62  # how long before its period a bill on account may be dated
-_DEPOSIT_DAYS = 730  # how long before the final invoice a deposit may be
 _MOST_COMBINED = 10  # bills, among which every combination is tried
+_MOST_PLAIN = 20  # the latest bills, which an invoice with no period may deduct unnamed
 _KWH = {"kwh": 1, "mwh": 1000, "gwh": 1_000_000}
 
 
@@ -28,9 +28,48 @@ class _Open:
     cents: int
     usage: float
     is_advance: bool
-    whole: "_Open | None" = None
-    """For the part of a bill that is on account for the next period: the whole bill."""
+    part_of: "_Open | None" = None
+    """Set if this is only the part of a bill that is on account for the next period."""
     is_deducted: bool = False
+
+
+class _Earlier:
+    """The open bills so far, in their order of issue."""
+
+    def __init__(self) -> None:
+        self._all: Index[_Open] = Index()
+        self._advances: Index[_Open] = Index()
+
+    def add(self, bill: _Open) -> None:
+        self._all.add(bill.entry.group, bill.entry.meter, bill)
+        if bill.is_advance:
+            for key in bill.entry.group, bool(bill.entry.account):
+                self._advances.add(key, None, bill)
+
+    def near(self, entry: Entry) -> list[_Open]:
+        """Those of an entry's account and meter that it may settle, by their dates and periods."""
+        has_period = bool(entry.start and entry.end)
+        since = entry.start - _IN_ADVANCE_DAYS if entry.start and entry.end else None
+        since = since or entry.day - DEPOSIT_DAYS
+        bills = {} if has_period else dict.fromkeys(self._advances.get(entry.group, None))
+        for of_meter in self._all.lists(entry.group, entry.meter):
+            latest = islice(reversed(of_meter), None if has_period else _MOST_PLAIN)
+            bills |= dict.fromkeys(takewhile(lambda e: e.day >= since - _IN_ADVANCE_DAYS, latest))
+        parts = (_part_for(entry, each) for each in bills if each.entry.is_like(entry))
+        found = [each for each in parts if each and each.day >= since - _IN_ADVANCE_DAYS]
+        return sorted((each for each in found if _period(each) or each.day >= since), key=_order)
+
+    def advances(self, entry: Entry) -> list[_Open]:
+        """The bills on account that an entry may settle, whatever their meters and periods."""
+        others = (
+            self._advances.get(not entry.account, None) if entry.prepaid != entry.charged else ()
+        )
+        bills = [each for each in others if entry.may_settle_across(each.entry)]
+        bills += (e for e in self._advances.get(entry.group, None) if e.entry.may_be_from(entry))
+        since = entry.day - DEPOSIT_DAYS
+        return sorted(
+            (each for each in bills if each.day >= since and not each.is_deducted), key=_order
+        )
 
 
 def deduct(book: Book) -> None:
@@ -45,127 +84,140 @@ def deduct(book: Book) -> None:
             first = entry  # a corrected bill on account keeps its place before the settlement
             while "replaces" in first.related and not entry.prepaid:
                 first = by_id[first.related["replaces"][0]]
-            timeline.append((first.day, bool(entry.prepaid), entry))
-    earlier: Index[_Open] = Index()
+            # So does one that was issued after its period had ended.
+            is_advance = entry.on_account == entry.charged and not entry.prepaid
+            day = min(first.day, entry.end) if is_advance and entry.end else first.day
+            timeline.append((day, bool(entry.prepaid), entry))
+    earlier = _Earlier()
     by_entry: dict[Entry, _Open] = {}
     for day, _, entry in sorted(timeline, key=lambda each: each[:2]):
         named = [by_entry[bill] for bill in book.named_by(entry) if bill in by_entry]
-        _settle(entry, [each for each in named if not each.is_deducted], earlier)
+        named = [each for each in named if not each.is_deducted]
+        found = (
+            _by_prepaid(entry, named, earlier) if entry.prepaid > 0 else _by_period(entry, earlier)
+        )
+        _settle(entry, found)
         by_entry[entry] = left = _after_credits(entry, day)
         is_paid_purchase = entry.prepaid == entry.charged and not (entry.end or left.is_advance)
         if (left.cents > 0 or left.usage) and not is_paid_purchase:
-            earlier.add(entry.group, entry.meter, left)
+            earlier.add(left)
 
 
-def _settle(entry: Entry, named: list[_Open], earlier: Index[_Open]) -> None:
-    if entry.prepaid > 0:
-        if entry.prepaid == entry.charged <= entry.on_account:  # an advance, paid at once
-            return
-        found, is_sure = _prepaid_on(entry, named, _nearby(entry, earlier))
-        if not is_sure and entry.is_cancelled:
-            return
-        if not is_sure:
-            entry.ask(
-                f"its prepaid amount may be for {listed([each.entry for each in found])}: approve "
-                "it if so, or else set prepaid to 0"
-            )
-    elif entry.on_account <= 0 and entry.start and entry.end:
-        if entry.end - entry.start < SHORTEST_SETTLED and not entry.on_account:
-            return
-        found = [
-            e for e in _nearby(entry, earlier) if _is_within(e, entry) and _is_marked(e, entry)
-        ]
-        found = [
-            each
-            for each in found
-            if entry.on_account or (_period(each) and each.entry.supplier == entry.supplier)
-        ]
-        # If its total is only what remains to be paid, just the usage is said twice.
-        is_remainder = entry.on_account < 0 or entry.bill.current_charges_cents is None
-        if not (is_remainder or entry.charged < 0) and any(each.cents for each in found):
-            if not entry.is_cancelled:
-                entry.ask(
-                    f"it covers the period of {listed([each.entry for each in found])}: approve it "
-                    "if all are owed, or else set prepaid to what it includes of them"
-                )
-            return
-    else:
-        return
+def _by_prepaid(entry: Entry, named: list[_Open], earlier: _Earlier) -> list[_Open]:
+    """The bills that an entry's prepaid amount is for. If that is not certain, it gets a doubt."""
+    if entry.prepaid == entry.charged <= entry.on_account:  # an advance, paid at once
+        return []
+    found, is_sure = _prepaid_on(entry, named, earlier.near(entry))
+    if is_sure and (rest := entry.prepaid - _sum(found)) > _ROUNDING:
+        taken = {each.part_of or each for each in found}
+        further = [each for each in earlier.advances(entry) if each not in taken]
+        if more := _adding_up(further, rest):
+            is_job = entry.start and entry.end and entry.end - entry.start < SHORTEST_SETTLED
+            is_deposit = all(e.entry.group == entry.group and not _period(e) for e in more)
+            found, is_sure = [*found, *more], bool(is_job and is_deposit and rest < entry.charged)
+    if is_sure:
+        return found
+    if entry.is_cancelled:
+        return []
+    entry.ask(
+        f"its prepaid amount may be for {listed([each.entry for each in found])}: approve "
+        "it if so, or else set prepaid to 0"
+    )
+    return found
+
+
+def _by_period(entry: Entry, earlier: _Earlier) -> list[_Open]:
+    """The bills on account within the period of an entry that has no prepaid amount.
+
+    Its total may be only what remains to be paid, and then just their usage is said twice.
+    If it may include their amounts too, it gets a doubt.
+    """
+    if not (entry.start and entry.end) or entry.on_account > 0:
+        return []
+    if entry.end - entry.start < SHORTEST_SETTLED and not entry.on_account:
+        return []
+    found = [
+        each
+        for each in earlier.near(entry)
+        if _is_within(each, entry) and _is_on_account(each, entry)
+        if entry.on_account or each.entry.supplier == entry.supplier
+    ]
+    is_small_due = entry.bill.current_charges_cents is None and entry.charged < _sum(found)
+    if entry.on_account < 0 or entry.charged < 0 or is_small_due or not _sum(found):
+        return found
+    if not entry.is_cancelled:
+        entry.ask(
+            f"it covers the period of {listed([each.entry for each in found])}: approve it "
+            "if all are owed, or else set prepaid to what it includes of them"
+        )
+    return []
+
+
+def _settle(entry: Entry, found: list[_Open]) -> None:
+    """Deduct from an entry what these bills have counted, and close them as far as it goes."""
     counted = [each for each in found if each.entry.counts]
-    entry.relate("settles", *(each.entry for each in counted))
-    entry.deducted = rest = min(max(entry.prepaid, 0), sum(each.cents for each in counted))
-    if entry.prepaid > 0 and abs(entry.prepaid - rest) <= _ROUNDING:
+    entry.link("settles", *(each.entry for each in counted))
+    entry.deducted = rest = min(max(entry.prepaid, 0), _sum(counted))
+    if counted and entry.prepaid > 0 and abs(entry.prepaid - rest) <= _ROUNDING:
         entry.deducted = entry.prepaid
-    entry.deducted_usage = sum(_usage_in_unit(each, entry) for each in counted)
+    entry.deducted_usage += sum(_usage_in_unit(each, entry) for each in counted)
     for each in found if entry.counts else ():
         # A deposit may be spread over several invoices.
         left = each.cents - rest if each in counted and entry.prepaid > 0 else 0
         rest -= min(rest, each.cents) if each in counted else 0
-        source = each.whole or each
+        source = each.part_of or each
         source.cents, source.usage, source.is_deducted = left, 0, left <= _ROUNDING
 
 
-def _prepaid_on(entry: Entry, named: list[_Open], nearby: list[_Open]) -> tuple[list[_Open], bool]:
-    """The earlier bills that an entry's prepaid amount is for, and whether that is certain."""
+def _prepaid_on(entry: Entry, named: list[_Open], near: list[_Open]) -> tuple[list[_Open], bool]:
+    """Which of these bills an entry's prepaid amount is for, and whether that is certain."""
     prepaid, is_paid = entry.prepaid, entry.prepaid == entry.charged
-    nearby = [each for each in nearby if (each.whole or each) not in named]
-    within = [each for each in nearby if _is_within(each, entry)]
-    marked = [each for each in nearby if _is_marked(each, entry)]
-    known = [*named, *(each for each in marked if each in within)]
-    loose = [each for each in marked if each not in within]
-    proofs = [
-        known,
-        named,
-        [*named, *filter(_period, within)],
-        [*known, *_adding_up(loose, prepaid - _sum(known))],
-        [] if is_paid else [*named, *within],
-    ]
-    for found in proofs:
+    near = [each for each in near if (each.part_of or each) not in named]
+    within = [each for each in near if _is_within(each, entry)]
+    on_account = [each for each in near if _is_on_account(each, entry)]
+    evident = [*named, *(each for each in on_account if each in within)]
+    outside = [each for each in on_account if each not in within]
+    # Any of these is proof if it adds up to the prepaid amount. A bill that is paid in full may
+    # equal an earlier one by chance.
+    choices = [evident, named, [*named, *filter(_period, within)]]
+    deposits = _adding_up(outside, prepaid - _sum(evident))
+    choices += [] if is_paid and not evident else [[*evident, *deposits], [*named, *within]]
+    for found in choices:
         if found and abs(_sum(found) - prepaid) <= _ROUNDING:
             return found, True
-    unmarked = [each for each in nearby if each not in marked]
+    plain = [each for each in near if each not in on_account]
     # A bill that is paid in full needs no explanation, so what merely lies near it is no suspect.
-    suspects = [] if is_paid else [*loose, *(each for each in unmarked if each in within)]
-    if named and known == named and _sum(named) > prepaid:
+    suspects = deposits if is_paid else [*outside, *(each for each in plain if each in within)]
+    if named and evident == named and _sum(named) > prepaid:
         return named, True
     # Some of its bills on account have not arrived, and it counts for those too.
-    is_ours = all(each.entry.supplier == entry.supplier for each in known)
-    if known and is_ours and _sum(known) < prepaid and not suspects and not is_paid:
-        return known, True
-    found = [*known, *(_adding_up(unmarked, prepaid - _sum(known)) or suspects)]
+    is_ours = all(each.entry.supplier == entry.supplier for each in evident)
+    if evident and is_ours and _sum(evident) < prepaid and not suspects and not is_paid:
+        return evident, True
+    found = [*evident, *(_adding_up(plain, prepaid - _sum(evident)) or suspects)]
     return found, not found
 
 
-def _nearby(entry: Entry, earlier: Index[_Open]) -> list[_Open]:
-    """The earlier bills that an entry may settle, going by their dates and periods."""
-    start, end = (entry.start, entry.end) if entry.start and entry.end else (None, None)
-    since = start - _IN_ADVANCE_DAYS if start else entry.day - _DEPOSIT_DAYS
-    found = []
-    for bills in earlier.lists(entry.group, entry.meter):
-        for each in takewhile(lambda each: each.day >= since - _IN_ADVANCE_DAYS, reversed(bills)):
-            other = each.entry
-            is_rival = (
-                other.prepaid and other.end and other.end == entry.end and other.start == start
-            )
-            if (
-                each.is_deducted
-                or not other.is_like(entry)
-                or (is_rival and not other.is_cancelled)
-            ):
-                continue
-            period = _period(each)
-            if start and period and not _is_within(each, entry):
-                if 0 < each.entry.on_account < each.cents:
-                    each = _Open(each.entry, each.day, each.entry.on_account, 0, True, each)
-                elif period[1] <= start or period[0] >= (end or 0):
-                    continue
-            if _period(each) or each.day >= since:
-                found.append(each)
-    return sorted(found, key=lambda each: each.entry.order)
+def _part_for(entry: Entry, each: _Open) -> _Open | None:
+    """An earlier bill, its part on account for the entry's period, or None if it is no use."""
+    other, period = each.entry, _period(each)
+    is_rival = other.prepaid and other.end and (other.start, other.end) == (entry.start, entry.end)
+    if each.is_deducted or (is_rival and not other.is_cancelled):
+        return None
+    if entry.start and entry.end and period and not _is_within(each, entry):
+        if 0 < other.on_account < each.cents:
+            return _Open(other, each.day, other.on_account, 0, True, each)
+        if period[1] <= entry.start or period[0] >= entry.end:
+            return None
+    return each
+
+
+def _order(each: _Open) -> tuple[object, ...]:
+    return each.entry.order
 
 
 def _period(each: _Open) -> tuple[int, int] | None:
-    end = None if each.whole else each.entry.end
+    end = None if each.part_of else each.entry.end
     return (each.entry.start or end, end) if end else None
 
 
@@ -177,7 +229,7 @@ def _is_within(each: _Open, entry: Entry) -> bool:
     )
 
 
-def _is_marked(each: _Open, entry: Entry) -> bool:
+def _is_on_account(each: _Open, entry: Entry) -> bool:
     """Whether an earlier bill is on account, or charges for usage that the entry states again."""
     return each.is_advance or bool(entry.start and _period(each) and _usage_in_unit(each, entry))
 

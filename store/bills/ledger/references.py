@@ -16,6 +16,7 @@ class Book:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.entries = sorted(entries, key=lambda entry: entry.order)
         self._by_number = by_number(e for e in self.entries if e.bill.role != "reminder")
+        self._first = {entry.group: entry for entry in reversed(self.entries)}
         self._by_end: Index[Entry] = Index()
         for entry in self.entries:
             if entry.end and entry.bill.role != "reminder":
@@ -27,10 +28,11 @@ class Book:
         Under another supplier code, only the account can confirm that it is the bill meant.
         """
         found = []
+        account = entry.account if surely or entry.bill.role != "correction" else None
         for number in entry.names:
             namesakes = [
                 other
-                for other in self._by_number.get(number, entry.account)
+                for other in self._by_number.get(number, account)
                 if other is not entry and entry.may_be_from(other) and other.day <= entry.day
                 if not surely or other.supplier == entry.supplier or other.group == entry.group
             ]
@@ -42,6 +44,10 @@ class Book:
                     )
                 )
         return list(dict.fromkeys(found))
+
+    def has_one_before(self, entry: Entry) -> bool:
+        """Whether an entry's account has an earlier bill."""
+        return self._first[entry.group] is not entry
 
     def of_period(self, entry: Entry) -> list[Entry]:
         """The other bills of an entry's account, meter and period."""
@@ -77,9 +83,9 @@ def apply_credits(book: Book) -> None:
             if share := min(rest, bill.charged - bill.credited):
                 rest -= share
                 bill.credits.append((credit, share))
-                credit.relate("cancels" if bill.is_cancelled else "credits", bill)
+                credit.link("cancels" if bill.is_cancelled else "credits", bill)
                 if bill.is_cancelled:
-                    bill.relate("cancelled_by", *(each for each, _ in bill.credits))
+                    bill.link("cancelled_by", *(each for each, _ in bill.credits))
         if credit.prepaid < 0 and not credit.related and sizes[credit.group] > 1:
             credit.ask("it credits a settlement that has not arrived")
 
@@ -111,6 +117,7 @@ def _order(entry: Entry) -> tuple[object, ...]:
 def apply_corrections(book: Book, entries: list[Entry]) -> None:
     """Let each corrected invoice replace the bill that it names, or that bill's last correction."""
     successors: dict[Entry, Entry] = {}
+    of_absent: dict[object, list[Entry]] = {}  # the first correction of a bill that has not arrived
     for entry in entries:
         if entry.bill.role != "correction" or not entry.is_sound:
             continue
@@ -118,6 +125,12 @@ def apply_corrections(book: Book, entries: list[Entry]) -> None:
         # A printed one may name nothing, and then says which bill it means by its period.
         if not named and entry.names in ([], [entry.number]):
             named = [other for other in book.of_period(entry) if other.order < entry.order][-1:]
+            if not (named or entry.end or entry.charged < 0) and book.has_one_before(entry):
+                entry.ask(
+                    "it does not say what it corrects: set refers_to, or approve it to add it"
+                )
+        elif not named:
+            named = of_absent.setdefault((entry.group, entry.supplier, *entry.names), [entry])
         olds = []
         for old in named:
             while old in successors:
@@ -129,15 +142,16 @@ def apply_corrections(book: Book, entries: list[Entry]) -> None:
             ):
                 olds.append(old)
         if olds and not _is_in_doubt(entry, olds := list(dict.fromkeys(olds))):
-            entry.relate("replaces", *olds)
+            entry.link("replaces", *olds)
             for old in olds:
-                old.relate("replaced_by", successors.setdefault(old, entry))
+                old.link("replaced_by", successors.setdefault(old, entry))
 
 
 def _is_in_doubt(correction: Entry, olds: list[Entry]) -> bool:
     """Whether a person must say if a corrected invoice really stands in for these bills."""
     is_far = any(
         not agree(old.bill.currency, correction.bill.currency)
+        or not agree(old.account, correction.account)
         or (old.supplier != correction.supplier and old.group != correction.group)
         or (correction.day - old.day > REUSE_DAYS and not (old.end and old.end == correction.end))
         for old in olds
@@ -165,9 +179,10 @@ def apply_reminders(book: Book) -> None:
         key = reminder.group, reminder.supplier, *reminder.names
         asked = sum(bill.bill.amount_due_cents or bill.charged for bill in bills)
         # A second reminder repeats the first one's fee. A smaller amount may be a fee alone.
-        known = [n for n in (asked, claimed.get(key, 0)) if n <= reminder.charged]
+        owed = asked - sum(bill.credited for bill in bills)
+        known = [n for n in (asked, owed, claimed.get(key, 0)) if n <= reminder.charged]
         reminder.deducted = max(known, default=0)
-        reminder.relate("reminds_of", *bills)
+        reminder.link("reminds_of", *bills)
         added = f"{(reminder.charged - reminder.deducted) / 100:,.2f}"
         if bills or key in claimed:
             reminder.deducted_usage = reminder.bill.usage or 0

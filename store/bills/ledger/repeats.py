@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from store.bills.ledger.entry import Entry, listed
 from store.bills.ledger.references import REUSE_DAYS, Book
-from store.bills.numbers import Index, agree
+from store.bills.numbers import Index, agree, comparable
 
 
 def find(book: Book) -> None:
@@ -50,7 +50,12 @@ def _is_reissue(entry: Entry, other: Entry) -> bool:
         entry.prepaid and not other.prepaid
     ) or entry.on_account < 0 <= other.on_account
     is_same_supplier = entry.supplier == other.supplier or entry.charged == other.charged
-    return is_alike and is_same_supplier and entry.charged > 0 and not is_settlement
+    places = (comparable(each.bill.service_address) for each in (entry, other))
+    is_elsewhere = entry.charged != other.charged and entry.bill.kind == other.bill.kind
+    is_elsewhere = is_elsewhere and not agree(*places)
+    return (
+        is_alike and is_same_supplier and entry.charged > 0 and not (is_settlement or is_elsewhere)
+    )
 
 
 def _may_be(entry: Entry, other: Entry) -> bool:

@@ -58,7 +58,7 @@ class DecisionLog:
                 # A copy that was dismissed says nothing against the bill that it turns out to be.
                 is_copy = last["decision"] == "dismissed" and versions.published(bill_id)
                 after[bill_id] = [] if is_copy else list(after[old_id])
-        for bill_id in self._to_scrub:
+        for bill_id in {*self._to_scrub, *filter(None, map(versions.moved.get, self._to_scrub))}:
             after[bill_id] = _scrubbed(after[bill_id], versions.of(bill_id).values())
         for bill_id, decisions in after.items():
             self._written[bill_id] = rows = [

@@ -20,6 +20,7 @@ from store.bills.merging.versions import (
 from store.bills.numbers import Index, agree, comparable
 from store.tables import Row
 
+_REPRINT_DAYS = 14  # how far a printed copy may be dated from its e-invoice
 _STATEMENT_DAYS = 180  # how far a utility statement may be dated from its invoice
 
 
@@ -154,8 +155,13 @@ def _is_form_of(each: Group, bill: Group) -> bool:
     if bill.marks.side == "credit":  # on paper its amounts may have no sign
         is_same_total = is_same_total or _shares_total(each.primary, bill.primary, sign=-1)
     is_same_period = each.marks.end is not None and each.marks.end == bill.marks.end
+    is_reprint = _days_apart(each.primary, bill.primary) <= _REPRINT_DAYS and all(
+        map(agree, each.marks[:3], bill.marks[:3])
+    )
     return is_same_total and (
-        is_same_day or (is_same_period and each.marks.account == bill.marks.account)
+        is_same_day
+        or (is_same_period and each.marks.account == bill.marks.account)
+        or (is_reprint and bool(first["bill_date"]))
     )
 
 

@@ -58,9 +58,16 @@ def _charged(bill: Row) -> int:
     lines = bill["lines"]
     if lines and lines[-1]["description"] == _CORRECTION_LINE:  # a person's total stands as it is
         return total
-    return total - sum(
-        int(line["amount_cents"]) for line in lines if _moves_debt(line["description"])
-    )
+    moved = sum(int(line["amount_cents"]) for line in lines if _moves_debt(line["description"]))
+    tax = first("tax") or 0
+    # A debt bears no tax, so a line that does is a purchase, whatever it is called.
+    is_taxed = moved and _has_round_rate(total, tax) and not _has_round_rate(total - moved, tax)
+    return total if is_taxed else total - moved
+
+
+def _has_round_rate(total: int, tax: int) -> bool:
+    """Whether the tax is a whole percentage, as VAT is, of the rest of the total."""
+    return any(abs((total - tax) * percent / 100 - tax) <= 1 for percent in range(1, 28))
 
 
 @lru_cache(maxsize=10_000)

@@ -3,9 +3,11 @@
 import shutil
 import stat
 import zipfile
+from datetime import date
 from io import BytesIO
 
 from tests.support.bills import arrive, drop, files_in, scripted
+from tests.support.invoices import TEMPLATE, Invoice
 
 SHOWN = "SELECT id, decision, decided_by, decided_at, current_charges_cents FROM bills ORDER BY 1"
 
@@ -85,6 +87,19 @@ def test_forget_erases_what_decisions_say_of_a_document(spejl):
     assert kept.count("private-2") > 1
     assert spejl.sql("SELECT id, decision FROM bills") == [("TEST/2", "approved")]
     spejl("verify")
+
+
+def test_a_decision_follows_the_printed_copy_when_its_e_invoice_is_forgotten(spejl):
+    invoice = Invoice("1", date(2026, 2, 1), [("Tag", 100000)], account="private")
+    (spejl.folder / "suppliers" / "print.yml").write_text(TEMPLATE)
+    drop(spejl, "1.xml", invoice.xml())
+    drop(spejl, "1.txt", invoice.but(account=None).printed())
+    spejl("run", "--once")
+    spejl("bill", "correct", "DK99999911/1", "current_charges=900")
+    spejl("forget", "1.xml")
+    assert "private" not in str(spejl.rows("bill_decisions") + spejl.rows("bills"))
+    restore(spejl, None)
+    assert spejl.sql("SELECT bill_id, cost_cents FROM spending") == [("PRINT/1", 90000)]
 
 
 def test_a_forgotten_document_does_not_return_in_a_zip_that_is_made_anew(spejl):

@@ -14,7 +14,8 @@ JANUARY, YEAR = (date(2026, 1, 1), date(2026, 1, 31)), (date(2026, 1, 1), date(2
 ROOF = Invoice("1", date(2026, 2, 1), [("Tag", 100000)])
 ADVANCE = Invoice("2", date(2026, 2, 1), [("El", 100000, 380, "KWH")], JANUARY)
 SETTLEMENT = Invoice("3", date(2027, 1, 20), [("El", 150000, 1400, "KWH")], YEAR)
-LATER = date(2026, 3, 1)
+LATER, AUGUST = date(2026, 3, 1), (date(2026, 8, 14), date(2026, 8, 16))
+DEPOSIT = ROOF.but(code="386")
 
 
 def take(spejl, *files):
@@ -123,6 +124,42 @@ SURE = {
         [ROOF, ROOF.credit("2", LATER, lines=[("Tag", -40000)])],
         (600, 0),
     ),
+    "a deposit long before the days that the final invoice is for": (
+        [DEPOSIT, Invoice("2", AUGUST[1], [("Kursus", 500000)], AUGUST, prepaid=100000)],
+        (5000, 0),
+    ),
+    "a bill on account that is dated after its settlement": (
+        [
+            ADVANCE.but(day=date(2027, 1, 25), lines=[("Aconto", 100000, 380, "KWH")]),
+            SETTLEMENT.but(prepaid=100000),
+        ],
+        (1500, 1400),
+    ),
+    "a printed settlement whose template does not read what was paid": (
+        [
+            ADVANCE,
+            b"Eksempel Energi\nFaktura\nNummer 3\nKundenr. 7001\nDato 20.01.2027\n"
+            b"Periode 01.01.2026 - 31.12.2026\nForbrug 1400 kWh\nUden moms  1.200,00\n"
+            b"Moms  300,00\nI alt  1.500,00\nHeraf aconto betalt:  -1.000,00\nTil betaling  500,00\n",
+        ],
+        (1500, 1400),
+    ),
+    "two corrections of an invoice that has not arrived": (
+        [Invoice(n, LATER, [("Tag", int(n) * 10000)], code="384", names=["1"]) for n in "89"],
+        (900, 0),
+    ),
+    "a printed copy with a later date": (
+        [ROOF, ROOF.but(day=date(2026, 2, 4)).printed()],
+        (1000, 0),
+    ),
+    "a reminder of what a credit note has left": (
+        [
+            ROOF,
+            ROOF.credit("2", LATER, lines=[("Tag", 40000)]),
+            ROOF.but(lines=[("Tag", 60000)]).reminder(date(2026, 4, 1)),
+        ],
+        (600, 0),
+    ),
     "electricity and gas": (
         [ROOF.but(lines=[("El", 60000, 300, "KWH"), ("Naturgas", 90000, 100, "MTQ")])],
         (1500, 0),
@@ -168,6 +205,46 @@ def test_where_two_readings_differ_a_person_decides(spejl, case):
     spejl("bill", "approve", bill_id)
     assert sums(spejl) == (approved, 0, [])
     assert spejl("reparse").stdout.endswith("; 0 events logged.\n")
+
+
+FINAL = Invoice("2", LATER, [("Tag", 500000)], prepaid=100000)
+UNSURE_PAIRS = {
+    "only the final invoice has an account": (DEPOSIT.but(account=None), FINAL, 5000),
+    "only the deposit has an account": (DEPOSIT, FINAL.but(account=None), 5000),
+    "a printed deposit with no account": (DEPOSIT.but(account=None).printed(), FINAL, 5000),
+    "the deposit has a period of its own": (
+        DEPOSIT.but(period=JANUARY),
+        FINAL.but(day=AUGUST[1], period=AUGUST),
+        5000,
+    ),
+    "a purchase that is paid in full equals a deposit": (
+        DEPOSIT,
+        FINAL.but(lines=[("Stol", 100000)]),
+        1000,
+    ),
+    "a settlement deducts nothing of a bill on account with no period": (DEPOSIT, SETTLEMENT, 2500),
+    "a correction names nothing": (ROOF, FINAL.but(code="384", prepaid=0), 6000),
+    "a correction has another account": (
+        ROOF,
+        FINAL.but(code="384", prepaid=0, names=["1"], account="7002"),
+        5000,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNSURE_PAIRS)
+def test_a_bill_that_arrives_late_can_raise_a_doubt_about_a_later_one(spejl, case):
+    earlier, later, approved = UNSURE_PAIRS[case]
+    assert take(spejl, later)[2] == []
+    assert take(spejl, earlier) == (1000, 0, [later.number])
+    spejl("bill", "approve", f"DK99999911/{later.number}")
+    assert sums(spejl)[::2] == (approved, [])
+
+
+def test_a_deposit_that_a_person_has_deducted_is_not_deducted_again(spejl):
+    take(spejl, DEPOSIT, FINAL)
+    spejl("bill", "correct", "DK99999911/2", "current_charges=4000")
+    assert sums(spejl) == (5000, 0, [])
 
 
 def test_a_prepaid_amount_of_0_says_that_nothing_is_deducted(spejl):
