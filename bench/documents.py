@@ -13,8 +13,8 @@ from pathlib import Path
 from bench.measure import fresh, say
 from daemon.inbox.results import as_row
 from parsers.result import Bill, LineItem, total_of
-from store.bills import report
 from store.bills.documents import Arrival, open_documents
+from store.bills.reports import report
 from store.open import open_store
 from tests.parsers.made_up import as_pdf
 from tests.support.accuracy import LAYOUTS, score

@@ -16,7 +16,7 @@ from daemon.common.errors import Failure
 from daemon.common.logs import counting, tracked
 from daemon.output import as_changes
 from store import log
-from store.bills.bills import bill_history
+from store.bills.history import bill_history
 from store.bills.tables import BILLS
 from store.log import feed
 from store.maintenance.as_of import rows_as_of

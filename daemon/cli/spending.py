@@ -15,7 +15,7 @@ from daemon.cli.common import current_config, existing_store, login_name
 from daemon.common.logs import counted, one_line
 from daemon.inbox import corrections, forgetting, reviewing
 from store.bills import queries
-from store.bills import report as reports
+from store.bills.reports import report as reports
 from store.bills.review import decisions
 from store.bills.review.decisions import BillState, WrongFields
 from store.open import open_store

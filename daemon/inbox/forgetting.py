@@ -6,8 +6,8 @@ from pathlib import Path
 from daemon.common.config import Config
 from daemon.common.errors import Failure
 from daemon.inbox.archive import Archive
-from store.bills import contents, queries
-from store.bills.documents import Documents, open_documents
+from store.bills import queries
+from store.bills.documents import Documents, contents, open_documents
 from store.projection.derived import Store
 from store.tables import Row
 

@@ -11,8 +11,8 @@ from daemon.inbox.archive import REASON, Archive, folder_id
 from daemon.inbox.readiness import Readiness, Ready
 from daemon.inbox.unfinished import Unfinished, hand_over
 from daemon.inbox.watcher import Hint
-from store.bills import contents, queries
-from store.bills.documents import Documents, open_documents
+from store.bills import queries
+from store.bills.documents import Documents, contents, open_documents
 from store.bills.tables import OWNER
 from store.projection.derived import Store
 from store.tables import Row

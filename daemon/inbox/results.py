@@ -12,8 +12,8 @@ from daemon.parse_pool.base import ParseOutcome, ParseRequest
 from parsers.document import Scan
 from parsers.formats.containers import Unpacked
 from parsers.result import MONEY_FIELDS, Bill, Result
-from store.bills import contents, queries
-from store.bills.documents import Documents, open_documents
+from store.bills import queries
+from store.bills.documents import Documents, contents, open_documents
 from store.bills.tables import ENTERED, OWNER
 from store.projection.derived import Store
 from store.tables import Row

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from daemon.inbox.archive import Archive
 from parsers.formats.detect import continues, has_end_marker
-from store.bills import contents, queries
-from store.bills.documents import Documents
+from store.bills import queries
+from store.bills.documents import Documents, contents
 from store.projection.derived import Store
 from store.tables import Row
 from store.times import stamp

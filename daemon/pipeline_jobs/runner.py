@@ -31,8 +31,7 @@ from pipelines.runtime.context import Host
 from pipelines.runtime.job import Job
 from store.addresses.match.matcher import Matcher
 from store.addresses.rows import require_addresses
-from store.bills import contents
-from store.bills.documents import Arrival
+from store.bills.documents import Arrival, contents
 from store.bills.tables import DOCUMENTS
 from store.log import feed, streams
 from store.open import open_store, query

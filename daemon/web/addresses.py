@@ -6,11 +6,11 @@ from starlette.responses import Response
 
 from daemon.web.page_request import Notice, PageRequest
 from store import log
-from store.addresses.rows import ADDRESSES, label, label_parts
+from store.addresses.rows import ADDRESSES, addresses_by_id, label, label_parts
 from store.addresses.search import search as find
 from store.addresses.table.history import history
-from store.bills import browsing
-from store.bills.browsing import BillSearch
+from store.bills.reports import browsing
+from store.bills.reports.browsing import BillSearch
 from store.log.feed import Event
 from store.projection.derived import Store
 from store.register import active_reader
@@ -45,7 +45,7 @@ def show(request: PageRequest) -> Response:
     store, id_ = request.store, request.get("id").lower()
     with store.read():
         events = history(store, id_) if store.exists(ADDRESSES.name) else []
-        current = browsing.addresses(store, [id_]).get(id_)
+        current = addresses_by_id(store, [id_]).get(id_)
         if not (current or events):
             raise Notice(404, "There is no such address", "The register has never had this id.")
         bills = browsing.bills(store, BillSearch(address_id=id_), request.page_number)

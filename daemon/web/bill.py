@@ -10,8 +10,10 @@ from starlette.responses import Response
 from daemon.inbox import corrections, reviewing
 from daemon.web import documents, fields
 from daemon.web.page_request import Notice, PageRequest
-from store.bills import browsing, queries
+from store.addresses.rows import addresses_by_id
+from store.bills import queries
 from store.bills.merging.effective_bill import effective_bill, readings
+from store.bills.reports import browsing
 from store.bills.review import decisions
 from store.bills.review.decisions import BillChanged, BillState, NoSuchBill, WrongFields
 from store.errors import StoreError
@@ -95,7 +97,7 @@ def _page(
         lacks=lacks,
         **fields.layout([*doubted, *lacks, *filter(values.get, values), *typed, *wrong]),
         sources=sources,
-        address=browsing.addresses(store, [bill["address_id"]]).get(bill["address_id"]),
+        address=addresses_by_id(store, [bill["address_id"]]).get(bill["address_id"]),
         to_review=browsing.next_to_review(store, state.id),
         waiting=queries.count_bills_under_review(store),
         **documents.beside(request, document, bill["bill_number"] or ""),

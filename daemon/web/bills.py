@@ -13,11 +13,11 @@ from daemon.inbox import corrections, reviewing
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.page_request import Notice, PageRequest
-from store.bills import browsing
-from store.bills.browsing import BillSearch
-from store.bills.report import Selection
+from store.bills.reports import browsing
+from store.bills.reports.browsing import BillSearch
+from store.bills.reports.report import Selection
+from store.bills.reports.summaries import Summary, summaries
 from store.bills.review.decisions import bill_state
-from store.bills.summaries import Summary, summaries
 from store.errors import StoreError
 
 STATUSES = {

@@ -15,10 +15,13 @@ from daemon.web import fields
 from daemon.web.originals import DrawRequest, Original
 from daemon.web.page_request import Notice, PageRequest
 from parsers.document import MAX_BYTES, Scan
-from store.bills import browsing, contents, queries
+from store.bills import queries
+from store.bills.documents import contents
+from store.bills.reports import browsing
 from store.bills.review.decisions import WrongFields, bill_state
 from store.bills.tables import ENTERED
 from store.errors import StoreError
+from store.listing import Listing
 from store.tables import Row
 
 LARGEST_UPLOAD = 200_000_000
@@ -37,7 +40,7 @@ _PATIENCE = 0.1  # seconds that a page waits for its original, which otherwise f
 def show_all(request: PageRequest) -> Response:
     """The list of documents."""
     status = request.get("status") if request.get("status") in STATUSES else ""
-    found, counts, is_running = browsing.Listing([]), {}, False
+    found, counts, is_running = Listing([]), {}, False
     if request.has_database:
         found = browsing.documents(request.store, status, request.get("q"), request.page_number)
         counts = queries.document_counts(request.store)

@@ -10,8 +10,8 @@ from daemon.common.logs import counted
 from daemon.pipeline_jobs.tables import RUNS_OWNER, owner_of
 from daemon.web import formatting, plots
 from daemon.web.page_request import PageRequest
-from store.bills import browsing
-from store.bills.summaries import Summary
+from store.bills.reports import browsing
+from store.bills.reports.summaries import Summary
 from store.bills.tables import OWNER
 from store.log import activity
 

@@ -15,7 +15,7 @@ from daemon.common.config import Config
 from daemon.web.access import Keys
 from daemon.web.formatting import TEMPLATES, link
 from daemon.web.originals import Originals
-from store.bills.summaries import SummaryCache
+from store.bills.reports.summaries import SummaryCache
 from store.migrations import format_version
 from store.open import open_store
 from store.projection.derived import Store

@@ -13,7 +13,7 @@ from daemon.web import plots
 from daemon.web.page_request import Notice, PageRequest
 from parsers.values import read_number
 from store import log
-from store.bills import browsing
+from store.listing import pipeline_runs, table_rows
 from store.log import Stream, activity
 from store.log.activity import Change
 from store.state import health
@@ -38,7 +38,7 @@ def show(request: PageRequest) -> Response:
     name, store = request.get("name"), request.store
     job, stream = _jobs(request).get(owner_of(name)), _stream(request)
     with store.read():
-        runs = browsing.pipeline_runs(store, name, _RUNS)
+        runs = pipeline_runs(store, name, _RUNS)
         if not (job or stream or runs):
             raise Notice(404, "There is no such pipeline", "Its file may have been renamed.")
         if not stream:
@@ -50,7 +50,7 @@ def show(request: PageRequest) -> Response:
             runs=runs,
             table=stream.table,
             columns=_columns(stream),
-            listing=browsing.table_rows(store, stream.table, request.get("q"), request.page_number),
+            listing=table_rows(store, stream.table, request.get("q"), request.page_number),
             changes=activity.recent_changes(store, stream, _CHANGES),
         )
 

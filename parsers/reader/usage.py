@@ -26,6 +26,7 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
         rows[figure.row].append(figure.value)
     priced = {amount.row for amount in sheet.amounts}
     dated = {day.row for day in sheet.dates if period and day.value == period[1]}
+    year_cells = [each for each in sheet.figures if re.fullmatch(r"20\d\d", each.cell.text)][:50]
     listed = Counter[tuple[Decimal, str]]()
     printed = {figure.value for figure in sheet.figures}
     labelled: dict[tuple[Decimal, str], float] = defaultdict(float)
@@ -35,7 +36,10 @@ def usage_of(sheet: Sheet, period: Period | None) -> tuple[Decimal, str] | None:
             continue
         label = figure.row_label if says(figure.row_label, "usage") else ""
         label = label or f"{figure.row_label} {figure.heading} {figure.tail[:30]}"
-        context = f"{figure.row_label} {figure.heading}"
+        over = (
+            c.text for c in year_cells if 0 < figure.row - c.row < 5 and abs(c.end - figure.end) < 4
+        )
+        context = " ".join([figure.row_label, figure.heading, *over])
         named_years = set(re.findall(r"\b20\d\d\b", context))
         if says(context, "other_time") or (years and named_years and not named_years & years):
             continue

@@ -5,8 +5,8 @@ from decimal import Decimal
 from daemon.inbox.results import as_row
 from parsers.result import Bill
 from store.bills.documents import Arrival, open_documents
+from store.bills.reports.summaries import SummaryCache
 from store.bills.review import decisions
-from store.bills.summaries import SummaryCache
 
 
 def test_following_the_log_gives_the_same_as_starting_again(store):

@@ -9,7 +9,8 @@ from itertools import count
 from typing import Any
 
 from store import log
-from store.bills import contents, queries, spending
+from store.bills import queries, spending
+from store.bills.documents import contents
 from store.bills.documents.rows import DocumentRows
 from store.bills.merging import Bills
 from store.bills.tables import (

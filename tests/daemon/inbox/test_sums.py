@@ -140,7 +140,8 @@ SURE = {
             ADVANCE,
             b"Eksempel Energi\nFaktura\nNummer 3\nKundenr. 7001\nDato 20.01.2027\n"
             b"Periode 01.01.2026 - 31.12.2026\nForbrug 1400 kWh\nUden moms  1.200,00\n"
-            b"Moms  300,00\nI alt  1.500,00\nHeraf aconto betalt:  -1.000,00\nTil betaling  500,00\n",
+            b"Moms  300,00\nI alt  1.500,00\nHeraf aconto betalt:  -1.000,00\n"
+            b"Til betaling  500,00\n",
         ],
         (1500, 1400),
     ),

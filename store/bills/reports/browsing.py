@@ -1,19 +1,17 @@
-"""Lists for a person to leaf through: bills, documents, and any stream's rows."""
+"""Lists for a person to leaf through: bills and documents."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from store.addresses.rows import addresses_by_id
 from store.bills import queries, spending
 from store.bills.numbers import comparable
-from store.bills.report import Selection
+from store.bills.reports.report import Selection
 from store.bills.tables import BILLS
+from store.listing import MOST_WORDS, Listing, any_contains, contains, page_limit, rows_of
 from store.projection.projector import live_columns
 from store.sqlite.connection import Database
-from store.tables import Row, Rows, Table, as_json, quote, quote_all
-
-PAGE = 50
-MOST_WORDS = 8
+from store.tables import Row, Rows
 
 _SEARCHED = (
     *("id", "supplier_name", "account_number", "meter_number", "metering_point"),
@@ -32,6 +30,8 @@ _NEWEST_FIRST = f"ORDER BY {spending.DAY} DESC, id DESC"
 
 
 class BillSearch(NamedTuple):
+    """Which bills to list."""
+
     selection: Selection = Selection()
     text: str = ""
     status: str = ""
@@ -39,33 +39,23 @@ class BillSearch(NamedTuple):
     address_id: str = ""
 
 
-class Listing(NamedTuple):
-    rows: list[Row]
-    page: int = 1
-    has_more: bool = False
-
-    @classmethod
-    def of(cls, rows: list[Row], page: int) -> "Listing":
-        return cls(rows[:PAGE], page, len(rows) > PAGE)
-
-
 def bills(store: Database, search: BillSearch, page: int = 1) -> Listing:
-    """The newest first, each with its `cost_cents`."""
+    """A page of bills, the newest first, each with its `cost_cents`."""
     if not (source := _source(store, search)):
         return Listing([])
     where, values = _conditions(search)
     # Only ids are sorted, which takes far less than whole rows.
     query = f"""SELECT *, {spending.COST} AS cost_cents FROM {source} WHERE id IN (
-        SELECT id FROM {source} WHERE {where} {_NEWEST_FIRST} {_limit(page)}
+        SELECT id FROM {source} WHERE {where} {_NEWEST_FIRST} {page_limit(page)}
     ) {_NEWEST_FIRST}"""
-    rows = list(_dicts(store, query, values))
+    rows = list(rows_of(store, query, values))
     if search.status == "dismissed":
         rows = [row | {"status": "dismissed"} for row in rows]
     return Listing.of(rows, page)
 
 
 def export(store: Database, search: BillSearch) -> Rows:
-    """All that are found, with money in whole units. Only a bill that counts has a `cost`."""
+    """All bills that are found, with money in whole units. Only one that counts has a `cost`."""
     names = [name for name in BILLS.columns if name not in _NOT_EXPORTED]
     columns = ["id", "month", "cost", *(name.removesuffix("_cents") for name in names[1:])]
     if not (source := _source(store, search)):
@@ -83,7 +73,7 @@ def export(store: Database, search: BillSearch) -> Rows:
 
 
 def next_to_review(store: Database, after: str = "") -> str | None:
-    """In order of id, and round to the first again."""
+    """The id of the next bill under review, going round to the first again."""
     if not store.exists("bills"):
         return None
     query = "SELECT min(id) FROM bills WHERE status = 'review' AND id > ? AND id != ?"
@@ -92,12 +82,13 @@ def next_to_review(store: Database, after: str = "") -> str | None:
 
 
 def documents(store: Database, status: str, text: str, page: int) -> Listing:
-    """The newest first."""
+    """A page of documents, the newest first."""
     terms, values = ["status = ?" if status else "? = ''"], [status]
     for word in text.split()[:MOST_WORDS]:
-        terms.append(_contains("file_name", word, values))
+        terms.append(contains("file_name", word, values))
     where = f"""rowid IN (
-        SELECT rowid FROM documents WHERE {" AND ".join(terms)} ORDER BY arrival DESC {_limit(page)}
+        SELECT rowid FROM documents WHERE {" AND ".join(terms)}
+        ORDER BY arrival DESC {page_limit(page)}
     ) ORDER BY arrival DESC"""
     return Listing.of(queries.rows(store, "documents", where, values), page)
 
@@ -111,36 +102,12 @@ def last_failures(store: Database) -> dict[str, Row]:
     return {row["supplier_code"]: row for row in queries.rows(store, "documents", where, [])}
 
 
-def table_rows(store: Database, table: Table, text: str, page: int) -> Listing:
-    """In key order."""
-    if not store.exists(table.name):
-        return Listing([])
-    values: list[Any] = []
-    terms = [
-        _any_contains([quote(name) for name in list(table.columns)[:100]], word, values)
-        for word in text.split()[:MOST_WORDS]
-    ]
-    query = f"""SELECT * FROM {quote(table.name)} WHERE {" AND ".join(terms) or 1}
-        ORDER BY {quote_all(table.key)} {_limit(page)}"""
-    return Listing.of(list(_dicts(store, query, values)), page)
-
-
-def pipeline_runs(store: Database, pipeline: str, limit: int) -> list[Row]:
-    """The newest first."""
-    where = "pipeline = ? ORDER BY started_at DESC LIMIT ?"
-    return queries.rows(store, "pipeline_runs", where, [pipeline, limit])
-
-
-def addresses(store: Database, ids: list[str]) -> dict[str, Row]:
-    where = "id IN (SELECT value FROM json_each(?))"
-    return {row["id"]: row for row in queries.rows(store, "addresses", where, [as_json(ids)])}
-
-
 def addresses_with_bills(store: Database, limit: int) -> list[Row]:
+    """Some of the addresses that bills are linked to, in order of their labels."""
     if not store.exists("bills"):
         return []
     query = "SELECT DISTINCT address_id FROM bills WHERE address_id IS NOT NULL LIMIT ?"
-    found = addresses(store, [id_ for (id_,) in store.execute(query, [limit])])
+    found = addresses_by_id(store, [id_ for (id_,) in store.execute(query, [limit])])
     return sorted(found.values(), key=lambda address: address["label"] or "")
 
 
@@ -169,37 +136,9 @@ def _conditions(search: BillSearch) -> tuple[str, list[Any]]:
     ):  # as a literal, it can use a partial index
         terms.append(f"status = '{search.status}'")
     for word in search.text.split()[:MOST_WORDS]:
-        term = _any_contains(list(_SEARCHED), word, values)
+        term = any_contains(list(_SEARCHED), word, values)
         if re.fullmatch(r"-?[0-9][0-9.,]{0,14}[.,][0-9]{2}", word):
             term = f"({term} OR ? IN (amount_due_cents, current_charges_cents))"
             values.append(int(re.sub("[.,]", "", word)))
         terms.append(term)
     return " AND ".join(terms) or "1", values
-
-
-def _any_contains(columns: list[str], word: str, values: list[Any]) -> str:
-    return f"({' OR '.join(_contains(column, word, values) for column in columns)})"
-
-
-def _contains(column: str, word: str, values: list[Any]) -> str:
-    """In any letter case, which LIKE ignores only from A to Z. It adds to `values`."""
-    word = word[:100]
-    values.append("%{}%".format(re.sub(r"[^ -~]", "_", re.sub(r"[%_\\]", r"\\\g<0>", word))))
-    if word.isascii() and word.isprintable():
-        return rf"{column} LIKE ? ESCAPE '\'"
-    either_case = (
-        f"[{c.lower()}{c.upper()}]" if c.isalpha() else f"[{c}]" if c in "*?[" else c for c in word
-    )
-    values.append(f"*{''.join(either_case)}*")
-    return rf"{column} LIKE ? ESCAPE '\' AND {column} GLOB ?"
-
-
-def _limit(page: int) -> str:
-    """One row too many shows that there is another page."""
-    return f"LIMIT {PAGE + 1} OFFSET {(page - 1) * PAGE}"
-
-
-def _dicts(store: Database, query: str, values: list[Any]) -> Iterator[Row]:
-    found = store.execute(query, values)
-    names = [name for name, *_ in found.description]
-    return (dict(zip(names, row, strict=True)) for row in found)

@@ -13,7 +13,7 @@ from typing import Any
 
 from store import log
 from store.bills.numbers import comparable
-from store.bills.report import Gap, Overlap, Report, Selection, Spike, report
+from store.bills.reports.report import Gap, Overlap, Report, Selection, Spike, report
 from store.bills.tables import BILLS, OWNER
 from store.log import feed
 from store.sqlite.connection import Database

@@ -8,10 +8,12 @@ from store.tables import as_json
 
 
 def put(store: Database, document: str, content: bytes) -> None:
+    """Store a document's bytes, unless they are there."""
     store.execute("INSERT OR IGNORE INTO document_contents VALUES (?, ?)", [document, content])
 
 
 def get(store: Database, document: str) -> bytes | None:
+    """A document's bytes, or None if they were erased."""
     content: bytes | None = store.value(
         "SELECT content FROM document_contents WHERE id = ?", [document]
     )
@@ -19,7 +21,7 @@ def get(store: Database, document: str) -> bytes | None:
 
 
 def for_parsing(store: Database, document: str) -> tuple[str, bytes, str | None] | None:
-    """Its name, its bytes, and the JSON of what OCR has read in it."""
+    """A document's name, its bytes, and the JSON of what OCR has read in it."""
     found: tuple[str, bytes, str | None] | None = store.execute(
         "SELECT file_name, content, pages FROM documents JOIN document_contents USING (id)"
         " LEFT JOIN spejl_document_texts USING (id) WHERE id = ?",
@@ -56,7 +58,7 @@ def has(store: Database, document: str) -> bool:
 
 
 def erase(store: Database, document: str) -> None:
-    """A pipeline that fetched the document has a copy in the page cache."""
+    """Delete a document's bytes and text, and the copy in the page cache if a job fetched it."""
     if content := get(store, document):
         PageCache(store).erase(content)
     for table in "document_contents", "spejl_document_texts":
