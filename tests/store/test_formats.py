@@ -144,7 +144,7 @@ def test_format_1_knows_former_names_from_its_own_log_and_starts_a_feed(spejl, f
     head, road = spejl.count("events"), made_up_rows()["NavngivenVej"][0]
     assert spejl.count("addresses", "municipality_code = '1023'") == 1
     files.publish(11, {"NavngivenVej": (renaming := edit(road, "2021-01-01", vejnavn="Nyvej"))})
-    assert "no events" in spejl("sync").stdout
+    assert "1 event logged" in spejl("sync").stdout  # the municipality gains its boundary
     assert spejl.count("addresses", "municipality_code = '1023'") == 0
     names = "SELECT id, street FROM address_former ORDER BY 1, 2"
     assert spejl.sql(names) == [("a11", "Spejlvej"), ("a12", "Spejlvej"), ("a22", "Genskæret")]
