@@ -132,7 +132,9 @@ def test_it_is_read_written_and_rebuilt(spejl, version):
     assert spejl.sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
     assert spejl.sql("SELECT * FROM pragma_auto_vacuum, pragma_freelist_count") == [(2, 0)]
     spejl("verify")
-    assert spejl("reparse").stdout.startswith(f"{len(before['documents'])} parsed")
+    waiting = spejl.count("documents", "status = 'review'")  # the demo has one on purpose
+    assert waiting == (version > 2)
+    assert spejl("reparse").stdout.startswith(f"{len(before['documents']) - waiting} parsed")
     assert spejl.json("match", "Spejlets Allé 13", "--json")["grade"] == "certain"
     after = spejl.snapshot()
     assert set(before["events"]) <= set(after["events"])

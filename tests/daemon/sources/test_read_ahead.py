@@ -13,7 +13,7 @@ from tests.support.faults import spoiled
 @pytest.fixture
 def stalled(spejl, dawa):
     """A first load whose reader is waiting for its last extract."""
-    release = threading.Event()
+    release, spejl.launched = threading.Event(), ["sync"]
     with spoiled(dawa, "udtraek postnummer", lambda reply: release.wait() and reply, 1) as hits:
         sync = spejl.start("sync")
         wait_for(lambda: hits)

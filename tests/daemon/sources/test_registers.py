@@ -113,9 +113,11 @@ def ids(spejl, table, where="1"):
 
 
 def sync_logs(spejl, *options):
-    head = spejl.count("events")
+    """The events of a sync, but for those that repeat an area's change for replicas."""
+    head, repeated = spejl.count("events"), ("dawa_kommune", "dawa_region", "dawa_retskreds")
     spejl("sync", *options)
-    return {(e["stream"], e["operation"], e["key"]) for e in spejl.lines("events", "--after", head)}
+    events = [e for e in spejl.lines("events", "--after", head) if e["stream"] not in repeated]
+    return {(e["stream"], e["operation"], e["key"]) for e in events}
 
 
 def job(spejl, register, status=0):
