@@ -16,7 +16,7 @@ from store.dawa.connection import NotLoaded, RegisterConnection
 from store.dawa.geojson import of_one_kind
 from store.geodata import shapes as indexed
 from store.geodata.shapes import Outline, outline_of
-from store.geodata.tables import GEOMETRY, ID, IN_FORCE, tree_of
+from store.geodata.tables import GEOMETRY, ID, IN_FORCE
 from store.register.geometry import Point
 from store.tables import Row, as_json
 
@@ -106,7 +106,7 @@ class ParcelShapes(Indexed):
     def containing(self, register: RegisterConnection, point: Point) -> list[Any]:
         """The reply needs the whole shape anyway, so it is read here, once, instead of a tile."""
         query = (
-            f"SELECT jordstykkeLokalId, {GEOMETRY} FROM {tree_of(self.table)}"
+            f"SELECT jordstykkeLokalId, {GEOMETRY} FROM {indexed.searchable(self.table)}"
             f" CROSS JOIN mat_lodflade ON {ID} = key AND status = ?3"
             " WHERE xmin <= ?1 AND xmax >= ?1 AND ymin <= ?2 AND ymax >= ?2 AND layer = ?4"
         )

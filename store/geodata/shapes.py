@@ -128,12 +128,23 @@ def _widened(geometry: Geometry, margin: float) -> tuple[float, float, float, fl
     return xmin - margin, ymin - margin, xmax + margin, ymax + margin
 
 
+def searchable(layer: str) -> str:
+    """SQL for the rows of a layer's R*Tree.
+
+    It takes the tree's own columns from the table in which SQLite stores them. Asked for them, the
+    tree compiles a query on each search, which takes longer than the search.
+    """
+    tree = tree_of(layer)
+    return f"""(SELECT xmin, xmax, ymin, ymax, a0 AS layer, a1 AS key, a2 AS tile
+        FROM {tree} AS box CROSS JOIN {tree}_rowid AS own ON own.rowid = box.id)"""
+
+
 def _parts(store: Database, layer: str, *box: float) -> Iterator[tuple[Found, Geometry]]:
     """The tiles, and the small shapes, whose boxes meet this one."""
     query = (
-        f"SELECT layer, key, tile FROM {tree_of(layer)}"
-        " WHERE xmax >= ? AND ymax >= ? AND xmin <= ? AND ymin <= ? AND layer GLOB ?"
-    )
-    for name, key, tile in store.execute(query, [*box, layer if "_" in layer else "*"]):
+        f"SELECT layer, key, tile FROM {searchable(layer)}"
+        " WHERE xmax >= ? AND ymax >= ? AND xmin <= ? AND ymin <= ? AND layer = ifnull(?, layer)"
+    )  # not GLOB, for whose parameter SQLite would compile the query anew each time
+    for name, key, tile in store.execute(query, [*box, layer if "_" in layer else None]):
         if part := shapely.from_wkb(tile) if tile else shape(store, name, key):
             yield Found(name, key), part
