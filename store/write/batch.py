@@ -199,8 +199,9 @@ class Batch:
                     staged = outputs.withhold(name) if is_live else None
                     outputs.swap()
                 writers[name] = DerivedWriter(store, self._draft, derived.table)
-                projected = derived.inputs(streams) - {
-                    fold(s.table.name) for s in self._fresh or ()
+                # A first load's entries are in its staged tables already, and far too many to read.
+                projected = derived.inputs(streams) & {
+                    fold(s.table.name) for s in in_place.values()
                 }
                 update = Update(
                     streams, [self._draft.id] if projected else [], writers[name].record, staged
