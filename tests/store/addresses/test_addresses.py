@@ -138,6 +138,20 @@ def test_renaming_a_road_touches_only_its_addresses(spejl, store):
     assert spejl.sql("SELECT street FROM addresses ORDER BY id") == [("Tovej",), (None,)]
 
 
+def test_a_first_load_after_the_municipalities_does_not_read_its_entries_again(store):
+    """That would hold the write lock for minutes with the whole country."""
+    others = tables(DATAFORDELER)
+    municipalities, statements = others.pop("dagi_kommuneinddeling"), []
+    store.connection.set_trace_callback(statements.append)
+    for loaded in [municipalities], others.values(), others.values():
+        assert not any("ORDER BY +stream, +key" in statement for statement in statements)
+        with open_batch(store, DATAFORDELER.source) as batch:
+            for table in loaded:
+                batch.stream(table).replace([{"id_lokalId": str(len(statements))}])
+            batch.publish()
+    assert any("ORDER BY +stream, +key" in statement for statement in statements)  # as a delta does
+
+
 def test_verify_checks_addresses_too(spejl, store):
     one_road(store, "Envej")
     spejl.sql("UPDATE addresses SET city = 'X' WHERE id = '1'")
