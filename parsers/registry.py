@@ -15,7 +15,7 @@ from parsers.errors import NoBill, ParseFailure
 from parsers.languages import mention
 from parsers.parser import Parser
 from parsers.reader.lessons import Lesson
-from parsers.result import Result
+from parsers.result import Bill, Result
 from parsers.suppliers import eversource, hess, national_grid, national_grid_gas
 
 _AMOUNT = re.compile(r"\d[.,]\d\d\b")
@@ -110,20 +110,25 @@ class Registry:
         is_bundled = parser.name.startswith(BUNDLED)
         for bill in result.bills:
             is_proven = proof.has_own_proof(bill)
-            is_single = parser.is_template and len(result.bills) == 1
-            may_deduct = (
-                is_single and bill.prepaid is None and mention("prepaid").search(document.text)
-            )
-            read = self._read(document).bills if may_deduct or (is_single and not is_proven) else []
-            if len(read) == 1:
-                is_proven = is_proven or proof.compare(bill, read[0], fill_in=is_bundled)
-                if may_deduct:
-                    proof.take_prepaid(bill, read[0])
+            if parser.is_template and len(result.bills) == 1:
+                is_proven = self._consult_reader(bill, document, is_proven, fill_in=is_bundled)
             if is_proven:
                 proof.excuse(bill)
             elif is_bundled:
                 bill.problems.append(proof.UNPROVEN)
         return proof.restated(result)
+
+    def _consult_reader(
+        self, bill: Bill, document: Document, is_proven: bool, *, fill_in: bool
+    ) -> bool:
+        """Have the reader supply a template's missing proof or prepaid amount. True if proven."""
+        may_deduct = bill.prepaid is None and mention("prepaid").search(document.text)
+        if (is_proven and not may_deduct) or len(read := self._read(document).bills) != 1:
+            return is_proven
+        is_proven = is_proven or proof.compare(bill, read[0], fill_in=fill_in)
+        if may_deduct:
+            proof.take_prepaid(bill, read[0])
+        return is_proven
 
     def _fall_back(self, document: Document, result: Result) -> Result:
         """What the reader that needs no template makes of a document, or else this result."""

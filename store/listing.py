@@ -1,7 +1,6 @@
 """Leafing through a table a page at a time, with a search for words in its columns."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from store.sqlite.connection import Database
@@ -34,13 +33,13 @@ def table_rows(store: Database, table: Table, text: str, page: int) -> Listing:
     ]
     query = f"""SELECT * FROM {quote(table.name)} WHERE {" AND ".join(terms) or 1}
         ORDER BY {quote_all(table.key)} {page_limit(page)}"""
-    return Listing.of(list(rows_of(store, query, values)), page)
+    return Listing.of(list(store.rows(query, values)), page)
 
 
 def pipeline_runs(store: Database, pipeline: str, limit: int) -> list[Row]:
     """A pipeline's latest runs, the newest first."""
     query = "SELECT * FROM pipeline_runs WHERE pipeline = ? ORDER BY started_at DESC LIMIT ?"
-    return list(rows_of(store, query, [pipeline, limit])) if store.exists("pipeline_runs") else []
+    return list(store.rows(query, [pipeline, limit])) if store.exists("pipeline_runs") else []
 
 
 def any_contains(columns: list[str], word: str, values: list[Any]) -> str:
@@ -64,10 +63,3 @@ def contains(column: str, word: str, values: list[Any]) -> str:
 def page_limit(page: int) -> str:
     """The LIMIT clause for a page. One row too many shows that there is another page."""
     return f"LIMIT {PAGE + 1} OFFSET {(page - 1) * PAGE}"
-
-
-def rows_of(store: Database, query: str, values: list[Any]) -> Iterator[Row]:
-    """A query's rows, by their columns' names."""
-    found = store.execute(query, values)
-    names = [name for name, *_ in found.description]
-    return (dict(zip(names, row, strict=True)) for row in found)

@@ -44,9 +44,8 @@ def forget(store: Store, config: Config, id_or_name: str) -> Forgotten:
         for row in done.documents:
             documents.forget(row["id"])
     bill_ids = {id_ for row in done.documents for id_ in row["bill_ids"]}
-    archive.decisions.save(
-        store, bill_ids | documents.bills.decisions.changed
-    )  # some may have moved
+    # A decision may have followed its bill to another id.
+    archive.decisions.save(store, bill_ids | documents.bills.decisions.changed)
     done.is_scrubbed = contents.scrub(store)
     return done
 

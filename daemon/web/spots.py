@@ -12,11 +12,10 @@ from typing import Any
 from daemon.web.originals import Spot
 from parsers.document import PAGE_UNITS, Box, plain_text
 from parsers.languages import currency_of
-from parsers.reader.sheet import CURRENCY, UNIT, Sheet, Value
+from parsers.reader.sheet import CURRENCY, CURRENCY_SYMBOLS, UNIT, Sheet, Value
 
 MOST_PAGES = 20
 _MOST_ROWS = 2000
-_SYMBOLS = {"€": "EUR", "£": "GBP", "$": "USD", "zł": "PLN"}
 
 
 @dataclass
@@ -98,7 +97,7 @@ def _values(sheet: Sheet) -> Iterator[tuple[str, str, Value[Any]]]:
     yield from (("code", each.value, each) for each in sheet.codes)
     yield from (("text", each.value.replace("¦", "|"), each) for each in sheet.texts)
     crowns = code if (code := currency_of(sheet.language) or "").endswith("K") else ""
-    names = _SYMBOLS | {"kr": crowns, "kr.": crowns}
+    names = CURRENCY_SYMBOLS | {"kr": crowns, "kr.": crowns}
     for kind, pattern in ("currency", CURRENCY), ("usage_unit", UNIT):
         for row, match in sheet.find(re.compile(pattern)):
             if name := names.get(match[0], match[0].replace("³", "3")):

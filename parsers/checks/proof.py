@@ -28,7 +28,7 @@ def compare(bill: Bill, read: Bill, *, fill_in: bool) -> bool:
     """
     if bill.total is None or bill.role == "reminder":
         return False
-    doubt = next((each for each in read.problems if each.startswith("current_charges")), None)
+    doubt = _doubt_of_cost(read)
     is_due = abs(bill.total) == abs(read.amount_due or 0)
     if not doubt and abs(bill.total) == abs(read.current_charges or 0):
         for field in (name for name in _DETAILS if fill_in and getattr(bill, name) is None):
@@ -52,9 +52,12 @@ def take_prepaid(bill: Bill, read: Bill) -> None:
 
     Otherwise a settlement would count on top of its bills on account.
     """
-    is_proven = not any(each.startswith("current_charges") for each in read.problems)
-    if is_proven and read.prepaid and bill.total == read.current_charges:
+    if not _doubt_of_cost(read) and read.prepaid and bill.total == read.current_charges:
         bill.current_charges, bill.prepaid = read.current_charges, read.prepaid
+
+
+def _doubt_of_cost(read: Bill) -> str | None:
+    return next((each for each in read.problems if each.startswith("current_charges")), None)
 
 
 def excuse(bill: Bill) -> None:

@@ -18,7 +18,7 @@ from parsers.reader import dates, parties
 from parsers.reader.amounts import Amount
 from parsers.reader.lessons import Lesson, best_lesson, learn
 from parsers.reader.money import Money, read_money
-from parsers.reader.sheet import CURRENCY, Sheet
+from parsers.reader.sheet import CURRENCY, CURRENCY_SYMBOLS, Sheet
 from parsers.reader.usage import unit_of, usage_of
 from parsers.result import Bill, LineItem
 
@@ -32,7 +32,6 @@ _TAUGHT_KINDS = {
     "prepaid": "prepaid",
     "balance_forward": "old_balance",
 }
-_SYMBOLS = {"€": "EUR", "£": "GBP", "zł": "PLN"}
 _LETTER_WORDS = 25
 
 
@@ -155,7 +154,7 @@ def _currency(sheet: Sheet, due: Amount, vat_number: str | None) -> str | None:
         case None:
             return currency_of(sheet.language)
         case mark:
-            return _SYMBOLS.get(mark, mark)
+            return CURRENCY_SYMBOLS.get(mark, mark)
 
 
 def _fill_in_details(bill: Bill, sheet: Sheet, *, settles: bool) -> None:

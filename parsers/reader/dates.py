@@ -56,13 +56,14 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
 
 def due_date(sheet: Sheet, periods: list[Value[Period]], issued: date | None) -> date | None:
     """The first date that is labelled as due, and is not before the bill's own."""
+    lone = _lone(sheet, periods)
     labelled = [
         day
-        for day in _lone(sheet, periods)
+        for day in lone
         if any(says(label, "due_date", "due") for label in _labels(day)[:1])
         if not (says(_labels(day)[0], "bill_date") or (issued and day.value < issued))
     ]
-    told = (day for day in _lone(sheet, periods) if says(day.lead[-70:], "due_date", "due"))
+    told = (day for day in lone if says(day.lead[-70:], "due_date", "due"))
     labelled = labelled or [day for day in told if issued and day.value >= issued]
     best = min(labelled, key=lambda day: len(day.cell.text) > 50, default=None)
     # An earlier date in the same sentence is the last for a cash discount.

@@ -227,7 +227,7 @@ def _objection(amounts: Amounts, money: Money) -> str | None:
     larger = (total - cost for total in taxed if total > cost + _CASH and not money.used)
     if any(rest in taxed or cost not in taxed for rest in larger):
         return "the bill has a larger total with tax"
-    if _has_unknown_after_tax(amounts, money):
+    if _has_unknown_after_tax(amounts, money, lines):
         return "an amount after the tax may be a prepayment or an old balance"
     return "the sum goes on after its total" if _goes_on(amounts, money.place) else None
 
@@ -254,12 +254,12 @@ def _is_left_over(amounts: Amounts, money: Money) -> bool:
     )
 
 
-def _has_unknown_after_tax(amounts: Amounts, money: Money) -> bool:
+def _has_unknown_after_tax(amounts: Amounts, money: Money, lines: list[Amount]) -> bool:
     """Whether a cost that only its lines prove has an unknown one below a total with tax."""
     if amounts.totals.get(abs(money.cost), Total()).tax:
         return False
     is_past_total = is_past_tax = False
-    for line in money.lines or amounts.lines.get(abs(money.cost), []):
+    for line in lines:
         is_taxed = amounts.totals.get(abs(line.value), Total()).tax or amounts.kind[line] == "gross"
         if not (amounts.kind[line] or is_taxed or says(line.row_label, "extra")) and line.value:
             is_large_deduction = (

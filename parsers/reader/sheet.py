@@ -14,6 +14,7 @@ from parsers.values import read_date, read_number
 T = TypeVar("T")
 
 CURRENCY = r"[$€£]|(?<![^\W\d])(?:kr\.?|zł|DKK|NOK|SEK|EUR|USD|GBP|CHF|PLN|CAD|AUD|NZD)(?![^\W\d])"
+CURRENCY_SYMBOLS = {"€": "EUR", "£": "GBP", "$": "USD", "zł": "PLN"}
 UNIT = r"(?i:[kMG]Wh|GJ|N?m[3³]|kbm|therms?|CCF|gallons)(?!\w)"
 MONTH = r"[^\W\d]{3,10}\.?"
 

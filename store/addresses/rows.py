@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from store.errors import StoreError
-from store.listing import rows_of
 from store.register.geometry import parse_point, to_degrees
 from store.sqlite.connection import Database
 from store.tables import Row, Table, as_json
@@ -141,5 +140,5 @@ def require_addresses(store: Database) -> None:
 def addresses_by_id(store: Database, ids: list[str]) -> dict[str, Row]:
     """The rows of `addresses` that have these ids."""
     query = "SELECT * FROM addresses WHERE id IN (SELECT value FROM json_each(?))"
-    found = rows_of(store, query, [as_json(ids)]) if store.exists("addresses") else ()
+    found = store.rows(query, [as_json(ids)]) if store.exists("addresses") else ()
     return {row["id"]: row for row in found}

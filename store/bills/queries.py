@@ -206,10 +206,8 @@ def rows(
     """Rows of one of the inbox's tables, with their JSON decoded."""
     if not store.exists(table):
         return []
-    found = store.execute(f"SELECT {columns} FROM {table} WHERE {where}", parameters)
-    names = [name for name, *_ in found.description]
-    decoded = [dict(zip(names, values, strict=True)) for values in found]
-    for name in _JSON_COLUMNS.intersection(names):
+    decoded = list(store.rows(f"SELECT {columns} FROM {table} WHERE {where}", parameters))
+    for name in _JSON_COLUMNS.intersection(decoded[0] if decoded else ()):
         for row in decoded:
             row[name] = row[name] and msgspec.json.decode(row[name])
     return decoded

@@ -91,9 +91,7 @@ def live_keys(store: Database, table: Table) -> Iterator[Key]:
 def live_rows(store: Database, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
     """A table's rows, or none if it does not exist. Read them all before writing."""
     if store.exists(table):
-        cursor = store.execute(f"SELECT {quote_all(columns) or '*'} FROM {quote(table)}")
-        names = [column[0] for column in cursor.description]
-        yield from (dict(zip(names, values, strict=True)) for values in cursor)
+        yield from store.rows(f"SELECT {quote_all(columns) or '*'} FROM {quote(table)}")
 
 
 def pending_changes(

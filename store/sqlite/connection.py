@@ -93,6 +93,12 @@ class Database:
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
 
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[dict[str, Any]]:
+        """A query's rows, by their columns' names."""
+        found = self.execute(sql, parameters)
+        names = [name for name, *_ in found.description]
+        return (dict(zip(names, values, strict=True)) for values in found)
+
     def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """The first column of the first row, or None."""
         row = self.execute(sql, parameters).fetchone()

@@ -49,8 +49,9 @@ class _Earlier:
     def near(self, entry: Entry) -> list[_Open]:
         """Those of an entry's account and meter that it may settle, by their dates and periods."""
         has_period = bool(entry.start and entry.end)
-        since = entry.start - _IN_ADVANCE_DAYS if entry.start and entry.end else None
-        since = since or entry.day - DEPOSIT_DAYS
+        since = entry.day - DEPOSIT_DAYS
+        if entry.start and entry.end:
+            since = entry.start - _IN_ADVANCE_DAYS
         bills = {} if has_period else dict.fromkeys(self._advances.get(entry.group, None))
         for of_meter in self._all.lists(entry.group, entry.meter):
             latest = islice(reversed(of_meter), None if has_period else _MOST_PLAIN)

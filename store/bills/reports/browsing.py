@@ -8,7 +8,7 @@ from store.bills import queries, spending
 from store.bills.numbers import comparable
 from store.bills.reports.report import Selection
 from store.bills.tables import BILLS
-from store.listing import MOST_WORDS, Listing, any_contains, contains, page_limit, rows_of
+from store.listing import MOST_WORDS, Listing, any_contains, contains, page_limit
 from store.projection.projector import live_columns
 from store.sqlite.connection import Database
 from store.tables import Row, Rows
@@ -48,7 +48,7 @@ def bills(store: Database, search: BillSearch, page: int = 1) -> Listing:
     query = f"""SELECT *, {spending.COST} AS cost_cents FROM {source} WHERE id IN (
         SELECT id FROM {source} WHERE {where} {_NEWEST_FIRST} {page_limit(page)}
     ) {_NEWEST_FIRST}"""
-    rows = list(rows_of(store, query, values))
+    rows = list(store.rows(query, values))
     if search.status == "dismissed":
         rows = [row | {"status": "dismissed"} for row in rows]
     return Listing.of(rows, page)
