@@ -11,97 +11,26 @@ import shapely
 
 from tests.support.api import load_recorded
 from tests.support.command import wait_for
-from tests.support.datafordeler import KEY, edit, made_up_rows, row, square
+from tests.support.datafordeler import edit, row, square
 from tests.support.dawa_samples import read_lines
 from tests.support.faults import fake_clock, spoiled, status
+from tests.support.registers import (
+    ALL,
+    AWAY,
+    HOME,
+    in_force,
+    made_up,
+    parcel,
+    publish,
+    publish_all,
+)
 
 THEN = "2021-01-01T00:00:00Z"
-HOME, AWAY = square(639_000, 6_309_000, 2000), square(700_000, 6_309_000, 2000)
-ALL = ["DAGI", "MAT", "DS", "BBR"]
-# The town's first road lies at x = 640,001, and its second a metre to the east.
-WEST, EAST = square(630_001.5, 6_305_000, 10_000), square(640_001.5, 6_305_000, 10_000)
-
-
-def in_force(id_, **fields):
-    return row(id_, status="Gældende", **fields)
-
-
-def parcel(number, municipality):
-    ours = {"ejerlavLokalId": "77", "samletFastEjendomLokalId": f"e{number}"}
-    return in_force(f"j{number}", matrikelnummer=f"{number}a", kommuneLokalId=municipality, **ours)
-
-
-def made_up():
-    """By register and entity."""
-    building = {"status": "6", "kommunekode": "0999"}
-    return {
-        "DAGI": {
-            "Kommuneinddeling": [
-                row("389999", kommunekode="0999", navn="Spejl", regionLokalid="r1", geometri=HOME),
-                row("389998", kommunekode="0998", navn="Fjern", regionLokalid="r2", geometri=AWAY),
-            ],
-            "Regionsinddeling": [
-                row("r1", regionskode="1084", navn="Vest", geometri=HOME),
-                row("r2", regionskode="1085", navn="Øst", geometri=AWAY),
-            ],
-            "Sogneinddeling": [row("s1", sognekode="7001", navn="Glas", geometri=HOME)],
-            "Retskreds": [
-                row("c1", myndighedskode="1101", navn="Vestre Ret", geometri=WEST),
-                row("c2", myndighedskode="1102", navn="Østre Ret", geometri=EAST),
-            ],
-        },
-        "MAT": {
-            "Ejerlav": [in_force("77", ejerlavskode=77, ejerlavsnavn="Glas By", geometri=HOME)],
-            "Jordstykke": [parcel(1, "0999"), parcel(2, 998)],
-            "Lodflade": [
-                in_force("l1", jordstykkeLokalId="j1", geometri=square(640_000, 6_310_000, 9)),
-                in_force("l2", jordstykkeLokalId="j2", geometri=square(701_000, 6_310_000, 9)),
-            ],
-            "SamletFastEjendom": [in_force(f"e{n}", BFEnummer=100 + n) for n in (1, 2)],
-        },
-        "DS": {
-            "Soe": [
-                row("p1", objectid="1", soetype="sø", geometri=square(640_100, 6_310_100, 50)),
-                row("p2", objectid="2", soetype="sø", geometri="POINT(701000 6310000)"),
-            ],
-            "Vej": [],
-            "Stednavn": [{"objectid": 9, "navngivetSted_objectid": "1", "skrivemaade": "Blanksø"}],
-        },
-        "BBR": {
-            "Bygning": [
-                row("b1", husnummer="h11", byg021BygningensAnvendelse="120", **building)
-                | {"byg026Opfoerelsesaar": 1931, "byg033Tagdækningsmateriale": "77"},
-                row("b2", husnummer="h11", **building | {"status": "10"}),
-                row("b3", byg021BygningensAnvendelse="140", **building),
-                row("b4", **building | {"kommunekode": "0998"}),
-            ],
-            "Opgang": [row("o", adgangFraHusnummer="h12", bygning="b3", **building)],
-            "Enhed": [
-                row("u", adresseIdentificerer="a12", opgang="o", enh031AntalVærelser=3, **building)
-            ],
-        },
-    }
-
-
-def publish(files, register, generation, entities, *, total=True, **options):
-    kind = {"typeOfData": "Current"} if total else {}
-    return {
-        entity: files.add(
-            entity, rows, generation, total=total, register=register, **kind | options
-        )
-        for entity, rows in entities.items()
-    }
 
 
 @pytest.fixture
 def files(datafordeler):
-    simulator, rows = datafordeler.respond, made_up_rows()
-    for entrance in rows["Husnummer"]:
-        entrance |= {"sogneinddeling": "s1", "jordstykke": "j1"}
-    simulator.publish(10, rows, total=True)
-    for register, entities in made_up().items():
-        publish(simulator, register, 10, entities)
-    return simulator
+    return publish_all(datafordeler.respond)
 
 
 def areas(spejl, columns, id_="a11"):
@@ -418,32 +347,3 @@ def entrances_in(value):
     elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from entrances_in(member)
-
-
-def test_a_check_reads_little_and_changes_nothing(spejl, datafordeler, files):
-    datafordeler.configure(registers=ALL)
-    publish(files, "MAT", 1, {"Ejerlav": []}, version="5")
-    for entry in files.listed:
-        if entry["entityName"] in ("Adresse", "Jordstykke"):
-            entry["fileSizeInBytes"] = 2 * 10**9
-    before = sorted(spejl.folder.iterdir())
-    said = spejl("sync", "--check").stdout
-    assert sorted(spejl.folder.iterdir()) == before
-    assert [name for name in ("DAR", *ALL) if f"{name}: read " not in said] == []
-    assert "MAT: 4 totals (V4 Current of generation 10)" in said
-    assert "downloads 4.0 GB" in said
-    assert "BBR: no total with rows is listed for Grund" in said
-    assert not [name for name in files.downloaded if "_Adresse_" in name or "Jordstykke" in name]
-
-
-def test_a_check_tells_what_is_unexpected_without_the_key(spejl, datafordeler, files):
-    datafordeler.configure(registers=["MAT", "BBR"])
-    files.unlist("MAT")
-    publish(files, "MAT", 10, {"Ejerlav": [in_force("77", kode=77)]})
-    with spoiled(datafordeler, "BBR", lambda reply: type(reply)([KEY.encode()], 403)):
-        report = spejl("sync", "--check", status=1)
-    assert "required field ejerlavskode. Its fields are: id_lokalId, status" in report.stdout
-    assert "403" in report.stdout
-    assert "made-up" not in report.stdout + report.stderr
-    spejl.environment["SPEJL_DATAFORDELER_API_KEY"] = "wrong"
-    assert "the API key was refused" in spejl.fails("sync", "--check")
