@@ -2,6 +2,7 @@
 
 import tomllib
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -66,6 +67,22 @@ class InboxSettings(_Section, frozen=True, kw_only=True):
     watch: bool = True
 
 
+class MailboxSettings(_Section, frozen=True, kw_only=True):
+    """`[mailbox]`: an IMAP folder, whose mail is handed to the inbox."""
+
+    host: Annotated[str, msgspec.Meta(min_length=1)]
+    user: Annotated[str, msgspec.Meta(min_length=1)]
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = 993
+    starttls: bool = False
+    folder: str = "INBOX"
+    schedule: Schedule = Schedule("5m")
+    timeout: Duration = Duration(seconds=60)
+    ca_file: Path | None = None
+    since: date | None = None
+    auth: Literal["password", "xoauth2"] = "password"
+    password_command: str | tuple[str, ...] = ()
+
+
 class ParserSettings(_Section, frozen=True, kw_only=True):
     """`[parsers]`: the user's own parsers, and the limits on parsing."""
 
@@ -111,6 +128,7 @@ class _FileSettings(_Section, frozen=True, kw_only=True):
     datafordeler: DatafordelerSettings | None = None
     dawa: DawaSettings | None = None
     inbox: InboxSettings = InboxSettings()
+    mailbox: MailboxSettings | None = None
     parsers: ParserSettings = ParserSettings()
     workers: WorkerSettings | None = None
     pipelines: PipelineSettings = PipelineSettings()
