@@ -1,10 +1,13 @@
-"""How each job's last attempt went. This is disposable state, outside the log."""
+"""How each job's last attempt went, and whether it runs now. It is disposable, outside the log."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from datetime import datetime
 
 import msgspec
 
+from store.errors import AlreadyRunning
 from store.sqlite.connection import Database
 from store.times import stamp
 
@@ -43,3 +46,20 @@ def read(store: Database) -> dict[str, Health]:
     return {
         name: msgspec.convert(dict(zip(names, row, strict=True)), Health) for name, *row in rows
     }
+
+
+@contextmanager
+def running(store: Database, name: str, *, wait: bool = True) -> Iterator[None]:
+    """Show a job as running during the block. With `wait=False`, refuse if it is already.
+
+    The mark is a lock of its own, since testing the job's lock could turn a run away.
+    """
+    if not wait and is_running(store, name):
+        raise AlreadyRunning(f"{name} is already running on this database")
+    with store.locks.hold(f".running {name}", wait=True):
+        yield
+
+
+def is_running(store: Database, name: str) -> bool:
+    """Whether a job is running now, in any thread or process."""
+    return store.locks.is_held(f".running {name}")
