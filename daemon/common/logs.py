@@ -89,7 +89,11 @@ def counting(doing: str, noun: str, total: int | None = None) -> Iterator[Callab
 
 
 def _report_table(show: Show, table: str, stage: str, rows: int) -> None:
-    show(table, progress_line(table, stage, rows), not stage.endswith("ing"))
+    """A report with no table is about the whole: `stage` is its line, and `rows` 1 at the end."""
+    if table:
+        show(table, progress_line(table, stage, rows), not stage.endswith("ing"))
+    else:
+        show("", stage, bool(rows))
 
 
 def _log_lines() -> Show:
