@@ -18,6 +18,7 @@ from store.bills.tables import TABLES as INBOX_TABLES
 from store.dawa.names import entity_name
 from store.open import RESERVED_PREFIXES
 from store.projection.derived import Store
+from store.state.health import Health
 
 _YAML = (".yml", ".yaml")
 _RESERVED_PREFIXES = ("dar_", "dagi_", "log_", *RESERVED_PREFIXES)
@@ -84,6 +85,13 @@ class JobEntry:
     def written_at(self) -> datetime:
         return datetime.fromtimestamp(
             max((t for _, t, _ in self.fingerprint), default=0) / 1e9, UTC
+        )
+
+    def is_mended(self, last: Health | None) -> bool:
+        """Whether its YAML or Python has been edited since its last run began, and that failed."""
+        edits = (t for file, t, _ in self.fingerprint if file.suffix.lower() in (*_YAML, ".py"))
+        return bool(
+            last and last.error and max(edits, default=0) / 1e9 > last.attempted_at.timestamp()
         )
 
 

@@ -73,6 +73,11 @@ def run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> RunRepo
 
     A child that is killed or cannot load is logged as a failure.
     """
+    with health.running(store, owner_of(job.name), wait=file.in_daemon):
+        return _run(file, job, store, stop)
+
+
+def _run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> RunReport:
     if not job.needs_process:
         with store.locks.hold(owner_of(job.name), wait=file.in_daemon):
             return runner.run(job, file.config, store, stop)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,12 +16,13 @@ from daemon.common.logs import counted, log
 from daemon.common.timing import Schedule
 from daemon.pipeline_jobs import isolation
 from daemon.pipeline_jobs.folder import JobEntry, JobFile, discover, with_conflicts
-from daemon.pipeline_jobs.tables import close_killed, owner_of
+from daemon.pipeline_jobs.tables import RunReport, close_killed, owner_of
 from pipelines.runtime.job import Job
 from store.projection.derived import Store
-from store.state import health
+from store.state import health, run_requests
 
 _CHECKS_AT_ONCE = 8
+_ON_REQUEST = Schedule("3650d")  # for a job that has no schedule of its own
 
 RunTask = Callable[[str, Callable[[Store], object]], bool]
 
@@ -55,8 +57,8 @@ class PipelinePlanner:
         base = self._config.folder
         properties = base / "scoopi.properties", base / "conf" / "scoopi.properties"
         if (now := fingerprint(self._config.pipelines.path, *properties)) != self._seen:
-            self._discover()
-        elif not any(check.done() for check in self._checks.values()):
+            self._discover(store)
+        elif not (self._requested(store) or any(check.done() for check in self._checks.values())):
             return None
         self._seen = None  # If the rest fails, the next call starts over.
         for path in [path for path, check in self._checks.items() if check.done()]:
@@ -65,28 +67,38 @@ class PipelinePlanner:
         outcomes = health.read(store)
         self._report(entries, store)
         self._seen = now
+        requested = self._requested(store)
         return [
             scheduler.ScheduledTask(
                 entry.owner,
-                entry.schedule,
+                entry.schedule or _ON_REQUEST,
                 self._config.timezone,
                 partial(self._attempt, entry.owner, partial(self._run, entry.file, entry.job)),
-                partial(self._first, entry, entry.schedule, outcomes.get(entry.owner)),
+                partial(self._first, entry, outcomes.get(entry.owner), entry.owner in requested),
+                definition=object() if entry.owner in requested else None,  # forces a new time
             )
             for entry in entries
-            if entry.job and entry.schedule
+            if entry.job and (entry.schedule or entry.owner in requested)
         ]
 
-    def _discover(self) -> None:
-        """Finds the jobs.
+    def _requested(self, store: Store) -> set[str]:
+        sound = (entry.owner for entry in self._entries.values() if entry.job)
+        return {owner for owner in sound if run_requests.is_waiting(store, owner)}
+
+    def _discover(self, store: Store) -> None:
+        """Finds the jobs, and asks for a run of each scheduled one that has been mended.
 
         One with its own Python is planned as it was, until a background check ends.
         """
         for check in self._checks.values():
             check.cancel()
         before, self._entries, self._checks = self._entries, {}, {}
+        outcomes = health.read(store)
         for entry in discover(self._config):
             path = entry.file.path
+            is_edited = path not in before or before[path].fingerprint != entry.fingerprint
+            if is_edited and entry.schedule and entry.is_mended(outcomes.get(entry.owner)):
+                run_requests.make(store, entry.owner)
             if not (entry.job and entry.job.has_own_code):
                 self._entries[path] = entry
                 continue
@@ -107,18 +119,29 @@ class PipelinePlanner:
             if entry.problems or ((last := recorded.get(entry.check_name)) and last.error):
                 health.record(store, entry.check_name, "; ".join(entry.problems) or None)
 
-    def _first(self, entry: JobEntry, schedule: Schedule, last: health.Health | None) -> datetime:
-        now, zone = datetime.now(UTC), self._config.timezone
+    def _first(self, entry: JobEntry, last: health.Health | None, is_requested: bool) -> datetime:
+        now, zone, schedule = datetime.now(UTC), self._config.timezone, entry.schedule
+        if is_requested or not schedule:
+            return now
         return min(due(entry, schedule, last, self._config), schedule.after(now, zone))
 
     def _run(self, file: JobFile, job: Job, store: Store) -> None:
         # The run watches for a stop itself, so that its end can still be logged.
         store.stop = threading.Event()
-        rows, _, error = isolation.run(file, job, store, self._stop)
+        rows, _, error = run_as_requested(file, job, store, self._stop)
         if error and not self._stop.is_set():
             raise Failure(error)
         if not error:
             log.info("%s: %s", owner_of(job.name), counted(rows, "row"))
+
+
+def run_as_requested(file: JobFile, job: Job, store: Store, stop: threading.Event) -> RunReport:
+    """Runs a job. That answers any request for a run, which may ask it to accept losses."""
+    with health.running(store, owner_of(job.name)):
+        if run_requests.take(store, owner_of(job.name)):
+            file = replace(file, overrides={"run.acceptLosses": "true"})
+            job, _ = file.load()
+        return isolation.run(file, job, store, stop)
 
 
 def due(
