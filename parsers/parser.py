@@ -17,6 +17,7 @@ class Parser:
     recognises: Callable[[str], bool]
     parse: Callable[[Document], list[Bill]]
     priority: int | None = None  # only templates have one; among them the highest wins
+    supplier_name: str | None = None  # for the bills that it gives none
 
     @property
     def is_template(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from parsers import reader
+from parsers import payments, reader
 from parsers.checks import check_result, proof
 from parsers.custom.folder import load_folder
 from parsers.document import Document
@@ -105,6 +105,8 @@ class Registry:
     def _run(self, parser: Parser, document: Document) -> Result:
         """Run a parser. A bill whose cost is proven then counts, even if it lacks other fields."""
         result = _run(parser, document)
+        if len(result.bills) == 1 and parser not in _BUILT_IN:
+            _fill_in_payee(result.bills[0], document)
         if self._is_users_python(parser):
             return result
         is_bundled = parser.name.startswith(BUNDLED)
@@ -208,6 +210,13 @@ class Registry:
         return Result(code, "failed", [cause, *causes, *filter(None, [document.hint])])
 
 
+def _fill_in_payee(bill: Bill, document: Document) -> None:
+    """Add whom to pay and how, which few templates or users' parsers read."""
+    payments.read_printed(bill, text := document.text)
+    if not bill.vat_number and "cvr" in text.lower():
+        bill.vat_number = reader.supplier_in(document.pages).vat_number
+
+
 def _by_priority(parsers: Iterable[Parser]) -> list[Parser]:
     return sorted(parsers, key=lambda parser: (parser.is_template, -(parser.priority or 0)))
 
@@ -226,6 +235,8 @@ def _run(parser: Parser, document: Document) -> Result:
     result = Result(code, "parsed", parser=parser.name, parser_version=parser.version)
     try:
         result.bills = parser.parse(document)
+        for bill in result.bills:
+            bill.supplier_name = bill.supplier_name or parser.supplier_name
     except NoBill as what:
         result.status, result.problems = "other", [str(what)]
     except ParseFailure as failure:

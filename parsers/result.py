@@ -4,7 +4,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 Status = Literal["parsed", "review", "failed", "other"]
@@ -50,6 +50,7 @@ class Bill(Struct, kw_only=True):
     )
     role: Role | None = None  # what it does to an earlier invoice, printed or electronic
     supplier_name: str | None = None
+    vat_number: str | None = None  # the supplier's, such as DK12345674
     account_number: str | None = None
     bill_number: str | None = None
     refers_to: str | None = None  # the numbers of the invoices that it is about, parted by ", "
@@ -77,9 +78,16 @@ class Bill(Struct, kw_only=True):
     net: Decimal | None = None  # the current charges without tax
     on_account: Decimal | None = None  # charged on account, or if negative deducted, in its lines
 
+    payment_line: str | None = None  # a Danish FI-kort's, as +71<000000000000117+12345674<
+    iban: str | None = None
+    bank_account: str | None = None  # any branch's code, a space, and the number
+    payment_reference: str | None = None
+    direct_debit: bool | None = None
+
     usage: Decimal | None = None
     usage_unit: str | None = None
     line_items: list[LineItem] = []
+    page: int | None = None  # where it starts in a file with several bills, from 1
 
     @property
     def total(self) -> Decimal | None:
@@ -104,6 +112,8 @@ class Result(Struct):
     bills: list[Bill] = []
     parser: str | None = None
     parser_version: str | None = None
+    words: list[str] | UnsetType = UNSET
+    """Of each page, for the index of words. They are never logged or printed."""
 
     @classmethod
     def failure(cls, cause: str, supplier_code: str | None = None) -> "Result":
@@ -122,7 +132,13 @@ class Result(Struct):
         statuses: set[Status] = {result.status for result in results} - {"other"} or {"other"}
         codes = {result.supplier_code for result in results if result.supplier_code}
         versions = {result.parser: result.parser_version for result in results if result.parser}
+        words: list[str] = []
+        for result in results:
+            for bill in result.bills if result.words else ():
+                bill.page = len(words) + (bill.page or 1)
+            words += result.words or ()
         return cls(
+            words=words or UNSET,
             supplier_code=codes.pop() if len(codes) == 1 else None,
             status=statuses.pop() if len(statuses) == 1 else "review",
             problems=numbered("document", [result.problems for result in results]),

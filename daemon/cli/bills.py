@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from daemon import output
@@ -52,7 +53,7 @@ def parse(file: Path, supplier: str | None, text: bool) -> None:
         results.append(result)
     result = Result.combined(results)
     result.problems = [problem for each in results for problem in each.problems]
-    output.json_document(result)
+    output.json_document(replace(result, words=UNSET))
     if result.status == "failed":
         raise Failure(f"{name}: {'; '.join(result.problems)}")
 

@@ -1,21 +1,21 @@
-"""Deciding about bills, and adding them up: `bill` and `report`."""
+"""Finding a bill, and deciding about it: `bill`."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from decimal import Decimal
-from typing import Any
 
 import click
 import msgspec
 
 from daemon import output
+from daemon.cli.accounts import SELECTION
+from daemon.cli.accounts import report as report
 from daemon.cli.common import current_config, existing_store, login_name
-from daemon.common.logs import counted, one_line
+from daemon.common.logs import one_line
 from daemon.inbox import corrections, forgetting, reviewing
+from daemon.output.spelling import money
 from store.bills import queries
-from store.bills.reports import report as reports
+from store.bills.reports import browsing
+from store.bills.reports.report import Selection
 from store.bills.review import decisions
 from store.bills.review.decisions import BillState, WrongFields
 from store.open import open_store
@@ -49,10 +49,34 @@ def show(bill_id: str) -> None:
     output.json_document(msgspec.to_builtins(state) | {"token": state.token})
 
 
+@bill.command(params=[*SELECTION])
+@click.argument("words", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="A JSON array, with money in cents.")
+def find(words: tuple[str, ...], as_json: bool, **options: str | None) -> None:
+    """List the bills that have all these words in their text or fields, the newest first."""
+    search = browsing.BillSearch(Selection(**options), " ".join(words))
+    with open_store(current_config().database) as store:
+        found = browsing.bills(store, search, page=None).rows
+    columns = ["id", "supplier_name", "bill_date", "cost_cents", "currency", "status"]
+    if as_json:
+        output.json_document([{name: row[name] for name in columns} for row in found])
+    elif found:
+        lines = ([money(row[n]) if n == "cost_cents" else row[n] for n in columns] for row in found)
+        output.table(Rows(["id", "supplier", "date", "cost", *columns[4:]], lines), right=["cost"])
+    else:
+        click.echo("No bill matches.")
+
+
 @_decision
-def approve(bill_id: str, by: str, token: str | None) -> None:
+@click.option("--document", help="Take this document's version. It is an id or a file name.")
+def approve(bill_id: str, by: str, token: str | None, document: str | None) -> None:
     """Let a bill count as it stands."""
-    _decide("Approved", lambda store: decisions.approve(store, bill_id, by, token))
+
+    def decide(store: Store) -> BillState:
+        chosen = document and forgetting.named_document(store, document)["id"]
+        return decisions.approve(store, bill_id, by, token, chosen)
+
+    _decide("Approved", decide)
 
 
 @_decision
@@ -133,87 +157,6 @@ def _tell(done: str, state: BillState) -> BillState:
     elif state.cost_cents is None:
         now = f"It is replaced by {', '.join(state.bill['related']['replaced_by'])}"
     else:
-        now = f"It counts, and costs {_money(state.cost_cents)} {state.bill['currency'] or ''}"
+        now = f"It counts, and costs {money(state.cost_cents)} {state.bill['currency'] or ''}"
     click.echo(one_line(f"{done} {state.id}. {now.rstrip()}."))
     return state
-
-
-def _month(text: str) -> str:
-    if not (found := re.fullmatch(r"(\d{4})[-/.](0?[1-9]|1[0-2])", text.strip())):
-        raise ValueError(f"{text!r} is not a month like 2026-03")
-    return f"{found[1]}-{found[2]:0>2}"
-
-
-@click.command()
-@click.option("--supplier", type=str.upper, metavar="CODE", help="Only this supplier.")
-@click.option("--account", metavar="NUMBER", help="Only this account.")
-@click.option("--since", type=_month, metavar="MONTH", help="The first month, like 2026-01.")
-@click.option("--until", type=_month, metavar="MONTH", help="The last month.")
-@click.option("--json", "as_json", is_flag=True, help="One JSON object, with money in cents.")
-def report(as_json: bool, **selection: str | None) -> None:
-    """Show cost and usage by month, and name gaps, overlaps, spikes and bills to review."""
-    with open_store(current_config().database) as store:
-        found = reports.report(store, reports.Selection(**selection))
-    if as_json:
-        output.json_document(found)
-        return
-    _print_months(found.months)
-    _section(
-        "Missing periods",
-        found.gaps,
-        lambda gap: f"{gap.start} to {gap.end}" + (f", meter {gap.meter}" if gap.meter else ""),
-    )
-    _section(
-        "Overlaps",
-        found.overlaps,
-        lambda each: f"{each.start} to {each.end} is in both {' and '.join(each.bill_ids)}",
-    )
-    _section(
-        "Spikes",
-        found.spikes,
-        lambda s: f"{s.month}, {s.measure} is {s.times_usual:g} times the usual in {s.bill_id}",
-    )
-    _section(
-        "Awaiting review, and left out of the sums",
-        found.review,
-        lambda each: f"{each.bill_id}: {'; '.join(each.problems)}",
-    )
-
-
-def _print_months(months: list[reports.Month]) -> None:
-    if not months:
-        click.echo("No bills count.")
-        return
-    columns = "supplier", "account", "month", "cost", "currency", "credited", "prepaid", "usage"
-    rows = (
-        (
-            *(m.supplier_name or m.supplier_code, m.account_number, m.month),
-            *(_money(m.cost_cents), m.currency),
-            *(_money(cents) if cents else None for cents in (m.credited_cents, m.prepaid_cents)),
-            None if m.usage is None else f"{m.usage:,.12g} {m.usage_unit or ''}",
-        )
-        for m in months
-    )
-    output.table(Rows(columns, rows), right=("cost", "credited", "prepaid", "usage"))
-    costs: Counter[str] = Counter()
-    bills: Counter[str] = Counter()
-    for month in months:
-        currency = month.currency or "in no stated currency"
-        costs[currency] += month.cost_cents
-        bills[currency] += month.bills
-    click.echo()
-    for currency in sorted(costs):
-        total = f"{_money(costs[currency])} {one_line(currency)}"
-        click.echo(f"Total: {total}, from {counted(bills[currency], 'bill')}")
-
-
-def _money(cents: int) -> str:
-    return f"{Decimal(cents) / 100:,.2f}"
-
-
-def _section(title: str, findings: Sequence[Any], tell: Callable[[Any], str]) -> None:
-    if findings:
-        click.secho(f"\n{title}", bold=True)
-    for each in findings:
-        account = " ".join(filter(None, (each.supplier_code, each.account_number)))
-        click.echo(one_line(f"  {account}: {tell(each)}"))

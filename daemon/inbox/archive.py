@@ -15,10 +15,12 @@ from daemon.inbox.deposit import PRIVATE_FOLDER
 from daemon.inbox.listing import LEAVING, Signature
 from daemon.inbox.readiness import Ready
 from parsers.document import MAX_BYTES
+from parsers.formats.mail_names import digest_in
 from store.tables import Row
 
 REASON = "reason.txt"
 _COPYING = ".copying"
+_FORGOTTEN_MAIL = ".forgotten-mail"
 _SUFFIX = re.compile(r"\.[A-Za-z]{3,4}\Z")
 _DOCUMENT_ID = re.compile("[0-9a-f]{24}")
 
@@ -104,6 +106,9 @@ class Archive:
     def erase(self, document: Row, content: bytes | None) -> list[Path]:
         """Delete a document's files, also one that could not be moved out of the inbox yet."""
         erased = []
+        if not document.get("container_id") and (digest := digest_in(document["file_name"])):
+            with (_made(self._settings.archive) / _FORGOTTEN_MAIL).open("a") as notes:
+                print(digest, file=notes)
         for folder in filter(Path.exists, [*self._folders(document), self._kept(document)]):
             erased += _files(folder)
             shutil.rmtree(folder)
@@ -115,6 +120,11 @@ class Archive:
                 file.unlink()
                 erased.append(file)
         return erased
+
+    def forgotten_mail(self) -> set[str]:
+        """The digests of the fetched mails that were erased. A restored database may lack them."""
+        file = self._settings.archive / _FORGOTTEN_MAIL
+        return set(file.read_text().split()) if file.exists() else set()
 
     def _keep_oversize(self, document: Row) -> None:
         """The database lacks these bytes, and the user may empty `failed`."""

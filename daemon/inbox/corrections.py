@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 import msgspec
 
+from parsers import payments
 from parsers.checks import dates_out_of_order, unusable_values
 from parsers.document import plain_text
 from parsers.result import DATE_FIELDS, MONEY_FIELDS, Bill
@@ -22,6 +23,9 @@ FIELDS = {column.removesuffix("_cents"): column for column in tables.FIELDS}
 """Those that can be corrected, with their columns."""
 
 _LONGEST_TEXT = 500
+_YES_OR_NO = dict.fromkeys(("yes", "ja", "true", "1"), 1) | dict.fromkeys(
+    ("no", "nej", "false", "0"), 0
+)
 _COST_SOURCES = "current_charges", "account_balance"
 
 
@@ -90,6 +94,12 @@ def _read(field: str, text: str) -> str | int | float | None:
     if field == "usage":
         _usable(field, usage := _number(text, is_money=False))
         return float(usage)
+    if field in payments.CHECKED:
+        return payments.CHECKED[field](text[:_LONGEST_TEXT])
+    if field == "direct_debit":
+        if (answer := _YES_OR_NO.get(text.lower())) is None:
+            raise ValueError("not yes or no")
+        return answer
     if field == "currency":
         if not re.fullmatch("[A-Za-z]{3}", text):
             raise ValueError("not a code like DKK")

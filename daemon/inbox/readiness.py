@@ -13,6 +13,7 @@ from daemon.inbox.watcher import Hint
 from parsers.document import MAX_BYTES
 from parsers.errors import Incomplete
 from parsers.formats.detect import check_complete, has_end_marker
+from parsers.formats.mail_names import digest_in
 from store.bills.documents import Arrival
 from store.times import stamp
 
@@ -97,7 +98,8 @@ class Readiness:
         except Incomplete as error:
             return str(error), self._settle
         # Plain text has no end marker, so only time can tell.
-        return None, 0 if has_end_marker(content, name) or age > self._settle else self._settle
+        is_whole = has_end_marker(content, name) or digest_in(name) or age > self._settle
+        return None, 0 if is_whole else self._settle
 
     def _is_due(self, path: Path, waiting: _Waiting) -> bool:
         hint = self._hints.get(str(path)) if waiting.heeds_hints else None

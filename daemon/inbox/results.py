@@ -12,7 +12,7 @@ from daemon.parse_pool.base import ParseOutcome, ParseRequest
 from parsers.document import Scan
 from parsers.formats.containers import Unpacked
 from parsers.result import MONEY_FIELDS, Bill, Result
-from store.bills import queries
+from store.bills import queries, words
 from store.bills.documents import Documents, contents, open_documents
 from store.bills.tables import ENTERED, OWNER
 from store.projection.derived import Store
@@ -66,7 +66,7 @@ def _record(
     if isinstance(outcome, Unpacked):
         if not contents.has(store, row["id"]):  # one of them was forgotten meanwhile
             return []
-        members = documents.unpack(row, outcome.files)
+        members = documents.unpack(row | {"parser": outcome.kind}, outcome.files)
         status = "review" if outcome.problems else "parsed"
         row |= {"status": status, "problems": outcome.problems, "parser": outcome.kind}
         row = documents.record(
@@ -79,6 +79,8 @@ def _record(
         if not outcome.fault:
             contents.put_scan(store, row["id"], outcome.pages, outcome.boxes)
     elif isinstance(outcome, Result):
+        if outcome.words:
+            words.put(store, row["id"], outcome.words, {bill.page or 1 for bill in outcome.bills})
         if row["parser"] == ENTERED and queries.any_decided(store, row["bill_ids"]):
             return []  # what a person has typed stands
         if outcome.status == "other" and documents.bills.any_approved(row["bill_ids"]):
@@ -99,7 +101,8 @@ def as_row(bill: Bill) -> Row:
         row[f"{name}_cents"] = _cents(row.pop(name))
     for line in lines:
         line["amount_cents"] = _cents(line.pop("amount"))
-    return row | {"lines": lines}
+    debit = None if bill.direct_debit is None else int(bill.direct_debit)
+    return row | {"lines": lines, "direct_debit": debit}
 
 
 def _cents(amount: str | None) -> int | None:

@@ -14,9 +14,11 @@ from daemon.common.fingerprint import fingerprint
 from daemon.parse_pool.base import OCR, Deferred, Forward, ParseRequest
 from daemon.processes.pool import extend_deadline, serve
 from parsers.document import MAX_CHARACTERS, Document, Scan, read_supplier_code
-from parsers.errors import ParseFailure
+from parsers.errors import NoBill, ParseFailure
 from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
+from parsers.letters import excused
+from parsers.pages import located
 from parsers.reader.lessons import read_lessons
 from parsers.registry import Registry
 from parsers.result import Result
@@ -70,7 +72,9 @@ def _parse(suppliers: _Suppliers, job: ParseRequest) -> list[_Pair] | Deferred |
             return unpacked
         documents = read_documents(job.content, job.file_name, job.scan)
     except ParseFailure as failure:
-        return [(Result.failure(str(failure), code), None)]
+        return [(excused(Result.failure(str(failure), code), job.file_name, ""), None)]
+    except NoBill as what:
+        return [(Result(None, "other", [str(what)]), None)]
     has_pictures = any(isinstance(each, Document) and each.pictures for each in documents)
     if has_pictures and job.scan is None and all(map(find_spec, ("rapidocr", "onnxruntime"))):
         return Deferred(OCR)
@@ -96,6 +100,8 @@ def _part(
         ):
             document.supplier_code = own
             return None, _forward(document)
+        result = located(registry.parse_document(document, code), document.pages)
+        return excused(result, job.file_name, document.text), None
     return registry.parse_document(document, code), None
 
 

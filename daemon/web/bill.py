@@ -12,12 +12,13 @@ from daemon.web import documents, fields
 from daemon.web.page_request import Notice, PageRequest
 from store.addresses.rows import addresses_by_id
 from store.bills import queries
-from store.bills.merging.effective_bill import effective_bill, readings
+from store.bills.merging.effective_bill import as_dismissed
+from store.bills.merging.payees import ACCOUNT_FIELDS
 from store.bills.reports import browsing
 from store.bills.review import decisions
-from store.bills.review.decisions import BillChanged, BillState, NoSuchBill, WrongFields
+from store.bills.review.decisions import BillChanged, NoSuchBill, WrongFields
 from store.errors import StoreError
-from store.tables import Row
+from store.tables import Row, as_json
 
 
 def show(request: PageRequest) -> Response:
@@ -39,6 +40,8 @@ def decide(request: PageRequest) -> Response:
         match request.posted("action"):
             case "approve":
                 corrections.correct(store, id_, typed, who, token)
+            case action if action.startswith("use "):
+                decisions.approve(store, id_, who, token, action.removeprefix("use "))
             case "dismiss":
                 decisions.dismiss(store, id_, who, token)
             case "undo":
@@ -74,10 +77,12 @@ def _page(
         raise Notice(404, "There is no such bill", text) from None
     # The form gets a new token, so it must say if the old one is outdated, whatever else is wrong.
     has_changed = status != 200 and request.posted("token") != state.token
-    bill = state.bill or _as_dismissed(state)
-    values = {name: _as_typed(bill, column) for name, column in corrections.FIELDS.items()}
+    bill = state.bill or as_dismissed(state.versions, state.standing)
+    values = _values(bill)
     problems = " ".join(bill["problems"]) if bill["status"] == "review" else ""
     doubted = values.keys() & re.findall(r"\w+", problems)
+    if "payment account" in problems:
+        doubted |= set(filter(values.get, ACCOUNT_FIELDS))
     lacks = [name for name in bill["lacks"] or () if not values.get(name)]
     sources = {v["document_id"]: queries.document(store, v["document_id"]) for v in state.versions}
     document = sources.get(request.get("document")) or sources.get(bill["document_id"])
@@ -100,16 +105,28 @@ def _page(
         address=addresses_by_id(store, [bill["address_id"]]).get(bill["address_id"]),
         to_review=browsing.next_to_review(store, state.id),
         waiting=queries.count_bills_under_review(store),
-        **documents.beside(request, document, bill["bill_number"] or ""),
+        **documents.beside(request, document, state.id),
+        **_rival(request, bill),
         **news,
     )
 
 
-def _as_dismissed(state: BillState) -> Row:
-    """As it would be if it were approved."""
-    standing = state.standing or {}
-    bill = effective_bill(state.versions, standing | {"decision": "approved"}) if standing else None
-    return (bill or readings(state.versions)[0]) | {"status": "dismissed"}
+def _rival(request: PageRequest, bill: Row) -> dict[str, Any]:
+    """The other bill that a doubt names, such as the one that this may repeat, to show beside it."""
+    named = [word.rstrip(":,") for word in (bill.get("doubt") or "").split()]
+    where = "id IN (SELECT value FROM json_each(?))"
+    if not (rivals := queries.rows(request.store, "bills", where, [as_json(named)])):
+        return {}
+    rival = rivals[0]
+    return {
+        "rival": rival,
+        "rival_values": _values(rival),
+        "rival_pages": documents.pages_of(request, rival["document_id"], rival["id"]),
+    }
+
+
+def _values(bill: Row) -> dict[str, str]:
+    return {name: _as_typed(bill, column) for name, column in corrections.FIELDS.items()}
 
 
 def _as_typed(bill: Row, column: str) -> str:
@@ -117,4 +134,6 @@ def _as_typed(bill: Row, column: str) -> str:
         return ""
     if column.endswith("_cents"):
         return f"{Decimal(value) / 100:.2f}"
+    if column == "direct_debit":
+        return "yes" if value else "no"
     return f"{float(value):.15g}" if column == "usage" else str(value)

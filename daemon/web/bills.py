@@ -1,21 +1,24 @@
 """The list of bills: its filters, its plots, its export, and approving several at once."""
 
-import io
 import re
+import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import IO
 
 from starlette.responses import Response
 
-from daemon import output
 from daemon.common.logs import counted
-from daemon.inbox import corrections, reviewing
+from daemon.inbox import bookkeeping, corrections, reviewing
+from daemon.output.spelling import price
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.page_request import Notice, PageRequest
-from store.bills.reports import browsing
+from store.bills import due
+from store.bills.reports import browsing, totals
 from store.bills.reports.browsing import BillSearch
-from store.bills.reports.report import Selection
+from store.bills.reports.report import Selection, read_month
 from store.bills.reports.summaries import Summary, summaries
 from store.bills.review.decisions import bill_state
 from store.errors import StoreError
@@ -28,7 +31,7 @@ STATUSES = {
 }
 _COLOURS = 6  # further suppliers share a grey, which is colour 0
 _MONTHS, _MOST_MONTHS = 24, 240
-_MOST_UNITS = 20
+_DUE_DAYS = 30
 _FINDINGS = 50
 
 _Amounts = dict[str, dict[str, dict[int, float]]]
@@ -59,6 +62,9 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         listing = browsing.bills(request.store, search, request.page_number)
         ids = [row["id"] for row in listing.rows if row["status"] == "review"]
         states = {id_: bill_state(request.store, id_) for id_ in ids}
+        sums = totals.totals(request.store, search)
+        left_out = browsing.count(request.store, search._replace(status="review"))
+    today = datetime.now(request.config.timezone).date()
     return request.render(
         "bills",
         409 if refused else 400 if wrong else 200,
@@ -68,6 +74,12 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         search=search,
         wrong=wrong,
         listing=listing,
+        totals=sums,
+        price=price,
+        left_out=left_out,
+        due=due,
+        due_days=(days := min(request.count("days") or _DUE_DAYS, 3660)),
+        falling_due=due.falling_due(request.store, today, days) if search == BillSearch() else [],
         suppliers=everyone,
         names=names,
         accounts=accounts,
@@ -100,26 +112,28 @@ def approve(request: PageRequest) -> Response:
 
 
 def export(request: PageRequest) -> Response:
-    """Download the bills that the filters choose, as CSV or Excel."""
+    """Download the chosen bills that count, for a bookkeeper."""
     search, wrong = _search(request)
     if wrong:
         raise Notice(400, "Nothing was exported", "; ".join(wrong.values()))
-    rows = browsing.export(request.store, search)
-    if request.get("format") == "xlsx":
-        output.workbook(rows, book := io.BytesIO())
-        return attachment("bills.xlsx", book.getvalue())
-    output.csv_file(rows, file=(text := io.StringIO()))
-    return attachment("bills.csv", text.getvalue().encode("utf-8-sig"))
+    kind = request.get("format") if request.get("format") in bookkeeping.FORMATS else "csv"
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    bookkeeping.export(request.store, search, kind, file)
+    return attachment(f"bills.{kind}", _chunks(file))
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(1 << 20), b"")
 
 
 def _search(request: PageRequest) -> tuple[BillSearch, dict[str, str]]:
     """The search that the URL asks for, and what is wrong with each field left out of it."""
     months, wrong = {}, {}
-    for name, of_year in ("since", "1"), ("until", "12"):
-        text = request.get(name).strip()
-        if found := re.fullmatch(r"([12][0-9]{3})(?:[-/.](0?[1-9]|1[0-2]))?", text):
-            months[name] = f"{found[1]}-{found[2] or of_year:0>2}"
-        elif text:
+    for name in "since", "until":
+        months[name] = read_month(text := request.get(name), last=name == "until")
+        if text.strip() and not months[name]:
             wrong[name] = "Not a month like 2026-03"
     supplier, account = (request.get(name).strip() or None for name in ("supplier", "account"))
     selection = Selection(supplier and supplier.upper(), account, **months)
@@ -159,7 +173,7 @@ def _plots(
             own_marks = _marks(each, measure, months)
             for unit in units:
                 marks[unit].update(own_marks)
-        for unit in sorted(amounts)[:_MOST_UNITS]:
+        for unit in sorted(amounts):
             columns = [
                 _column(request, month, values, marks[unit], legend, measure, unit)
                 for month, values in amounts[unit].items()
@@ -169,12 +183,14 @@ def _plots(
 
 
 def _months(selection: Selection, suppliers: list[Summary]) -> tuple[list[str], bool]:
-    """Up to the selection's last with a bill, and whether earlier ones were left out."""
+    """The months to plot, and whether earlier ones were left out. Empty ones at either end stay."""
     first, last = selection.since or "", selection.until or "9999"
-    billed = {m for each in suppliers for _, m in each.cost_cents if first <= m <= last}
-    if not billed:
+    known = {month for each in suppliers for _, month in (*each.cost_cents, *each.usage)}
+    known |= {str(d)[:7] for each in suppliers for gap in each.gaps for d in (gap.start, gap.end)}
+    if not known or max(known) < first or last < min(known):
         return [], False
-    start, end = (int(month[:4]) * 12 + int(month[5:]) - 1 for month in (min(billed), max(billed)))
+    ends = selection.since or min(known), selection.until or max(known)
+    start, end = (int(month[:4]) * 12 + int(month[5:]) - 1 for month in ends)
     numbers = range(start, end + 1)[-(_MOST_MONTHS if selection.since else _MONTHS) :]
     return [f"{number // 12:04}-{number % 12 + 1:02}" for number in numbers], numbers[0] > start
 

@@ -1,12 +1,13 @@
 """Documents: listing them, showing one, typing one in, uploading, and parsing again."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
 from starlette.datastructures import UploadFile
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from daemon.inbox import listing, reparsing, reviewing
 from daemon.inbox.deposit import deposit
@@ -30,6 +31,7 @@ STATUSES = {
     "review": "In doubt",
     "pending": "Waiting",
     "parsed": "Parsed",
+    "settled": "Settled",
     "other": "No bill",
 }
 
@@ -43,7 +45,7 @@ def show_all(request: PageRequest) -> Response:
     found, counts, is_running = Listing([]), {}, False
     if request.has_database:
         found = browsing.documents(request.store, status, request.get("q"), request.page_number)
-        counts = queries.document_counts(request.store)
+        counts = queries.standing_counts(request.store)
         is_running = request.store.locks.is_held(DAEMON_LOCK)
     return request.render(
         "documents",
@@ -60,11 +62,12 @@ def show(request: PageRequest, status: int = 200, **news: Any) -> Response:
     """The page of one document. One that gave no bill has a form in which to type it."""
     document, typed = _named(request), fields.typed(request)
     is_filed = document["parser"] == ENTERED and document["status"] == "other"
-    wrong = news.pop("wrong", {})
+    wrong, members = news.pop("wrong", {}), queries.members(request.store, document["id"])
     return request.render(
         "document",
         status,
-        members=queries.members(request.store, document["id"]),
+        members=members,
+        standings=queries.standings(request.store, [each["id"] for each in (document, *members)]),
         filed=bill_state(request.store, document["bill_ids"][0]) if is_filed else None,
         typed=typed,
         wrong=wrong,
@@ -92,30 +95,43 @@ def decide(request: PageRequest) -> Response:
     raise Notice(400, "Nothing was changed", "The form names no decision.")
 
 
-def beside(request: PageRequest, document: Row | None, mention: str = "") -> dict[str, Any]:
-    """The values that `original.html` needs to show a document beside a form."""
+def beside(request: PageRequest, document: Row | None, bill_id: str = "") -> dict[str, Any]:
+    """The values that `original.html` needs to show a document, or one bill's pages of it."""
     if not document:
         return {}
-    shown = None
+    shown, pages = None, pages_of(request, document["id"], bill_id)
     with suppress(TimeoutError):
-        shown = _original(request, document, _PATIENCE, mention=mention)
+        shown = _original(request, document, _PATIENCE, **pages)
     containers = queries.containers(request.store, document["id"])
-    return {"document": document, "original": shown, "mention": mention, "containers": containers}
+    return {"document": document, "original": shown, "pages": pages, "containers": containers}
+
+
+def pages_of(request: PageRequest, document: str, bill_id: str) -> dict[str, int]:
+    """The `first` and `end` of a bill's pages in a file with several bills, and else nothing."""
+    where = "document_id = ? AND page IS NOT NULL"
+    versions = queries.rows(request.store, "bill_versions", where, [document], "id, page")
+    starts = {version["id"]: version["page"] - 1 for version in versions}
+    if bill_id not in starts or len(starts) < 2:
+        return {}
+    later = [start for start in starts.values() if start > starts[bill_id]]
+    return {"first": starts[bill_id], **({"end": min(later)} if later else {})}
 
 
 def original(request: PageRequest) -> Response:
     """A document's pages alone, fetched by a page that could not wait for them."""
     document = _named(request)
-    shown = _original(request, document, None, mention=request.get("mention"))
+    shown = _original(request, document, None, **_asked_pages(request))
     return request.render("sheets", document=document, original=shown)
 
 
 def spots(request: PageRequest) -> Response:
     """The values on a document's pages and their places, as JSON."""
-    shown = _original(
-        request, _named(request), None, mention=request.get("mention"), with_spots=True
-    )
+    shown = _original(request, _named(request), None, with_spots=True, **_asked_pages(request))
     return Response(msgspec.json.encode(shown.spots), media_type="application/json")
+
+
+def _asked_pages(request: PageRequest) -> dict[str, int]:
+    return {name: request.count(name) for name in ("first", "end") if request.count(name)}
 
 
 def picture(request: PageRequest) -> Response:
@@ -134,13 +150,14 @@ def download(request: PageRequest) -> Response:
     return attachment(document["file_name"].rpartition("/")[2], content)
 
 
-def attachment(name: str, content: bytes) -> Response:
+def attachment(name: str, content: bytes | Iterator[bytes]) -> Response:
     """A response that a browser saves and never shows, whatever it holds."""
     headers = {
         "content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
         "content-security-policy": "default-src 'none'; sandbox",
     }
-    return Response(content, headers=headers, media_type="application/octet-stream")
+    kind = Response if isinstance(content, bytes) else StreamingResponse
+    return kind(content, headers=headers, media_type="application/octet-stream")
 
 
 def _named(request: PageRequest) -> Row:
@@ -165,9 +182,11 @@ def _original(
 
 
 def reparse(request: PageRequest) -> Response:
-    """Parse one document again or, with no id, all that have failed."""
+    """Parse one document and the files in it again or, with no id, all that have failed."""
     store, id_ = request.store, request.get("id")
-    chosen = [_named(request)] if id_ else queries.documents(store, "failed")
+    chosen = queries.documents(store, "failed")
+    if id_:
+        chosen = [_named(request), *queries.members(store, id_)]
     done = reparsing.reparse(store, request.config, chosen)
     if done.faults:
         raise done.faults[0]

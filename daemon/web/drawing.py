@@ -12,6 +12,7 @@ from itertools import islice
 import msgspec
 import pypdfium2 as pdfium
 from lxml import etree
+from msgspec.structs import replace
 
 from daemon.processes.pool import serve
 from daemon.web import spots
@@ -20,6 +21,7 @@ from parsers.document import MAX_PAGES, Document, Scan, plain_text
 from parsers.errors import ParseFailure
 from parsers.formats import einvoice, pdf_pages
 from parsers.formats.detect import format_of, read_documents
+from parsers.formats.einvoice import cii, ubl
 from parsers.text import decode_text
 from store.tables import as_json
 
@@ -40,16 +42,18 @@ def original(job: DrawRequest) -> Original:
     if kind is einvoice.FORMAT:
         with suppress(etree.XMLSyntaxError):
             return _xml(job)
-    return _with_words(_shortened(_texts(job)), job, {})
+    return _with_words(_shortened(_texts(job)[job.first : job.end]), job, {})
 
 
 def _with_words(shown: Original, job: DrawRequest, pages: dict[int, spots.Page]) -> Original:
     """Add any spots that are asked for, and the text of a scan that was stored with no boxes."""
     scan = job.scan or Scan()
+    shown.first, shown.sizes = job.first, shown.sizes[job.first : job.end]
+    read = {n: text for n, text in scan.pages.items() if text and job.first <= n < job.end}
     if shown.sizes and scan.boxes:
-        pages |= {n: spots.Page(text, scan.boxes[n]) for n, text in scan.pages.items() if text}
+        pages |= {n - job.first: spots.Page(text, scan.boxes[n]) for n, text in read.items()}
     elif scan.pages:
-        shown.texts = _shortened(list(filter(None, scan.pages.values()))).texts
+        shown.texts = _shortened(list(read.values())).texts
     if job.with_spots:
         pages |= {n: spots.Page(text) for n, text in enumerate(shown.texts, len(shown.sizes))}
         shown.spots = spots.find(pages)
@@ -64,7 +68,8 @@ def _pdf(content: bytes, job: DrawRequest, texts: Original | None = None) -> Ori
     with closing(pdfium.PdfDocument(content)) as pdf:
         sizes = map(pdf.get_page_size, range(min(len(pdf), MAX_PAGES)))
         shown.sizes = [(round(width), round(height)) for width, height in sizes]
-    layouts = islice(pdf_pages.layouts(content), spots.MOST_PAGES if job.with_spots else 0)
+    end = min(job.end, job.first + spots.MOST_PAGES)
+    layouts = islice(pdf_pages.layouts(content), job.first, end) if job.with_spots else ()
     return _with_words(shown, job, {n: spots.Page(*each) for n, each in enumerate(layouts)})
 
 
@@ -113,6 +118,12 @@ def _xml(job: DrawRequest) -> Original:
     """An e-invoice has no pages, unless it carries a PDF of itself."""
     parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
     root = etree.fromstring(job.content.lstrip(), parser)
+    invoices = list(root.iter(*(f"{{*}}{name}" for name in (*ubl.ROOTS, *cii.ROOTS))))
+    if len(chosen := invoices[job.first : job.end]) == 1 < len(invoices):
+        root = chosen[0]
+    job = replace(
+        job, first=0, end=MAX_PAGES
+    )  # which were of its invoices, and not of a PDF's pages
     shown = _shortened(["\n".join(_outline(root, 0))])
     for attached in root.iterfind(".//*[@mimeCode='application/pdf']"):
         with suppress(ValueError, pdfium.PdfiumError):
@@ -144,10 +155,7 @@ def _texts(job: DrawRequest) -> list[str]:
         documents = []
     # A scraper may have sent only fields.
     texts = [d.pages or [msgspec.json.format(as_json(d.metadata))] for d in documents]
-    mentioning = [pages for pages in texts if any(job.mention in page for page in pages)]
-    return [page for pages in mentioning or texts for page in pages] or [
-        plain_text(decode_text(job.content))
-    ]
+    return [page for pages in texts for page in pages] or [plain_text(decode_text(job.content))]
 
 
 def _shortened(texts: list[str]) -> Original:

@@ -10,6 +10,7 @@ _GROUPS = {
     "Amounts": "current_charges amount_due net tax currency prepaid on_account cost_delivery "
     "cost_supply previous_balance payments balance_forward account_balance",
     "Dates": "bill_date due_date period_start period_end autopay_date",
+    "Payment": "payment_line iban bank_account payment_reference direct_debit",
     "Usage": "usage usage_unit meter_number metering_point",
 }
 _ALWAYS_SHOWN = "current_charges", "amount_due", "bill_date", "period_start", "period_end"
@@ -17,7 +18,7 @@ _KINDS = {
     **dict.fromkeys(FIELDS, "code"),
     **dict.fromkeys(MONEY_FIELDS, "amount"),
     **dict.fromkeys(DATE_FIELDS, "date"),
-    **dict.fromkeys(("supplier_name", "service_address"), "text"),
+    **dict.fromkeys(("supplier_name", "service_address", "payment_line", "iban"), "text"),
     "usage": "figure",
     "usage_unit": "usage_unit",
     "currency": "currency",

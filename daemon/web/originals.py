@@ -1,5 +1,6 @@
 """Showing a document as it was dropped. Child processes read the files, which may be hostile."""
 
+import sys
 from concurrent.futures import Future
 
 import msgspec
@@ -18,8 +19,9 @@ class DrawRequest(msgspec.Struct):
     content: bytes
     page: int | None = None
     """The index of the page to draw. Without one, the pages are listed."""
-    mention: str = ""
-    """Of a file with many texts, show those that have this."""
+    first: int = 0
+    end: int = sys.maxsize
+    """The indexes of the first page to list, and of the one after the last."""
     scan: Scan | None = None
     with_spots: bool = False
 
@@ -42,6 +44,8 @@ class Original(msgspec.Struct):
     sizes: list[tuple[int, int]] = []
     """Of the pages that can be drawn."""
     texts: list[str] = []
+    first: int = 0
+    """The index in the file of the first page that is listed."""
     png: bytes = b""
     note: str = ""
     spots: list[Spot] = []

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from parsers import payments
 from parsers.checks.lines import amount_on_account, is_combined
 from parsers.checks.scans import unconfirmed
 from parsers.document import Document
@@ -30,6 +31,7 @@ _SCRAPED_NUMBERS = {
     "billNumber": "bill_number",
     "meterNumber": "meter_number",
 }
+_VAT_NUMBER = re.compile(r"[A-Z]{2,4}\d{7}\w{0,7}")
 _SCRAPERS_OWN_ID = re.compile(r"[0-9a-f]{32}", re.IGNORECASE)
 
 
@@ -49,6 +51,9 @@ def check_result(result: Result, document: Document) -> Result:
     contradictions = list(_contradictions(bills, document))
     for bill in bills:
         bill.supplier_code = bill.supplier_code or code
+        if _VAT_NUMBER.fullmatch(bill.supplier_code or ""):
+            bill.vat_number = bill.vat_number or bill.supplier_code
+        payments.check(bill)
         _read_lines(bill, document.text if len(bills) == 1 else "")
         if bill.role in ("correction", "reminder"):
             bill.refers_to = bill.refers_to or bill.bill_number

@@ -41,6 +41,7 @@ _LIBRARY_NAMES = {
     "net": "amount_untaxed",
     "tax": "amount_tax",
 }
+_PAYMENT_FIELDS = "payment_line", "iban", "bank_account", "payment_reference"
 _TEXT_FIELDS = (
     "supplier_name",
     "account_number",
@@ -51,9 +52,10 @@ _TEXT_FIELDS = (
     "service_address",
     "currency",
     "usage_unit",
+    *_PAYMENT_FIELDS,
 )
 # No sum needs these, and a template may well mean something else by them, such as a tax rate.
-_EXTRAS = "supplier_name", "tax", "net"
+_EXTRAS = "supplier_name", "tax", "net", *_PAYMENT_FIELDS
 _DIFFERENT = "the template matches different values"
 _PATTERN_KEYS = {"regex", "rules", "start", "end", "line", "first_line", "last_line", "skip_line"}
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
 from parsers.document import MAX_BYTES, MAX_DOCUMENTS, refuse_above
-from parsers.errors import ParseFailure
+from parsers.errors import NoBill, ParseFailure
 from parsers.formats.base import Member
 from parsers.formats.detect import checked_format, format_of
+from parsers.formats.zip import OfficeDocument
 
 MAX_DEPTH = 4
 MAX_UNPACKED = 100_000_000
@@ -31,8 +33,9 @@ class _OverLimit(ParseFailure):
 def unpack(
     content: bytes, file_name: str, is_bill: Callable[[str], bool] = lambda text: False
 ) -> Unpacked | None:
-    """The files in a mail or zip, or None if it is neither. Raises ParseFailure if it has none.
+    """The files in a mail or zip, or None if it is neither.
 
+    Raises ParseFailure if it has none, or NoBill if it is a sound mail with none.
     The text of a mail with attachments is among them only if `is_bill` says so.
     """
     if not format_of(content, file_name).members:
@@ -41,6 +44,8 @@ def unpack(
     assert kind.members
     unpacker = _Unpacker(Unpacked(kind.name), is_bill)
     unpacker.take(kind.members(content), "", 1)
+    if kind.name == "mail" and not (unpacker.found.files or unpacker.found.problems):
+        raise NoBill("the mail holds no document")
     if not unpacker.found.files:
         causes = unpacker.found.problems or [f"the {kind.name} holds no document"]
         raise ParseFailure("; ".join(causes[:10]))
@@ -75,9 +80,10 @@ class _Unpacker:
         if members := format_of(content, name).members:
             _refuse_all_above(MAX_DEPTH, depth + 1, "mails or zips within each other")
             checked_format(content, name)
-            self.take(members(content), f"{name}/", depth + 1)
-        else:
-            self.found.files.append((name, content))
+            with suppress(OfficeDocument):
+                self.take(members(content), f"{name}/", depth + 1)
+                return
+        self.found.files.append((name, content))
 
 
 def _refuse_all_above(limit: int, count: int, things: str) -> None:

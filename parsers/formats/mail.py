@@ -16,6 +16,9 @@ from parsers.text import decode_text
 if TYPE_CHECKING:
     from email.message import Message
 
+TEXT_NAME = "message.txt"
+"""The name of a mail's own text, as a file in it."""
+
 _OPENING = re.compile(
     rb"(?i)(?:\xef\xbb\xbf)?(?:From \S.*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*+){1,200}?"
     rb"(?:MIME-Version:|Content-Type: *multipart/)"
@@ -122,7 +125,7 @@ class _Mail:
         if not text or (found and not _AMOUNT.search(text)):
             return found
         is_cover = has_attachments or bool(forwarded)
-        return [Member("message.txt", io.BytesIO(text.encode()).read, is_cover), *found]
+        return [Member(TEXT_NAME, io.BytesIO(text.encode()).read, is_cover), *found]
 
 
 def _could_be_a_bill(file: _File) -> bool:

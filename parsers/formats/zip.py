@@ -20,6 +20,10 @@ _OFFICE = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _LITTER = re.compile(r"(?i)(?:^|[/\\])(?:(?:\._|\.~|~\$)[^/]*|\.[^./]+|thumbs\.db|desktop\.ini)$")
 
 
+class OfficeDocument(ParseFailure):
+    """The zip is one document, and no container of others."""
+
+
 def _check_whole(content: bytes) -> None:
     if not (content.startswith(b"PK") or b"PK".startswith(content)):
         raise ParseFailure("the file is named .zip but is not a zip")
@@ -36,7 +40,7 @@ def _members(content: bytes) -> Iterator[Member]:
         _OFFICE.intersection(archive.namelist())
         and "META-INF/ASiCManifest.xml" not in archive.namelist()
     ):
-        raise ParseFailure("the file is a Word, Excel or similar document; save it as PDF")
+        raise OfficeDocument("the file is a Word, Excel or similar document; save it as PDF")
     entries = [
         e
         for e in archive.infolist()

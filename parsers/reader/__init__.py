@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from parsers import payments
 from parsers.checks.titles import has_title, titled
 from parsers.document import Document
 from parsers.errors import NoBill
@@ -22,7 +23,7 @@ from parsers.reader.sheet import CURRENCY, CURRENCY_SYMBOLS, Sheet
 from parsers.reader.usage import unit_of, usage_of
 from parsers.result import Bill, LineItem
 
-NAME, VERSION = "reader", "1"
+NAME, VERSION = "reader", "2"
 
 _TAUGHT_KINDS = {
     "current_charges": "gross",
@@ -76,6 +77,7 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     taught = {a: kind for f, kind in _TAUGHT_KINDS.items() if lesson for a in lesson.find(f, sheet)}
     money = read_money(sheet, taught)
     bill = Bill(supplier_name=supplier.name, supplier_code=supplier.code)
+    bill.vat_number = supplier.vat_number
     if money:
         _fill_in_money(bill, money, sheet)
         bill.currency = _currency(sheet, money.place, supplier.vat_number)
@@ -101,6 +103,7 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     is_bill = is_bill or (money.is_demanded and bool(bill.due_date or bill.account_number))
     if lesson:
         _apply(lesson, bill, sheet)
+    payments.read_printed(bill, "\n".join(pages))
     if money.cost < 0 < money.place.value and bill.role != "credit":
         money.doubt = money.doubt or "it may be a credit, but has no such title"
     if money.doubt:

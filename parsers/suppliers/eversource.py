@@ -265,4 +265,4 @@ def _charge_lines(statement: Statement) -> Iterator[tuple[str, int]]:
                 yield line, edge
 
 
-PARSER = Parser("NST", "eversource", "2", recognises, parse)
+PARSER = Parser("NST", "eversource", "2", recognises, parse, supplier_name="Eversource Energy")

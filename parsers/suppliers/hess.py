@@ -191,4 +191,4 @@ def _addresses(statement: Statement) -> list[str | None]:
     return addresses
 
 
-PARSER = Parser("HES", "hess", "1", recognises, parse)
+PARSER = Parser("HES", "hess", "1", recognises, parse, supplier_name="Hess Corporation")

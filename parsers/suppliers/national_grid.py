@@ -282,4 +282,5 @@ ELECTRIC_PARSER = Parser(
     "1",
     recognises=lambda text: recognised_code(text) == ELECTRIC,
     parse=lambda document: read_bills(document.pages),
+    supplier_name="National Grid Electric",
 )

@@ -155,4 +155,11 @@ def _priced(item: LineItem, price: re.Match[str]) -> LineItem:
     return LineItem(item.description, item.amount, quantity, parts.get("unit"), rate)
 
 
-PARSER = Parser(national_grid.GAS, "national_grid_gas", "1", recognises, parse)
+PARSER = Parser(
+    national_grid.GAS,
+    "national_grid_gas",
+    "1",
+    recognises,
+    parse,
+    supplier_name="National Grid Gas",
+)

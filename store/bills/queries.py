@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from store.bills.numbers import comparable_sql
-from store.bills.tables import FURTHER, STATEMENT
+from store.bills.tables import CONTAINERS, DOCUMENTS, FURTHER, STATEMENT
+from store.log import feed
 from store.sqlite.connection import Database
 from store.tables import Row, as_json
 
@@ -20,6 +21,27 @@ LINKS_ELSEWHERE = f"(refers_to IS NOT NULL OR instr(id, '{FURTHER}'))"
 _INVOICE = comparable_sql(
     f"coalesce(iif(kind = '{STATEMENT}' OR role = 'reminder', refers_to, NULL), bill_number)"
 )
+DUE_DAY = "coalesce(due_date, autopay_date)"
+
+# A document's own status is what parsing gave. One under review is `settled` once people have
+# decided about its bills, unless it has a problem of its own, such as a page that was not read.
+_OWN_STANDING = """iif(status = 'review' AND bill_ids != '[]' AND NOT EXISTS (
+        SELECT 1 FROM json_each(bill_ids) JOIN bills AS b ON b.id = value WHERE b.status = 'review'
+    ) AND json_array_length(problems) <= (
+        SELECT total(json_array_length(v.problems)) FROM bill_versions AS v
+        WHERE v.document_id = {0}.id
+    ), 'settled', status)"""
+STANDING = f"""iif(parser IN {CONTAINERS} AND status = 'parsed', (
+    SELECT CASE WHEN min(s = 'failed') THEN 'failed' WHEN max(s = 'pending') THEN 'pending'
+        WHEN max(s IN ('failed', 'review')) THEN 'review' ELSE 'parsed' END
+    FROM (
+        SELECT {_OWN_STANDING.format("member")} AS s FROM document_containers
+        JOIN documents AS member ON member.id = document_id
+        WHERE document_containers.container_id = documents.id
+    )
+), {_OWN_STANDING.format("documents")})"""
+"""How a document stands now, for a person. A mail or zip stands as the files in it do."""
+WITH_STANDING = f"*, {STANDING} AS standing"
 _INDEXES = {
     ("bills", "lookup"): f"({ACCOUNT_OR_METER}, supplier_code)",
     ("bills", "account"): f"({ACCOUNT}, supplier_code)",
@@ -27,6 +49,11 @@ _INDEXES = {
     ("bills", "number"): f"({NUMBER})",
     ("bills", "links"): f"(id) WHERE {LINKS_ELSEWHERE}",
     ("bills", "review"): "(id) WHERE status = 'review'",
+    ("bills", "payee"): "(supplier_code, payee)",
+    ("bill_versions", "payee"): "(supplier_code, payee) WHERE payee > ''",
+    ("bills", "due"): f"({DUE_DAY})",
+    ("bill_versions", "document"): "(document_id)",
+    ("document_containers", "members"): "(container_id)",
     ("bill_versions", "invoice"): f"({_INVOICE})",
     ("documents", "lookup"): "(file_name, arrival)",
 }
@@ -65,6 +92,11 @@ def documents_named(store: Database, name: str, limit: int = -1) -> list[Row]:
     return _documents(store, "file_name = ? ORDER BY arrival DESC LIMIT ?", [name, limit])
 
 
+def has_had(store: Database, id_: str, name: str) -> bool:
+    """Whether a document has this file name, or one has ever had this id, also if forgotten."""
+    return bool(documents_named(store, name, 1) or feed.history_in(store, DOCUMENTS, [id_]))
+
+
 def members_named(store: Database, name: str) -> list[Row]:
     """The documents that have this name inside a mail or zip."""
     return _documents(
@@ -94,9 +126,22 @@ def newest_failed(store: Database) -> Row | None:
 
 
 def document_counts(store: Database) -> dict[str, int]:
-    """The number of documents with each status."""
-    query = "SELECT status, count(*) FROM documents GROUP BY 1"
+    """The number of documents with each status. One whose review is settled counts as parsed."""
+    status = f"replace({_OWN_STANDING.format('documents')}, 'settled', 'parsed')"
+    query = f"SELECT {status}, count(*) FROM documents GROUP BY 1"
     return dict(store.execute(query)) if store.exists("documents") else {}
+
+
+def standing_counts(store: Database) -> dict[str, int]:
+    """The number of documents with each standing."""
+    query = f"SELECT {STANDING}, count(*) FROM documents GROUP BY 1"
+    return dict(store.execute(query)) if store.exists("documents") else {}
+
+
+def standings(store: Database, ids: Collection[str]) -> dict[str, str]:
+    """How each of these documents stands."""
+    query = f"SELECT id, {STANDING} FROM documents WHERE id IN (SELECT value FROM json_each(?))"
+    return dict(store.execute(query, [as_json(list(ids))]))
 
 
 def count_bills_under_review(store: Database) -> int:

@@ -8,6 +8,10 @@ DAY = "coalesce(period_end, bill_date)"
 """The day by which a bill is put in a month."""
 COST = "(charged_cents - coalesce(deducted_cents, 0))"
 USAGE = "iif(deducted_usage, round(usage - deducted_usage, 6), usage)"
+PAID_FOR_USAGE = (
+    f"iif(deducted_usage IS NULL, charged_cents - min(ifnull(on_account_cents, 0), 0), {COST})"
+)
+"""What that usage has cost. A settlement with all of it was also paid for by its bills on account."""
 
 
 def add_view(store: Database) -> None:

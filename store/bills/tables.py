@@ -5,8 +5,12 @@ from store.tables import Table, typed
 OWNER = "inbox"
 STATEMENT = "statement"
 """The `kind` of a utility statement, which explains an invoice."""
-CONTAINERS = "mail", "zip"
+MAIL = "mail"
+CONTAINERS = MAIL, "zip"
 """The `parser` of a document that holds others."""
+ARRIVAL_STEP = 10_000
+"""Arrivals are numbered this far apart. The files in a mail or zip take the numbers after its own,
+so their order is that of the drops, however long each took to unpack."""
 ENTERED = "entered"
 """The `parser` of a document whose bill a person has typed in."""
 TYPED_IN = "it was typed in"
@@ -20,7 +24,8 @@ DOCUMENTS = Table(
     typed("TEXT", "id file_name supplier_code status problems received_at")
     | typed("TEXT", "parser parser_version bill_ids last_file_name last_dropped_at")
     | typed("INTEGER", "size arrival drops attempts")
-    | typed("TEXT", "container_id"),
+    | typed("TEXT", "container_id")
+    | typed("INTEGER", "first_arrival"),
 )
 
 # The mails and zips that each document has come in.
@@ -43,10 +48,16 @@ _BILL = (
     | typed("INTEGER", "tax_cents prepaid_cents")
     | typed("TEXT", "kind refers_to")
 )
-_BILL_END = typed("TEXT", "role lacks") | typed("INTEGER", "net_cents on_account_cents")
+_BILL_END = (
+    typed("TEXT", "role lacks")
+    | typed("INTEGER", "net_cents on_account_cents")
+    | typed("TEXT", "vat_number payment_line iban bank_account payment_reference payee")
+    | typed("INTEGER", "direct_debit page mailed")
+)
 """More of the same, placed last since a column can only be added at a table's end."""
 
 _NOT_PRINTED = typed("", "id document_id supplier_code status problems address_id kind role lacks")
+_NOT_PRINTED |= typed("", "payee page mailed")
 FIELDS = tuple(name for name in _BILL | _BILL_END if name not in _NOT_PRINTED)
 """The columns that a person may correct."""
 
@@ -78,7 +89,11 @@ BILL_LINES = Table(
 BILL_VERSIONS = Table(
     "bill_versions",
     ("id", "document_id"),
-    _BILL | typed("INTEGER", "arrival") | typed("TEXT", "lines") | _BILL_END,
+    _BILL
+    | typed("INTEGER", "arrival")
+    | typed("TEXT", "lines")
+    | _BILL_END
+    | typed("INTEGER", "first_arrival"),
 )
 
 # A bill with no number can be found by its account or by its meter.

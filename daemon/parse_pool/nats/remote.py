@@ -20,6 +20,7 @@ from daemon.parse_pool.nats.broker import Unreachable, subject_of
 from daemon.parse_pool.nats.lane import LOOK_SECONDS, Lane, OpenRequest
 from daemon.parse_pool.pool import LocalPool
 from parsers.checks import check_result
+from parsers.pages import located
 from parsers.result import Bill, Result
 
 _TICK_SECONDS = 0.025
@@ -254,4 +255,5 @@ def read_reply(reply: bytes, sent: Forward) -> ParseOutcome:
         for bill in result.bills:
             bill.status, bill.problems = "review", bill.problems or result.problems
     result.parser = result.parser or "remote worker"
-    return check_result(result, sent.document()).with_problems(sent.problems)
+    document = sent.document()
+    return located(check_result(result, document), document.pages).with_problems(sent.problems)

@@ -88,7 +88,7 @@ class Worker:
             outcome = await asyncio.wrap_future(self._pool.submit(job))
         reply: Result | WorkerError = WorkerError("the request is not a scraped document")
         if isinstance(outcome, Result):
-            reply = outcome
+            reply = msgspec.structs.replace(outcome, words=msgspec.UNSET)
         elif isinstance(outcome, Deferred) and outcome.problem:
             reply = WorkerError(outcome.problem, retry=True)
         for message in self._copies.pop(request_id):

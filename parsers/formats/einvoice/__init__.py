@@ -15,7 +15,7 @@ from parsers.text import decode_text
 if TYPE_CHECKING:
     from parsers.formats.einvoice.tree import Node
 
-VERSION = "2"
+VERSION = "3"
 
 _MARKS = "urn:oasis:names:specification:ubl:", "urn:oioubl:", "CrossIndustry"
 _NO_BILLS = "Quotation", "Order", "OrderResponse", "DespatchAdvice", "Statement", "Catalogue"
@@ -39,7 +39,9 @@ def read_invoices(content: bytes) -> list[Result]:
             syntax = cii if node.name in cii.ROOTS else ubl
             if syntax.NAMESPACE.search(node.namespace):
                 bill, name = syntax.read(node), f"e-invoice in {syntax.NAME}"
-                yield Result(bill.supplier_code, "parsed", [], [bill], name, VERSION)
+                yield Result(
+                    bill.supplier_code, "parsed", [], [bill], name, VERSION, [node.words()]
+                )
 
     root = tree.parse(content)
     results = list(bills_in(root))

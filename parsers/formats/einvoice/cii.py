@@ -2,7 +2,7 @@
 
 import re
 
-from parsers.formats.einvoice import invoice
+from parsers.formats.einvoice import invoice, payment
 from parsers.formats.einvoice.invoice import Figures, Line, Period, joined
 from parsers.formats.einvoice.tree import Node
 from parsers.result import Bill, LineItem
@@ -41,6 +41,16 @@ def read(root: Node) -> Bill:
         period_end=end,
         currency=(settlement.get("InvoiceCurrencyCode") or "").upper() or None,
     )
+    ways = (
+        payment.Means(
+            each.get("TypeCode"),
+            each.get("PayeePartyCreditorFinancialAccount/IBANID|ProprietaryID"),
+            each.get("PayeeSpecifiedCreditorFinancialInstitution/GermanBankleitzahlID"),
+            settlement.get("PaymentReference"),
+        )
+        for each in settlement.all("SpecifiedTradeSettlementPaymentMeans")
+    )
+    payment.fill_in(bill, ways)
     totals = settlement.first(
         "SpecifiedTradeSettlementHeaderMonetarySummation|SpecifiedTradeSettlementMonetarySummation"
     )

@@ -9,6 +9,7 @@ from functools import cache
 from lxml import etree
 
 from parsers.errors import ParseFailure
+from parsers.pages import words_of
 from parsers.text import decode_text
 from parsers.values import read_date
 
@@ -63,6 +64,11 @@ class Node:
 
     def text(self) -> str:
         return self._element.text or ""
+
+    def words(self) -> str:
+        """The words of all that it holds, but for the files that are embedded in it."""
+        texts = (each.text or "" for each in self._element.iter() if not each.get("mimeCode"))
+        return words_of(" ".join(text[: 10 * _LONGEST_TEXT] for text in texts))
 
     def get(self, *paths: str) -> str | None:
         """The first text that is not blank, on one line. With no path, its own."""

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from parsers.formats.einvoice import invoice
+from parsers.formats.einvoice import invoice, payment
 from parsers.formats.einvoice.invoice import Figures, Line, Period, joined, only
 from parsers.formats.einvoice.tree import Node
 from parsers.result import Bill, LineItem
@@ -65,6 +65,7 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
     )
     places = "DeliveryLocation/Address", "DeliveryAddress", "DeliveryParty/PostalAddress"
     bill.service_address = only(_address(site.first(*places)) for site in sites)
+    payment.fill_in(bill, map(_means, root.all("PaymentMeans")))
     is_credit_note = root.name.endswith("CreditNote")
     return Figures(
         type_code="381" if is_credit_note else root.get("InvoiceTypeCode"),
@@ -76,6 +77,16 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
         adjustments=_adjustments(root),
         taxes=_taxes(root, bill.currency, are_several=_is_oioubl_2(root)),
         other_payments=[n for n in map(Node.number, root.all("PrepaidPayment/PaidAmount")) if n],
+    )
+
+
+def _means(means: Node) -> payment.Means:
+    return payment.Means(
+        means.get("PaymentMeansCode"),
+        means.get("CreditAccount/AccountID", "PayeeFinancialAccount/ID"),
+        means.get("PayeeFinancialAccount/FinancialInstitutionBranch/ID"),
+        means.get("PaymentID", "PayeeFinancialAccount/PaymentNote"),
+        means.get("InstructionID"),
     )
 
 

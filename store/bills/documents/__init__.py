@@ -9,15 +9,17 @@ from itertools import count
 from typing import Any
 
 from store import log
-from store.bills import queries, spending
+from store.bills import queries, spending, words
 from store.bills.documents import contents
 from store.bills.documents.rows import DocumentRows
 from store.bills.merging import Bills
 from store.bills.tables import (
+    ARRIVAL_STEP,
     CONTAINERS,
     DOCUMENT_CONTAINERS,
     DOCUMENTS,
     ENTERED,
+    MAIL,
     OWNER,
     TABLES,
     TYPED_IN,
@@ -28,10 +30,6 @@ from store.projection.projector import live_columns
 from store.tables import Row
 from store.times import stamp
 from store.write.batch import Batch, open_batch
-
-# Arrivals are numbered this far apart. The files in a mail or zip take the numbers after its own,
-# so their order is that of the drops, however long each took to unpack.
-_ARRIVAL_STEP = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,6 +72,7 @@ def make_tables(store: Store) -> None:
                 batch.stream(table)
             batch.publish()
     queries.add_indexes(store)
+    words.make_tables(store)
     if not store.exists(spending.VIEW):  # a table or view that the user has named so stays
         with store.write():
             spending.add_view(store)
@@ -91,8 +90,9 @@ class Documents:
         """How far bills are `linked`, and whether the inbox `owes_reparse`. It is published too."""
         self.holds_forgotten: set[str] = set()
         """The mails and zips in which `unpack` has met a forgotten document."""
+        self._unpacked: dict[str, list[Row]] = {}
         # Each arrival logs an event, so these numbers rise, whatever the clock does.
-        self._arrivals = count((log.head(store) + 1) * _ARRIVAL_STEP, _ARRIVAL_STEP)
+        self._arrivals = count((log.head(store) + 1) * ARRIVAL_STEP, ARRIVAL_STEP)
 
     def get(self, document: str) -> Row | None:
         return self._documents.get(document)
@@ -109,6 +109,8 @@ class Documents:
                     reminds = self.bills.only_reminds(document, bill_ids)
                     row["status"] = "other" if reminds else "parsed"
                 self._documents.put(row | {"bill_ids": bill_ids})
+        for document in {row["container_id"] or row["id"] for row in self._documents.changed()}:
+            self._follow_members(document)
         self._documents.write()
 
     def arrive(self, arrival: Arrival, number: int | None = None) -> Row:
@@ -120,10 +122,11 @@ class Documents:
         number = number or next(self._arrivals)
         if number < (row["arrival"] or 0):  # a later drop of the same bytes has overtaken it
             is_first = row["drops"] == 1 and row["container_id"]
-            first = {"file_name": arrival.file_name} if is_first else {}
+            first = {"file_name": arrival.file_name, "first_arrival": number} if is_first else {}
             return self._documents.put(row | first | {"drops": row["drops"] + 1})
         row |= drop | {"drops": row["drops"] + 1, "arrival": number}
         row["container_id"] = arrival.container_id
+        row["first_arrival"] = number if row["drops"] == 1 else row.get("first_arrival")
         if arrival.refusal:
             row |= {"status": "failed", "problems": [arrival.refusal]}
         elif row["status"] == "failed":
@@ -134,7 +137,7 @@ class Documents:
             contents.put(self._store, arrival.id, arrival.content)
         self._documents.write(self._documents.put(row)["id"])
         if row["bill_ids"]:
-            self.bills.arrive_again(row)
+            self.bills.arrive_again(row["id"], self._origin(row))
         return row
 
     def retry(self, row: Row) -> Row:
@@ -143,7 +146,9 @@ class Documents:
 
     def record(self, row: Row, bills: list[Row], superseded: Sequence[Row] = ()) -> Row:
         """Log a document's row as parsing has left it, and its bills as rows of `bill_versions`."""
-        row = self._documents.put(row | {"bill_ids": self.bills.replace(row, bills, superseded)})
+        origin = self._origin(row)
+        ids = self.bills.replace(row["id"], [origin | bill for bill in bills], superseded)
+        row = self._documents.put(row | {"bill_ids": ids})
         for former in superseded:
             self.remove(former["id"])
         return row
@@ -161,7 +166,9 @@ class Documents:
         A forgotten file stays out, and `holds_forgotten` tells, unless this very mail or zip has
         been dropped before. No pipeline drops a file twice, so a person wants it back.
         """
-        members = []
+        members: list[Row] = []
+        self._documents.put(container)
+        self._unpacked[container["id"]] = members
         history = self._history(container["id"])
         is_back = container["drops"] > 1 or any(event.operation == "delete" for event in history)
         for number, (name, content) in enumerate(files, container["arrival"] + 1):
@@ -198,7 +205,7 @@ class Documents:
     def remove(self, document: str) -> None:
         """Erase a document's bytes, and withdraw it and its bills."""
         if row := self.get(document):
-            self.bills.replace(row, [])
+            self.bills.replace(document, [])
             self._documents.delete(document)
             for container in queries.containers(self._store, document):
                 self._containers.delete({"document_id": document, "container_id": container["id"]})
@@ -209,6 +216,21 @@ class Documents:
         had = (id_ for event in self._history(document) for id_ in event.data["bill_ids"])
         self.bills.decisions.scrub(list(had))
         self.remove(document)
+
+    def _origin(self, row: Row) -> Row:
+        """What a version records of how its document came."""
+        container = row["container_id"] and self.get(row["container_id"])
+        first = row.get("first_arrival")
+        is_mailed = bool(first and container and container["parser"] == MAIL)
+        return {"arrival": row["arrival"], "first_arrival": first, "mailed": int(is_mailed)}
+
+    def _follow_members(self, document: str) -> None:
+        """Let a mail be `other` when all that it holds is."""
+        mail = self.get(document)
+        if mail and mail["parser"] == MAIL and mail["status"] in ("parsed", "other"):
+            members = *queries.members(self._store, document), *self._unpacked.get(document, ())
+            statuses = {row["status"] for each in members if (row := self.get(each["id"]))}
+            self._documents.put(mail | {"status": "other" if statuses == {"other"} else "parsed"})
 
     def _history(self, document: str) -> list[feed.Event]:
         return feed.history_in(self._store, DOCUMENTS, [document])

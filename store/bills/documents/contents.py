@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from store.bills import words
 from store.sqlite.connection import Database
 from store.state.page_cache import PageCache
 from store.tables import as_json
@@ -58,13 +59,16 @@ def has(store: Database, document: str) -> bool:
 
 
 def erase(store: Database, document: str) -> None:
-    """Delete a document's bytes and text, and the copy in the page cache if a job fetched it."""
+    """Delete a document's bytes, text and words, and any copy in the page cache."""
     if content := get(store, document):
         PageCache(store).erase(content)
     for table in "document_contents", "spejl_document_texts":
         store.execute(f"DELETE FROM {table} WHERE id = ?", [document])
+    words.erase(store, document)
 
 
 def scrub(store: Database) -> bool:
-    """Empty the WAL, which still has erased bytes. False if a reader is in the way."""
+    """Clear what is erased out of the index and the WAL. False if a reader is in the way."""
+    with store.write():
+        words.scrub(store)
     return store.checkpoint(wait=True) is None

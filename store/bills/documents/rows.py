@@ -25,6 +25,10 @@ class DocumentRows:
         self._changed[row["id"]] = dict(row)
         return row
 
+    def changed(self) -> list[Row]:
+        """The rows that have been put since they were last written."""
+        return list(self._changed.values())
+
     def write(self, *documents: str) -> None:
         """Log the changes to these documents, or else to all."""
         for document in documents or list(self._changed):

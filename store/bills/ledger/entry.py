@@ -49,6 +49,8 @@ class Stored(Struct, array_like=True, gc=False):
     prepaid_cents: int | None
     on_account_cents: int | None
     decision: str | None
+    mailed: int | None
+    payee: str | None
 
     @classmethod
     def of(cls, bill: Row) -> "Stored":

@@ -161,9 +161,20 @@ def _is_in_doubt(correction: Entry, olds: list[Entry]) -> bool:
         return correction.ask(
             f"it may replace {listed(olds)}: approve it if so, or else clear refers_to"
         )
-    return any(old.credits for old in olds) and correction.ask(
-        f"it replaces {listed(olds)}, which was partly credited: approve it if that credit "
-        "still holds, or else dismiss the credit note"
+    if any(old.credits for old in olds):
+        return correction.ask(
+            f"it replaces {listed(olds)}, which was partly credited: approve it if that credit "
+            "still holds, or else dismiss the credit note"
+        )
+    own, old = correction.bill, olds[0].bill
+    is_same = len(olds) == 1 and own.payee in (None, old.payee)
+    is_same &= (own.charged_cents, own.amount_due_cents) == (
+        old.charged_cents,
+        old.amount_due_cents,
+    )
+    return bool(own.mailed and not is_same) and correction.ask(
+        f"it came by mail, and changes the amount or account of {listed(olds)}: approve it if it "
+        "is from the supplier, or else dismiss it"
     )
 
 

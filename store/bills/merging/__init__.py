@@ -1,7 +1,8 @@
 """Merging the versions in documents into bills: one row in `bills`, however many documents have it.
 
 `duplicates` decides which versions are one bill, `identity` gives that bill an id, and
-`effective_bill` applies a person's decision to its best version. The ledger then has the last word.
+`effective_bill` applies a person's decision to its best version. `payees` doubts a new
+account, and the ledger has the last word.
 """
 
 from collections import defaultdict
@@ -13,6 +14,7 @@ from store.bills.merging.decision_log import DecisionLog
 from store.bills.merging.duplicates import group, marks
 from store.bills.merging.effective_bill import effective_bill
 from store.bills.merging.identity import Aliases, assign_ids, one_per_bill
+from store.bills.merging.payees import Payees, payee_of
 from store.bills.merging.versions import BillVersions, first_id, invoice_number, is_reminder
 from store.bills.numbers import comparable
 from store.bills.tables import BILL_LINES, BILLS
@@ -41,21 +43,21 @@ class Bills:
         """The invoice numbers whose versions must be grouped anew."""
         self._refreshed: dict[str, None] = {}
 
-    def replace(self, document: Row, bills: list[Row], superseded: Iterable[Row] = ()) -> list[str]:
+    def replace(self, document: str, bills: list[Row], superseded: Iterable[Row] = ()) -> list[str]:
         """Make these the document's versions, and return their ids, which only `write` settles.
 
         They replace its own and those of the superseded documents, and inherit their ids and links.
         """
-        before = [old for each in (*superseded, document) for old in self._take_out(each["id"])]
+        taken = *(each["id"] for each in superseded), document
+        before = [old for id_ in taken for old in self._take_out(id_)]
         # A link outlasts its address's renaming or retirement, also under `reparse`.
         links = {v["service_address"]: v["address_id"] for v in before if v["address_id"]}
-        origin = {"id": None, "document_id": document["id"], "arrival": document["arrival"]}
-        versions = [origin | bill for bill in bills]
+        versions = [{"id": None, "document_id": document} | bill for bill in bills]
         for version in versions:
-            text = version["service_address"]
+            text, version["payee"] = version["service_address"], payee_of(version)
             version["address_id"] = links.get(text) or self._matcher.sure_id(text) if text else None
         unnumbered = {n: version for n, version in enumerate(versions, 1) if not first_id(version)}
-        self._new[document["id"]] = versions = one_per_bill(versions)
+        self._new[document] = versions = one_per_bill(versions)
         _inherit_ids(versions, before)
         self._numbers.update(_number(version) for version in versions if first_id(version))
         self._place_unnumbered(unnumbered)
@@ -64,13 +66,13 @@ class Bills:
                 self._aliases.release(old)
         return [version["id"] or str(first_id(version)) for version in versions]
 
-    def arrive_again(self, document: Row) -> None:
+    def arrive_again(self, document: str, origin: Row) -> None:
         """Rank a document's versions by its new arrival."""
-        for version in self._new.get(document["id"], ()):
-            version["arrival"] = document["arrival"]
-        for bill_id in self._placed_ids(document["id"]):
-            if placed := self._versions.pop(bill_id, document["id"]):
-                self._versions.put(placed | {"arrival": document["arrival"]})
+        for version in self._new.get(document, ()):
+            version |= origin
+        for bill_id in self._placed_ids(document):
+            if placed := self._versions.pop(bill_id, document):
+                self._versions.put(placed | origin)
 
     def link(self, bill_id: str, document: str, text: str, address_id: str) -> None:
         """Link a version to an address, unless it has changed since its text was matched."""
@@ -92,9 +94,13 @@ class Bills:
         ids = dict.fromkeys([*self._versions.write(), *self.decisions.bill_ids, *self._refreshed])
         self.decisions.write(ids, self._versions)
         bills = self._effective(ids)
-        before = filter(None, map(self._versions.published, ids))
+        payees = Payees(self._store, bills, self._versions)
+        bills |= self._effective(payees.affected)
+        bills = {id_: bill and payees.checked(bill) for id_, bill in bills.items()}
+        before = filter(None, map(self._versions.published, bills))
         entries = ledger.update(self._store, bills, before, self.decisions.standing)
-        bills |= self._effective(sorted(entries.keys() - bills.keys()))
+        related = self._effective(sorted(entries.keys() - bills.keys()))
+        bills |= {id_: bill and payees.checked(bill) for id_, bill in related.items()}
         for id_, bill in bills.items():
             self._write_bill(id_, bill and entries[id_].applied_to(bill))
         documents = dict.fromkeys([*self._new, *self._versions.moves])

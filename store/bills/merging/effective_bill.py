@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 
+from store.bills.merging.payees import ACCOUNT_FIELDS, accounts_of, payee_of
 from store.bills.merging.versions import SUPPLEMENT, authority, is_reminder, rank, totals
-from store.bills.tables import FIELDS, STATEMENT
+from store.bills.tables import ARRIVAL_STEP, FIELDS, STATEMENT
 from store.tables import Row
 
 _AWAITS_INVOICE = "only its utility statement has arrived, and that is no debt"
@@ -14,7 +16,10 @@ _CORRECTION_LINE = "Correction of the total"
 
 _FROM_STATEMENT = "meter_number", "metering_point", "account_number", "period_start", "period_end"
 # How a name or a reference is spelled is no reason to ask a person again.
-_COMPARED = tuple(name for name in FIELDS if name not in ("supplier_name", "refers_to"))
+_COMPARED = tuple(
+    name for name in FIELDS if name not in ("supplier_name", "vat_number", "refers_to")
+)
+_PAID = *ACCOUNT_FIELDS, "payment_reference", "direct_debit"
 _BALANCES = "previous_balance", "balance_forward", "account_balance", "prepaid"
 
 # A line that moves a debt from another account or bill is among the charges, but buys nothing.
@@ -29,7 +34,7 @@ _MOVED_DEBT = re.compile(
 
 
 def effective_bill(versions: Collection[Row], decision: Row | None) -> Row | None:
-    """The bill with its `lines` and `charged_cents`. None if it has no version, or is dismissed."""
+    """The bill with `lines`, `charged_cents` and `payee`. None if it is dismissed, or gone."""
     if not versions:
         return None
     bill, disputed = basis(readings(versions), decision)
@@ -37,7 +42,13 @@ def effective_bill(versions: Collection[Row], decision: Row | None) -> Row | Non
         if decision["decision"] == "dismissed" and not disputed:
             return None
         bill = _decided(bill, decision, disputed)
-    return bill | {"charged_cents": _charged(bill)}
+    return bill | {"charged_cents": _charged(bill), "payee": payee_of(bill)}
+
+
+def as_dismissed(versions: Collection[Row], decision: Row | None) -> Row:
+    """A dismissed bill as it would be if it were approved, with its corrections."""
+    bill = effective_bill(versions, decision and decision | {"decision": "approved"})
+    return (bill or {}) | {"status": "dismissed"}
 
 
 def _charged(bill: Row) -> int:
@@ -83,7 +94,7 @@ def readings(versions: Collection[Row]) -> list[Row]:
     statements = [version for version in ranked if version.get("kind") == STATEMENT]
     if not (bills := [version for version in ranked if authority(version) > SUPPLEMENT]):
         return [_with_problem(statements[0], _AWAITS_INVOICE)] if statements else ranked
-    best = bills[0]
+    bills[0] = best = _after_mail(bills)
     known = {
         abs(total)
         for bill in bills
@@ -99,6 +110,52 @@ def readings(versions: Collection[Row]) -> list[Row]:
     ):
         bills[0] = _with_problem(best, _LATER_CLAIM)
     return [_explained(bill, statements) for bill in bills] if statements else bills
+
+
+def _after_mail(bills: list[Row]) -> Row:
+    """The best version, under review if it came by mail and changes what to pay, or to whom.
+
+    Otherwise it takes the payment fields that it lacks from the version that stood before it.
+    """
+    # A version is met when it first came, and again when it last did.
+    drops = [each | {"arrival": n} for each in bills if (n := each.get("first_arrival"))]
+    drops = sorted([*drops, *bills], key=lambda version: version["arrival"])
+    standing, counted, changes = drops[0], None, {}
+    for _, together in groupby(drops, key=lambda version: version["arrival"] // ARRIVAL_STEP):
+        for version in together:
+            found = _changes(counted, version) if counted and version.get("mailed") else []
+            changes[version["document_id"]] = found
+            if not found:
+                other, standing = sorted((standing, version), key=rank)
+                if other["status"] == "parsed" and not accounts_of(standing):
+                    standing = standing | {n: standing.get(n) or other.get(n) for n in _PAID}
+        counted = standing if standing["status"] == "parsed" else counted
+    best = bills[0]
+    if problems := changes[best["document_id"]]:
+        return best | {"status": "review", "problems": [*best["problems"], *problems]}
+    return standing if standing["document_id"] == best["document_id"] else best
+
+
+def _changes(old: Row, new: Row) -> list[str]:
+    """How a mailed version differs from the one that counted, as problems."""
+
+    def spelled(bill: Row) -> Row:
+        due = bill["amount_due_cents"]
+        return {
+            "current_charges": f"{_charged(bill) / 100:,.2f}",
+            "amount_due": None if due is None else f"{due / 100:,.2f}",
+            **{name: bill.get(name) for name in ("currency", "payment_line", "payment_reference")},
+        }
+
+    was, now = spelled(old), spelled(new)
+    pairs = {name: (was[name], now[name]) for name in was if was[name] and now[name]}
+    if not set(accounts_of(new)) <= set(accounts_of(old)):
+        pairs["payment account"] = ", ".join(accounts_of(old)), ", ".join(accounts_of(new))
+    return [
+        f"{name}: a later mail has {value}, where the bill that counted had {before or 'none'}"
+        for name, (before, value) in pairs.items()
+        if before != value
+    ]
 
 
 def _with_problem(version: Row, problem: str) -> Row:
@@ -158,7 +215,8 @@ def basis(candidates: Sequence[Row], decision: Row | None) -> tuple[Row, list[st
 def _unlike(reading: Row, known: list[Row]) -> list[str]:
     """The fields in which a reading has a value that none of the known ones has.
 
-    To fill in a blank contradicts nothing, unless it gives the bill another cost.
+    To fill in a blank contradicts nothing, unless it gives the bill another cost, or a mail
+    gives it an account.
     """
     fields = []
     for name, value in values_of(reading).items():
@@ -167,7 +225,7 @@ def _unlike(reading: Row, known: list[Row]) -> list[str]:
             said = [each.get("amount_due_cents") for each in known]
         if reading.get("role") == "credit":  # which was perhaps read without its sign
             said += [-each for each in said if isinstance(each, int | float)]
-        if said and value not in said:
+        if value not in said and (said or (name in ACCOUNT_FIELDS and reading.get("mailed"))):
             fields.append(name)
     return fields
 

@@ -1,31 +1,28 @@
 """Lists for a person to leaf through: bills and documents."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from store.addresses.rows import addresses_by_id
-from store.bills import queries, spending
+from store.bills import queries, spending, words
+from store.bills.merging.effective_bill import as_dismissed, standing
 from store.bills.numbers import comparable
 from store.bills.reports.report import Selection
 from store.bills.tables import BILLS
 from store.listing import MOST_WORDS, Listing, any_contains, contains, page_limit
-from store.projection.projector import live_columns
 from store.sqlite.connection import Database
-from store.tables import Row, Rows
+from store.tables import Row, as_json
 
 _SEARCHED = (
     *("id", "supplier_name", "account_number", "meter_number", "metering_point"),
-    "service_address",
+    *("service_address", "payment_line", "iban", "vat_number"),
 )
-# A dismissed bill has no row in `bills`, so its newest version stands in.
-_DISMISSED = """(
-    SELECT *, max(arrival), coalesce(current_charges_cents, amount_due_cents) AS charged_cents,
-        NULL AS deducted_cents
-    FROM bill_versions WHERE id IN (
-        SELECT bill_id FROM bill_decisions WHERE bill_id NOT IN (SELECT id FROM bills)
-    ) GROUP BY id
-)"""
-_NOT_EXPORTED = "problems", "related", "doubt", "lacks"
+_STATUSES = "parsed", "review", "replaced"
+_AMOUNT = re.compile(r"-?([0-9]{1,12}|[0-9]{1,3}(?:[.,][0-9]{3}){1,3})(?:[.,]([0-9]{0,2}))?")
+_AMOUNTS = "current_charges", "amount_due", "account_balance", "cost_delivery", "cost_supply"
+_COST = f"iif(coalesce({'_cents, '.join(_AMOUNTS)}_cents) IS NULL, NULL, {spending.COST})"
+"""Unlike the cost in the sums, it is null for a bill in which no amount was read."""
 _NEWEST_FIRST = f"ORDER BY {spending.DAY} DESC, id DESC"
 
 
@@ -39,37 +36,60 @@ class BillSearch(NamedTuple):
     address_id: str = ""
 
 
-def bills(store: Database, search: BillSearch, page: int = 1) -> Listing:
-    """A page of bills, the newest first, each with its `cost_cents`."""
-    if not (source := _source(store, search)):
+class Chosen(NamedTuple):
+    """The bills that a search finds, as SQL."""
+
+    source: str
+    where: str
+    values: list[Any]
+
+
+def chosen(store: Database, search: BillSearch) -> Chosen | None:
+    """None if there are no bills yet."""
+    if not store.exists("bills"):
+        return None
+    where, values = _conditions(store, search)
+    if search.status != "dismissed":
+        return Chosen("bills", where, values)
+    columns = ", ".join(f"value ->> '{name}' AS {name}" for name in BILLS.columns)
+    source = f"(SELECT {columns} FROM json_each(?)) AS bills"
+    return Chosen(source, where, [as_json(list(_dismissed(store))), *values])
+
+
+def bills(store: Database, search: BillSearch, page: int | None = 1) -> Listing:
+    """A page of bills or else all, the newest first, each with its `cost_cents`."""
+    if not (found := chosen(store, search)):
         return Listing([])
-    where, values = _conditions(search)
-    # Only ids are sorted, which takes far less than whole rows.
-    query = f"""SELECT *, {spending.COST} AS cost_cents FROM {source} WHERE id IN (
-        SELECT id FROM {source} WHERE {where} {_NEWEST_FIRST} {page_limit(page)}
-    ) {_NEWEST_FIRST}"""
+    source, where, values = found
+    if page and source == "bills":  # only ids are sorted, which takes far less than whole rows
+        where = f"id IN (SELECT id FROM bills WHERE {where} {_NEWEST_FIRST} {page_limit(page)})"
+    limit = page_limit(page) if page and source != "bills" else ""
+    query = f"SELECT *, {_COST} AS cost_cents FROM {source} WHERE {where} {_NEWEST_FIRST} {limit}"
     rows = list(store.rows(query, values))
-    if search.status == "dismissed":
-        rows = [row | {"status": "dismissed"} for row in rows]
-    return Listing.of(rows, page)
+    return Listing.of(rows, page) if page else Listing(rows)
 
 
-def export(store: Database, search: BillSearch) -> Rows:
-    """All bills that are found, with money in whole units. Only one that counts has a `cost`."""
-    names = [name for name in BILLS.columns if name not in _NOT_EXPORTED]
-    columns = ["id", "month", "cost", *(name.removesuffix("_cents") for name in names[1:])]
-    if not (source := _source(store, search)):
-        return Rows(columns, [])
-    present = live_columns(store, "bill_versions" if search.status == "dismissed" else "bills")
-    terms = {name: name if name in present else "NULL" for name in names[1:]}
-    cost = f"iif(status = 'parsed', {spending.COST}, NULL)"
-    if search.status == "dismissed":
-        terms["status"], cost = "'dismissed'", "NULL"
-    selected = [f"{term} / 100.0" if n.endswith("_cents") else term for n, term in terms.items()]
-    where, values = _conditions(search)
-    query = f"""SELECT id, substr({spending.DAY}, 1, 7), {cost} / 100.0, {", ".join(selected)}
-        FROM {source} WHERE {where} {_NEWEST_FIRST}"""
-    return Rows(columns, store.execute(query, values))
+def count(store: Database, search: BillSearch) -> int:
+    """How many bills a search finds."""
+    if not (found := chosen(store, search)):
+        return 0
+    return int(
+        store.value(f"SELECT count(*) FROM {found.source} WHERE {found.where}", found.values)
+    )
+
+
+def for_bookkeeper(store: Database, search: BillSearch) -> Iterable[Row]:
+    """The found bills that count, by date, with their cost, first line, file and address's label."""
+    if not (found := chosen(store, search)):
+        return ()
+    label = "(SELECT label FROM addresses WHERE id = address_id)"
+    query = f"""SELECT *, {spending.COST} AS cost_cents,
+            (SELECT description FROM bill_lines WHERE bill_id = id ORDER BY line) AS description,
+            (SELECT file_name FROM documents WHERE id = bills.document_id) AS file_name,
+            {label if store.exists("addresses") else "NULL"} AS label
+        FROM {found.source} WHERE status = 'parsed' AND {found.where}
+        ORDER BY coalesce(bill_date, period_end), id"""
+    return store.rows(query, found.values)
 
 
 def next_to_review(store: Database, after: str = "") -> str | None:
@@ -82,15 +102,17 @@ def next_to_review(store: Database, after: str = "") -> str | None:
 
 
 def documents(store: Database, status: str, text: str, page: int) -> Listing:
-    """A page of documents, the newest first."""
-    terms, values = ["status = ?" if status else "? = ''"], [status]
+    """A page of documents, the newest first, each with its `standing`, which `status` chooses by."""
+    terms, values = [f"{queries.STANDING} = ?" if status else "? = ''"], [status]
     for word in text.split()[:MOST_WORDS]:
-        terms.append(contains("file_name", word, values))
+        in_name = contains("file_name", word, values)
+        in_text = f"id IN (SELECT document_id FROM ({words.places_of(store, word, values)}))"
+        terms.append(f"({in_name} OR {in_text})")
     where = f"""rowid IN (
         SELECT rowid FROM documents WHERE {" AND ".join(terms)}
         ORDER BY arrival DESC {page_limit(page)}
     ) ORDER BY arrival DESC"""
-    return Listing.of(queries.rows(store, "documents", where, values), page)
+    return Listing.of(queries.rows(store, "documents", where, values, queries.WITH_STANDING), page)
 
 
 def last_failures(store: Database) -> dict[str, Row]:
@@ -111,13 +133,15 @@ def addresses_with_bills(store: Database, limit: int) -> list[Row]:
     return sorted(found.values(), key=lambda address: address["label"] or "")
 
 
-def _source(store: Database, search: BillSearch) -> str | None:
-    if search.status == "dismissed":
-        return _DISMISSED if store.exists("bill_decisions") else None
-    return "bills" if store.exists("bills") else None
+def _dismissed(store: Database) -> Iterator[Row]:
+    """The dismissed bills, which have no row in `bills`."""
+    query = "SELECT bill_id FROM bill_decisions EXCEPT SELECT id FROM bills"
+    for (id_,) in store.execute(query).fetchall():
+        if versions := queries.rows(store, "bill_versions", "id = ?", [id_]):
+            yield as_dismissed(versions, standing(queries.decided(store, [id_])))
 
 
-def _conditions(search: BillSearch) -> tuple[str, list[Any]]:
+def _conditions(store: Database, search: BillSearch) -> tuple[str, list[Any]]:
     selection = search.selection
     wanted = {
         "supplier_code = ?": selection.supplier,
@@ -129,16 +153,23 @@ def _conditions(search: BillSearch) -> tuple[str, list[Any]]:
     }
     terms = [term for term, value in wanted.items() if value]
     values: list[Any] = [value for value in wanted.values() if value]
-    if search.status in (
-        "parsed",
-        "review",
-        "replaced",
-    ):  # as a literal, it can use a partial index
+    if search.status in _STATUSES:  # as a literal, it can use a partial index
         terms.append(f"status = '{search.status}'")
     for word in search.text.split()[:MOST_WORDS]:
-        term = any_contains(list(_SEARCHED), word, values)
-        if re.fullmatch(r"-?[0-9][0-9.,]{0,14}[.,][0-9]{2}", word):
-            term = f"({term} OR ? IN (amount_due_cents, current_charges_cents))"
-            values.append(int(re.sub("[.,]", "", word)))
-        terms.append(term)
+        in_fields = any_contains(list(_SEARCHED), word, values)
+        in_text = f"""id IN (SELECT v.id FROM ({words.places_of(store, word, values)}) AS w
+            CROSS JOIN bill_versions AS v
+                ON v.document_id = w.document_id AND ifnull(v.page, 1) = w.page)"""
+        terms.append(f"({' OR '.join([in_fields, in_text, *_as_amount(word)])})")
     return " AND ".join(terms) or "1", values
+
+
+def _as_amount(word: str) -> list[str]:
+    """SQL for whether a bill has a typed amount. One with no cents finds any, as 1187 finds 1,187.50."""
+    if not (found := _AMOUNT.fullmatch(word)):
+        return []
+    decimals = found[2] or ""
+    least = int(re.sub(r"\D", "", found[1]) + decimals.ljust(2, "0"))
+    most = least + 10 ** (2 - len(decimals)) - 1
+    amounts = "amount_due_cents", "current_charges_cents", spending.COST
+    return [f"abs({amount}) BETWEEN {least} AND {most}" for amount in amounts]

@@ -1,5 +1,6 @@
 """Cost and usage by month, and what a bookkeeper should look at: gaps, overlaps and spikes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -35,6 +36,12 @@ class Selection(Struct, frozen=True):
         return str(last) >= (self.since or "") and str(first)[:7] <= (self.until or "9999")
 
 
+def read_month(text: str, *, last: bool) -> str | None:
+    """A typed month as Selection has it. A year alone means its first month, or its `last`."""
+    found = re.fullmatch(r"([12][0-9]{3})(?:[-/.](0?[1-9]|1[0-2]))?", text.strip())
+    return f"{found[1]}-{found[2] or (12 if last else 1):0>2}" if found else None
+
+
 class Month(Struct):
     """An account's sums for a month. Each currency and unit has a row of its own."""
 
@@ -50,6 +57,8 @@ class Month(Struct):
     credited_cents: int
     prepaid_cents: int
     usage: float | None
+    price: float | None
+    """For each unit used, in whole money."""
 
 
 class Gap(Struct, frozen=True):
@@ -151,10 +160,12 @@ def months(store: Database, selection: Selection = _ALL) -> list[Month]:
         selection,
         f"""SELECT supplier_code, min(account_number), month, currency, min(usage_unit),
             max(supplier_name), count(*), sum(cost), sum(min(cost, 0)),
-            coalesce(sum(prepaid_cents), 0), round(sum(usage), 6)
+            coalesce(sum(prepaid_cents), 0), round(sum(usage), 6),
+            round(sum(paid) / 100.0 / nullif(max(sum(usage), 0), 0), 4)
         FROM (
             SELECT supplier_code, account_number, currency, usage_unit, supplier_name,
                 {spending.USAGE} AS usage, prepaid_cents,
+                iif(usage IS NULL, 0, {spending.PAID_FOR_USAGE}) AS paid,
                 substr({spending.DAY}, 1, 7) AS month, {spending.COST} AS cost
             FROM bills WHERE status = 'parsed' AND {{in_months}}
         ) GROUP BY 1, {comparable_sql("account_number")}, 3, 4, lower(usage_unit)""",

@@ -92,9 +92,11 @@ def bill_state(store: Database, bill_id: str) -> BillState:
         )
 
 
-def approve(store: Store, bill_id: str, who: str, token: str | None = None) -> BillState:
-    """Let the bill count as it is shown, with the corrections that it has."""
-    return correct(store, bill_id, {}, who, token)
+def approve(
+    store: Store, bill_id: str, who: str, token: str | None = None, document: str | None = None
+) -> BillState:
+    """Let the bill count as it is shown, or as this document has it, with its corrections."""
+    return correct(store, bill_id, {}, who, token, document=document)
 
 
 def correct(
@@ -104,6 +106,7 @@ def correct(
     who: str,
     token: str | None = None,
     check: Callable[[Row], Mapping[str, str]] = lambda bill: {},
+    document: str | None = None,
 ) -> BillState:
     """Approve the bill with these columns changed.
 
@@ -115,7 +118,7 @@ def correct(
         text = values["service_address"]
         values = values | {"address_id": Matcher(store).sure_id(text) if text else None}
     with _deciding(store, bill_id, token) as (state, bills):
-        decision = _on_what_is_shown(state, bills)
+        decision = _on_what_is_shown(state, bills, document)
         decision["corrections"] |= values
         decision["decision"] = "corrected" if decision["corrections"] else "approved"
         decision |= _signed(who)
@@ -182,10 +185,14 @@ def _deciding(store: Store, bill_id: str, token: str | None) -> Iterator[tuple[B
         yield state, documents.bills
 
 
-def _on_what_is_shown(state: BillState, bills: Bills) -> Row:
+def _on_what_is_shown(state: BillState, bills: Bills, document: str | None = None) -> Row:
     """Start a decision with what the person could see, so that anything else is known to be new."""
     ways, before = readings(bills.versions_of(state.id)), state.standing
     shown, disputed = basis(ways, before)
+    if document not in (None, shown["document_id"]):
+        if not (chosen := [reading for reading in ways if reading["document_id"] == document]):
+            raise StoreError(f"that document has no version of {state.id} that can count")
+        shown, disputed = chosen[0], []
     others = [reading for reading in ways if reading is not shown]
     problems = [*(before["problems"] if before else []), *(state.bill or shown)["problems"]]
     return {

@@ -1,0 +1,39 @@
+"""An e-invoice's means of payment, which UBL and CII give with the same codes."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from parsers.result import Bill
+
+_DIRECT_DEBITS = "49", "59"
+_SLIPS = "50", "93"  # a Danish giro card and FI-kort
+_IBAN = re.compile(r"[A-Za-z]{2} ?\d\d[\w ]{11,}")
+
+
+class Means(NamedTuple):
+    """One way to pay. OIOUBL has a slip's type as its `reference`, and its id as `instruction`."""
+
+    code: str | None
+    account: str | None
+    branch: str | None
+    reference: str | None
+    instruction: str | None = None
+
+
+def fill_in(bill: Bill, ways: Iterable[Means]) -> None:
+    """Give a bill the first account of each kind. The checks then test their digits."""
+    for code, account, branch, reference, instruction in ways:
+        bill.direct_debit = bill.direct_debit or code in _DIRECT_DEBITS
+        if code in _SLIPS and (card := re.fullmatch(r"\+?(\d\d)(?:[#<](.*))?", reference or "")):
+            line = f"+{card[1]}<{card[2] or instruction or ''}+{account or ''}<"
+            bill.payment_line = bill.payment_line or line
+            continue
+        bill.payment_reference = bill.payment_reference or reference or instruction
+        if account and _IBAN.fullmatch(account):
+            bill.iban = bill.iban or account
+        elif account:
+            is_coded = branch and re.fullmatch(r"[\d -]+", branch)  # and not a bank's BIC
+            bill.bank_account = bill.bank_account or (
+                f"{branch} {account}" if is_coded else account
+            )

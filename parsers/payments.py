@@ -1,0 +1,199 @@
+"""How a bill is to be paid: one spelling for each field, its check digits, and finding it in print.
+
+A number whose check digits fail is left out, since money sent by it would go astray.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from parsers.languages import mention, words
+from parsers.result import Bill
+
+_CARD_DIGITS = {"01": 0, "04": 16, "15": 16, "71": 15, "73": 0, "75": 16}
+"""The length of the payment id on each type of Danish FI-kort or giro card."""
+_CARD = rf"(?P<card>{'|'.join(_CARD_DIGITS)})"
+_LINE = re.compile(
+    rf"(?:\+ {{0,3}}|(?<![\w+])){_CARD} {{0,3}}< {{0,40}}(?P<id>(?:\d ?){{0,16}}) {{0,40}}"
+    r"[+>] {0,3}(?P<creditor>\d{7,8}|\d{4} \d{4})(?!\d)"
+)
+# The same in words, or as a bank's form has it, which puts the three in this order.
+_LINE_IN_PARTS = re.compile(
+    rf"(?i)(?:\+ ?|(?:kortart|\bfik?\b(?:-?ko(?:de|rt))?)[ :+]{{1,9}}){_CARD}(?!\d)\D{{1,80}}?"
+    r"(?:(?P<id>\d(?: ?\d){2,15})(?!\d)\D{1,80}?)??(?P<creditor>8\d{7})(?!\d)"
+)
+_IBAN = re.compile(r"(?<![A-Z\d])[A-Z]{2} ?\d\d(?: ?[A-Z\d]){11,30}")
+_CREDITOR_REFERENCE = re.compile(r"\bRF\d\d(?: ?[A-Z\d]{4}){0,5}(?: ?[A-Z\d]{1,4})\b")
+_STRUCTURED_REFERENCE = re.compile(r"\+\+\+ ?\d{3} ?/ ?\d{4} ?/ ?\d{5} ?\+\+\+")
+_PARTS = re.compile(r"(?<=[^\W\d]{4})[.!] | {3,}| [·•|] ")
+_LONGEST_TEXT = 60_000
+
+
+def payment_line(text: str) -> str:
+    """An FI-kort's line as banks take it, such as `+71<000000000000117+12345674<`."""
+    from stdnum import luhn
+    from stdnum.dk import cvr
+
+    if not (found := _LINE.search(text) or _LINE_IN_PARTS.search(text)):
+        raise ValueError("not a line like +71<000000000000117+12345674<")
+    card, creditor = found["card"], found["creditor"].replace(" ", "")
+    id_ = (found["id"] or "").replace(" ", "")
+    id_ = id_ and id_.zfill(_CARD_DIGITS[card])
+    if len(id_) != _CARD_DIGITS[card] or (id_ and not luhn.is_valid(id_)):
+        raise ValueError("the payment id's check digit is wrong")
+    if card.startswith("7") and (len(creditor) != 8 or cvr.checksum(creditor)):
+        raise ValueError("the creditor number's check digit is wrong")
+    return f"+{card}<{id_}+{creditor}<"
+
+
+def iban(text: str) -> str:
+    """An IBAN without spaces."""
+    from stdnum import iban
+
+    if not iban.is_valid(text, check_country=False):
+        raise ValueError("not an IBAN, or its check digits are wrong")
+    return str(iban.compact(text))
+
+
+def payment_reference(text: str) -> str:
+    """What to quote with a transfer. Of the kinds that show their check digits, those must hold."""
+    from stdnum import iso11649
+    from stdnum.be import ogm_vcs
+
+    if _CREDITOR_REFERENCE.fullmatch(text):
+        if iso11649.is_valid(text):
+            return str(iso11649.compact(text))
+    elif not _STRUCTURED_REFERENCE.fullmatch(text) or ogm_vcs.is_valid(re.sub(r"\D", "", text)):
+        return text
+    raise ValueError("its check digits are wrong")
+
+
+CHECKED: dict[str, Callable[[str], str]] = {
+    each.__name__: each for each in (payment_line, iban, payment_reference)
+}
+"""The fields with check digits. Each function gives the usual spelling, or raises ValueError."""
+
+
+def check(bill: Bill) -> None:
+    """Give the payment fields their usual spelling. One whose check fails goes to `lacks`."""
+    for field, spelled in CHECKED.items():
+        if text := getattr(bill, field):
+            try:
+                setattr(bill, field, spelled(text))
+            except ValueError:
+                setattr(bill, field, None)
+                bill.lacks = [*bill.lacks, field]
+    bill.direct_debit = True if bill.autopay_date else bill.direct_debit
+
+
+def read_printed(bill: Bill, text: str) -> None:
+    """Fill in the payment fields that a bill's text shows. One that asks for nothing has none."""
+    due = bill.total if bill.amount_due is None else bill.amount_due
+    if not due or due < 0:
+        return
+    if len(text) > _LONGEST_TEXT:
+        text = f"{text[: _LONGEST_TEXT // 2]}\n{text[-_LONGEST_TEXT // 2 :]}"
+    lines = [*_LINE.finditer(text)] or _LINE_IN_PARTS.finditer(text)
+    candidates = {
+        "payment_line": (found[0] for found in lines),
+        "iban": _ibans(text),
+        "payment_reference": _references(text),
+    }
+    for field, texts in candidates.items():
+        if not getattr(bill, field):
+            setattr(bill, field, _first_sound(list(texts), CHECKED[field]))
+    bill.bank_account = bill.bank_account or next(_accounts(text), None)
+    if bill.direct_debit is None and _is_debited(text):
+        bill.direct_debit = True
+    check(bill)
+
+
+def _first_sound(texts: list[str], spelled: Callable[[str], str]) -> str | None:
+    """The first whose check holds, or else the first, which `check` will note as lacking."""
+    for text in texts:
+        try:
+            return spelled(text)
+        except ValueError:
+            continue
+    return next(iter(texts), None)
+
+
+def _lead(text: str, found: re.Match[str]) -> str:
+    """What stands before a match in its sentence, and on its line."""
+    line = text[max(text.rfind("\n", 0, found.start()) + 1, found.start() - 150) : found.start()]
+    return " ".join(_PARTS.split(line.rstrip())[-1:])
+
+
+def _is_suppliers(text: str, found: re.Match[str]) -> bool:
+    """Whether an account is not the customer's, which a direct debit or a refund names."""
+    return not mention("own_account").search(_lead(text, found))
+
+
+def _ibans(text: str) -> Iterator[str]:
+    """Each may have taken in what follows it, so it is cut to its country's length."""
+    from stdnum import numdb
+
+    for found in _IBAN.finditer(text):
+        number = found[0].replace(" ", "")
+        shape = numdb.get("iban").info(number)[0][1].get("bban", "")
+        length = 4 + sum(map(int, re.findall(r"\d+", shape)))
+        if shape and len(number) >= length and _is_suppliers(text, found):
+            yield number[:length]
+
+
+def _references(text: str) -> Iterator[str]:
+    from stdnum import luhn
+
+    for pattern in _CREDITOR_REFERENCE, _STRUCTURED_REFERENCE:
+        yield from pattern.findall(text)
+    for found in _labelled("checked_reference", r"\d{4,25}").finditer(text):
+        digits = [int(digit) for digit in reversed(found[1])]  # a Norwegian KID may use modulus 11
+        weighted = digits[0] + sum(n * (2 + place % 6) for place, n in enumerate(digits[1:]))
+        if luhn.is_valid(found[1]) or weighted % 11 == 0:
+            yield found[1]
+    plain = _labelled("payment_reference", r"[\w/.-]{0,20}\d(?:[\w/.-]| (?=\d{3})){0,30}")
+    yield from (found[1].rstrip(".") for found in plain.finditer(text))
+
+
+def _accounts(text: str) -> Iterator[str]:
+    """A branch's code and a number, or a Norwegian or Swedish number that is checked by itself."""
+    from stdnum import luhn
+    from stdnum.no import kontonr
+
+    for found in _account_pattern().finditer(text):
+        if _is_suppliers(text, found):
+            yield " ".join(re.sub(r"\D", "", part) for part in found.groups())
+    for found in _labelled("giro", r"\d{1,7}(?:[ -]\d{1,4}){1,3}").finditer(text):
+        if luhn.is_valid(number := re.sub(r"\D", "", found[1])):
+            yield number
+    for found in re.finditer(r"(?<![\d.])\d{4}\.\d\d\.\d{5}(?![\d])", text):
+        if kontonr.is_valid(found[0]) and _is_suppliers(text, found):
+            yield found[0].replace(".", "")
+
+
+@cache
+def _labelled(key: str, value: str) -> re.Pattern[str]:
+    label = rf"(?<!\w){words(key)}(?:[ .-]?{words('number')})?"
+    return re.compile(rf"(?i){label}[.:)]{{0,2}} {{0,30}}({value})(?!\w)")
+
+
+@cache
+def _account_pattern() -> re.Pattern[str]:
+    """As in "Reg.nr. 1234, kontonr. 1234567890", "Bank: 1234-1234567" or a British sort code."""
+    number = rf"(?:[ .-]{{0,2}}{words('number')})?"
+    account = rf"{words('bank_account')}{number}"
+    label = rf"(?:{words('branch')}{number}(?:\W{{1,5}}(?:\w{{2,3}} )?{account})?|{words('payee')})"
+    return re.compile(
+        rf"(?i)(?<!\w){label}[.: ]{{1,30}}(\d\d-\d\d-\d\d|\d{{9}}|\d{{4}})"
+        rf"(?:[\s,./·|-]{{1,80}}(?:\w{{2,3}} )?{account}[.: ]{{0,30}}| ?[ /-] ?)"
+        r"(\d{5,12}|\d{2,4}(?:[ -]\d{2,4}){1,3})(?![\d,]\d)"
+    )
+
+
+def _is_debited(text: str) -> bool:
+    """Whether it says that it is paid by direct debit, and does not only offer that."""
+    for found in mention("debited").finditer(text):
+        rest = _PARTS.split(text[found.start() : found.end() + 100].partition("\n")[0])[0]
+        if not mention("not_debited").search(f"{_lead(text, found)} {rest}"):
+            return True
+    return False
