@@ -1,6 +1,6 @@
 """The mailbox: fetching new mail over IMAP, and handing each message to the inbox.
 
-`fetch.py` decides what is new, and `imap.py` talks to the server. This file has what `status` needs.
+`fetch.py` decides what is new, and `imap.py` talks to the server. What `status` needs is here.
 """
 
 from contextlib import suppress

@@ -128,7 +128,8 @@ def _other_parts(sheets: range) -> dict[str, str]:
             f'<Relationship Id="r{n}" Type="{_RELATIONS}/{kind}" Target="{target}"/>'
             for n, (target, kind) in enumerate(targets.items(), 1)
         )
-        return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{"".join(each)}</Relationships>'
+        start = f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">'
+        return f"{start}{''.join(each)}</Relationships>"
 
     parts = {f"worksheets/sheet{n}.xml": "worksheet" for n in sheets} | {"styles.xml": "styles"}
     types = "".join(

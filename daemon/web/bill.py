@@ -112,7 +112,7 @@ def _page(
 
 
 def _rival(request: PageRequest, bill: Row) -> dict[str, Any]:
-    """The other bill that a doubt names, such as the one that this may repeat, to show beside it."""
+    """The other bill that a doubt names, such as one that this may repeat, to show beside it."""
     named = [word.rstrip(":,") for word in (bill.get("doubt") or "").split()]
     where = "id IN (SELECT value FROM json_each(?))"
     if not (rivals := queries.rows(request.store, "bills", where, [as_json(named)])):

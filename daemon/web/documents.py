@@ -1,5 +1,6 @@
 """Documents: listing them, showing one, typing one in, uploading, and parsing again."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -36,6 +37,7 @@ STATUSES = {
 }
 
 _USUAL_FIELDS = "supplier_name", "bill_number", "account_number", "currency", "tax", "due_date"
+_INCOMPLETE = re.compile("is (?:empty|cut short|damaged)")
 _PATIENCE = 0.1  # seconds that a page waits for its original, which otherwise follows it
 
 
@@ -69,6 +71,7 @@ def show(request: PageRequest, status: int = 200, **news: Any) -> Response:
         members=members,
         standings=queries.standings(request.store, [each["id"] for each in (document, *members)]),
         filed=bill_state(request.store, document["bill_ids"][0]) if is_filed else None,
+        is_incomplete=bool(_INCOMPLETE.search(" ".join(document["problems"]))),
         typed=typed,
         wrong=wrong,
         **fields.layout([*_USUAL_FIELDS, "usage", "usage_unit", *typed, *wrong]),
@@ -156,8 +159,9 @@ def attachment(name: str, content: bytes | Iterator[bytes]) -> Response:
         "content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
         "content-security-policy": "default-src 'none'; sandbox",
     }
-    kind = Response if isinstance(content, bytes) else StreamingResponse
-    return kind(content, headers=headers, media_type="application/octet-stream")
+    if isinstance(content, bytes):
+        return Response(content, headers=headers, media_type="application/octet-stream")
+    return StreamingResponse(content, headers=headers, media_type="application/octet-stream")
 
 
 def _named(request: PageRequest) -> Row:

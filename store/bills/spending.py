@@ -11,7 +11,7 @@ USAGE = "iif(deducted_usage, round(usage - deducted_usage, 6), usage)"
 PAID_FOR_USAGE = (
     f"iif(deducted_usage IS NULL, charged_cents - min(ifnull(on_account_cents, 0), 0), {COST})"
 )
-"""What that usage has cost. A settlement with all of it was also paid for by its bills on account."""
+"""What that usage has cost. Bills on account have paid for some of a settlement's."""
 
 
 def add_view(store: Database) -> None:

@@ -37,6 +37,8 @@ class Invoice:
     names: list = field(default_factory=list)
     account: str | None = "7001"
     cvr: str = "99999911"
+    more: str = ""
+    """Further XML, such as a due date and means of payment."""
 
     @property
     def total(self):
@@ -78,7 +80,7 @@ class Invoice:
             <ID>{self.number}</ID><IssueDate>{self.day}</IssueDate>
             <InvoiceTypeCode>{self.code}</InvoiceTypeCode>
             <DocumentCurrencyCode>DKK</DocumentCurrencyCode>
-            <InvoicePeriod>{period or ""}</InvoicePeriod>{names}
+            <InvoicePeriod>{period or ""}</InvoicePeriod>{names}{self.more}
             <AccountingSupplierParty><Party><PartyLegalEntity>
             <CompanyID schemeID="0184">{self.cvr}</CompanyID>
             </PartyLegalEntity></Party></AccountingSupplierParty>

@@ -109,7 +109,7 @@ class Documents:
                     reminds = self.bills.only_reminds(document, bill_ids)
                     row["status"] = "other" if reminds else "parsed"
                 self._documents.put(row | {"bill_ids": bill_ids})
-        for document in {row["container_id"] or row["id"] for row in self._documents.changed()}:
+        for document in {row.get("container_id") or row["id"] for row in self._documents.changed()}:
             self._follow_members(document)
         self._documents.write()
 
@@ -204,7 +204,7 @@ class Documents:
 
     def remove(self, document: str) -> None:
         """Erase a document's bytes, and withdraw it and its bills."""
-        if row := self.get(document):
+        if self.get(document):
             self.bills.replace(document, [])
             self._documents.delete(document)
             for container in queries.containers(self._store, document):
@@ -219,7 +219,7 @@ class Documents:
 
     def _origin(self, row: Row) -> Row:
         """What a version records of how its document came."""
-        container = row["container_id"] and self.get(row["container_id"])
+        container = row.get("container_id") and self.get(row["container_id"])
         first = row.get("first_arrival")
         is_mailed = bool(first and container and container["parser"] == MAIL)
         return {"arrival": row["arrival"], "first_arrival": first, "mailed": int(is_mailed)}

@@ -120,7 +120,9 @@ def _after_mail(bills: list[Row]) -> Row:
     # A version is met when it first came, and again when it last did.
     drops = [each | {"arrival": n} for each in bills if (n := each.get("first_arrival"))]
     drops = sorted([*drops, *bills], key=lambda version: version["arrival"])
-    standing, counted, changes = drops[0], None, {}
+    standing = drops[0]
+    counted: Row | None = None
+    changes: dict[str, list[str]] = {}
     for _, together in groupby(drops, key=lambda version: version["arrival"] // ARRIVAL_STEP):
         for version in together:
             found = _changes(counted, version) if counted and version.get("mailed") else []

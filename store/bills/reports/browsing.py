@@ -79,7 +79,7 @@ def count(store: Database, search: BillSearch) -> int:
 
 
 def for_bookkeeper(store: Database, search: BillSearch) -> Iterable[Row]:
-    """The found bills that count, by date, with their cost, first line, file and address's label."""
+    """The found bills that count, by date, with their cost, first line, file and address."""
     if not (found := chosen(store, search)):
         return ()
     label = "(SELECT label FROM addresses WHERE id = address_id)"
@@ -102,7 +102,7 @@ def next_to_review(store: Database, after: str = "") -> str | None:
 
 
 def documents(store: Database, status: str, text: str, page: int) -> Listing:
-    """A page of documents, the newest first, each with its `standing`, which `status` chooses by."""
+    """A page of documents, the newest first, each with the `standing` that `status` picks."""
     terms, values = [f"{queries.STANDING} = ?" if status else "? = ''"], [status]
     for word in text.split()[:MOST_WORDS]:
         in_name = contains("file_name", word, values)
@@ -165,7 +165,7 @@ def _conditions(store: Database, search: BillSearch) -> tuple[str, list[Any]]:
 
 
 def _as_amount(word: str) -> list[str]:
-    """SQL for whether a bill has a typed amount. One with no cents finds any, as 1187 finds 1,187.50."""
+    """SQL for whether a bill has a typed amount. With no cents, 1187 also finds 1,187.50."""
     if not (found := _AMOUNT.fullmatch(word)):
         return []
     decimals = found[2] or ""

@@ -80,7 +80,7 @@ def by_address(store: Database, search: BillSearch) -> ByAddress:
 
     def label(key: str, *, of_entrance: bool) -> str | None:
         if not (row := addresses.get(key)):
-            return sums[key][0]["text"]
+            return str(sums[key][0]["text"]) if key else None
         entrance = f"{row['street']} {row['number']}, {row['postcode']} {row['city']}"
         return entrance if of_entrance else row["label"]
 

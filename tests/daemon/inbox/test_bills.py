@@ -70,7 +70,7 @@ def test_the_best_version_wins_and_the_history_shows_them_all(spejl):
 
 
 def test_the_columns_are_the_fields_of_a_bill():
-    own = {"id", "document_id", "address_id", "arrival"}
+    own = {"id", "document_id", "address_id", "arrival", "first_arrival", "mailed", "payee"}
     row = as_row(Bill(line_items=[LineItem("Made up", Decimal(1))]))
     assert row.keys() == BILL_VERSIONS.columns.keys() - own
     of_bill = {"bill_id", "line", "document_id", "supplier_code", "status"}

@@ -210,7 +210,7 @@ def test_each_kind_of_document_is_shown(shown):
     assert "PayableAmount 800.00 DKK" in " ".join(shown("a.xml", e_invoice()).texts[0].split())
     copy = f"<A mimeCode='application/pdf'>{base64.b64encode(as_pdf(HESS)).decode()}</A></Invoice>"
     assert shown("a.xml", e_invoice(("</Invoice>", copy))).sizes
-    [text] = shown("a.json", in_one_file(hess(1), hess(2)), mention="H00000002").texts
+    [text] = shown("a.json", in_one_file(hess(1), hess(2)), first=1).texts
     assert "H00000002" in text
     assert shown("a.txt", "Blåbær".encode("cp1252")).texts == ["Blåbær"]
     assert "zip" in shown("a.zip", zipped({"a.txt": "a"})).note

@@ -1,0 +1,104 @@
+"""Reading how to pay. Every number is made up, with check digits that hold."""
+
+# ruff: noqa: E501
+
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from parsers import payments
+from parsers.formats.einvoice import read_invoices
+from parsers.registry import Registry
+from parsers.result import Bill
+from tests.support.bills import e_invoice
+
+LINE, IBAN = "+71<000000000000117+12345674<", "DK5000400440116243"
+FIELDS = "payment_line", "iban", "bank_account", "payment_reference", "direct_debit"
+
+
+def fields_of(bill):
+    return {name: value for name in FIELDS if (value := getattr(bill, name))}
+
+
+def read(text):
+    payments.read_printed(bill := Bill(amount_due=Decimal(1)), text)
+    return bill
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "value"),
+    [
+        (f"Betal med {LINE} i netbank", "payment_line", LINE),
+        ("+71 < 000000000000117   + 12345674 <", "payment_line", LINE),
+        ("FIK 71<0000 0000 0000 117+12345674", "payment_line", LINE),
+        ("Kortart: +71\nBetalings-ID: 000000000000117\nKreditornr.: 84771201", "payment_line", "+71<000000000000117+84771201<"),
+        ("+73<      +12345674<", "payment_line", "+73<+12345674<"),
+        ("+75<0000000000000117+12345674<", "payment_line", "+75<0000000000000117+12345674<"),
+        ("IBAN: DK50 0040 0440 1162 43 BIC XXXXDKKK", "iban", IBAN),
+        ("USt-IdNr. DE123456789 · IBAN DE89370400440532013000glued", "iban", "DE89370400440532013000"),
+        ("Reg.nr. 9999 Kontonr. 0001188420", "bank_account", "9999 0001188420"),
+        ("Reg. nr.:   9999\nKonto nr.:  1188420", "bank_account", "9999 1188420"),
+        ("Reg.nr. og kontonr. 9999 1188420", "bank_account", "9999 1188420"),
+        ("Reg./konto: 9999-1188420", "bank_account", "9999 1188420"),
+        ("Bank: Fabelbanken, reg. 9999, konto 118 842 0001.", "bank_account", "9999 1188420001"),
+        ("Beløbet indsættes på konto 9999 - 1188420", "bank_account", "9999 1188420"),
+        ("Sort code 99-41-07, account number 41995606.", "bank_account", "994107 41995606"),
+        ("Bankgiro 5050-1055", "bank_account", "50501055"),
+        ("Kontonummer 8601.11.17947", "bank_account", "86011117947"),
+        ("Reference RF18 5390 0754 7034", "payment_reference", "RF18539007547034"),
+        ("KID: 1234566", "payment_reference", "1234566"),
+        ("Verwendungszweck: RE-2026-17.", "payment_reference", "RE-2026-17"),
+        ("Beløbet trækkes via Betalingsservice, så du skal ikke gøre noget.", "direct_debit", True),
+        ("Regningen er tilmeldt Betalingsservice. Hvis du flytter, så ring.", "direct_debit", True),
+        ("We will collect £5.00 by Direct Debit on 1 May", "direct_debit", True),
+        (f"Den Betrag buchen wir von Ihrem Konto {IBAN} ab.", "direct_debit", True),
+    ],
+)  # fmt: skip
+def test_each_way_of_printing_it_is_read(text, field, value):
+    assert fields_of(read(text)) == {field: value}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tilmeld regningen til Betalingsservice, så trækkes den automatisk.",
+        "Hvis du er tilmeldt Betalingsservice, trækkes beløbet automatisk.",
+        "Regningen er ikke tilmeldt Betalingsservice.",
+        "Beløbet trækkes ikke automatisk.",
+        "Regningen kan betales via Betalingsservice.",
+        "Save £6 a month when you pay by Direct Debit.",
+        "Kontonr. 904 118 226, tlf. +71 12 34 56",
+        f"Beløbet udbetales til din konto {IBAN}",
+    ],
+)
+def test_an_offer_or_the_customers_own_account_is_not_how_to_pay(text):
+    assert fields_of(read(text)) == {}
+
+
+@given(st.data())
+def test_a_wrong_digit_is_never_taken(data):
+    field, text, start = data.draw(st.sampled_from([("payment_line", LINE, 4), ("iban", IBAN, 2)]))
+    at = data.draw(st.sampled_from([n for n in range(start, len(text)) if text[n].isdigit()]))
+    digit = data.draw(st.sampled_from([d for d in "0123456789" if d != text[at]]))
+    bill = read(text[:at] + digit + text[at + 1 :])
+    assert (getattr(bill, field), bill.lacks) == (None, [field])
+
+
+@pytest.mark.parametrize(
+    ("code", "xml", "expected"),
+    [
+        (93, "<InstructionID>000000000000117</InstructionID><PaymentID>71</PaymentID><CreditAccount><AccountID>12345674</AccountID></CreditAccount>", {"payment_line": LINE}),
+        (93, "<PaymentID>71#000000000000117</PaymentID><PayeeFinancialAccount><ID>12345674</ID></PayeeFinancialAccount>", {"payment_line": LINE}),
+        (42, "<PayeeFinancialAccount><ID>1188420</ID><PaymentNote>F 7</PaymentNote><FinancialInstitutionBranch><ID>9999</ID></FinancialInstitutionBranch></PayeeFinancialAccount>", {"bank_account": "9999 1188420", "payment_reference": "F 7"}),
+        (58, f"<PayeeFinancialAccount><ID>{IBAN.lower()}</ID></PayeeFinancialAccount>", {"iban": IBAN}),
+        (58, f"<PayeeFinancialAccount><ID>{IBAN[:-1]}0</ID></PayeeFinancialAccount>", {}),
+        (49, f"<PaymentMandate><PayerFinancialAccount><ID>{IBAN}</ID></PayerFinancialAccount></PaymentMandate>", {"direct_debit": True}),
+    ],
+)  # fmt: skip
+def test_an_e_invoices_means_of_payment_are_read(code, xml, expected):
+    means = f"<PaymentMeans><PaymentMeansCode>{code}</PaymentMeansCode>{xml}</PaymentMeans>"
+    (result,) = read_invoices(e_invoice(("</Invoice>", f"{means}</Invoice>")))
+    (bill,) = Registry().parse_document(result).bills
+    assert (bill.status, fields_of(bill)) == ("parsed", expected)
