@@ -42,13 +42,15 @@ async def connected(settings: BrokerSettings) -> AsyncIterator[tuple[Client, asy
 
     It does not reconnect by itself: what was in flight is then lost, and the caller must know.
     """
-    client, lost = Client(), asyncio.Event()
+    client, lost, is_open = Client(), asyncio.Event(), False
 
     async def on_closed() -> None:
         lost.set()
 
     async def on_error(error: Exception) -> None:
-        pass  # those that matter close the connection
+        # Later ones that matter close the connection. While connecting, it would try for minutes.
+        if not is_open:
+            raise error
 
     try:
         try:
@@ -64,6 +66,7 @@ async def connected(settings: BrokerSettings) -> AsyncIterator[tuple[Client, asy
         except (NatsError, OSError, ValueError, ConfigError) as error:
             cause = describe(error) if isinstance(error, OSError) else str(error)
             raise Unreachable(f"{address_of(settings)}: {cause or 'timed out'}") from None
+        is_open = True
         yield client, lost
     finally:
         with suppress(Exception):  # one that never connected has nothing to close

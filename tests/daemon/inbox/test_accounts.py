@@ -48,7 +48,10 @@ def test_the_export_adds_up_to_the_spending_and_names_its_originals(spejl):
     assert header == (
         "\ufeffdate;due date;supplier;CVR;number;text;net;VAT;total;currency;address;file name"
     )
-    assert lines[2] == "2026-03-05;;Kontor ApS;12345674;0012;Toner;950,00;237,50;1187,50;DKK;;kontor.txt"
+    assert (
+        lines[2]
+        == "2026-03-05;;Kontor ApS;12345674;0012;Toner;950,00;237,50;1187,50;DKK;;kontor.txt"
+    )
     assert ";'=Forbrug" in lines[1] and len(originals) == 3
     assert [row[8].value for row in rows] == [9000, 3000, 1187.5]
     assert (rows[2][0].value, rows[2][4].value) == (datetime(2026, 3, 5), "0012")  # noqa: DTZ001
@@ -62,7 +65,9 @@ def test_a_bill_is_found_by_its_own_words_until_it_is_forgotten(spejl):
     arrive(spejl, in_one_file(hess(1), hess(2)))
 
     def found(*words):
-        return sorted(row["id"].split("/")[1] for row in spejl.json("bill", "find", "--json", *words))
+        return sorted(
+            row["id"].split("/")[1] for row in spejl.json("bill", "find", "--json", *words)
+        )
 
     assert found("GRÆSSLÅ") == found("zebrafinken", "kontor") == ["13"]
     assert found("1187") == found("1.187,50") == found("1,187.5") == ["12", "13"]
@@ -71,5 +76,7 @@ def test_a_bill_is_found_by_its_own_words_until_it_is_forgotten(spejl):
     spejl("rebuild")
     assert found("zebrafinken") == ["13"]
     spejl("forget", "two.txt")
-    stored = b"".join(file.read_bytes() for file in spejl.folder.glob("spejl.db*") if file.is_file())
+    stored = b"".join(
+        file.read_bytes() for file in spejl.folder.glob("spejl.db*") if file.is_file()
+    )
     assert found("zebrafinken") == [] and b"ebrafinken" not in stored

@@ -145,8 +145,8 @@ def test_ordinary_mail_is_other_and_a_bill_that_cannot_be_read_is_not(spejl, ser
 
 def test_each_way_to_log_in_works(spejl, server):
     del spejl.environment["SPEJL_SECRET_MAILBOX"]
-    server.set_password("blåbær \"grød\"")
-    (spejl.folder / "password").write_text("blåbær \"grød\"\nA note\n")
+    server.set_password('blåbær "grød"')
+    (spejl.folder / "password").write_text('blåbær "grød"\nA note\n')
     for number, settings in enumerate(
         (
             {"password_command": "cat password | cat"},

@@ -52,7 +52,9 @@ def test_the_due_list_has_what_is_left_to_pay_and_how(spejl):
 
     spejl("bill", "dismiss", "DK12345674/9")
     spejl("run", "--once")
-    assert [event["operation"] for event in spejl.lines("events", "--stream", "due")][3:] == ["delete"]
+    assert [event["operation"] for event in spejl.lines("events", "--stream", "due")][3:] == [
+        "delete"
+    ]
     spejl("verify")
 
 
