@@ -6,6 +6,7 @@ A number whose check digits fail is left out, since money sent by it would go as
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 
 from parsers.languages import mention, words
 from parsers.result import Bill
@@ -27,6 +28,8 @@ _CREDITOR_REFERENCE = re.compile(r"\bRF\d\d(?: ?[A-Z\d]{4}){0,5}(?: ?[A-Z\d]{1,4
 _STRUCTURED_REFERENCE = re.compile(r"\+\+\+ ?\d{3} ?/ ?\d{4} ?/ ?\d{5} ?\+\+\+")
 _PARTS = re.compile(r"(?<=[^\W\d]{4})[.!] | {3,}| [·•|] ")
 _LONGEST_TEXT = 60_000
+_MOST_LABELS = 20
+_SLACK = 12  # columns by which a value may stand beside the label above it
 
 
 def payment_line(text: str) -> str:
@@ -146,13 +149,13 @@ def _references(text: str) -> Iterator[str]:
 
     for pattern in _CREDITOR_REFERENCE, _STRUCTURED_REFERENCE:
         yield from pattern.findall(text)
-    for found in _labelled("checked_reference", r"\d{4,25}").finditer(text):
-        digits = [int(digit) for digit in reversed(found[1])]  # a Norwegian KID may use modulus 11
+    for number in _labelled(text, "checked_reference", r"\d{4,25}", or_above=True):
+        digits = [int(digit) for digit in reversed(number)]  # a Norwegian KID may use modulus 11
         weighted = digits[0] + sum(n * (2 + place % 6) for place, n in enumerate(digits[1:]))
-        if luhn.is_valid(found[1]) or weighted % 11 == 0:
-            yield found[1]
-    plain = _labelled("payment_reference", r"[\w/.-]{0,20}\d(?:[\w/.-]| (?=\d{3})){0,30}")
-    yield from (found[1].rstrip(".") for found in plain.finditer(text))
+        if luhn.is_valid(number) or weighted % 11 == 0:
+            yield number
+    plain = r"[\w/.-]{0,20}\d(?:[\w/.-]| (?=\d{3})){0,30}"
+    yield from (each.rstrip(".") for each in _labelled(text, "payment_reference", plain))
 
 
 def _accounts(text: str) -> Iterator[str]:
@@ -163,18 +166,26 @@ def _accounts(text: str) -> Iterator[str]:
     for found in _account_pattern().finditer(text):
         if _is_suppliers(text, found):
             yield " ".join(re.sub(r"\D", "", part) for part in found.groups())
-    for found in _labelled("giro", r"\d{1,7}(?:[ -]\d{1,4}){1,3}").finditer(text):
-        if luhn.is_valid(number := re.sub(r"\D", "", found[1])):
+    for giro in _labelled(text, "giro", r"\d{1,7}(?:[ -]\d{1,4}){1,3}", or_above=True):
+        if luhn.is_valid(number := re.sub(r"\D", "", giro)):
             yield number
     for found in re.finditer(r"(?<![\d.])\d{4}\.\d\d\.\d{5}(?![\d])", text):
         if kontonr.is_valid(found[0]) and _is_suppliers(text, found):
             yield found[0].replace(".", "")
 
 
-@cache
-def _labelled(key: str, value: str) -> re.Pattern[str]:
-    label = rf"(?<!\w){words(key)}(?:[ .-]?{words('number')})?"
-    return re.compile(rf"(?i){label}[.:)]{{0,2}} {{0,30}}({value})(?!\w)")
+def _labelled(text: str, key: str, value: str, *, or_above: bool = False) -> Iterator[str]:
+    """The values with such a label before them or, as on a slip, above them."""
+    for label in islice(mention(key).finditer(text), _MOST_LABELS):
+        rest, below, *_ = f"{text[label.end() : label.end() + 800]}\n".split("\n")
+        suffix = rf"(?i)(?:[ .-]?{words('number')})?[.:)]{{0,2}} {{0,30}}"
+        if found := re.match(rf"{suffix}({value})(?!\w)", rest):
+            yield found[1]
+        elif or_above:
+            column = label.start() - text.rfind("\n", 0, label.start()) - 1
+            for found in re.finditer(rf"(?<!\S){value}(?!\S)", below):
+                if found.start() - _SLACK < column < found.end() + _SLACK:
+                    yield found[0]
 
 
 @cache

@@ -49,6 +49,7 @@ def read(text):
         ("Kontonummer 8601.11.17947", "bank_account", "86011117947"),
         ("Reference RF18 5390 0754 7034", "payment_reference", "RF18539007547034"),
         ("KID: 1234566", "payment_reference", "1234566"),
+        ("Kroner      OCR-nummer\n125 00      1234566", "payment_reference", "1234566"),
         ("Verwendungszweck: RE-2026-17.", "payment_reference", "RE-2026-17"),
         ("Beløbet trækkes via Betalingsservice, så du skal ikke gøre noget.", "direct_debit", True),
         ("Regningen er tilmeldt Betalingsservice. Hvis du flytter, så ring.", "direct_debit", True),
