@@ -6,7 +6,9 @@ from datetime import date, datetime
 import openpyxl
 
 from tests.support.bills import arrive, drop, hess, in_one_file, mail
+from tests.support.datafordeler import row
 from tests.support.invoices import Invoice
+from tests.support.registers import publish, publish_all
 
 YEAR = date(2025, 1, 1), date(2025, 12, 31)
 PRINTED = """Kontor ApS · CVR 12345674
@@ -44,7 +46,7 @@ def test_the_export_adds_up_to_the_spending_and_names_its_originals(spejl):
     with zipfile.ZipFile(spejl.folder / "books.zip") as packed:
         header, *lines = packed.read("bills.csv").decode().splitlines()
         _, *rows = openpyxl.load_workbook(packed.open("bills.xlsx")).active
-        originals = {packed.read(f"originals/{row[-1].value}") for row in rows}
+        originals = {packed.read(f"originals/{cells[-1].value}") for cells in rows}
     assert header == (
         "\ufeffdate;due date;supplier;CVR;number;text;net;VAT;total;currency;address;file name"
     )
@@ -53,7 +55,7 @@ def test_the_export_adds_up_to_the_spending_and_names_its_originals(spejl):
         == "2026-03-05;;Kontor ApS;12345674;0012;Toner;950,00;237,50;1187,50;DKK;;kontor.txt"
     )
     assert ";'=Forbrug" in lines[1] and len(originals) == 3
-    assert [row[8].value for row in rows] == [9000, 3000, 1187.5]
+    assert [cells[8].value for cells in rows] == [9000, 3000, 1187.5]
     assert (rows[2][0].value, rows[2][4].value) == (datetime(2026, 3, 5), "0012")  # noqa: DTZ001
     assert rows[2][8].number_format == "#,##0.00"
     assert "must end in" in spejl.fails("export", "books.pdf", status=2)
@@ -66,7 +68,7 @@ def test_a_bill_is_found_by_its_own_words_until_it_is_forgotten(spejl):
 
     def found(*words):
         return sorted(
-            row["id"].split("/")[1] for row in spejl.json("bill", "find", "--json", *words)
+            each["id"].split("/")[1] for each in spejl.json("bill", "find", "--json", *words)
         )
 
     assert found("GRÆSSLÅ") == found("zebrafinken", "kontor") == ["13"]
@@ -80,3 +82,34 @@ def test_a_bill_is_found_by_its_own_words_until_it_is_forgotten(spejl):
         file.read_bytes() for file in spejl.folder.glob("spejl.db*") if file.is_file()
     )
     assert found("zebrafinken") == [] and b"ebrafinken" not in stored
+
+
+def test_each_address_has_its_cost_and_with_bbr_that_of_each_square_metre(spejl, datafordeler):
+    files = publish_all(datafordeler.respond)
+    standing = {"status": "6", "kommunekode": "0999"}
+    house = row("b1", husnummer="h11", byg038SamletBygningsareal=125, **standing)
+    shed = house | {"id_lokalId": "b2", "byg021BygningensAnvendelse": "930"}
+    block = row("b3", husnummer="h12", byg038SamletBygningsareal=900, **standing)
+    flat = row(
+        "u", adresseIdentificerer="a12", bygning="b3", enh026EnhedensSamledeAreal=50, **standing
+    )
+    publish(files, "BBR", 11, {"Bygning": [house, shed, block], "Enhed": [flat], "Opgang": []})
+    datafordeler.configure(registers=["BBR"])
+    for n, street in enumerate(["Spejlvej 1", "Spejlvej 1", "Spejlvej 2", "Ukendtvej 9", ""]):
+        place = f"<StreetName>{street}</StreetName><PostalZone>9997</PostalZone>" * bool(street)
+        more = f"<Delivery><DeliveryAddress>{place}</DeliveryAddress></Delivery>"
+        lines = [("El", 100_000, 500, "KWH")]
+        drop(spejl, f"{n}.xml", Invoice(str(n), date(2026, 1, n + 1), lines, more=more).xml())
+    spejl("run", "--once")
+    places = spejl.json("report", "--by", "address", "--json")["addresses"]
+    assert [
+        (p["label"], p["area"], t["cost_cents"], t["cost_per_m2"], t["usages"][0]["per_m2"])
+        for p in places
+        for t in p["totals"]
+    ] == [
+        ("Spejlvej 1, 9997 Spejlby", 125, 200_000, 16, 8),
+        ("Spejlvej 2, 9997 Spejlby", 50, 100_000, 20, 10),
+        ("Ukendtvej 9, 9997", None, 100_000, None, None),
+        (None, None, 100_000, None, None),
+    ]
+    assert "cost per m²" in spejl("report", "--by", "address").stdout
