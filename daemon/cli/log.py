@@ -1,7 +1,8 @@
 """Reading the tables and the log: `query`, `events`, `history` and `as-of`."""
 
-import io
 import sys
+import time
+from contextlib import closing
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pathlib import Path
@@ -20,9 +21,10 @@ from store.bills.history import bill_history
 from store.bills.tables import BILLS
 from store.log import feed
 from store.maintenance.as_of import rows_as_of
+from store.maintenance.as_of import snapshot as snapshot_events
 from store.open import DERIVED, open_store
 from store.open import query as run_query
-from store.tables import Rows
+from store.tables import Rows, fold
 
 
 @click.command()
@@ -41,39 +43,45 @@ def query(sql: str, as_json: bool, as_csv: bool, geojson: bool, xlsx: Path | Non
         raise Failure(f"{xlsx} exists and is not named .xlsx, so it was left as it is")
     with run_query(current_config().database, sql) as rows:
         if xlsx:
-            _save_workbook(rows, xlsx)
+            with output.saving(xlsx) as file, counting("writing", "row") as tell:
+                output.workbook(Rows(rows.columns, tracked(rows.values, tell)), file)
         elif geojson:
             output.feature_collection(rows, sys.stdout.buffer)
         else:
             (output.json_array if as_json else output.csv_file if as_csv else output.table)(rows)
 
 
-def _save_workbook(rows: Rows, file: Path) -> None:
-    """A query that fails halfway leaves an earlier workbook as it was."""
-    whole = io.BytesIO()
-    with counting("writing", "row") as tell:
-        output.workbook(Rows(rows.columns, tracked(rows.values, tell)), whole)
-    file.write_bytes(whole.getbuffer())
-
-
 @click.command()
 @click.option(
     "--after",
     type=feed.Cursor.parse,
-    default="0",
     metavar="CURSOR",
     help="Resume after the event with this cursor, or this position.",
 )
 @click.option("--stream", metavar="NAME", help="Only the events of this table.")
+@click.option("--snapshot", is_flag=True, help="Start with the table's present rows, as inserts.")
 @click.option("--follow", is_flag=True, help="Wait for more, until Ctrl-C.")
-def events(after: feed.Cursor, stream: str | None, follow: bool) -> None:
+def events(after: feed.Cursor | None, stream: str | None, snapshot: bool, follow: bool) -> None:
     """Print the log as JSON Lines, in order of position."""
-    if stream and not follow and stream.lower() not in (each.table.name for each in DERIVED):
-        with open_store(current_config().database) as store:
+    if snapshot and after:
+        raise click.UsageError("choose --snapshot to begin, or --after to resume")
+    open_file, after = partial(open_store, current_config().database), after or feed.Cursor(0)
+    if snapshot or after.rows:
+        if not stream:
+            raise click.UsageError("a snapshot is of one table, so name it with --stream")
+        with open_file() as store:
+            # The first load of `addresses` has no events, so only a later snapshot has its rows.
+            while snapshot and follow and fold(stream) not in log.streams(store, derived=True):
+                time.sleep(feed.POLL_SECONDS)
+            if snapshot:
+                log.find_stream(store, stream)
+                after = feed.cursor_at(store, log.head(store))
+            with closing(snapshot_events(store, stream, after)) as rows:
+                output.json_lines(rows)
+    elif stream and not follow and stream.lower() not in (each.table.name for each in DERIVED):
+        with open_file() as store:
             log.find_stream(store, stream)
-    for page in feed.read(
-        partial(open_store, current_config().database), after, stream, follow=follow
-    ):
+    for page in feed.read(open_file, after, stream, follow=follow):
         output.json_lines(page)
 
 

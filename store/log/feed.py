@@ -10,10 +10,28 @@ import msgspec
 from store import log
 from store.errors import StoreError
 from store.sqlite.connection import Database
-from store.tables import Key, Row, Table, as_json, fold, key_range
+from store.tables import DELETE, UPDATE, Key, Row, Table, as_json, fold, key_range
 
 PAGE = 1000
 POLL_SECONDS = 0.2
+
+# A derived table logs the values that an update replaced. For any other, they are in the key's
+# entry before it. Decoding rows here is several times as quick as the view's `data`.
+_SELECT = f"""
+    SELECT v.*, e.layout, e.fields, e.version, e.sequence, e.occurred_at, p.fields,
+        iif(e.operation = {UPDATE} AND p.id IS NULL, (
+            SELECT iif(operation = {DELETE}, NULL, layout || ' ' || fields) FROM log_entries
+            WHERE stream = e.stream AND key = e.key AND id < e.id ORDER BY id DESC LIMIT 1
+        ), NULL)
+    FROM (
+        SELECT position, batch, source, recorded_at, stream, key, operation FROM events WHERE {{}}
+    ) AS v
+    CROSS JOIN log_batches AS b ON b.id = v.batch
+    CROSS JOIN log_entries AS e
+        ON e.id = (b.draft << {log.DRAFT_SHIFT}) + v.position - b.first_position
+    LEFT JOIN log_previous AS p ON p.id = e.id
+    ORDER BY v.position
+"""
 
 
 class Event(msgspec.Struct):
@@ -32,6 +50,23 @@ class Event(msgspec.Struct):
     occurred_at: str | None
     cursor: str
     """Its position and time. Unlike the position, it is not given again after a restore."""
+    previous: Row | None = None
+    """The row before an update."""
+
+    @property
+    def logged_key(self) -> Key:
+        """The key as the log spells it."""
+        return as_json(self.key) if isinstance(self.key, list) else self.key
+
+    @property
+    def old(self) -> Row | None:
+        """The row before the event, as in a trigger."""
+        return self.data if self.operation == "delete" else self.previous
+
+    @property
+    def new(self) -> Row | None:
+        """The row after the event, as in a trigger."""
+        return None if self.operation == "delete" else self.data
 
 
 class Cursor(NamedTuple):
@@ -39,15 +74,19 @@ class Cursor(NamedTuple):
 
     position: int
     recorded_at: str | None = None
+    rows: int | None = None
+    """In the middle of a snapshot at that position, how many of its rows have been read."""
 
     @classmethod
     def parse(cls, text: str) -> "Cursor":
-        if not (found := re.fullmatch(r"\+?([0-9]{1,30})(?:@(\S+Z))?", text.strip())):
+        pattern = r"\+?([0-9]{1,30})(?:@(\S+Z)(?:/([0-9]{1,15}))?)?"
+        if not (found := re.fullmatch(pattern, text.strip())):
             raise ValueError(f"{text!r} is neither a position nor an event's cursor")
-        return cls(int(found[1]), found[2])
+        return cls(int(found[1]), found[2], int(found[3]) if found[3] else None)
 
     def __str__(self) -> str:
-        return f"{self.position}@{self.recorded_at}" if self.recorded_at else str(self.position)
+        time = f"@{self.recorded_at}" if self.recorded_at else ""
+        return f"{self.position}{time}{f'/{self.rows}' if self.rows else ''}"
 
 
 def cursor_at(store: Database, position: int) -> Cursor:
@@ -58,7 +97,7 @@ def cursor_at(store: Database, position: int) -> Cursor:
 
 def events(store: Database, after: int = 0, stream: str | None = None) -> Iterator[list[Event]]:
     """Pages of the events after a position. No transaction stays open between pages."""
-    return _pages(store, after, log.head(store), stream)
+    return between(store, after, log.head(store), stream)
 
 
 def read(
@@ -68,25 +107,26 @@ def read(
     while True:
         # It is opened anew each time, so that a file that has been replaced is noticed.
         with open_file() as store:
-            _check(store, after)
+            check(store, after)
             head = cursor_at(store, log.head(store))
-            yield from _pages(store, after.position, head.position, stream)
+            yield from between(store, after.position, head.position, stream)
         if not follow:
             return
         after = head
         time.sleep(POLL_SECONDS)
 
 
-def _check(store: Database, cursor: Cursor) -> None:
+def check(store: Database, cursor: Cursor) -> None:
+    """Raise StoreError if the cursor is from another history than this file's."""
     if cursor.position > (head := log.head(store)):
         cause = f"the log ends at position {head}"
-    elif cursor.recorded_at and cursor != cursor_at(store, cursor.position):
+    elif cursor.recorded_at not in (None, cursor_at(store, cursor.position).recorded_at):
         cause = f"the log has another event at position {cursor.position}"
     else:
         return
     raise StoreError(
         f"{cause}; {cursor} is not from this database. If it was restored from a backup, "
-        "start again from `spejl as-of`"
+        "start again with `spejl events --snapshot`"
     )
 
 
@@ -94,24 +134,11 @@ def with_previous(
     store: Database, stream: str, after: int
 ) -> Iterator[tuple[Key, Row | None, Row | None]]:
     """A derived stream's changes after a position: each one's key, old row and new row."""
-    layouts, head = log.Layouts(store), log.head(store)
-    for where, parameters in _ranges(store, after, head, stream):
-        changes = store.execute(
-            "SELECT v.key, v.operation, e.layout, e.fields, p.fields"
-            f" FROM (SELECT position, batch, key, operation FROM events WHERE {where}) AS v"
-            " CROSS JOIN log_batches AS b ON b.id = v.batch"
-            " CROSS JOIN log_entries AS e"
-            f" ON e.id = (b.draft << {log.DRAFT_SHIFT}) + v.position - b.first_position"
-            " LEFT JOIN log_previous AS p ON p.id = e.id ORDER BY v.position",
-            parameters,
-        )
-        for key, operation, layout, fields, previous in changes.fetchall():
-            row = layouts.row(layout, fields)
-            old = None if operation == "insert" else row | msgspec.json.decode(previous or "{}")
-            yield key, old, None if operation == "delete" else row
+    return ((e.logged_key, e.old, e.new) for page in events(store, after, stream) for e in page)
 
 
-def _pages(store: Database, after: int, until: int, stream: str | None) -> Iterator[list[Event]]:
+def between(store: Database, after: int, until: int, stream: str | None) -> Iterator[list[Event]]:
+    """Like `events`, up to and with the position `until`."""
     return (select(store, *page) for page in _ranges(store, after, until, stream))
 
 
@@ -151,10 +178,17 @@ def group_history(store: Database, stream: str, first: str) -> list[Event]:
 
 def select(store: Database, where: str, parameters: Sequence[Any]) -> list[Event]:
     """The events that an SQL condition on the `events` view picks, in order."""
-    query = f"SELECT *, position || '@' || recorded_at FROM events WHERE {where} ORDER BY position"
-    found = [Event(*row) for row in store.execute(query, parameters)]
-    for event in found:
-        event.data = msgspec.json.decode(event.data)
+    layouts, found = log.Layouts(store), []
+    for *head, layout, fields, version, sequence, occurred_at, replaced, earlier in store.execute(
+        _SELECT.format(where), parameters
+    ):
+        data, cursor, previous = layouts.row(layout, fields), f"{head[0]}@{head[3]}", None
+        if replaced:
+            previous = data | msgspec.json.decode(replaced)
+        elif earlier:
+            earlier_layout, _, earlier_fields = earlier.partition(" ")
+            previous = layouts.row(int(earlier_layout), earlier_fields)
+        found.append(Event(*head, data, version, sequence, occurred_at, cursor, previous))  # type: ignore[call-arg]
     _decode_composite_keys(store, [e for e in found if str(e.key).startswith("[")])
     return found
 

@@ -1,15 +1,17 @@
 """A table as it stood at an earlier position, by replaying the log or undoing its end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
+from itertools import chain, islice, pairwise
 
 from store import log
 from store.log import Stream, clock, feed
+from store.log.feed import Cursor, Event
 from store.projection.derived import Derived, Store, Streams, feed_start
 from store.projection.projector import Projector
 from store.sqlite import bulk
-from store.tables import Rows, Table, fold, quote, quote_all
+from store.tables import Row, Rows, Table, fold, quote, quote_all
 
 
 @contextmanager
@@ -78,6 +80,35 @@ def rows_as_of(store: Store, name: str, when: int | datetime) -> Iterator[Rows]:
             query = f"SELECT * FROM {temporary.enter_context(target)}"
         rows = store.execute(f"{query} ORDER BY {quote_all(table.key)}")
         yield Rows(list(table.columns), temporary.enter_context(closing(rows)))
+
+
+def snapshot(store: Store, name: str, at: Cursor) -> Generator[Event]:
+    """A stream's rows at a cursor, as inserts in key order, without those that it has passed.
+
+    Only the last has the plain cursor. The others' count the rows, so that a reader who is
+    interrupted gets the rest.
+    """
+    feed.check(store, at)
+    batch, _ = clock.locate(store, at.position)
+    stream = log.streams(store, batch, derived=True).get(fold(name)) or log.find_stream(store, name)
+    table, passed = stream.table, at.rows or 0
+    rows = chain(islice(_logged_rows(store, stream, at.position), passed, None), [{}])
+    shared = at.position, batch, stream.owner, at.recorded_at or "", table.name
+    for number, (row, following) in enumerate(pairwise(rows), passed + 1):
+        key, cursor = table.key_of(row), str(at._replace(rows=number if following else None))
+        shown = table.key_parts(key) if len(table.key) > 1 else key
+        yield Event(*shared, shown, "insert", row, None, None, None, cursor)
+
+
+def _logged_rows(store: Store, stream: Stream, position: int) -> Iterator[Row]:
+    """A stream's rows at a position, as its events spell them."""
+    if stream.owner == log.DERIVED:
+        with rows_as_of(store, stream.table.name, position) as rows:
+            yield from (dict(zip(rows.columns, values, strict=True)) for values in rows.values)
+        return
+    layouts = log.Layouts(store)
+    for piece in log.replay(store, stream.id, log.last_entry_id(store, stream.owner, position)):
+        yield from (layouts.row(layout, fields) for _, _, layout, _, fields in piece)
 
 
 def _can_undo(store: Store, derived: Derived, position: int) -> bool:

@@ -11,6 +11,7 @@ import pytest
 
 from daemon.demo import town
 from daemon.sources.datafordeler.backfill import FEW
+from store.open import open_store
 from store.sqlite.locks import Locks
 from tests.support.command import wait_for
 from tests.support.datafordeler import edit, made_up_rows, row
@@ -183,3 +184,30 @@ def test_an_entrance_is_indexed_also_while_it_has_no_address(spejl, files):
     spejl("sync")
     assert spejl.sql(bare) == []
     spejl("verify")
+
+
+@pytest.mark.parametrize("stream", ["addresses", "vejstykke"])
+def test_a_snapshot_can_be_resumed_at_any_row_and_goes_on_with_later_changes(
+    spejl, dawa, register, stream
+):
+    spejl("sync")
+    rows = spejl.lines("events", "--snapshot", "--stream", stream)
+    assert [row["data"] for row in rows] == spejl.lines("as-of", stream, spejl.count("events"))
+    assert {(row["operation"], row["previous"]) for row in rows} == {("insert", None)}
+    register.commit(town.later_changes()["Spejlvej is renamed"])
+    spejl("sync")
+    later = spejl.lines("events", "--after", rows[-1]["cursor"], "--stream", stream)
+    by_key = {str(row["key"]): row["data"] for row in rows}
+    assert later
+    assert all(event["previous"] == by_key[str(event["key"])] != event["data"] for event in later)
+    resumed = spejl.lines("events", "--after", rows[0]["cursor"], "--stream", stream)
+    assert resumed == rows[1:] + later
+
+
+def test_a_snapshot_that_follows_waits_for_the_first_load(spejl, dawa):
+    open_store(spejl.database, writable=True).connection.close()
+    assert "no stream addresses" in spejl.fails("events", "--snapshot", "--stream", "addresses")
+    assert "--stream" in spejl.fails("events", "--snapshot", status=2)
+    follower = spejl.start("events", "--snapshot", "--stream", "addresses", "--follow")
+    spejl("sync")
+    assert '"operation":"insert"' in follower.stdout.readline()
