@@ -3,6 +3,7 @@
 import tomllib
 from contextlib import suppress
 from datetime import date
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -65,6 +66,7 @@ class InboxSettings(_Section, frozen=True, kw_only=True):
     settle: Duration = Duration(seconds=10)
     rescan: Duration = Duration(seconds=5)
     watch: bool = True
+    due_days: Annotated[int, msgspec.Meta(ge=0, le=366)] = 7
 
 
 class MailboxSettings(_Section, frozen=True, kw_only=True):
@@ -120,6 +122,38 @@ class PipelineSettings(_Section, frozen=True, kw_only=True):
     path: Path = Path("pipelines")
 
 
+class Rule(_Section, frozen=True, kw_only=True):
+    """`[[notify]]`: which changes of a stream to tell, and to whom."""
+
+    name: Annotated[str, msgspec.Meta(pattern=r"\A[^\x00-\x1f]{1,80}\Z")]
+    stream: Annotated[str, msgspec.Meta(min_length=1)]
+    to: str | Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    when: str | None = None
+    wait: Duration | None = msgspec.field(default=None, name="for")
+    message: str | None = None
+    secret: str | None = None
+    timeout: Duration = Duration(seconds=30)
+
+    @property
+    def job(self) -> str:
+        """Its name in `status` and in the stream `health`."""
+        return f"notify:{self.name}"
+
+    @property
+    def receivers(self) -> dict[str, str]:
+        """Each `to` as it is written, by an id that is too short to give it away."""
+        urls = [self.to] if isinstance(self.to, str) else self.to
+        return {sha256(url.encode()).hexdigest()[:8]: url for url in urls}
+
+    def ordinal(self, to: str) -> str:
+        """Such as "receiver 2", or "" for the only one. A URL may be secret, so none is shown."""
+        return "" if len(self.receivers) == 1 else f"receiver {self.to.index(to) + 1}"
+
+    def label(self, to: str) -> str:
+        """The name of one of its receivers, for the log."""
+        return ", ".join(filter(None, [self.job, self.ordinal(to)]))
+
+
 class _FileSettings(_Section, frozen=True, kw_only=True):
     """The whole file, as it was written."""
 
@@ -132,6 +166,7 @@ class _FileSettings(_Section, frozen=True, kw_only=True):
     parsers: ParserSettings = ParserSettings()
     workers: WorkerSettings | None = None
     pipelines: PipelineSettings = PipelineSettings()
+    notify: tuple[Rule, ...] = ()
 
 
 class Config(_FileSettings, frozen=True, kw_only=True):
@@ -162,6 +197,8 @@ def load(file: Path | None) -> Config:
         settings = msgspec.convert(tomllib.loads(text), _FileSettings, dec_hook=_decode)
         config = Config(file=path, **_anchored(settings, path.parent))
         _check_inbox(config)
+        if config.notify:
+            _check_rules(config.notify)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -189,6 +226,24 @@ def _check_inbox(config: Config) -> None:
             raise ConfigError(f"{config.file}: {path} must not be inside the inbox")
     if inbox.archive.resolve() == inbox.failed.resolve():
         raise ConfigError(f"{config.file}: archive and failed must be two folders")
+
+
+def _check_rules(rules: tuple[Rule, ...]) -> None:
+    """Check what needs neither the database nor a secret."""
+    import jinja2  # these are slow to import
+
+    from store.rules.condition import columns_in
+
+    for number, rule in enumerate(rules):
+        if rule.name in (earlier.name for earlier in rules[:number]):
+            raise ValueError(f"two [[notify]] rules have the name {rule.name}")
+        try:
+            columns_in(rule.when or "1")
+            jinja2.Environment().from_string(rule.message or "")
+        except ValueError as error:
+            raise ValueError(f"{rule.job}: `when`: {error}") from None
+        except jinja2.TemplateError as error:
+            raise ValueError(f"{rule.job}: `message`: {error}") from None
 
 
 def _anchored(section: _Section, folder: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The daemon: the sources and pipelines on their schedules, and the inbox in its own thread."""
+"""The daemon: sources and pipelines on their schedules, and beside them the inbox and followers."""
 
 import threading
 import time
@@ -8,13 +8,17 @@ from datetime import UTC
 from functools import partial
 from typing import Self
 
-from daemon.common.config import Config
+from daemon import followers
+from daemon.common.config import Config, MailboxSettings, SourceSettings
 from daemon.common.errors import EXPECTED, ConfigError, describe
 from daemon.common.logs import log, progress_lines
 from daemon.common.scheduler import ScheduledTask, Scheduler
 from daemon.common.timing import Schedule
+from daemon.followers.bills import BillLinks, DueBills
 from daemon.inbox.loop import Inbox
+from daemon.notify import rules
 from daemon.pipeline_jobs.planner import PipelinePlanner
+from daemon.service.health import HealthRecorder
 from daemon.sources import syncing
 from daemon.sources.base import Gone, Source, SyncOptions
 from daemon.sources.datafordeler.source import let_time_pass
@@ -37,6 +41,8 @@ class Service:
         self._scheduler = Scheduler()
         self._inbox = Inbox(config)
         self._planner = PipelinePlanner(config, self._stopping, self._attempt)
+        self._followers = followers.Followers(config.database)
+        self._rules: list[rules.RuleFollower] = []
         self._housekeeping = Housekeeping()
         self._resources = ExitStack()
         self._last_errors: dict[str, str] = {}
@@ -48,6 +54,7 @@ class Service:
             resources.enter_context(store.locks.hold("spejl run"))
             # `status` probes this one, and so can never be mistaken for a second daemon.
             resources.enter_context(store.locks.hold(DAEMON_LOCK, wait=True))
+            self._rules = rules.plan(self._config, store)
             self._resources = resources.pop_all()
         return self
 
@@ -62,12 +69,13 @@ class Service:
         outcomes.append(self._inbox.run_once())
         if of_pipelines := self._planner.run_once():
             outcomes += [*of_pipelines, self._inbox.run_once()]  # they may have dropped documents
-        return all(outcomes)
+        return self._follow_once() and all(outcomes)
 
     def start(self) -> None:
         """Start the inbox and the schedules, in the background."""
         self._inbox.start()
         self._scheduler.start()
+        self._followers.start()
         self._plan()
         log.info("running on %s", self._config.database)
 
@@ -75,6 +83,8 @@ class Service:
         """Take new settings. Work under way goes on with those that it began with."""
         if config.database != self._config.database:
             raise ConfigError("a change of database takes a restart")
+        with open_store(config.database, writable=True, create=False) as store:
+            self._rules = rules.plan(config, store)
         before, self._config = self._config, config
         if Inbox.settings_of(config) != Inbox.settings_of(before):
             self._inbox.stop(STOP_SECONDS)
@@ -85,27 +95,40 @@ class Service:
 
     def dead_part(self) -> str | None:
         """The name of a part that has stopped working, if any has."""
-        return self._inbox.dead_part() if self._scheduler.is_alive() else "the scheduler"
+        if not self._scheduler.is_alive():
+            return "the scheduler"
+        return self._inbox.dead_part() or self._followers.dead_part()
 
     def activity(self) -> str:
         """A line on what is syncing or failing, for systemd."""
         busy = [name for name in self._scheduler.running if name in self._config.sources]
         current = {*self._config.sources, *self._scheduler.planned}
-        failing = [f"{name} is failing" for name in dict(self._last_errors) if name in current]
+        names = [name for name in dict(self._last_errors) if name in current]
+        failing = [f"{name} is failing" for name in (*names, *self._followers.failing)]
         return "; ".join([*(f"syncing {name}" for name in busy), *failing]) or "running"
 
     def stop(self) -> bool:
         """Stop all work. Returns False if some had not ended in time."""
         deadline = time.monotonic() + STOP_SECONDS
         self._stopping.set()
-        inbox_ended = self._inbox.stop(STOP_SECONDS)
-        return self._scheduler.stop(deadline - time.monotonic()) and inbox_ended
+        parts = self._inbox, self._followers, self._scheduler
+        return all([part.stop(deadline - time.monotonic()) for part in parts])  # noqa: C419
 
     def release(self) -> None:
         """Close the database, and give up the daemon's locks."""
         self._resources.close()
 
+    def _follow_once(self) -> bool:
+        once = partial(followers.run_once, database=self._config.database)
+        recorder = partial(HealthRecorder, self._config, is_starting=False)
+        outcomes = [once([BillLinks(), DueBills(self._config), recorder()]), once(self._rules)]
+        if self._rules:  # a rule that has failed or recovered is news for the others
+            outcomes += [once([recorder()]), once([r for r in self._rules if not r.error])]
+        return all(outcomes)
+
     def _plan(self) -> None:
+        recorder = HealthRecorder(self._config, is_starting=True)
+        self._followers.plan([BillLinks(), DueBills(self._config), recorder, *self._rules])
         self._scheduler.plan("sources", self._source_jobs())
         chores = {"housekeeping": self._housekeeping.run, "pipelines": self._plan_pipelines}
         if self._config.datafordeler:
@@ -123,16 +146,21 @@ class Service:
             self._scheduler.plan("pipelines", jobs)
 
     def _source_jobs(self) -> list[ScheduledTask]:
-        return [
-            ScheduledTask(
-                source.name,
-                source.settings.schedule,
-                self._config.timezone,
-                partial(self._attempt, source.name, partial(self._sync, source)),
-                definition=source.settings,
-            )
-            for source in syncing.configured(self._config, self._stopping)
-        ]
+        config = self._config
+
+        def task(
+            name: str, settings: MailboxSettings | SourceSettings, work: Callable[[Store], object]
+        ) -> ScheduledTask:
+            run = partial(self._attempt, name, work)
+            return ScheduledTask(name, settings.schedule, config.timezone, run, definition=settings)
+
+        sources = syncing.configured(config, self._stopping)
+        tasks = [task(each.name, each.settings, partial(self._sync, each)) for each in sources]
+        if config.mailbox:
+            from daemon.mailbox.fetch import NAME, fetch  # slow to import
+
+            tasks.insert(0, task(NAME, config.mailbox, partial(fetch, config=config)))
+        return tasks
 
     def _attempt(self, name: str, work: Callable[[Store], object]) -> bool:
         """Run a job on a connection of its own. A failure is logged, and returns False."""

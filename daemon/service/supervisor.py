@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from daemon.common import config
-from daemon.common.errors import ConfigError, describe
+from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log, one_line
 from daemon.service import Service
 from store.migrations import FORMAT_VERSION, format_version
@@ -57,7 +57,7 @@ def _reload(service: Service, settings: config.Config) -> None:
     try:
         service.reload(config.load(settings.file))
         log.info("reloaded %s", settings.file)
-    except ConfigError as error:
+    except EXPECTED as error:
         log.error("not reloaded, so the old configuration still applies: %s", describe(error))
     notify("READY=1")
 

@@ -53,7 +53,7 @@ def test_init_writes_a_valid_file_and_never_replaces_one(spejl):
     file = spejl.folder / "new/place/spejl.toml"
     assert "place/spejl.db: 0 events" in spejl("--config", file, "status", status=1).stdout
     # Every commented setting is a real one.
-    file.write_text(edited := re.sub(r"(?m)^# (\[\w+\]|\w+ = )", r"\1", file.read_text()))
+    file.write_text(edited := re.sub(r"(?m)^# (\[+\w+\]+|\w+ = )", r"\1", file.read_text()))
     assert config.load(file).dawa.schedule.text == "5m"
     spejl.fails("init", "new/place")
     assert file.read_text() == edited

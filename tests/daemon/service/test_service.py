@@ -37,9 +37,9 @@ def test_sigterm_ends_a_load_that_is_stuck_on_a_silent_server(spejl, dawa):
         daemon.terminate()
         assert daemon.wait(10) == 0
         release.set()
-    assert spejl.count("events") == 0
+    assert spejl.count("events", "source = 'dawa'") == 0
     spejl("run", "--once")
-    assert spejl.count("events") == 242
+    assert spejl.count("events", "source = 'dawa'") == 242
 
 
 def test_a_closed_service_is_asked_only_once(spejl, dawa):
