@@ -157,9 +157,9 @@ class Service:
         sources = syncing.configured(config, self._stopping)
         tasks = [task(each.name, each.settings, partial(self._sync, each)) for each in sources]
         if config.mailbox:
-            from daemon.mailbox.fetch import NAME, fetch  # slow to import
+            from daemon.mailbox.fetch import fetch  # slow to import
 
-            tasks.insert(0, task(NAME, config.mailbox, partial(fetch, config=config)))
+            tasks.insert(0, task("mailbox", config.mailbox, partial(fetch, config=config)))
         return tasks
 
     def _attempt(self, name: str, work: Callable[[Store], object]) -> bool:
