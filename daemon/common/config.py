@@ -232,13 +232,13 @@ def _check_rules(rules: tuple[Rule, ...]) -> None:
     """Check what needs neither the database nor a secret."""
     import jinja2  # these are slow to import
 
-    from store.rules.condition import columns_in
+    from store.rules.condition import check_syntax
 
     for number, rule in enumerate(rules):
         if rule.name in (earlier.name for earlier in rules[:number]):
             raise ValueError(f"two [[notify]] rules have the name {rule.name}")
         try:
-            columns_in(rule.when or "1")
+            check_syntax(rule.when or "1")
             jinja2.Environment().from_string(rule.message or "")
         except ValueError as error:
             raise ValueError(f"{rule.job}: `when`: {error}") from None

@@ -152,6 +152,8 @@ class Person:
 
     def _text(self, value: Any) -> str:
         """A value on one line, where it can forge no other line, and mention no one in a chat."""
+        if isinstance(value, list) and all(isinstance(each, str) for each in value):
+            value = ", ".join(value)
         text = as_json(value) if isinstance(value, list | dict) else str(value)
         text = "" if value is None else _cut(one_line(" ".join(text.split())), LONGEST_VALUE)
         return _MARKUP.sub(rf"\g<0>{_NO_WIDTH}", text) if self._is_chat else text

@@ -13,20 +13,18 @@ import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, Protocol
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 import requests
 
 from daemon.common.config import BrokerSettings, Rule
 from daemon.common.errors import ConfigError, Failure
-from daemon.common.secrets import read_secrets, variable_of
+from daemon.common.secrets import read_secret, variable_of
 from pipelines import errors
-from pipelines.fetch.variables import Variables, secret_names
 from pipelines.http.transport import Session
 from store.errors import Stopped
 from store.log.feed import Event
@@ -34,6 +32,7 @@ from store.log.feed import Event
 MOST_EVENTS = 1000  # in one request, or awaiting JetStream's acknowledgement
 MOST_BYTES = 500_000  # in one request; nginx takes 1 MB by default
 
+_SECRET = re.compile(r"\$\{\s*secret:\s*(\w[\w.-]*)\s*\}", re.ASCII)
 _USER_AGENT = f"spejl/{version('spejl')}"
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 _CAUSES = {
@@ -62,16 +61,19 @@ class Receiver(Protocol):
         """Deliver one parcel, or raise Failure."""
 
 
-def filled(text: str, *, is_url: bool = False) -> str:
-    """A setting with the values of its secrets in place."""
-    secrets = read_secrets(names := secret_names(text))
-    if missing := min(names - secrets.keys(), default=None):
-        raise MissingSecret(f"the secret `{missing}` is not set; put it in {variable_of(missing)}")
-    variables = Variables(secrets, datetime.now(UTC))
-    try:
-        return variables.fill_url(text) if is_url else variables.fill(text, ())
-    except ValueError:
-        raise ConfigError("write a secret as ${secret:NAME}") from None
+def filled(text: str) -> str:
+    """A setting with its secrets in place. Those in a URL's login or query are escaped whole."""
+
+    def value(found: re.Match[str]) -> str:
+        if not (secret := read_secret(name := found[1])):
+            raise MissingSecret(f"the secret `{name}` is not set; put it in {variable_of(name)}")
+        before, after = text[: found.start()], text[found.end() :]
+        is_login = before.count("/") == 2 and re.match(r"[^/?]*@", after)
+        return quote(secret, "" if is_login or "?" in before else "/:@") if before else secret
+
+    if "${" in _SECRET.sub("", text):
+        raise ConfigError("write a secret as ${secret:NAME}")
+    return _SECRET.sub(value, text)
 
 
 def cause_in(text: str) -> str:
@@ -123,7 +125,9 @@ class Webhook:
             requests.Request("POST", url).prepare()
         except ValueError:
             raise ConfigError("it is not a URL with a host") from None
-        self._key = _signing_key(filled(rule.secret)) if rule.secret else None
+        self._key = (
+            _signing_key(filled(rule.secret.removeprefix("whsec_"))) if rule.secret else None
+        )
 
     def pack(self, events: Iterable[Event]) -> Iterator[tuple[int, bytes]]:
         for run in _encoded(events):

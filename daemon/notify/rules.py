@@ -5,19 +5,21 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 
+from daemon.common import logs
 from daemon.common.config import Config, Rule
 from daemon.common.errors import ConfigError
 from daemon.followers import Follower
 from daemon.notify.receivers import JetStream, MissingSecret, Receiver, Webhook, filled
 from store import log
-from store.errors import Stopped
+from store.errors import Stopped, StoreError
 from store.log import feed
 from store.log.feed import Event
 from store.projection.derived import Store
 from store.rules import deliveries
 from store.rules.backlog import Span, backlog
-from store.rules.condition import Change, Condition, columns_in
+from store.rules.condition import Change, Condition
 from store.rules.lasting import has_lasted
 from store.tables import as_json, fold
 
@@ -27,7 +29,7 @@ _LONGEST_LAG = 1000  # positions by which the stored one may trail, while the st
 
 def open_receiver(rule: Rule, to: str) -> Receiver:
     """The receiver that one of a rule's `to` names."""
-    url = filled(to.strip(), is_url=True)
+    url = filled(to.strip())
     scheme = url.partition("://")[0].lower()
     if scheme in ("http", "https"):
         return Webhook(rule, url)
@@ -39,22 +41,26 @@ def open_receiver(rule: Rule, to: str) -> Receiver:
 
 
 def check(rule: Rule, store: Store | None) -> None:
-    """Raise ConfigError for a bad receiver, or for a column that the stream does not have."""
+    """Raise ConfigError for a bad receiver, or for a column that does not exist."""
     for to in rule.receivers.values():
         try:
             with suppress(MissingSecret):
                 open_receiver(rule, to)
         except ConfigError as error:
             raise ConfigError(f"{rule.label(to)}: {error}") from None
-    if store and (stream := log.streams(store, derived=True).get(fold(rule.stream))):
-        named = columns_in(rule.when) if rule.when else []
-        for tag in re.findall(r"\{[{%].*?[}%]\}", rule.message or "", re.S):
-            named += re.findall(r"\b(?:old|new)\.(\w+)", tag)
-        columns = stream.table.columns
-        if unknown := [name for name in named if fold(name) not in map(fold, columns)]:
-            raise ConfigError(
-                f"{rule.job}: {rule.stream} has no column {unknown[0]}; it has {', '.join(columns)}"
-            )
+    if not (store and (stream := log.streams(store, derived=True).get(fold(rule.stream)))):
+        return
+    columns = f"{rule.stream} has the columns {', '.join(stream.table.columns)}"
+    for tag in re.findall(r"\{[{%].*?[}%]\}", rule.message or "", re.S):
+        if unknown := set(re.findall(r"\b(?:old|new)\.(\w+)", tag)) - stream.table.columns.keys():
+            raise ConfigError(f"{rule.job}: `message`: no such column: {min(unknown)}; {columns}")
+    try:
+        with closing(Condition(store.path, rule.stream, rule.when or "1")) as condition:
+            condition.holds([])
+    except StoreError as error:
+        if "no such table" not in str(error):
+            raise ConfigError(f"{rule.job}: {error}; {columns}") from None
+        logs.log.warning("%s: %s", rule.job, error)  # a job may be about to make it
 
 
 def plan(config: Config, store: Store) -> list["RuleFollower"]:
@@ -83,15 +89,12 @@ class Selection(ExitStack):
 
     def events(self, after: int, until: int, now: datetime | None = None) -> Iterator[Event]:
         """Those in a range that meet `when`, and if `now` is given, that have lasted until then."""
-        wait = self._rule.wait
         for page in feed.between(self._store, after, until, self._rule.stream):
-            for event, is_met in zip(
-                page, self._holds([(e.old, e.new) for e in page]), strict=True
-            ):
-                if is_met and not (
-                    wait and now and not has_lasted(self._store, event, wait, now, self._holds)
-                ):
-                    yield event
+            met = compress(page, self._holds([(event.old, event.new) for event in page]))
+            if now and (wait := self._rule.wait):
+                yield from (e for e in met if has_lasted(self._store, e, wait, now, self._holds))
+            else:
+                yield from met
 
     def _holds(self, changes: Sequence[Change]) -> list[bool]:
         if not (self._rule.when and changes):

@@ -10,6 +10,7 @@ from store import log
 from store.projection.derived import Store
 from store.rules import deliveries
 from store.rules.backlog import backlog
+from store.rules.health import HEALTH
 from store.tables import fold
 
 LONGEST_DELAY = timedelta(minutes=10)
@@ -25,7 +26,7 @@ def standings(config: Config, store: Store | None, now: datetime) -> Iterator[di
         )
         rows = {to: row for to, row in found if row and row.stream == fold(rule.stream)}
         job = _standing(rule, rows, store, now) if store and rows else {"state": "new"}
-        if job["state"] == "ok" and fold(rule.stream) not in streams:
+        if job["state"] == "ok" and fold(rule.stream) not in (*streams, HEALTH.name):
             job |= {"state": "absent", "error": f"the log has no stream {rule.stream} yet"}
         yield {"name": rule.job, **job}
 

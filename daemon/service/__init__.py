@@ -30,6 +30,7 @@ from store.projection.derived import Store
 
 STOP_SECONDS = 5
 TICK = Schedule("3s")
+_HEALTH_ROUNDS = 3
 
 
 class Service:
@@ -120,10 +121,13 @@ class Service:
 
     def _follow_once(self) -> bool:
         once = partial(followers.run_once, database=self._config.database)
-        recorder = partial(HealthRecorder, self._config, is_starting=False)
-        outcomes = [once([BillLinks(), DueBills(self._config), recorder()]), once(self._rules)]
-        if self._rules:  # a rule that has failed or recovered is news for the others
-            outcomes += [once([recorder()]), once([r for r in self._rules if not r.error])]
+        outcomes = [once([BillLinks(), DueBills(self._config)])]
+        # A rule's own failure is a change of health too, which another rule may have to tell.
+        for _ in range(_HEALTH_ROUNDS):
+            outcomes.append(once(rule for rule in self._rules if not rule.error))
+            outcomes.append(once([recorder := HealthRecorder(self._config, is_starting=False)]))
+            if not (self._rules and recorder.events):
+                break
         return all(outcomes)
 
     def _plan(self) -> None:

@@ -23,6 +23,8 @@ class HealthRecorder(Follower):
 
     def __init__(self, config: Config, *, is_starting: bool) -> None:
         super().__init__(stream.OWNER, config)
+        self.events = 0
+        """How many it has logged."""
         self._config = config
         self._started_by = time.monotonic() + START_SECONDS * is_starting
         self._next_look = 0.0
@@ -47,6 +49,6 @@ class HealthRecorder(Follower):
         jobs = status.report(self._config, datetime.now(UTC)).jobs
         is_starting = time.monotonic() < self._started_by
         rows = [{"name": job.name, "state": job.state, "error": job.error} for job in jobs]
-        stream.publish(
+        self.events += stream.publish(
             store, rows, [job.name for job in jobs if job.state == "stale" and is_starting]
         )

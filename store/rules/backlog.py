@@ -7,6 +7,7 @@ from typing import NamedTuple
 from store import log
 from store.projection.derived import Store
 
+_ENTRIES_LOOKED_AT = 100_000  # a batch that starts with so many of new tables is a first load
 _HAS_EARLIER = "EXISTS (SELECT 1 FROM log_entries WHERE stream = s.id AND id < ?1)"
 
 
@@ -46,11 +47,13 @@ def _is_first_load(store: Store, source: str, draft: int, stream: int | None) ->
 
     With no stream, as for a derived table: whether that goes for all that the draft writes to.
     """
-    lowest, highest = log.entry_ids(draft)
+    lowest, _ = log.entry_ids(draft)
     loaded = f"SELECT id FROM log_streams AS s WHERE owner = ?2 AND {_HAS_EARLIER}"
     if stream is not None:
         return not store.value(f"{loaded} AND id = ?3", [lowest, source, stream])
     adds_to_loaded = (
         f"SELECT 1 FROM log_entries WHERE id BETWEEN ?1 AND ?3 AND +stream IN ({loaded})"
     )
-    return not store.value(f"{adds_to_loaded} LIMIT 1", [lowest, source, highest])
+    return not store.value(
+        f"{adds_to_loaded} LIMIT 1", [lowest, source, lowest + _ENTRIES_LOOKED_AT]
+    )

@@ -11,7 +11,7 @@ from store import log
 from store.errors import StoreError
 from store.sqlite import bulk
 from store.sqlite.connection import Database
-from store.tables import Row, Table, fold, quote
+from store.tables import Row, fold, quote
 
 SECONDS_PER_EVENT = 5
 _LONGEST_VALUE = 50_000_000  # bytes; the time limit cannot interrupt one call of a function
@@ -24,11 +24,8 @@ Change = tuple[Row | None, Row | None]
 """A row before and after. None stands for no row."""
 
 
-def columns_in(when: str) -> list[str]:
-    """The columns of `old` and `new` that a condition names. Raises ValueError if it is unsound.
-
-    It needs no database, and so cannot check what the condition reads from other tables.
-    """
+def check_syntax(when: str) -> None:
+    """Raise ValueError if a condition is unsound whatever columns and tables there may be."""
     columns: list[str] = []
     with closing(sqlite3.connect(":memory:")) as scratch:
         for side in "old", "new":
@@ -39,9 +36,9 @@ def columns_in(when: str) -> list[str]:
             except (sqlite3.Error, sqlite3.Warning) as error:
                 fault = str(error)
             else:
-                return columns
+                return
             if fault.startswith("no such table") and not fault.lower().endswith((" old", " new")):
-                return columns
+                return
             column = re.fullmatch(r"no such column: (?:old|new)\.(.+)", fault, re.I)
             if not column or column[1] in columns:
                 raise ValueError(_explained(fault))
@@ -66,9 +63,10 @@ class Condition:
     def __init__(self, path: Path, stream: str, when: str) -> None:
         self._query = f"SELECT {_TEST.format(when)} FROM {_CHANGES}"
         self._store = store = Database(path, writable=False, stop=None)
-        self._table: Table = log.find_stream(store, stream).table
+        table = log.find_stream(store, stream).table
+        self._names = [name for name in table.columns if fold(name) in fold(when)] or [*table.key]
         # With the table's own types, a postcode equals both 5000 and '5000', as it does there.
-        columns = ", ".join(f"{quote(name)} {kind}" for name, kind in self._table.columns.items())
+        columns = ", ".join(f"{quote(name)} {table.columns[name]}" for name in self._names)
         for side in "old", "new":
             store.execute(f"CREATE TEMP TABLE spejl_{side} ({columns})")
 
@@ -77,11 +75,10 @@ class Condition:
 
     def holds(self, changes: Sequence[Change]) -> list[bool]:
         """Whether it is true of each change. Raises StoreError if it fails or is too slow."""
-        connection, names = self._store.connection, list(self._table.columns)
         with self._store.read():
             for index, side in enumerate(("old", "new")):
-                connection.execute(f"DELETE FROM temp.spejl_{side}")
-                rows = (_values(change[index] or {}, names) for change in changes)
+                self._store.execute(f"DELETE FROM temp.spejl_{side}")
+                rows = ([*map((change[index] or {}).get, self._names)] for change in changes)
                 bulk.insert(self._store, f"INSERT INTO temp.spejl_{side}", rows)
             return self._run()
 
@@ -104,13 +101,6 @@ class Condition:
             connection.set_progress_handler(None, 0)
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
         return results
-
-
-def _values(row: Row, names: list[str]) -> list[object]:
-    if row.keys() - names:  # a source may have changed a name's letter case
-        folded = {fold(name): value for name, value in row.items()}
-        return [folded.get(fold(name)) for name in names]
-    return list(map(row.get, names))
 
 
 def _only_reading(action: int, table: str | None, *_: object) -> int:

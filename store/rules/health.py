@@ -11,14 +11,14 @@ OWNER = "health"
 HEALTH = Table("health", ("name",), typed("TEXT", "name state error"))
 
 
-def publish(store: Store, rows: Iterable[Row], kept: Collection[str] = ()) -> None:
+def publish(store: Store, rows: Iterable[Row], kept: Collection[str] = ()) -> int:
     """Make these the table's rows, but leave those named in `kept`. A new error alone is no change.
 
-    It does nothing if a job or the user had a table of this name first.
+    Returns the number of events. It does nothing if another table had the name first.
     """
     stream = log.streams(store).get(HEALTH.name)
     if stream.owner != OWNER if stream else store.exists(HEALTH.name):
-        return
+        return 0
     with open_batch(store, OWNER) as batch:
         writer, by_name = batch.stream(HEALTH), {row["name"]: row for row in rows}
         for row in writer.rows():
@@ -27,4 +27,4 @@ def publish(store: Store, rows: Iterable[Row], kept: Collection[str] = ()) -> No
         for name, row in by_name.items():
             if name not in kept:
                 writer.put(row, ignoring={"error"})
-        batch.publish()
+        return batch.publish()

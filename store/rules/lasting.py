@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from store.log import feed
 from store.log.feed import Event
 from store.rules.condition import Change
 from store.sqlite.connection import Database
 from store.tables import Row, same_row
+from store.times import stamp
 
 BOOKKEEPING = frozenset({"run_id"})
 """Columns that say where a row came from, and nothing of the thing itself."""
+_WAITS_LOOKED_BACK = 10
 
 
 def has_lasted(
@@ -25,25 +28,30 @@ def has_lasted(
     It holds while each later row differs from the one before the event, and `holds` is true of
     those two.
     """
-    history = feed.select(store, "stream = ? AND key = ?", [event.stream, event.logged_key])
+    since = _time(event) - _WAITS_LOOKED_BACK * wait  # a scraped row can have a long history
+    recent = "stream = ? AND key = ? AND (position >= ? OR recorded_at >= ?)"
+    history = feed.select(
+        store, recent, [event.stream, event.logged_key, event.position, stamp(since)]
+    )
     until = max(until, _time(event) + wait)
     later = [e.new for e in history if e.position > event.position and _time(e) <= until]
     earlier = [e for e in history if e.position <= event.position]
-    if any(_same(event.old, row) for row in later) or _ends_blip(earlier, wait):
+    if any(_same(event.old, row) for row in later) or _ends_blip(earlier, since, wait):
         return False
     return not later or all(holds([(event.old, row) for row in later]))
 
 
-def _ends_blip(events: list[Event], wait: timedelta) -> bool:
+def _ends_blip(events: list[Event], since: datetime, wait: timedelta) -> bool:
     """Whether the last event only restores a row that had lasted, and was never long away."""
     restored, back_at = events[-1].new, _time(events[-1])
-    for event, before in zip(reversed(events), [*reversed(events[:-1]), None], strict=True):
+    periods = pairwise([since, *map(_time, events)])  # in which each event's `old` was the row
+    for event, (start, end) in reversed([*zip(events, periods, strict=True)]):
         if _same(event.old, restored):
-            if back_at - _time(event) >= wait:
+            if back_at - end >= wait:
                 return False
-            if not before or _time(event) - _time(before) >= wait:
+            if end - start >= wait:
                 return True
-            back_at = _time(before)
+            back_at = start
     return False
 
 
