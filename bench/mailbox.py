@@ -1,4 +1,4 @@
-"""A first fetch from Dovecot on loopback: one mail in five has a bill, and the rest are letters."""
+"""A first fetch from Dovecot on loopback: of five letters, one has a bill and one mentions bills."""
 
 import os
 import shutil
@@ -20,7 +20,8 @@ def main(data: Path, scale: float) -> None:
     with Dovecot() as server, Spejl(fresh(data / "work", "")) as spejl:
         for n in range(MAILS):
             bill = {} if n % 5 else {f"{n}.pdf": as_pdf(hess_text(n))}
-            server.deliver(mail(bill, _LETTER.format(n) + _MORE))
+            about_bills = "Husk at du kan få din faktura på mail.\n" * (n % 5 == 1)
+            server.deliver(mail(bill, _LETTER.format(n) + _MORE + about_bills))
         spejl.configure(mailbox=server.settings)
         first = run(spejl.folder, "run", "--once")
         say(

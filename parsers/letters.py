@@ -4,6 +4,8 @@ A file that a person drops is meant as a bill, so it fails if none is found. Mos
 not, so there it takes a sign of a bill to ask for a person's attention.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from parsers import reader
@@ -11,10 +13,21 @@ from parsers.checks.titles import has_title
 from parsers.formats.mail import TEXT_NAME
 from parsers.formats.mail_names import digest_in
 from parsers.languages import language_of, mention
+from parsers.pages import words_of
 from parsers.registry import BUNDLED
 from parsers.result import Result
 
 _BILL_SUFFIXES = ".pdf", ".xml", ".zip", ".eml"
+_SLIP = re.compile(r"\+ ?7[135]\b")
+_NO_SIGN = "nothing in it says that it is a bill"
+
+
+def plain_letter(file_name: str, text: str) -> Result | None:
+    """`other` for a mail's text that has no word for a bill, which spares most mail the reader."""
+    if file_name.rpartition("/")[2] != TEXT_NAME or not language_of(text) or _SLIP.search(text):
+        return None
+    has_word = mention("bill_numbered", "invoice", "credit", "reminder", "receipt", "due_date")
+    return None if has_word.search(words_of(text)) else Result(None, "other", [_NO_SIGN])
 
 
 def excused(result: Result, file_name: str, text: str) -> Result:
@@ -39,7 +52,7 @@ def excused(result: Result, file_name: str, text: str) -> Result:
         may_be_bill = bool(any(signs) or is_named or (is_unread and _is_usual(name)))
     if may_be_bill:
         return result
-    causes = ["nothing in it says that it is a bill"] if text.strip() else result.problems
+    causes = [_NO_SIGN] if text.strip() else result.problems
     return replace(result, status="other", problems=causes, bills=[], supplier_code=None)
 
 

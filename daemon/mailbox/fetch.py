@@ -35,7 +35,7 @@ from store.write.batch import open_batch
 T = TypeVar("T")
 
 _ROUND_MESSAGES = 200
-_ROUND_BYTES = 4 << 20
+_ROUND_BYTES = 1 << 20
 _MOST_OWED = 20  # beyond so many, the fault is the server's and not the messages'
 _HEADERS = "BODY.PEEK[HEADER]"
 _WHOLE = "BODY.PEEK[]"

@@ -17,7 +17,7 @@ from parsers.document import MAX_CHARACTERS, Document, Scan, read_supplier_code
 from parsers.errors import NoBill, ParseFailure
 from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
-from parsers.letters import excused
+from parsers.letters import excused, plain_letter
 from parsers.pages import located
 from parsers.reader.lessons import read_lessons
 from parsers.registry import Registry
@@ -100,8 +100,10 @@ def _part(
         ):
             document.supplier_code = own
             return None, _forward(document)
-        result = located(registry.parse_document(document, code), document.pages)
-        return excused(result, job.file_name, document.text), None
+        result = plain_letter(job.file_name, text := document.text)
+        if not result or code or registry.recognise(document):
+            result = excused(registry.parse_document(document, code), job.file_name, text)
+        return located(result, document.pages), None
     return registry.parse_document(document, code), None
 
 

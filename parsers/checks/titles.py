@@ -20,6 +20,7 @@ _KINDS = "other", "reminder", "credit", "correction", "advance", "invoice", "rec
 _TITLE_LINES = 30
 _LONGEST_TITLE = 80
 _BETWEEN_CELLS = re.compile(r"\s{2,}|\t| [-\u2013\u2014|·] ")
+_DIGIT = re.compile(r"\d")
 _SPACED_LETTERS = re.compile(r"(?:\w ){3,}\w")
 _AMOUNT = re.compile(r"(?<![\d.,])\d[\d.,]{0,15}[.,](?:\d\d(?![.,]?\d| ?%)|-)")
 _NUMBER = r"[\w/-]{0,20}\d[\w/-]{0,20}"
@@ -49,7 +50,10 @@ def has_title(text: str) -> bool:
 
 def _take_role(bill: Bill, text: str) -> None:
     kind = _kind_of(text)
-    named = [found for found in _reference_pattern().finditer(text) if found[2] != bill.bill_number]
+    numbered = "\n".join(filter(_DIGIT.search, text.split("\n")))  # the pattern is slow
+    named = [
+        each for each in _reference_pattern().finditer(numbered) if each[2] != bill.bill_number
+    ]
     bill.refers_to = bill.refers_to or ", ".join(dict.fromkeys(found[2] for found in named)) or None
     if kind == "other":
         raise NoBill("its title says that it is a quote, an order or a statement")
