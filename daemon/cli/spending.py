@@ -8,7 +8,6 @@ import msgspec
 
 from daemon import output
 from daemon.cli.accounts import SELECTION
-from daemon.cli.accounts import report as report
 from daemon.cli.common import current_config, existing_store, login_name
 from daemon.common.logs import one_line
 from daemon.inbox import corrections, forgetting, reviewing

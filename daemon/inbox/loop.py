@@ -19,7 +19,6 @@ from daemon.parse_pool.base import LaneHealth, Parsing
 from daemon.parse_pool.dispatch import Dispatcher, open_parsing
 from store.bills import queries
 from store.bills.documents import open_documents
-from store.bills.links import link_bills
 from store.bills.tables import OWNER
 from store.errors import Stopped
 from store.open import open_store
@@ -115,7 +114,6 @@ class Inbox:
             self._wake.clear()
             if not intake.backlog and (self._changed.is_set() or time.monotonic() >= next_scan):
                 self._scan(intake)
-                link_bills(store)
                 next_scan = time.monotonic() + self._settings.rescan.total_seconds()
             if taken := intake.take():
                 poll_until = time.monotonic() + EVENT_DELAY_SECONDS
