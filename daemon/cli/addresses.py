@@ -6,8 +6,9 @@ import click
 
 from daemon import output
 from daemon.cli.common import current_config
+from store.addresses.match.result import Hit
 from store.addresses.rows import require_addresses
-from store.addresses.search import search as find_matches
+from store.addresses.search import find
 from store.addresses.search.area import named_area
 from store.addresses.search.near import near as find_near
 from store.open import open_store
@@ -33,16 +34,24 @@ Names = tuple[str, ...]
 @_MUNICIPALITY
 @_POSTCODE
 def search(text: Names, limit: int, as_json: bool, municipalities: Names, postcodes: Names) -> None:
-    """Complete an address from the beginnings of its words, in any order."""
+    """Complete an address from the beginnings of its words, in any order, or find an id."""
     with open_store(current_config().database) as store, store.read():
         require_addresses(store)
-        found = find_matches(
-            store, " ".join(text), limit, named_area(store, municipalities, postcodes)
-        )
+        found = find(store, " ".join(text), limit, named_area(store, municipalities, postcodes))
     if as_json:
-        output.json_document([address._asdict() for address in found])
-    else:
-        output.table(Rows(("label", "id"), [(address.label, address.id) for address in found]))
+        output.json_document([hit.address._asdict() | _former(hit) for hit in found])
+        return
+    rows = [(hit.address.label, hit.address.id, _note(hit)) for hit in found]
+    columns = ("label", "id", "note")[: 3 if any(note for *_, note in rows) else 2]
+    output.table(Rows(columns, [row[: len(columns)] for row in rows]))
+
+
+def _former(hit: Hit) -> dict[str, str | None]:
+    return {"former_label": hit.name.label} if hit.state == "former" else {}
+
+
+def _note(hit: Hit) -> str | None:
+    return {"former": f"formerly {hit.name.label}", "retired": "retired"}.get(hit.state)
 
 
 class _Degrees(click.ParamType[float]):

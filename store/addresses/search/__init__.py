@@ -7,18 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, groupby, islice, tee
 from typing import Any, NamedTuple, TypeVar
 
+from store.addresses.match.result import Hit
 from store.addresses.rows import Address
+from store.addresses.search import past
 from store.addresses.search.area import EVERYWHERE, Area
 from store.addresses.search.houses import Fit, House, HouseSearch
 from store.addresses.search.streets import BATCH, Street, Streets, alphabetical, closeness
-from store.addresses.search.words import MOST_WORDS, Terms, loosely, with_house_letter
+from store.addresses.search.words import MOST_WORDS, Terms, loosely, name_spans, with_house_letter
+from store.addresses.text.spelling import tokens
 from store.sqlite.connection import Database
 
 T = TypeVar("T")
 
 _FEW_STREETS = 10
 _LONGEST_DOOR = 4
-_MOST_SPANS = 6
+_PAST_SHARE = 4  # a quarter of a full page is open to former and retired names
 _MOST_BATCHES = 10
 
 
@@ -33,18 +36,42 @@ class SearchHit(NamedTuple):
 
 
 def search(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> list[Address]:
-    """The best completions of a text. Every word must begin a word of the address, in any order."""
-    searcher = Searcher(store, area, spread=True)
-    found = list(islice(searcher.loose(text[:1000]), limit))
-    if not found:
-        from store.addresses.match.matcher import Matcher  # slow to import, and seldom needed
+    """The addresses of `find`."""
+    return [hit.address for hit in find(store, text, limit, area)]
 
-        # A whole address among other words, or by a former name, is still worth finding.
-        meant = Matcher(store).match(text)
-        if meant.is_sure and meant.address and area.has(meant.address):
-            return [meant.address]
-        found = list(islice(searcher.misspelt(text[:1000]), limit))
-    return [hit.address for hit in sorted(found, key=lambda hit: hit.rank)]
+
+def find(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> list[Hit]:
+    """The best completions of a text. Every word must begin a word of the address, in any order.
+
+    Today's names come first, and then former and retired ones. An id finds its address.
+    """
+
+    def best(hits: Iterable[Hit], most: int = limit) -> list[Hit]:
+        return list(islice((hit for hit in hits if area.has(hit.address)), most))
+
+    def ranked(hits: Iterable[SearchHit]) -> list[Hit]:
+        found = sorted(islice(hits, limit), key=lambda hit: hit.rank)
+        return [Hit(hit.address, hit.address, "current") for hit in found]
+
+    if id_ := past.UUID.search(text):
+        return best(past.by_id(store, id_[0].lower()))
+    searcher, typed = Searcher(store, area, spread=True), text[:1000]
+    today = ranked(searcher.loose(typed))
+    is_full = len(today) == limit
+    readings = _readings(loosely(typed, plain_letters=not today))
+    earlier = first_of(past.by_name(store, words, only_gone_streets=is_full) for words in readings)
+    others = best(earlier, max(limit - len(today), limit // _PAST_SHARE, 1))
+    if today and others and tokens(typed) == tokens(others[0].name.label or ""):
+        is_taken = others[0].name.label == today[0].name.label
+        today.insert(is_taken, others.pop(0))  # its exact text
+    if today or others:
+        return [*today[: max(limit - len(others), 1)], *others][:limit]
+    from store.addresses.match.matcher import Matcher  # slow to import, and seldom needed
+
+    # A whole address among other words is still worth finding.
+    meant = Matcher(store).match(text)
+    sure = [meant.hit] if meant.hit and (meant.is_sure or meant.is_beyond_doubt) else []
+    return best(sure) or ranked(searcher.misspelt(typed))
 
 
 class Searcher:
@@ -204,7 +231,7 @@ class Searcher:
     ) -> Iterator[tuple[list[list[Street]], Terms]]:
         """Streets that a run of the words resembles, each time with the other words."""
         words = loosely(text, plain_letters=True)
-        for start, end in islice(_spans(words), _MOST_SPANS) if len(words) <= MOST_WORDS else ():
+        for start, end in name_spans(words) if len(words) <= MOST_WORDS else ():
             if groups := self.streets.resembling(words[start:end], however_far=however_far):
                 yield groups, [*words[:start], *words[end:]]
 
@@ -237,20 +264,6 @@ def _required(words: Terms) -> Iterator[Terms]:
         yield sure
     if all(word.is_number for word in words):
         yield words[:1]
-
-
-def _spans(words: Terms) -> Iterator[tuple[int, int]]:
-    """Where a street's name may stand: before a number, or at either end of a run of words."""
-    runs, place = [], 0
-    for is_name, group in groupby(words, key=lambda word: word.text.isalpha()):
-        size = len(list(group))
-        runs += [(place, place + size)] if is_name else []
-        place += size
-    for start, end in runs:
-        yield start, end
-        for cut in range(1, end - start):
-            yield start, end - cut
-            yield start + cut, end
 
 
 def _ranked(streets: Sequence[Street], words: Terms) -> list[tuple[int, Street]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from store.addresses.rows import Address, in_street_order
 from store.addresses.search.area import EVERYWHERE, Area
+from store.register.geometry import Box, in_degrees
 from store.sqlite.connection import Database
 from store.tables import as_json
 
@@ -47,6 +48,13 @@ def near(
         *_, exact = Geod(ellps="GRS80").inv([lon] * len(found), [lat] * len(found), lons, lats)
     measured = zip(found, (round(metres, 1) for metres in exact), strict=True)
     return sorted(measured, key=lambda pair: (pair[1], in_street_order(pair[0])))[:limit]
+
+
+def houses_in(store: Database, box: Box) -> list[tuple[str, str | None, float, float]]:
+    """The id, number, `x` and `y` of each entrance with addresses in a box of EPSG:25832."""
+    query = f"""SELECT DISTINCT access_id, number, x, y
+        FROM address_entrances CROSS JOIN addresses USING (access_id) WHERE {IN_BOX}"""
+    return store.execute(query, in_degrees(box, 1)).fetchall()
 
 
 def with_margin(metres: float) -> float:

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations, islice, pairwise, product
+from itertools import combinations, groupby, islice, pairwise, product
 from typing import NamedTuple
 
 from store.addresses.text.spelling import ABBREVIATIONS, tokens
@@ -19,6 +19,7 @@ _RELATED = {each: (short, *full) for short, full in _SYNONYMS.items() for each i
 # What someone without Danish keys means by a plain letter.
 _PLAIN = {"o": ("oe",), "a": ("aa", "ae")}
 _MOST_SPELLINGS = 40
+_MOST_SPANS = 6
 
 
 class Term(NamedTuple):
@@ -92,6 +93,24 @@ def with_house_letter(words: Terms) -> list[Term] | None:
         if number.is_number and letter.text.isalpha() and both.is_number:
             return [*words[:place], both, *words[place + 2 :]]
     return None
+
+
+def name_spans(words: Terms) -> Iterator[tuple[int, int]]:
+    """Where a street's name may stand: before a number, or at either end of a run of words."""
+    return islice(_spans(words), _MOST_SPANS)
+
+
+def _spans(words: Terms) -> Iterator[tuple[int, int]]:
+    runs, place = [], 0
+    for is_name, group in groupby(words, key=lambda word: word.text.isalpha()):
+        size = len(list(group))
+        runs += [(place, place + size)] if is_name else []
+        place += size
+    for start, end in runs:
+        yield start, end
+        for cut in range(1, end - start):
+            yield start, end - cut
+            yield start + cut, end
 
 
 @lru_cache(maxsize=32768)
