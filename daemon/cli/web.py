@@ -1,6 +1,8 @@
 """`web`: the private pages."""
 
 from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import click
 import uvicorn
@@ -20,7 +22,12 @@ from store.migrations import refuse_old_format
     "--by", default=login_name, metavar="NAME", help="Who decides. Default: your login name."
 )
 @click.option("--read-only", is_flag=True, help="Show the pages without their buttons.")
-def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
+@click.option(
+    "--link-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the address to this file, which only you can read, and do not print it.",
+)
+def web(listen: tuple[str, int], by: str, read_only: bool, link_file: Path | None) -> None:
     """Serve the private pages, and print the address to open. It needs no daemon."""
     site, (host, port) = Site(current_config(), by, read_only), listen
     if not is_loopback(host):
@@ -33,7 +40,12 @@ def web(listen: tuple[str, int], by: str, read_only: bool) -> None:
     listener, url = listen_on(host, port)
     with listener, closing(site.originals), suppress(KeyboardInterrupt):
         app.warm_up(site)
-        click.echo(f"{url}/?token={site.keys.token}")
+        link = f"{url}/?token={site.keys.token}"
+        if link_file:
+            with NamedTemporaryFile("w", dir=link_file.parent, delete=False) as private:
+                private.write(f"{link}\n")
+            Path(private.name).replace(link_file)
+        click.echo(f"The address is in {link_file}" if link_file else link)
         # URLs hold the token and what was searched for, so none is logged.
         config = http_server.configure(
             lambda: app.create_app(site), listener, access_log=False, proxy_headers=False

@@ -19,7 +19,7 @@ from tests.support.faults import spoiled, status
 UNITS = Path(__file__).parents[3] / "systemd"
 
 
-@pytest.mark.parametrize("unit", ["spejl.service", "spejl-worker@.service"])
+@pytest.mark.parametrize("unit", ["spejl.service", "spejl-web.service", "spejl-worker@.service"])
 def test_the_unit_is_sound_and_confined(unit):
     if not shutil.which("systemd-analyze"):
         pytest.skip("needs systemd-analyze")
