@@ -4,13 +4,15 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from daemon import mailbox
 from daemon.common.config import Config, DatafordelerSettings
 from daemon.common.timing import Schedule, roughly
 from daemon.inbox import listing
+from daemon.notify.standing import standings
 from daemon.sources import progress
 from daemon.sources.datafordeler import model
 from daemon.sources.datafordeler.cursor import NAME, hold_kind, job_of, read_cursor
@@ -19,12 +21,16 @@ from store import log
 from store.addresses.table.build import count_dangling
 from store.bills import queries
 from store.bills.tables import OWNER
+from store.listing import pipeline_runs
 from store.log import feed
 from store.migrations import format_version
 from store.open import open_store
 from store.projection.derived import Store
-from store.state import health, holds
+from store.state import health, holds, run_requests
 from store.state.health import Health
+
+if TYPE_CHECKING:
+    from daemon.pipeline_jobs.folder import JobEntry
 
 # A job is stale once this many runs in a row are overdue by the margin.
 MISSED_RUNS = 3
@@ -42,8 +48,24 @@ class JobStatus(msgspec.Struct):
     next_at: datetime | None = None
     error: str | None = None
     counts: dict[str, int] = {}
+    running: bool = False
+    """`state` and `error` stay those of the last run meanwhile, so that no alert comes and goes."""
     progress: list[TableProgress] | None = None
     """Of a sync that is running now."""
+    loading: str | None = None
+    """Of a sync that loads whole tables: its bytes, tables and time left, in words."""
+    ends_at: datetime | None = None
+    has_schedule: bool = True
+
+    @property
+    def shown_state(self) -> str:
+        """The state as a person is told it."""
+        return "running" if self.running else self.state
+
+    @property
+    def shown_error(self) -> str | None:
+        """The error as a person is told it: while the job runs, as that of the run before."""
+        return f"Before this run: {self.error}" if self.running and self.error else self.error
 
     @classmethod
     def after(cls, name: str, last: Health | None) -> "JobStatus":
@@ -57,12 +79,11 @@ class JobStatus(msgspec.Struct):
         if self.state != "failing":
             self.state, self.error = "stale", cause
 
-    def expect(self, due: datetime, schedule: Schedule, zone: tzinfo, now: datetime) -> None:
-        self.next_at = due
-        for _ in range(MISSED_RUNS - 1):
-            due = schedule.after(due, zone)
-        if now > due + MARGIN:
-            self.mark_stale("its runs are overdue; is the daemon running?")
+
+def _is_overdue(due: datetime, schedule: Schedule, zone: tzinfo, now: datetime) -> bool:
+    for _ in range(MISSED_RUNS - 1):
+        due = schedule.after(due, zone)
+    return now > due + MARGIN
 
 
 # Datafordeleren publishes daily, so polls that find nothing for this long are no comfort.
@@ -70,6 +91,7 @@ LONGEST_SILENCE = timedelta(days=4)
 LONGEST_WAIT = timedelta(minutes=10)
 LEAST_FREE_BYTES = 10_000_000
 DAEMON_LOCK = ".running"
+_OVERDUE = "its runs are overdue; is the daemon running?"
 
 
 class Report(msgspec.Struct):
@@ -89,45 +111,82 @@ def report(config: Config, now: datetime) -> Report:
         if format_version(config.database):
             store = opened.enter_context(open_store(config.database))
             opened.enter_context(store.read())
-        outcomes = health.read(store) if store else {}
-        jobs = [_source(config, store, name, outcomes.get(name), now) for name in config.sources]
-        if store and config.datafordeler:
-            jobs += _registers(store, config.datafordeler, outcomes)
-        jobs.append(_inbox(config, store, outcomes.get(OWNER), now))
-        for supplier in config.workers.suppliers if config.workers else ():
-            jobs.append(_workers(store, supplier.upper(), outcomes))
-        if any(config.pipelines.path.glob("*")):
-            jobs += pipelines(config, outcomes, now)
-        if store and (free := shutil.disk_usage(store.path).free) < LEAST_FREE_BYTES:
-            # With no room, the jobs cannot even record that they are failing.
-            jobs.append(JobStatus("disk", "failing", error=f"only {free / 1e6:.0f} MB is free"))
-        if not store:
-            cause = f"there is no {config.database}; `spejl run` or `spejl sync` makes it"
-            jobs.append(JobStatus("database", "failing", error=cause))
+        found = jobs(config, store, now)
         head = feed.cursor_at(store, log.head(store)) if store else feed.Cursor(0)
         return Report(
-            all(job.state not in ("failing", "stale") for job in jobs),
+            all(job.state not in ("failing", "stale") for job in found),
             str(config.database),
             store is not None and store.locks.is_held(DAEMON_LOCK),
             head.position,
             str(head),
             count_dangling(store) if store else None,
-            jobs,
+            found,
         )
+
+
+def jobs(config: Config, store: Store | None, now: datetime) -> list[JobStatus]:
+    """How each source, pipeline and other job is doing."""
+    outcomes = health.read(store) if store else {}
+    found = [_source(config, store, name, outcomes.get(name), now) for name in config.sources]
+    if store and config.datafordeler:
+        found += _registers(store, config.datafordeler, outcomes)
+    if config.mailbox:
+        last = mailbox.last_poll(store) if store else None
+        found.append(_scheduled(config, store, mailbox.NAME, config.mailbox.schedule, last, now))
+    found.append(_inbox(config, store, outcomes.get(OWNER), now))
+    for supplier in config.workers.suppliers if config.workers else ():
+        found.append(_workers(store, supplier.upper(), outcomes))
+    if any(config.pipelines.path.glob("*")):
+        found += [job for _, job in pipelines(config, store, now)]
+    found += [JobStatus(**each) for each in standings(config, store, now)]
+    if store and (free := shutil.disk_usage(store.path).free) < LEAST_FREE_BYTES:
+        # With no room, the jobs cannot even record that they are failing.
+        found.append(JobStatus("disk", "failing", error=f"only {free / 1e6:.0f} MB is free"))
+    if not store:
+        cause = f"there is no {config.database}; `spejl run` or `spejl sync` makes it"
+        found.append(JobStatus("database", "failing", error=cause))
+    return found
+
+
+def first_steps(config: Config) -> list[str]:
+    """What to do in a folder that has no database yet."""
+    return [
+        *([] if config.file.exists() else [f"Run `spejl init`, which writes {config.file}."]),
+        "Start the daemon with `spejl run`. It makes the database, and keeps it up to date.",
+        f"For bills, drop PDFs, e-invoices or mails in {config.inbox.path}.",
+        f"For addresses, name a source in {config.file.name} before the daemon starts.",
+        f"To follow a site, put a job's YAML file in {config.pipelines.path}.",
+    ]
+
+
+def _scheduled(
+    config: Config,
+    store: Store | None,
+    name: str,
+    schedule: Schedule,
+    last: Health | None,
+    now: datetime,
+) -> JobStatus:
+    """A job that the settings name. If it has never run, it has been due since they were saved."""
+    job = JobStatus.after(name, last)
+    since = job.attempted_at or datetime.fromtimestamp(config.file.stat().st_mtime, UTC)
+    due = schedule.after(since, config.timezone)
+    job.next_at = due if last else since
+    job.running = store is not None and health.is_running(store, name)
+    if not job.running and _is_overdue(due, schedule, config.timezone, now):
+        job.mark_stale(_OVERDUE)
+    return job
 
 
 def _source(
     config: Config, store: Store | None, name: str, last: Health | None, now: datetime
 ) -> JobStatus:
-    job = JobStatus.after(name, last)
-    schedule, zone = config.sources[name].schedule, config.timezone
-    # A source that has never been synced has been due since it was configured.
-    since = job.attempted_at or datetime.fromtimestamp(config.file.stat().st_mtime, UTC)
-    job.expect(schedule.after(since, zone), schedule, zone, now)
-    job.next_at = job.next_at if last else since
+    job = _scheduled(config, store, name, config.sources[name].schedule, last, now)
+    if store and job.running:
+        load = progress.read(store, name)
+        job.progress, job.loading, job.ends_at = load.tables, load.summary, load.ends_at
     cursor = (store and log.cursor(store, name)) or {}
     job.position = cursor.get("version")
-    job.progress = progress.read(store, name) if store else None
     silence = now - datetime.fromisoformat(cursor.get("advanced_at") or now.isoformat())
     if silence > LONGEST_SILENCE:
         job.mark_stale(f"nothing new has been published for {roughly(silence)}")
@@ -159,6 +218,7 @@ def _registers(
             continue
         job = JobStatus.after(job_of(name), outcomes.get(job_of(name)))
         job.position = next((each.position.generation for each in loaded.values()), None)
+        job.running = bool(register) and health.is_running(store, NAME)
         entities = register.entities if register else ()
         lacking = [e.name for e in entities if not (e.name in loaded or e.may_be_empty)]
         if not register or (name not in settings.registers and len(loaded) > 1):
@@ -188,7 +248,15 @@ def _inbox(config: Config, store: Store | None, last: Health | None, now: dateti
             job.error = job.error or f"{document['file_name']}: {'; '.join(document['problems'])}"
         if document := queries.oldest_pending(store):
             waited = now - datetime.fromisoformat(document["last_dropped_at"])
-            if waited > LONGEST_WAIT:
+            # A long queue is no fault while the daemon's own parsers are getting through it.
+            remote = map(str.upper, config.workers.suppliers if config.workers else ())
+            moved_at = log.recorded_at(store, log.last_batch(store, OWNER)) or now.isoformat()
+            job.running = (
+                store.locks.is_held(DAEMON_LOCK)
+                and document["supplier_code"] not in remote
+                and now - datetime.fromisoformat(moved_at) < LONGEST_WAIT
+            )
+            if waited > LONGEST_WAIT and not job.running:
                 job.mark_stale(f"{document['file_name']} has been pending for {roughly(waited)}")
     if dropped:
         job.counts["in the folder"] = len(dropped)
@@ -208,11 +276,14 @@ def _workers(store: Store | None, supplier: str, outcomes: dict[str, Health]) ->
     return job
 
 
-def pipelines(config: Config, outcomes: Mapping[str, Health], now: datetime) -> Iterator[JobStatus]:
-    """It reads their YAML, but imports none of the user's Python."""
+def pipelines(
+    config: Config, store: Store | None, now: datetime
+) -> Iterator[tuple["JobEntry", JobStatus]]:
+    """Each job in the folder, and how it is doing. It imports none of the user's Python."""
     from daemon.pipeline_jobs.folder import discover, with_conflicts
     from daemon.pipeline_jobs.planner import due
 
+    outcomes = health.read(store) if store else {}
     for entry in with_conflicts(discover(config)):
         last, check = outcomes.get(entry.owner), outcomes.get(entry.check_name)
         job = JobStatus.after(entry.owner, last)
@@ -221,8 +292,30 @@ def pipelines(config: Config, outcomes: Mapping[str, Health], now: datetime) -> 
             job.state, job.error = "failing", "; ".join(entry.problems)
         elif check and check.error and check.attempted_at >= outdated_by:
             job.state, job.error = "failing", check.error
-        elif entry.schedule:
-            job.expect(
-                due(entry, entry.schedule, last, config), entry.schedule, config.timezone, now
-            )
-        yield job
+        else:
+            job.running = store is not None and _is_under_way(store, entry.owner)
+            if entry.is_mended(last) and not job.running:
+                job.error = f"it has been edited since it failed with: {job.error}"
+            job.has_schedule = entry.schedule is not None
+            if schedule := entry.schedule:
+                job.next_at, zone = due(entry, schedule, last, config), config.timezone
+                if not job.running and _is_overdue(job.next_at, schedule, zone, now):
+                    # The turns that passed during a long run were not missed.
+                    late = job.next_at + _last_duration(store, entry.name)
+                    if _is_overdue(late, schedule, zone, now):
+                        job.mark_stale(_OVERDUE)
+        yield entry, job
+
+
+def _last_duration(store: Store | None, name: str) -> timedelta:
+    for run in pipeline_runs(store, name, 1).rows if store else ():
+        return datetime.fromisoformat(run["finished_at"]) - datetime.fromisoformat(
+            run["started_at"]
+        )
+    return timedelta()
+
+
+def _is_under_way(store: Store, name: str) -> bool:
+    """Whether it runs, or the daemon is about to run it on request."""
+    is_asked = run_requests.is_waiting(store, name) and store.locks.is_held(DAEMON_LOCK)
+    return is_asked or health.is_running(store, name)

@@ -8,18 +8,26 @@ from store.tables import Row, Table, quote, quote_all
 
 PAGE = 50
 MOST_WORDS = 8
+_RUNS = 10
 
 
 class Listing(NamedTuple):
     """One page of rows."""
 
-    rows: list[Row]
+    rows: list[Any]
     page: int = 1
     has_more: bool = False
+    total: int | None = None
+    """The rows on all pages, if they have been counted."""
+    size: int = PAGE
 
     @classmethod
     def of(cls, rows: list[Row], page: int) -> "Listing":
         return cls(rows[:PAGE], page, len(rows) > PAGE)
+
+    @classmethod
+    def out_of(cls, rows: list[Any], page: int, total: int, size: int = PAGE) -> "Listing":
+        return cls(rows, page, page * size < total, total, size)
 
 
 def table_rows(store: Database, table: Table, text: str, page: int) -> Listing:
@@ -31,15 +39,38 @@ def table_rows(store: Database, table: Table, text: str, page: int) -> Listing:
         any_contains([quote(name) for name in list(table.columns)[:100]], word, values)
         for word in text.split()[:MOST_WORDS]
     ]
-    query = f"""SELECT * FROM {quote(table.name)} WHERE {" AND ".join(terms) or 1}
-        ORDER BY {quote_all(table.key)} {page_limit(page)}"""
-    return Listing.of(list(store.rows(query, values)), page)
+    found = f"FROM {quote(table.name)} WHERE {' AND '.join(terms) or 1}"
+    rows = store.rows(
+        f"SELECT * {found} ORDER BY {quote_all(table.key)} {page_limit(page)}", values
+    )
+    return Listing.out_of(list(rows)[:PAGE], page, store.value(f"SELECT count(*) {found}", values))
 
 
-def pipeline_runs(store: Database, pipeline: str, limit: int) -> list[Row]:
-    """A pipeline's latest runs, the newest first."""
-    query = "SELECT * FROM pipeline_runs WHERE pipeline = ? ORDER BY started_at DESC LIMIT ?"
-    return list(store.rows(query, [pipeline, limit])) if store.exists("pipeline_runs") else []
+def batches_of(store: Database, owner: str, table: str) -> dict[int, range]:
+    """The positions of each batch that changed a pipeline's table, by its id, the newest first."""
+    batches = store.execute(
+        """SELECT id, first_position, last_position + 1 FROM log_batches AS b
+        WHERE source = ? AND last_position >= first_position
+        AND (SELECT stream FROM events WHERE position = b.first_position) = ? ORDER BY id DESC""",
+        [owner, table],
+    )
+    return {batch: range(start, end) for batch, start, end in batches}
+
+
+def pipeline_runs(store: Database, pipeline: str, page: int) -> Listing:
+    """A page of a pipeline's runs, the newest first."""
+    if not store.exists("pipeline_runs"):
+        return Listing([])
+    found = "FROM pipeline_runs WHERE pipeline = ?"
+    query = f"SELECT * {found} ORDER BY started_at DESC LIMIT {_RUNS} OFFSET {(page - 1) * _RUNS}"
+    total = store.value(f"SELECT count(*) {found}", [pipeline])
+    return Listing.out_of(list(store.rows(query, [pipeline])), page, total, _RUNS)
+
+
+def bills_by_address(store: Database) -> dict[str, int]:
+    """The number of bills that are linked to each address, by its id."""
+    query = "SELECT address_id, count(*) FROM bills WHERE address_id IS NOT NULL GROUP BY 1"
+    return dict(store.execute(query)) if store.exists("bills") else {}
 
 
 def any_contains(columns: list[str], word: str, values: list[Any]) -> str:

@@ -11,6 +11,7 @@ from daemon.common import logs
 from daemon.common.errors import EXPECTED, ConfigError, Failure, describe
 from daemon.sources import syncing
 from daemon.sources.base import Source, SyncOptions
+from store.bills.links import link_bills
 from store.open import open_store
 
 
@@ -48,6 +49,7 @@ def sync(to: int | None, reconcile: bool, force: bool, only: str | None, check: 
                     outcome = syncing.sync(
                         source, store, SyncOptions(to, reconcile, force), progress
                     )
+                link_bills(store)
                 click.echo(f"{source.name}: {outcome}")
             except EXPECTED as error:
                 if len(chosen) == 1:

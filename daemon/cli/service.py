@@ -9,9 +9,9 @@ import click
 from daemon import output
 from daemon.cli.common import current_config
 from daemon.common.errors import ConfigError
-from daemon.common.logs import counted, progress_line
+from daemon.common.logs import counted
 from daemon.common.timing import roughly
-from daemon.status import JobStatus, report
+from daemon.status import JobStatus, first_steps, report
 from store.tables import Rows
 
 
@@ -41,9 +41,12 @@ def run(once: bool) -> None:
 def status(as_json: bool) -> None:
     """Show each job's position, age and last error. Exits with 1 if one is failing or stale."""
     now = datetime.now(UTC)
-    found = report(current_config(), now)
+    found = report(config := current_config(), now)
     if as_json:
         output.json_document(found)
+    elif [job.name for job in found.jobs] == ["inbox", "database"]:
+        click.echo(f"There is no {found.database} yet. The first steps are:\n")
+        click.echo("\n".join(f"{n}. {step}" for n, step in enumerate(first_steps(config), 1)))
     else:
         click.echo(f"{found.database}: {counted(found.position, 'event')}")
         click.echo(f"The daemon is {'' if found.daemon_running else 'not '}running.\n")
@@ -53,7 +56,9 @@ def status(as_json: bool) -> None:
             if job.progress:
                 click.echo(f"\n{job.name} is loading:")
             for each in job.progress or ():
-                click.echo(f"  {progress_line(each.table, each.stage, each.rows)}")
+                click.echo(f"  {each.table}: {each.stage} {each.amount}".rstrip())
+            if job.loading:
+                click.echo(f"  In all: {job.loading}")
         if found.dangling_addresses:
             click.echo(f"\nAddresses with a dangling reference: {found.dangling_addresses:,}")
     raise SystemExit(0 if found.ok else 1)
@@ -64,9 +69,9 @@ def _line(job: JobStatus, now: datetime) -> tuple[object, ...]:
     next_run = job.next_at and (f"in {roughly(job.next_at - now)}" if job.next_at > now else "due")
     return (
         job.name,
-        job.state,
+        job.shown_state,
         counts or job.position,
         f"{roughly(now - job.succeeded_at)} ago" if job.succeeded_at else "never",
-        next_run if job.progress is None else "running",
-        job.error,
+        None if job.running else next_run if job.has_schedule else "no schedule",
+        job.shown_error,
     )

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 from daemon.common.config import SourceSettings
 from daemon.common.errors import Failure
 from daemon.common.logs import counted
+from daemon.sources.progress import Tracker
 from store.errors import TooMuchLost
-from store.extracts.chunks import Progress
 from store.projection.derived import Store
 
 
@@ -76,7 +76,7 @@ class Source(Protocol):
     def check(self, database: Path) -> Iterator[Finding]:
         """Try the service at little cost, and change nothing."""
 
-    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult: ...
+    def sync(self, store: Store, options: SyncOptions, progress: Tracker) -> SyncResult: ...
 
 
 def check_target(to: int | None, stored: int, latest: int) -> None:

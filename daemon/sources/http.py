@@ -18,6 +18,7 @@ import urllib3
 from daemon.common.config import SourceSettings
 from daemon.common.logs import log
 from daemon.sources.base import SourceError
+from daemon.sources.progress import DOWNLOADING, SIZED
 from pipelines import errors
 from pipelines.http.retry import RetryPolicy, retry_after
 from pipelines.http.transport import Session
@@ -54,9 +55,18 @@ class NetworkError(SourceError):
 
 
 class Http:
-    """A client for one source's URL, with that source's time-out and retries."""
+    """A client for one source's URL, with that source's time-out and retries.
 
-    def __init__(self, settings: SourceSettings, stop: threading.Event) -> None:
+    `report` is told a reply's size, if it states one, and then how many bytes have come.
+    """
+
+    def __init__(
+        self,
+        settings: SourceSettings,
+        stop: threading.Event,
+        report: Callable[[str, int], None] = lambda *_: None,
+    ) -> None:
+        self._report = report
         self._base = urlsplit(settings.url)
         self._timeout = settings.timeout.total_seconds()
         self._policy = RetryPolicy(settings.retries, FIRST_PAUSE, LONGEST_PAUSE, _is_transient)
@@ -132,6 +142,8 @@ class Http:
     def _chunks(self, response: requests.Response, where: str) -> Chunks:
         """The body in chunks. Its rate is checked, as a time-out misses a trickling server."""
         waited = received = 0.0
+        if size := response.raw.length_remaining:
+            self._report(SIZED, size)
         while True:
             if self._stop.is_set():
                 raise Stopped
@@ -140,6 +152,7 @@ class Http:
                 return
             waited += time.monotonic() - started
             received += len(chunk)
+            self._report(DOWNLOADING, response.raw.tell())
             if waited >= self._timeout:
                 if received < waited * SLOWEST_BYTES_PER_SECOND:
                     raise NetworkError(f"{where}: the reply is too slow, under 1 kB a second")

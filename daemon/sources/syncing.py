@@ -10,7 +10,6 @@ from daemon.sources.base import BadVersion, Source, SyncOptions, SyncResult
 from daemon.sources.datafordeler.source import DatafordelerSource
 from daemon.sources.dawa.source import DawaSource
 from daemon.sources.progress import published
-from store.bills.links import link_bills
 from store.errors import AlreadyRunning
 from store.extracts.chunks import Progress
 from store.projection.derived import Store
@@ -43,6 +42,7 @@ def sync(source: Source, store: Store, options: SyncOptions, progress: Progress)
             held.enter_context(store.locks.hold(source.name))
         except AlreadyRunning:
             raise Failure(f"another sync of {source.name} is already running") from None
+        held.enter_context(health.running(store, source.name))
         try:
             with published(store, source.name, progress) as report:
                 outcome = source.sync(store, options, report)
@@ -55,5 +55,4 @@ def sync(source: Source, store: Store, options: SyncOptions, progress: Progress)
                 health.record(store, source.name, describe(error))
             raise
         health.record(store, source.name)
-        link_bills(store)
         return outcome

@@ -1,92 +1,82 @@
-"""Finding an address, and one address with its history and its bills."""
-
-from typing import NamedTuple
+"""Finding an address, and one address with its history, its surroundings and its bills."""
 
 from starlette.responses import Response
 
+from daemon.web import maps
 from daemon.web.page_request import Notice, PageRequest
 from store import log
-from store.addresses.rows import ADDRESSES, addresses_by_id, label, label_parts
-from store.addresses.search import search as find
+from store.addresses.rows import ADDRESSES, addresses_by_id, in_street_order
+from store.addresses.search import find, past
+from store.addresses.search.streets import alphabetical
 from store.addresses.table.history import history
+from store.addresses.table.timeline import timeline
 from store.bills.reports import browsing
 from store.bills.reports.browsing import BillSearch
-from store.log.feed import Event
-from store.projection.derived import Store
+from store.geodata import surroundings
+from store.listing import PAGE, Listing, bills_by_address
 from store.register import active_reader
-from store.tables import Row
 
-_RESULTS = 20
-_IMPLIED = "label", "lat", "lon"  # by the columns that they are made from
-
-
-class Moment(NamedTuple):
-    """One entry of an address's timeline. Each change is a column, its old value and its new."""
-
-    at: str | None
-    title: str
-    label: str | None
-    changes: list[tuple[str, object, object]]
+_RESULTS, _COUNTED, _MOST_RESULTS = 20, 200, 2000
 
 
 def search(request: PageRequest) -> Response:
-    """The search for an address, with its results."""
+    """The search for an address, with its results. With no text, the addresses that have bills."""
     store, text = request.store, request.get("q").strip()
     if not store.exists(ADDRESSES.name):
         cause = "Name a source in spejl.toml, and `spejl sync` or the daemon loads the register."
         raise Notice(200, "There are no addresses yet", cause)
     with store.read():
-        found = find(store, text, _RESULTS) if text else browsing.addresses_with_bills(store, 20)
-    return request.render("addresses", text=text, found=found, is_cut=len(found) == _RESULTS)
+        if not text:
+            return _with_bills(request)
+        limit = min(request.count("limit") or _RESULTS, _MOST_RESULTS)
+        found, most = find(store, text, limit), max(limit, _COUNTED)
+        total = len(find(store, text, most + 1) if len(found) == limit else found)
+    return request.render(
+        "addresses",
+        text=text,
+        found=found,
+        total=total,
+        counted=most,
+        more=min(limit * 10, _MOST_RESULTS),
+    )
+
+
+def _with_bills(request: PageRequest) -> Response:
+    bills, page = bills_by_address(request.store), request.page_number
+    hits = [hit for id_ in bills for hit in past.by_id(request.store, id_)]
+    hits.sort(
+        key=lambda hit: (
+            alphabetical(hit.address.street or ""),
+            hit.address.postcode or "",
+            in_street_order(hit.address),
+        )
+    )
+    listing = Listing.out_of(hits[(page - 1) * PAGE : page * PAGE], page, len(hits))
+    return request.render("addresses", found=listing.rows, listing=listing, bills=bills)
 
 
 def show(request: PageRequest) -> Response:
-    """One address, with its history and its bills."""
+    """One address, with its history, what the other registers say of it, and its bills."""
     store, id_ = request.store, request.get("id").lower()
     with store.read():
         events = history(store, id_) if store.exists(ADDRESSES.name) else []
         current = addresses_by_id(store, [id_]).get(id_)
         if not (current or events):
             raise Notice(404, "There is no such address", "The register has never had this id.")
-        bills = browsing.bills(store, BillSearch(address_id=id_), request.page_number)
-        timeline = _timeline(store, id_, events)
-    return request.render(
-        "address",
-        address=current or events[-1].data | {"status": "retired"},
-        timeline=timeline,
-        listing=bills,
-    )
-
-
-def _timeline(store: Store, id_: str, events: list[Event]) -> list[Moment]:
-    """The newest first."""
-    moments, before = _before_first_load(store, id_, events), Row()
-    for event in events:
-        changes = [
-            (name, before[name], value)
-            for name, value in event.data.items()
-            if before and name not in _IMPLIED and before[name] != value
-        ]
-        title = {"insert": "Added", "update": "Changed", "delete": "Retired"}[event.operation]
-        if event is events[0] and (moments or not event.occurred_at):
-            title = "First loaded"
-        at = event.recorded_at if title == "First loaded" else event.occurred_at
-        moments.append(Moment(at or event.recorded_at, title, event.data["label"], changes))
-        before = {} if event.operation == "delete" else event.data
-    return moments[::-1]
-
-
-def _before_first_load(store: Store, id_: str, events: list[Event]) -> list[Moment]:
-    """DAR tells what an address was called before spejl first saw it."""
-    if not events:
-        return []
-    moments: list[Moment] = []
-    told = {event.occurred_at for event in events if event.operation != "insert"}
-    for version in active_reader(store, log.streams(store)).versions(id_, is_entrance=False):
-        if version.start and (version.start >= events[0].recorded_at or version.start in told):
-            break
-        status = version.status.name.lower() if version.status else "unknown"
-        title, name = f"In the register as {status}", label(*label_parts(version))
-        if not moments or (moments[-1].title, moments[-1].label) != (title, name):
-            moments.append(Moment(version.start, title, name, []))
-    return moments
+        address = current or events[-1].data | {"status": "retired"}
+        # One that was retired before the first load has no place, but its entrance may have.
+        at_entrance = past.by_id(store, address["access_id"] or "")
+        place = address if address["x"] or not at_entrance else at_entrance[0].address._asdict()
+        known = active_reader(store, log.streams(store)).municipalities()
+        return request.render(
+            "address",
+            address=address,
+            place=place,
+            municipality={each.code: each.name for each in known}.get(place["municipality_code"]),
+            areas=surroundings.areas(store, address["access_id"]),
+            buildings=surroundings.buildings(store, id_),
+            maps=place["x"] and maps.around(store, place["x"], place["y"], address["access_id"]),
+            frame=(maps.WIDTH, maps.HEIGHT),
+            timeline=timeline(store, id_, events)[::-1],
+            listing=browsing.bills(store, BillSearch(address_id=id_), request.page_number),
+        )

@@ -27,6 +27,7 @@ _LARGEST_FORM = 1_000_000
 
 _PAGES: dict[str, Page] = {
     "GET /": overview.show,
+    "GET /alive": lambda _: Response(status_code=204),
     "GET /bills": bills.show,
     "POST /bills": bills.approve,
     "GET /export": bills.export,
@@ -43,6 +44,7 @@ _PAGES: dict[str, Page] = {
     "POST /reparse": documents.reparse,
     "GET /pipelines": pipelines.show_all,
     "GET /pipeline": pipelines.show,
+    "POST /pipeline": pipelines.run,
     "GET /row": pipelines.show_row,
     "GET /addresses": addresses.search,
     "GET /address": addresses.show,
@@ -102,7 +104,9 @@ def _check_change(request: PageRequest) -> None:
 
 
 def _tell(request: PageRequest, notice: Notice) -> Response:
-    return request.render("notice", notice.status, title=notice.title, text=notice.text)
+    is_live = notice.status == 200 and request.http.method == "GET"  # it waits for some data
+    words = {"title": notice.title, "text": notice.text}
+    return request.render("notice", notice.status, is_live=is_live, **words)
 
 
 def warm_up(site: Site) -> None:

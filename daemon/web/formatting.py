@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, date, datetime
-from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,6 +11,7 @@ from markupsafe import Markup, escape
 
 from daemon.common.logs import counted
 from daemon.common.timing import roughly
+from daemon.output.spelling import figure, money
 from store.tables import BLOB_TAG
 
 _LONGEST_CELL = 300
@@ -21,14 +21,6 @@ def link(page: str, /, **parameters: object) -> str:
     """All pages are in one folder, so a link is relative. Ids hold slashes, and go in the query."""
     query = urlencode({name: value for name, value in parameters.items() if value})
     return f"{page}?{query}" if query else page
-
-
-def money(cents: int | None) -> str:
-    return "" if cents is None else f"{Decimal(cents) / 100:,.2f}"
-
-
-def number(value: float | str | None) -> str:
-    return "" if value is None else f"{float(value):,.12g}"
 
 
 def day(value: date | str | None) -> str:
@@ -58,14 +50,14 @@ def _as_time(value: datetime | str) -> datetime:
     return datetime.fromisoformat(value) if isinstance(value, str) else value
 
 
-def cell(value: Any) -> str:
-    """A scraped value, which can be anything."""
+def cell(value: Any, is_whole: bool = False) -> str:
+    """A scraped value, which can be anything. In a list, a long one is cut."""
     if isinstance(value, dict) and BLOB_TAG in value:
         return counted(len(value[BLOB_TAG]) // 2, "byte")
     if isinstance(value, bytes):
         return counted(len(value), "byte")
     text = "" if value is None else str(value)
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+    return text if is_whole or len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
 
 
 def prose(message: str) -> Markup:
@@ -82,5 +74,6 @@ TEMPLATES = jinja2.Environment(
     finalize=lambda value: "" if value is None else value,
 )
 TEMPLATES.globals["link"] = link
-for each in cell, counted, day, moment, money, month, number, prose, relative:
+TEMPLATES.filters["number"] = figure
+for each in cell, counted, day, moment, money, month, prose, relative:
     TEMPLATES.filters[each.__name__] = each

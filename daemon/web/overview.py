@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from daemon import status
 from daemon.common.logs import counted
-from daemon.pipeline_jobs.tables import RUNS_OWNER, owner_of
+from daemon.pipeline_jobs.tables import owner_of
 from daemon.web import formatting, plots
 from daemon.web.page_request import PageRequest
 from store.bills.reports import browsing
@@ -17,6 +17,7 @@ from store.log import activity
 
 DAYS = 30
 LEGEND = {1: "Addresses", 2: "Bills", 3: "Pipelines"}
+_COLOURS = {"dawa": 1, "datafordeler": 1, OWNER: 2}
 
 
 def show(request: PageRequest) -> Response:
@@ -25,7 +26,9 @@ def show(request: PageRequest) -> Response:
     report = status.report(request.config, now)
     counts = next(job.counts for job in report.jobs if job.name == OWNER)
     if not request.has_database:
-        return request.render("overview", report=report, counts=counts)
+        return request.render(
+            "first_steps", steps=status.first_steps(request.config), report=report
+        )
     failures = browsing.last_failures(request.store) if counts.get("failed") else {}
     suppliers = {code: Summary(code) for code in failures}
     suppliers |= {each.code: each for each in request.site.report.suppliers(request.store)}
@@ -47,8 +50,8 @@ def _changes(request: PageRequest, now: datetime) -> plots.Plot | None:
     since = datetime.combine(days[0], time(), zone).astimezone(UTC)
     counts: dict[date, Counter[int]] = defaultdict(Counter)
     for hour, source, events in activity.events_by_hour(request.store, since):
-        if source != RUNS_OWNER:  # that a pipeline has run is no change
-            colour = 2 if source == OWNER else 3 if source.startswith(owner_of("")) else 1
+        # What spejl logs of itself, such as that a pipeline has run, is no change.
+        if colour := 3 if source.startswith(owner_of("")) else _COLOURS.get(source):
             counts[hour.astimezone(zone).date()][colour] += events
     if not counts:
         return None

@@ -11,7 +11,10 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from daemon.common.config import Config
+from daemon.common.config import Config, load
+from daemon.common.errors import ConfigError
+from daemon.common.fingerprint import Fingerprint, fingerprint
+from daemon.status import DAEMON_LOCK
 from daemon.web.access import Keys
 from daemon.web.formatting import TEMPLATES, link
 from daemon.web.originals import Originals
@@ -40,6 +43,22 @@ class Site:
     keys: Keys = field(default_factory=Keys)
     report: SummaryCache = field(default_factory=SummaryCache)
     originals: Originals = field(default_factory=Originals)
+    config_error: str | None = None
+    """Why the configuration file cannot be used as it is now."""
+    _seen: Fingerprint | None = None
+
+    def current_config(self) -> Config:
+        """The settings, which are read again when their file has changed. A broken one is not."""
+        if (now := fingerprint(self.config.file)) and now != self._seen:
+            try:
+                fresh = load(self.config.file)
+                if fresh.database != self.config.database:
+                    raise ConfigError("a change of database takes a restart of `spejl web`")
+                self.config, self.config_error = fresh, None
+            except ConfigError as error:
+                self.config_error = str(error)
+            self._seen = now
+        return self.config
 
     @property
     def may_write(self) -> bool:
@@ -54,7 +73,7 @@ class PageRequest(ExitStack):
 
     def __init__(self, site: Site, http: Request, form: FormData) -> None:
         super().__init__()
-        self.site, self.config, self.http, self.form = site, site.config, http, form
+        self.site, self.config, self.http, self.form = site, site.current_config(), http, form
 
     @cached_property
     def has_database(self) -> bool:
@@ -68,6 +87,10 @@ class PageRequest(ExitStack):
             raise Notice(200, "There is no database yet", text)
         writable = self.http.method == "POST"
         return self.enter_context(open_store(self.config.database, writable=writable, create=False))
+
+    @property
+    def has_daemon(self) -> bool:
+        return self.has_database and self.store.locks.is_held(DAEMON_LOCK)
 
     def get(self, name: str) -> str:
         """A parameter of the URL, or an empty text."""

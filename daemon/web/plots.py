@@ -6,7 +6,7 @@ Across, places are percentages, and down they are pixels, so text keeps its size
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 HEIGHT = 160
@@ -43,6 +43,14 @@ class Slot(NamedTuple):
     """The total, if the bar is cut off."""
 
 
+class Point(NamedTuple):
+    """A value from some time on, and the text that it was read from."""
+
+    at: datetime
+    value: float | None
+    text: str = ""
+
+
 @dataclass
 class Plot:
     """A plot, laid out for `plots.html` to draw."""
@@ -52,7 +60,8 @@ class Plot:
     ticks: list[tuple[float, str]]
     labels: list[tuple[float, str]]
     slots: list[Slot] = field(default_factory=list)
-    points: list[tuple[float, float, str]] = field(default_factory=list)
+    points: list[tuple[float, float | None, str]] = field(default_factory=list)
+    """Each one's place across and down, and its tip. One with no place down begins a gap."""
     height: int = HEIGHT
 
     @property
@@ -105,24 +114,23 @@ def bars(title: str, unit: str, columns: Sequence[Column], *, counts: bool = Fal
     return plot
 
 
-def steps(title: str, values: Sequence[tuple[datetime, float]], end: datetime) -> Plot:
+def steps(title: str, values: Sequence[Point], end: datetime | None, zone: tzinfo) -> Plot:
     """A value that holds from each time to the next, and the last until the end."""
-    numbers, start = [value for _, value in values], values[0][0]
+    numbers, start = [point.value for point in values if point.value is not None], values[0].at
     margin = (max(numbers) - min(numbers) or abs(numbers[0]) or 1) / 10
     low = min(numbers) - margin
     scale = _Scale(max(low, 0) if min(numbers) >= 0 else low, max(numbers) + margin)
-    span = max(end, values[-1][0]) - start
+    span = max(end or start, values[-1].at) - start
     spelling = (
         "%d %b %Y" if span.days > 5 else "%d %b %H:%M" if span.total_seconds() > 600 else "%H:%M:%S"
     )
     places = (0.0, 50.0, 100.0) if span.total_seconds() > 2 else (0.0,)
-    labels = [(x, f"{start + span * x / 100:{spelling}}") for x in places]
-    points = [
-        (
-            100 * (at - start) / span if span else 0,
-            scale.y(value),
-            f"{at:%d %b %Y %H:%M}: {value:,}",
-        )
-        for at, value in values
-    ]
-    return Plot(title, "", scale.ticks, labels, points=points)
+    labels = [(x, f"{(start + span * x / 100).astimezone(zone):{spelling}}") for x in places]
+    plot = Plot(title, "", scale.ticks, labels)
+    for at, value, text in values:
+        said = "no value" if value is None else f"{value:,.15g}"
+        tip = f"{at.astimezone(zone):%d %b %Y %H:%M}: {said}"
+        tip += f" ({text[:60]})" if text not in ("", said) else ""
+        x = 100 * (at - start) / span if span else 0
+        plot.points.append((x, None if value is None else scale.y(value), tip))
+    return plot

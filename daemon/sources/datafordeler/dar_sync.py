@@ -1,6 +1,6 @@
 """Syncing DAR: one batch for each generation, which has a file for every entity."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -46,6 +46,12 @@ class DarSync:
             cursor = read_cursor(self._store)
             latest = self._catalogue().latest(cursor.dar)
             check_target(self._options.to, cursor.version, max(latest, cursor.version))
+
+    def announce(self) -> None:
+        """Count a first load among the tables to come, while other registers go before it."""
+        with suppress(SourceError):  # `catch_up` tells of it
+            if step := self._catalogue().first_step():
+                self._run.expect(DAR, _each_entity(step))
 
     def catch_up(self, reconcile: bool) -> int:
         events, reconcile = 0, reconcile or "total" in holds.read(self._store, NAME)
@@ -98,7 +104,7 @@ class DarSync:
         # The deltas over a total have been found sound before.
         with run.holding(kind, what, first.files.values()) as is_forced:
             self._downloads.keep_only(step.files)
-            self._downloads.fetch(step.files, first_load=not (cursor.dar or codes))
+            run.fetch(DAR, _each_entity(step), first_load=not (cursor.dar or codes))
             now = datetime.now(UTC)
             with open_batch(self._store, NAME, run.progress) as batch:
                 if not batch.declared(MUNICIPALITIES.name):
@@ -160,6 +166,10 @@ class DarSync:
             self._obstacle = error
         if error not in (self._obstacle, self._refusal):
             log.warning("%s", error)
+
+
+def _each_entity(step: Step) -> dict[str, Step]:
+    return {entity.name: step for entity in DAR.entities}
 
 
 def _moved(cursor: Cursor, step: Step, now: datetime) -> Cursor:

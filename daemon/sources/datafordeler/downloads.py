@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -24,6 +24,9 @@ FIRST_LOAD_SPACE, WHOLE_REGISTER = 9, 16 * 10**9
 LARGEST_MEMBER = 200 << 30
 _ANNOUNCE_BYTES = 10 << 20
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+Report = Callable[[File, int], None]
+"""Is told how many bytes of a file are here."""
 
 
 class Unusable(SourceError):
@@ -49,12 +52,16 @@ class Downloads:
         self._folder = folder
         self._service = service
 
-    def fetch(self, files: Sequence[File], *, first_load: bool) -> None:
+    def fetch(
+        self, files: Sequence[File], *, first_load: bool, report: Report = lambda *_: None
+    ) -> None:
         """Have these files, whole and checked."""
         if not files:
             return
         self._folder.mkdir(parents=True, exist_ok=True)
         missing = [file for file in files if not self._is_here(file)]
+        for file in set(files) - set(missing):
+            report(file, size_of([file]))
         needed = size_of(missing) + working_space(files, first_load=first_load)
         if needed > (free := shutil.disk_usage(self._folder).free):
             raise SourceError(
@@ -63,7 +70,7 @@ class Downloads:
             )
         # The smallest first: a model version that is listed with empty totals shows at once.
         for file in sorted(missing, key=lambda file: size_of([file])):
-            self._download(file)
+            self._download(file, report)
             if file.is_total and _is_empty(self.path(file)):
                 self.path(file).unlink()
                 raise Empty(file, f"{file.file_name}: the total is empty", may_mend=False)
@@ -83,13 +90,14 @@ class Downloads:
     def _is_here(self, file: File) -> bool:
         return self.path(file).exists() and _fault(self.path(file), file) is None
 
-    def _download(self, file: File) -> None:
+    def _download(self, file: File, report: Report) -> None:
         partial_file = Path(f"{self.path(file)}.part")
 
         def save(chunks: Chunks) -> None:
             with partial_file.open("wb") as target:
                 for chunk in chunks:
                     target.write(chunk)
+                    report(file, target.tell())
                     if file.file_size_in_bytes and target.tell() > file.file_size_in_bytes:
                         raise _corrupt(file, "it is larger than the listing says")
 

@@ -180,7 +180,7 @@ class EntitySync:
         entities = [entity for entity in register.entities if entity.name in steps]
         codes = max(map(self._codes, entities))
         files = [file for step in steps.values() for file in step.files]
-        self._downloads.fetch(files, first_load=not (before or codes))
+        run.fetch(register, steps, first_load=not (before or codes))
         now, after, reloaded = datetime.now(UTC), dict(before), set()
         for entity in entities:
             old, step = before.get(entity.name), steps[entity.name]

@@ -13,11 +13,13 @@ from daemon.common.config import DatafordelerSettings
 from daemon.sources.base import Held, SyncOptions
 from daemon.sources.datafordeler.area import Area, MunicipalityFilter, RuleFilter, codes_of
 from daemon.sources.datafordeler.cursor import NAME, read_cursor
-from daemon.sources.datafordeler.downloads import Downloads
+from daemon.sources.datafordeler.downloads import Downloads, size_of
 from daemon.sources.datafordeler.model import DAR, Register
+from daemon.sources.datafordeler.plan import Step
 from daemon.sources.datafordeler.service import File, FileService
+from daemon.sources.progress import DOWNLOADING, Tracker
+from store.addresses.rows import ADDRESSES
 from store.errors import TooMuchLost
-from store.extracts.chunks import Progress
 from store.geodata.tables import MUNICIPALITIES
 from store.projection.derived import Store
 from store.projection.projector import live_rows
@@ -26,6 +28,7 @@ from store.tables import Row, Table
 from store.write.batch import Batch
 
 WRONG_CLOCK = timedelta(hours=1)
+_JOINING = 0.8  # the time that building `addresses` takes, beside that of loading DAR's tables
 
 
 class StillHeld(Held):
@@ -41,13 +44,41 @@ class Run:
     zone: tzinfo
     store: Store
     options: SyncOptions
-    progress: Progress
+    progress: Tracker
     shown: Mapping[str, holds.Hold]
     """The holds that there were before it, which are what `--force` accepts."""
 
     def downloads(self, register: Register) -> Downloads:
         own = "" if register is DAR else register.name.lower()
         return Downloads(Path(f"{self.store.path}-downloads", own), self.service)
+
+    def fetch(self, register: Register, steps: Mapping[str, Step], *, first_load: bool) -> None:
+        """Download the files of each named entity's step, and report the bytes as they come."""
+        tables = self.expect(register, steps)
+        received: dict[File, int] = {}
+
+        def report(file: File, count: int) -> None:
+            received[file] = count
+            table = tables[file]
+            self.progress(
+                table, DOWNLOADING, sum(n for f, n in received.items() if tables[f] == table)
+            )
+
+        self.downloads(register).fetch(list(tables), first_load=first_load, report=report)
+
+    def expect(self, register: Register, steps: Mapping[str, Step]) -> dict[File, str]:
+        """Announce the tables that these steps load in full. Returns each file's table."""
+        tables: dict[File, str] = {}
+        sizes: dict[str, int] = {}
+        for entity in register.entities:
+            if step := steps.get(entity.name):
+                files = [g.files[entity.name] for g in step.generations if entity.name in g.files]
+                tables |= dict.fromkeys(files, entity.table.name)
+                sizes |= {entity.table.name: size_of(files)} if step.total else {}
+        is_first = sizes and register is DAR and not read_cursor(self.store).dar
+        derived = {ADDRESSES.name: int(sum(sizes.values()) * _JOINING)} if is_first else {}
+        self.progress.expect(sizes, derived)
+        return tables
 
     def area_codes(self) -> tuple[str, ...]:
         """The codes of the municipalities that the settings ask for, or none for all."""

@@ -20,8 +20,8 @@ from daemon.sources.datafordeler.model import DAR, ID, REGISTERS, Register, chos
 from daemon.sources.datafordeler.plan import Catalogue
 from daemon.sources.datafordeler.run import Run, area_of
 from daemon.sources.datafordeler.service import FileService
+from daemon.sources.progress import Tracker
 from store.errors import TooMuchLost
-from store.extracts.chunks import Progress
 from store.projection.derived import Store
 from store.projection.projector import keys_up_to
 from store.state import holds
@@ -54,7 +54,7 @@ class DatafordelerSource:
         service, registers = FileService(self.settings, self._stop), chosen(self.settings.registers)
         return check(service, registers, pinned_model(self.settings), database)
 
-    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult:
+    def sync(self, store: Store, options: SyncOptions, progress: Tracker) -> SyncResult:
         # --force accepts what the user has been shown, and nothing that waits behind it.
         shown = holds.read(store, NAME)
         events = let_time_pass(
@@ -79,11 +79,14 @@ class DatafordelerSource:
         in_use = {hold_kind(r.name, entity.name) for r in registers for entity in r.entities}
         of_others = (kind for kind in run.shown if kind.split()[0] in REGISTERS)
         holds.clear(run.store, NAME, *{*of_others} - in_use)  # their register is turned off
-        if not read_cursor(run.store).dar:
+        if not (cursor := read_cursor(run.store)).dar:
+            dar.announce()
             # Replicas' entrances name their parcels, and would all change if those came later.
             registers.sort(key=lambda register: register.name not in ("DAGI", "MAT"))
         failures: dict[Register, SourceError] = {}
-        for register in registers:
+        for turn, register in enumerate(registers, 1):
+            later = (r.name for r in registers[turn:] if r is not DAR)
+            run.progress.later = [name for name in later if name not in cursor.registers]
             try:
                 if register is DAR:
                     is_due = self._reconcile_is_due(read_cursor(run.store))
@@ -92,6 +95,7 @@ class DatafordelerSource:
                     events += EntitySync(run, register).catch_up()
             except SourceError as error:
                 failures[register] = error
+            run.progress.give_up(*(entity.table.name for entity in register.entities))
         if failures:
             raise failures.get(DAR) or Held()
         return events

@@ -25,7 +25,9 @@ from daemon.sources.base import (
 from daemon.sources.dawa.api import Api, HistoryInDoubt, HistoryLost, SequenceApi, TxidApi
 from daemon.sources.dawa.events import EventSpool
 from daemon.sources.http import Http, HttpError
+from daemon.sources.progress import Tracker
 from daemon.sources.read_ahead import read_ahead
+from store.addresses.rows import ADDRESSES
 from store.dawa.names import entity_name
 from store.errors import TooMuchLost
 from store.extracts.chunks import Progress, SortedChunk
@@ -72,7 +74,7 @@ class DawaSource:
     def check(self, database: Path) -> Iterator[Finding]:
         yield Finding(f"The server answers, and its newest version is {self.latest()}.")
 
-    def sync(self, store: Store, options: SyncOptions, progress: Progress) -> SyncResult:
+    def sync(self, store: Store, options: SyncOptions, progress: Tracker) -> SyncResult:
         with _closure_explained(), open_batch(store, self.name, progress) as batch:
             cursor = msgspec.convert(batch.cursor or {}, Cursor)
             start_over = options.reconcile and options.force
@@ -100,6 +102,9 @@ class DawaSource:
             wanted = [w for e, w in writers.items() if options.reconcile or e not in followed]
             read = partial(read_extract, self.settings, api.unit, target, store.path.parent)
             readings = [partial(read, writer.stream.table) for writer in wanted]
+            is_first = not store.exists(ADDRESSES.name) and {"adresse"} <= writers.keys()
+            sizes = dict.fromkeys(writer.stream.table.name for writer in wanted)
+            progress.expect(sizes, {ADDRESSES.name: 0} if sizes and is_first else {})
             with read_ahead(readings, store, progress) as extracts:
                 for writer, pieces in zip(wanted, extracts, strict=True):
                     writer.replace_sorted(pieces, target if api.unit == "txid" else None)
@@ -205,5 +210,6 @@ def read_extract(
     settings: DawaSettings, unit: str, version: int, folder: Path, table: Table, progress: Progress
 ) -> Iterator[SortedChunk]:
     with Extract(table, folder, progress) as extract:
-        api_for(unit, Http(settings, threading.Event())).extract(table.name, version, extract.add)
+        http = Http(settings, threading.Event(), partial(progress, table.name))
+        api_for(unit, http).extract(table.name, version, extract.add)
         yield from extract.pieces()

@@ -62,6 +62,12 @@ def histories(
             yield told
 
 
+def input_events(store: Database, address_id: str) -> list[Event]:
+    """The events of the active source's rows that an address has depended on."""
+    origin = active_origin(streams := log.streams(store))
+    return _related(store, origin, streams, address_id, quote) if origin else []
+
+
 def _place_as_in_feed(store: Database, address_id: str, told: list[Event]) -> None:
     """Give the last event of each batch the position that the feed has for that batch's change."""
     last_steps = {event.batch: event for event in told}
@@ -110,9 +116,8 @@ def _before_first_load(store: Database, cause: Event, name_of: NameOf) -> Iterat
 
 def _event(cause: Event, address_id: str, before: Row | None, after: Row | None) -> Event:
     operation = "insert" if before is None else "update" if after else "delete"
-    return replace(
-        cause, stream=ADDRESSES.name, key=address_id, operation=operation, data=after or before
-    )
+    rows = {"data": after or before, "previous": before if after else None}
+    return replace(cause, stream=ADDRESSES.name, key=address_id, operation=operation, **rows)
 
 
 def _scratch(name: str) -> str:

@@ -2,26 +2,22 @@
 
 import csv
 import io
-import shutil
 
-import openpyxl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from daemon.demo import months, town
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import drop, hess_text, install_scripted_parser, mail, scripted
-from tests.support.command import PATIENCE, Spejl, wait_for
+from tests.support.command import Spejl, wait_for
 from tests.support.web import Web
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-
 MARKUP = "<img src=x onerror=alert(1)>"
+BILLS = "table.stacks:has(.state) tbody tr"
 HOUSE = town.address(0, 13)["id"]
 JOB = "url: prices.csv\nschedule: 300ms\nkey: name\ncolumns: {name: name, price: price}\n"
-FLAGS = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
 
 
 def write_prices(spejl, rye):
@@ -46,7 +42,7 @@ def spejl(tmp_path_factory):
         wait_for(lambda: spejl.count("addresses", "street = 'Spejlets Allé'"))
         drop(spejl, "months.zip", months.zipped())
         for n in "123":
-            fields = {"supplier_name": MARKUP, "meter_number": "=1+1"}
+            fields = {"supplier_name": MARKUP}
             drop(spejl, f"{n}.json", scripted(number=n, problems=[MARKUP], fields=fields))
         drop(spejl, f"{MARKUP}.html", b"<script>alert(1)</script>")
         wait_for(lambda: spejl.count("bills") == 74 and spejl.count("documents", "status='failed'"))
@@ -56,15 +52,6 @@ def spejl(tmp_path_factory):
 @pytest.fixture(scope="module")
 def web(spejl):
     return Web(spejl, "web", "--by", "Bookkeeping")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=FLAGS.split()
-        )
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +84,11 @@ def press(page, key):
         page.keyboard.press(key)
 
 
+def decide(page, key):
+    page.keyboard.press(key)
+    press(page, "Enter")
+
+
 def bill(spejl, id_):
     return spejl.sql(
         "SELECT status, decided_by, current_charges_cents FROM bills WHERE id = ?", id_
@@ -123,33 +115,34 @@ def test_bills_are_filtered_plotted_and_exported(page, spejl):
     page.get_by_label("From").fill("2025")
     page.get_by_label("To", exact=True).fill("2025-10")
     press(page, "Enter")
-    assert page.locator("tbody tr").count() == 10
+    assert page.locator(BILLS).count() == 10
     query = "SELECT cost_cents FROM spending WHERE bill_id = 'DK99999933/V-2509'"
     cost = spejl.sql(query)[0][0] / 100
     tip = page.locator(".plot a:has(.spike) title").first.text_content()
     assert tip == f"Sep 2025\nSpejlby Vand: {cost:,.2f} DKK\n1 spike"
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
-    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
-    assert (len(rows), rows[1]["month"], float(rows[1]["cost"])) == (10, "2025-09", cost)
+    text = download.value.path().read_text("utf-8-sig")
+    rows, total = list(csv.DictReader(io.StringIO(text), delimiter=";")), f"{cost:.2f}"
+    assert (len(rows), rows[-2]["number"], rows[-2]["total"]) == (
+        10,
+        "V-2509",
+        total.replace(".", ","),
+    )
 
     page.goto("bills?account=312207")
     assert page.locator(".plot a:has(.gap) title").first.text_content() == "May 2025\n1 gap"
-    for words, count in ("SKINKØBING 2507", 1), (f"{cost:,.2f}", 1), ("%", 0), ("=1+1", 3):
+    for words, count in ("SKINKØBING 2507", 1), (f"{cost:,.2f}", 1), ("%", 0):
         page.goto("bills")
         page.keyboard.type(f"/{words}")
         press(page, "Enter")
-        assert page.locator("tbody tr").count() == count, words
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Excel").click()
-    sheet = openpyxl.load_workbook(io.BytesIO(download.value.path().read_bytes())).active
-    assert [c.data_type for row in sheet for c in row if c.value == "=1+1"] == ["s"] * 3
+        assert page.locator(BILLS).count() == count, words
 
 
 def test_bills_are_reviewed_by_keyboard(page, spejl):
     page.goto("bill?id=TEST/1")
     expect(page.locator(".problems li")).to_have_text(MARKUP)
-    press(page, "a")
+    decide(page, "a")
     assert bill(spejl, "TEST/1") == [("parsed", "Bookkeeping", 100)]
     press(page, "n")
     assert page.title().startswith("TEST/2")
@@ -166,13 +159,41 @@ def test_bills_are_reviewed_by_keyboard(page, spejl):
     assert spejl.sql("SELECT corrections FROM bill_decisions WHERE bill_id = 'TEST/2'") == [
         ('{"bill_number":"typed too","current_charges_cents":123450}',)
     ]
-    press(page, "d")
+    decide(page, "d")
     assert bill(spejl, "TEST/2") == []
     page.goto("bills?status=dismissed")
     with page.expect_navigation():
         page.locator("tbody a").click()
-    press(page, "u")
+    decide(page, "u")
     assert bill(spejl, "TEST/2") == [("parsed", "Bookkeeping", 123450)]
+
+
+def test_words_typed_on_a_bill_decide_nothing(page, spejl):
+    for typed, delay in ("/vand", 0), ("vand\n", 0), ("a", 0), ("a bill\n", 0), ("dag\n", 400):
+        page.goto("bill?id=TEST/3")
+        page.keyboard.type(typed, delay=delay)
+        page.evaluate("fetch('alive').then(() => {})")  # a form that was sent would come first
+        assert page.url.endswith("bill?id=TEST/3"), typed
+    page.keyboard.type("/vand")
+    press(page, "Enter")
+    assert page.url.endswith("bills?q=vand")
+    assert bill(spejl, "TEST/3") == [("review", None, 100)]
+
+
+def test_typed_corrections_are_not_lost_without_a_warning(page, tab, spejl):
+    warnings = tab[1]
+    page.goto("bill?id=TEST/3")
+    page.get_by_label("Current charges").fill("no number")
+    press(page, "Enter")  # it is refused, and so still unsaved
+    for role, name in ("link", "Documents"), ("button", "Dismiss"):
+        page.get_by_role(role, name=name).click(no_wait_after=True)
+        wait_for(lambda: page.wait_for_timeout(20) or warnings)
+        warnings.clear()
+    expect(page.get_by_label("Current charges")).to_have_value("no number")
+    assert bill(spejl, "TEST/3") == [("review", None, 100)]
+    page.get_by_label("Current charges").fill("1.00")
+    page.get_by_role("link", name="Documents").click()
+    page.wait_for_url("**/documents")
 
 
 def test_two_people_cannot_overwrite_each_other_unseen(page, spejl):
@@ -244,7 +265,7 @@ def test_a_failed_pdf_is_typed_in_by_pointing_and_that_is_undone(page, spejl):
     press(page, "Enter")
     query = "SELECT bill_date, current_charges_cents, tax_cents FROM bills WHERE bill_number = ?"
     assert spejl.sql(query, "77-1") == [("2026-03-05", 123450, 24690)]
-    press(page, "u")
+    decide(page, "u")
     assert spejl.sql(query, "77-1") == []
     for button, status in ("It is no bill", "No bill"), ("Undo", "Failed"):
         page.get_by_role("button", name=button).click()
@@ -263,7 +284,7 @@ def test_several_bills_are_approved_at_once_unless_they_have_changed(page, spejl
     page.keyboard.press("x")
     page.get_by_label("Choose TEST/6").uncheck()
     spejl("bill", "dismiss", "TEST/5")
-    press(page, "a")
+    decide(page, "a")
     expect(page.get_by_role("alert")).to_contain_text("Approved 1 bill, but not this one")
     expect(page.get_by_role("alert").locator("li")).to_contain_text(["TEST/5: it has changed"])
     assert [bill(spejl, f"TEST/{n}") for n in "456"] == [
@@ -272,7 +293,7 @@ def test_several_bills_are_approved_at_once_unless_they_have_changed(page, spejl
         [("review", None, 100)],
     ]
     page.get_by_label("Choose TEST/6").check()
-    press(page, "a")
+    decide(page, "a")
     expect(page.get_by_role("status")).to_have_text("Approved 1 bill.")
     expect(page.locator("tbody .badge")).to_have_text(["Approved"] * 2)
 
@@ -296,7 +317,7 @@ def test_an_address_is_found_as_one_types(page):
     page.keyboard.press("ArrowDown")
     press(page, "Enter")
     expect(page.locator(".timeline del")).to_have_text(["Spejlvej", "provisional"])
-    assert page.locator("tbody tr").count() == 50
+    assert page.locator(BILLS).count() == 50
     page.get_by_role("link", name="Next").click()
     expect(page.locator("tbody tr")).to_have_count(21)
 

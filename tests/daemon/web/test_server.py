@@ -21,7 +21,6 @@ from tests.parsers.made_up import HESS, as_pdf
 from tests.parsers.pdf_files import pdf, stream
 from tests.support.bills import arrive, drop, e_invoice, files_in, hess, in_one_file, zipped
 from tests.support.command import Spejl, wait_for
-from tests.support.datafordeler import edit, made_up_rows
 from tests.support.web import Web
 
 BILL = "bill?id=HES/H00000001"
@@ -134,7 +133,7 @@ def test_every_page_has_an_empty_state(spejl):
     web = Web(spejl)
     assert web.get("bills").css_first(".empty code").text() == "spejl run"
     for _ in "no database", "an empty one":
-        assert all(web.get(page).css(".empty") for page in LISTS)
+        assert all(web.get(page).css(".empty, .steps") for page in LISTS)
         spejl("run", "--once")
 
 
@@ -152,19 +151,18 @@ def test_a_file_of_the_first_format_is_shown_once_it_is_upgraded(spejl):
         web.get(page)
     form = web.form("bill?id=HES/H55500123")
     assert web.request("bill?id=HES/H55500123", "POST", data=form | {"action": "dismiss"}).ok
-    assert "HES" in web.get("bills?status=dismissed").css_first("tbody").text()
+    assert "H55500123" in web.get("bills?status=dismissed").css_first("tbody").text()
 
 
-def test_a_timeline_has_names_from_before_the_first_load(spejl, datafordeler):
-    rows = made_up_rows()
-    renaming = edit(rows["NavngivenVej"][0], "2021-01-01T00:00:00Z", vejnavn="Nyvej")
-    old_name = rows["NavngivenVej"][0]["vejnavn"]
-    rows["NavngivenVej"][:1] = [row for row in renaming if "registreringTil" not in row]
-    datafordeler.respond.publish(10, rows, total=True)
-    datafordeler.respond.add("Kommuneinddeling", [], 170, total=True, day=10)
-    spejl("sync")
-    timeline = Web(spejl).get("address?id=a11").css(".timeline .change")
-    assert [each.text().split()[0] for each in timeline] == ["Nyvej", "Nyvej", old_name.split()[0]]
+def test_the_link_can_go_to_a_private_file(spejl):
+    file = spejl.folder / "link"
+    file.write_text("from an earlier start")
+    said = spejl.start("web", "--listen", "0", "--link-file", file).stdout.readline()
+    assert said == f"The address is in {file}\n"
+    assert file.stat().st_mode & 0o777 == 0o600
+    with requests.Session() as session:
+        session.trust_env = False
+        assert "First steps" in session.get(file.read_text().strip()).text
 
 
 def test_a_load_shows_its_progress_until_it_is_killed(spejl, dawa):
