@@ -151,6 +151,8 @@ def _changes(old: Row, new: Row) -> list[str]:
 
     was, now = spelled(old), spelled(new)
     pairs = {name: (was[name], now[name]) for name in was if was[name] and now[name]}
+    if pairs.get("amount_due") == pairs["current_charges"]:
+        del pairs["amount_due"]
     if not set(accounts_of(new)) <= set(accounts_of(old)):
         pairs["payment account"] = ", ".join(accounts_of(old)), ", ".join(accounts_of(new))
     return [
