@@ -40,7 +40,7 @@ class HealthRecorder(Follower):
             began = time.thread_time()
             self._record(store)
             self._next_look = time.monotonic() + min(
-                (time.thread_time() - began) / _SHARE_OF_CORE, 60
+                (time.thread_time() - began) / _SHARE_OF_CORE, 30
             )
         self._version, self._failing = version, failing
         return POLL_SECONDS

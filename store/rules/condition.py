@@ -78,7 +78,7 @@ class Condition:
         with self._store.read():
             for index, side in enumerate(("old", "new")):
                 self._store.execute(f"DELETE FROM temp.spejl_{side}")
-                rows = ([*map((change[index] or {}).get, self._names)] for change in changes)
+                rows = (_values(change[index] or {}, self._names) for change in changes)
                 bulk.insert(self._store, f"INSERT INTO temp.spejl_{side}", rows)
             return self._run()
 
@@ -101,6 +101,12 @@ class Condition:
             connection.set_progress_handler(None, 0)
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
         return results
+
+
+def _values(row: Row, names: list[str]) -> list[object]:
+    if row and not all(name in row for name in names):  # a source may have changed the letter case
+        row, names = {fold(name): value for name, value in row.items()}, [*map(fold, names)]
+    return [*map(row.get, names)]
 
 
 def _only_reading(action: int, table: str | None, *_: object) -> int:

@@ -85,4 +85,5 @@ class MailServer:
 
     @property
     def texts(self):
-        return [mail.get_content().strip().replace("\r\n", "\n") for mail in self.mails]
+        bodies = (mail.get_body(["plain"]).get_content() for mail in self.mails)
+        return [body.strip().replace("\r\n", "\n") for body in bodies]
