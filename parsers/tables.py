@@ -23,6 +23,22 @@ Score = Callable[[list[str]], int]
 """Tells how well a row would serve as the header: 0 for not at all."""
 
 
+class NumberCell(str):
+    """The text of a cell that holds a number, which no locale may read in another way."""
+
+    number: float
+
+    @classmethod
+    def of(cls, number: float, unit: str = "") -> "NumberCell":
+        is_whole = type(number) is int or (number.is_integer() and abs(number) < 1e18)
+        cell = cls(f"{int(number)}{unit}" if is_whole else f"{number:.15g}{unit}")
+        cell.number = int(number) if is_whole else float(f"{number:.15g}")
+        return cell
+
+    def strip(self, chars: str | None = None) -> str:
+        return self
+
+
 class Header(NamedTuple):
     """The row that names the columns."""
 
@@ -114,12 +130,10 @@ def _shown_number(value: float, number_format: str) -> str:
     """
     parts = _FORMAT_PART.findall(number_format.partition(";")[0])
     if ("%", "") in parts:
-        return f"{value * 100:.15g}%"
-    if not float(value).is_integer():
-        return f"{value:.15g}"
+        return NumberCell.of(value * 100, "%")
     places = [n for n, (code, _) in enumerate(parts) if code in ("0", "#")]
-    if value < 0 or not places or any(code not in "0#" for code, _ in parts):
-        return str(int(value))
+    if value % 1 or value < 0 or not places or any(code not in "0#" for code, _ in parts):
+        return NumberCell.of(value)
     digits = str(int(value)).zfill(parts.count(("0", "")))
     shown = [text.strip('"').removeprefix("\\") for _, text in parts]
     for place in reversed(places):  # The first place takes all the digits that are left.

@@ -24,6 +24,14 @@ class Refused(RunFailed):
     """spejl's own rules forbid the request."""
 
 
+class SelectorFailed(RunFailed):
+    """The page has nothing of use where the selector of `column` points."""
+
+    def __init__(self, cause: str, column: str = "") -> None:
+        super().__init__(cause)
+        self.column = column
+
+
 class Stopped(BaseException):
     """The host asked the run to stop. Like KeyboardInterrupt, it passes `except Exception`."""
 

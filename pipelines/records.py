@@ -4,7 +4,7 @@ import gzip
 import re
 import zlib
 from codecs import BOM_UTF8
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
 from functools import cached_property
@@ -56,7 +56,8 @@ class Page:
 
     `fetched_at` is the start of the run that fetched it, `content_type` is the HTTP header, `reach`
     is how far its links may lead, and `max_bytes` is how large gzipped `content` may become.
-    `next_link` is the next page by the header `Link`.
+    `next_link` is the next page by the header `Link`. `earlier` has the contents that a browser
+    showed before this one, as it turned pages or, if `is_scrolled`, went down a virtual list.
     """
 
     url: str
@@ -66,6 +67,13 @@ class Page:
     reach: Reach = Reach.PUBLIC
     max_bytes: int = MAX_PAGE_BYTES
     next_link: str = ""
+    earlier: tuple[bytes, ...] = ()
+    is_scrolled: bool = False
+
+    @property
+    def states(self) -> list["Page"]:
+        """The page as it was at each time that a browser read it, which is once for most pages."""
+        return [*(replace(self, content=content, earlier=()) for content in self.earlier), self]
 
     @property
     def media_type(self) -> str:

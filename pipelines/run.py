@@ -2,25 +2,30 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from pipelines.errors import PageGone, RunFailed, Stopped
+from pipelines.errors import PageGone, RunFailed, SelectorFailed, Stopped
 from pipelines.fetch.secrets import hide_secrets_in_text
 from pipelines.holds.judge import Judge
 from pipelines.holds.summariser import Summariser
 from pipelines.holds.summary import (
+    ROWS,
     PageSummary,
     RunSummary,
     TaskSummary,
 )
+from pipelines.proposing.advice import Adviser
 from pipelines.records import Locator, Page, Row
 from pipelines.runtime.blocks import Block, any_found, as_blocks, gathered
 from pipelines.runtime.columns import TableColumns
 from pipelines.runtime.context import Context, Host, Run
 from pipelines.runtime.job import Flow, Job, Task, TaskGroup
+from pipelines.runtime.recording import Manifest, Recorder
 from pipelines.runtime.table import ResultTable
-from pipelines.steps.base import Step
+from pipelines.steps.base import Loader, Step
 from pipelines.steps.seeders import SqlSeeder
 
 
@@ -43,6 +48,12 @@ class RunResult:
     lines: Callable[[], Iterator[str]]
     write_files: Callable[[], None]
     """Writes the job's files, for a host with `writes_files`. It may raise RunFailed."""
+    found_rows: bool
+    """Whether any page had a row, even one that `where` left out."""
+    manifest: Manifest | None
+    """The pages that were given to the host's `keep_content`, if the job keeps its pages."""
+    is_private: bool
+    """Its pages are behind a login or a secret, and the job does not ask to keep such pages."""
 
 
 def run_job(job: Job, host: Host) -> RunResult:
@@ -62,14 +73,17 @@ class _Runner:
         self._columns = TableColumns(job)
         self._table = ResultTable(job, self._columns)
         self._summariser = Summariser(job, self._columns)
-        self._judge = Judge(job, host.baseline)
+        self._steps: dict[Task, list[Step]] = {}
+        self._advise = Adviser(self._run, self._columns, self._steps).advise
+        self._judge = Judge(job, host.baseline, self._advise)
         self._baseline, self._summary = self._judge.baseline, self._judge.summary
         self._asked_for: set[str] = set()
         self._errors, self._warnings = self._run.errors, self._run.warnings
-        self._steps: dict[Task, list[Step]] = {}
         self._row_count = 0
         self._page_numbers: Counter[tuple[Task, str]] = Counter()
         self._has_found: dict[Task, bool] = {}
+        self._recorder: Recorder | None = None
+        self._is_private = False
 
     def result(self) -> RunResult:
         try:
@@ -101,6 +115,9 @@ class _Runner:
             ),
             outputs.lines,
             outputs.publish,
+            any(self._has_found.values()),
+            self._recorder.manifest if self._recorder else None,
+            self._is_private,
         )
 
     def _empty_columns(self) -> list[str]:
@@ -109,7 +126,10 @@ class _Runner:
         for page in self._summary.values() if self._columns.are_declared else ():
             for task in page.tasks.values():
                 filled.update({name: c.filled for name, c in task.columns.get("", {}).items()})
-        return [f"the column `{name}` is null in every row" for name in filled if not filled[name]]
+        tasks = dict.fromkeys(task.name for task in self._job.tasks)
+        empty = (name for name in filled if not filled[name])
+        advice = {name: "".join(self._advise(task, name) for task in tasks) for name in empty}
+        return [f"the column `{name}` is null in every row{told}" for name, told in advice.items()]
 
     def _without_secrets(self, messages: list[str]) -> list[str]:
         hide = self._run.variables.hide
@@ -117,8 +137,9 @@ class _Runner:
 
     def _work(self) -> None:
         self._run.check_stop()
-        if missing := sorted(self._job.secrets - self._run.host.secrets.keys()):
-            self._errors += map(self._run.host.explain_missing_secret, missing)
+        host = self._run.host
+        if not host.playback and (missing := sorted(self._job.secrets - host.secrets.keys())):
+            self._errors += map(host.explain_missing_secret, missing)
             return
         for task in self._job.tasks:
             self._steps[task] = [blueprint.build() for blueprint in task.steps]
@@ -126,9 +147,13 @@ class _Runner:
                 step.start(self._run)
             if task.reads_pages:
                 loader = self._steps[task][_after_loader(task) - 1]
-                self._run.loaders.setdefault(task.group, loader.run)
-        for group in self._job.groups.values():
-            self._start(group)
+                self._run.loaders.setdefault(task.group, partial(self._load, loader))
+        if host.playback:
+            self._seed(seed for seed in host.playback.seeds if seed.group in self._run.loaders)
+        else:
+            self._start_recording()
+            for group in self._job.groups.values():
+                self._start(group)
         for locator, summary in self._run.frontier:
             self._run.check_stop()
             self._asked_for.add(summary.id)
@@ -136,6 +161,38 @@ class _Runner:
                 self._read_page(locator, summary)
         if self._run.frontier.overflowed:
             self._errors.append(self._run.frontier.too_many)
+
+    def _start_recording(self) -> None:
+        """Records the pages if the job keeps them, and they are all that its rows come from."""
+        run, settings = self._run, self._job.settings
+        steps = [step for steps in self._steps.values() for step in steps]
+        if (
+            run.host.keep_content
+            and settings.keep_days
+            and settings.use_cache
+            and settings.cache_pages
+            and all(task.reads_pages for task in self._job.tasks)
+            and not any(step.gives_documents for step in steps)
+        ):
+            self._recorder = Recorder(run.host.keep_content, run.shown, run.variables)
+        if self._job.secrets or any(isinstance(s, Loader) and s.is_private for s in steps):
+            self._note_privacy()
+
+    def _note_privacy(self) -> None:
+        if not self._job.settings.keep_private:
+            self._recorder, self._is_private = None, True
+
+    def _load(self, loader: Step, locator: Locator, context: Context) -> Page:
+        """A page from the site or from an earlier run."""
+        run, key = self._run, f"{locator.group} {context.shown_url}"
+        if run.host.playback:
+            return run.host.playback.page(key, run.time, self._job.settings.max_bytes)
+        load: Callable[[], Page] = partial(self._run_steps, [loader], locator, context)
+        return (
+            self._recorder.record(key, load)
+            if self._recorder and not context.is_document
+            else load()
+        )
 
     def _start(self, group: TaskGroup) -> None:
         """Runs the tasks that need no page, and the seeder of the first that does."""
@@ -154,15 +211,18 @@ class _Runner:
     def _seed(self, locators: Iterable[Locator]) -> None:
         for locator in self._checking_stop(locators):
             self._run.frontier.add(locator)
+            if (shown := self._run.shown(locator.url)) != locator.url:
+                self._note_privacy()
+            if self._recorder:
+                self._recorder.add_seed(locator, shown)
             if self._run.frontier.overflowed:
                 break
 
     def _read_page(self, locator: Locator, summary: PageSummary) -> None:
         """The page is fetched once, by the first task's loader, and read by every task."""
         tasks = [task for task in self._job.groups[locator.group].tasks if task.reads_pages]
-        loading = self._steps[tasks[0]][1 : _after_loader(tasks[0])]
         try:
-            page: Page = self._run_steps(loading, locator, Context(self._run, tasks[0], locator))
+            page = self._run.loaders[locator.group](locator, Context(self._run, tasks[0], locator))
         except PageGone as error:
             if not locator.may_be_gone:
                 raise
@@ -179,10 +239,23 @@ class _Runner:
             number = self._page_numbers[task, locator.name]
             context = Context(self._run, task, locator, page, number)
             with self._run.attempt(f"{summary.url}, task {task.name}"):
-                reading = self._steps[task][_after_loader(task) :]
-                self._store_page(self._run_steps(reading, page, context), context, summary)
+                self._store_page(self._read_with(task, page, context), context, summary)
         if self._run.frontier.is_guess and not any(each.found for each in summary.tasks.values()):
             del self._summary[summary.id]  # It is past the end of its list.
+
+    def _read_with(self, task: Task, page: Page, context: Context) -> Any:
+        """A task's rows. If it fails, the next page is still read, and so stored and checked."""
+        steps = self._steps[task][_after_loader(task) :]
+        try:
+            return self._run_steps(steps, page, context)
+        except RunFailed as error:
+            for pager in (step for step in steps if step.turns_pages):
+                with suppress(RunFailed):
+                    pager.run([], context)
+            if isinstance(error, SelectorFailed):
+                advice = self._advise(task.name, self._columns.of_value(error.column))
+                raise RunFailed(f"{error}{advice}") from None
+            raise
 
     def _run_steps(self, steps: Sequence[Step], data: Any, context: Context) -> Any:
         for step in steps:
@@ -207,7 +280,7 @@ class _Runner:
         if rows is None:
             found = page.tasks.get(task.name, TaskSummary()).found
         else:
-            found = any_found(rows)
+            found = any_found(rows) or any(context.all_rows)
             self._has_found[task] = found or self._has_found.get(task, False)
         is_guess = self._run.frontier.is_guess
         if (
@@ -215,7 +288,8 @@ class _Runner:
             and rows is not None
         ):
             blocks = list(self._blocks(rows, task))
-            self._summariser.add(page, context, blocks, self._add_to_table(blocks, context))
+            repeated = self._add_to_table(blocks, context)
+            self._summariser.add(page, context, context.all_rows or blocks, repeated)
 
     def _blocks(self, rows: Iterable[Row], task: Task) -> Iterator[Block]:
         for block in as_blocks(self._run.without_secrets(rows), are_regular=task.is_regular):
@@ -250,8 +324,9 @@ class _Runner:
             is_trusted = False
             if not self._errors:
                 what = "only not-found facts" if self._row_count else "no rows"
+                causes = "".join(self._advise(task.name, ROWS) for task in self._has_found)
                 self._errors.append(
-                    f"the job found nothing: its pages gave {what}; {self._advice()}"
+                    f"the job found nothing: its pages gave {what}{causes}; {self._advice()}"
                 )
         if problem:
             self._errors.append(problem)

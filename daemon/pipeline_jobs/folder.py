@@ -13,11 +13,13 @@ from daemon.pipeline_jobs.tables import RUNS, owner_of
 from pipelines.errors import DefinitionError
 from pipelines.loading.load import job_name, load_job
 from pipelines.runtime.job import Job
+from pipelines.steps.column_parser import ColumnParserOptions, names_in_sql
 from store import log
 from store.bills.tables import TABLES as INBOX_TABLES
 from store.dawa.names import entity_name
 from store.open import RESERVED_PREFIXES
 from store.projection.derived import Store
+from store.sqlite.conditions import evaluate
 from store.state.health import Health
 
 _YAML = (".yml", ".yaml")
@@ -121,12 +123,22 @@ def table_owner(job: Job, config: Config, store: Store) -> str:
     return stream.owner if stream and is_orphan and own in owners else own
 
 
-def _clashes(job: Job, path: Path, config: Config) -> Iterator[str]:
+def is_reserved(table: str, config: Config) -> bool:
+    """Whether a table's name is one of spejl's own."""
     entities = map(entity_name, config.dawa.entities if config.dawa else ())
-    if job.table and (
-        job.table in {*_RESERVED, *entities} or job.table.startswith(_RESERVED_PREFIXES)
-    ):
+    return table in {*_RESERVED, *entities} or table.startswith(_RESERVED_PREFIXES)
+
+
+def _clashes(job: Job, path: Path, config: Config) -> Iterator[str]:
+    if job.table and is_reserved(job.table, config):
         yield f"{path}:1: the table name `{job.table}` is spejl's own; give the job another `table`"
+    for task in job.tasks:
+        for step in task.steps:
+            if isinstance(step.options, ColumnParserOptions) and step.options.where:
+                try:
+                    evaluate(step.options.where, list(names_in_sql(task.columns or ())), [])
+                except ValueError as error:
+                    yield f"{step.source.where('where')}: {error}"
     for file in job.files:
         is_definition = file.suffix.lower() in _YAML and file.is_relative_to(
             config.pipelines.path.resolve()

@@ -36,6 +36,7 @@ from store.state import health
 LOAD_SECONDS = 30
 STOP_SECONDS = 3
 _POLL_SECONDS = 0.1
+_REPLAY = "replay into "
 
 
 class _Killed(Failure):
@@ -90,6 +91,14 @@ def _run(file: JobFile, job: Job, store: Store, stop: threading.Event) -> RunRep
         if not stop.is_set():
             health.record(store, owner_of(job.name), error, started)
         return RunReport(0, 0, error)
+    return outcome
+
+
+def replay(file: JobFile, job: Job, store: Store, table: str) -> RunReport:
+    """Reads a job's stored pages into a new table."""
+    if not job.has_own_code:
+        return runner.replay(job, file.config, store, table, lambda _: None)
+    outcome: RunReport = _in_child(f"{_REPLAY}{table}", file, job, threading.Event())
     return outcome
 
 
@@ -167,6 +176,8 @@ class _Child:
             return runner.dry_run(job, file.config, show, self._progress, secrets)
         opened = open_store(file.config.database, writable=True, create=False)
         with opened as store, store.locks.hold(owner_of(job.name), wait=file.in_daemon):
+            if (table := task.removeprefix(_REPLAY)) != task:
+                return runner.replay(job, file.config, store, table, self._progress)
             return runner.run(job, file.config, store, self._stop, self._progress, secrets)
 
     def _progress(self, extra_seconds: float) -> None:

@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pipelines.errors import RunFailed
-from pipelines.holds.summariser import is_blank
+from pipelines.holds.summariser import Summariser, is_blank
+from pipelines.holds.summary import RunSummary
+from pipelines.runtime.columns import TableColumns
+from pipelines.runtime.job import Job
 from pipelines.runtime.table import ResultTable
 from store import log
 from store.errors import AlreadyRunning
 from store.projection.derived import Store
+from store.projection.projector import live_rows
+from store.state.page_cache import PageCache
 from store.tables import ColumnType, Table, logged_blob, typed
 from store.times import stamp
 from store.write.batch import Batch, open_batch
@@ -47,14 +52,14 @@ def owner_of(job: str) -> str:
     return f"pipeline:{job}"
 
 
-def start(store: Store, job: str, at: datetime) -> tuple[str, bytes]:
-    """Note that a run has begun, under the job's lock. Returns its id, and the salt for URLs."""
+def start(store: Store, job: str, at: datetime) -> str:
+    """Note that a run has begun, under the job's lock, and return its id."""
     close_killed(store)
     with _open_runs(store) as (batch, cursor):
         batch.stream(RUNS)
         cursor.running[job] = {"id": secrets.token_hex(8), "started_at": stamp(at)}
         batch.publish(msgspec.to_builtins(cursor))
-    return cursor.running[job]["id"], bytes.fromhex(cursor.salt)
+    return cursor.running[job]["id"]
 
 
 @contextmanager
@@ -93,6 +98,63 @@ def _cursor(store: Store) -> _RunsCursor:
 def _open_runs(store: Store) -> Iterator[tuple[Batch, _RunsCursor]]:
     with store.locks.hold(RUNS_OWNER, wait=True), open_batch(store, RUNS_OWNER) as batch:
         yield batch, _cursor(store)
+
+
+def salt(store: Store) -> bytes:
+    """The database's own salt for the hashes that stand for secrets in URLs."""
+    return bytes.fromhex(_cursor(store).salt)
+
+
+def baseline(store: Store, job: Job, owner: str) -> RunSummary:
+    """The summary of the last run. It is disposable, and the table stands in if it is deleted."""
+    if summary := PageCache(store).summary(f"{owner} {job.table}"):
+        return msgspec.json.decode(summary, type=RunSummary)
+    stream = log.streams(store).get(job.table or "")
+    if stream and stream.owner == owner and not job.keeps_all:
+        rows = live_rows(store, stream.table.name)
+        return Summariser(job, TableColumns(job)).from_stored_rows(rows)
+    return {}
+
+
+def put_baseline(store: Store, job: Job, owner: str, summary: RunSummary) -> None:
+    PageCache(store).put_summary(f"{owner} {job.table}", msgspec.json.encode(summary))
+
+
+class PastRows:
+    """Logs the changes of a job's past runs, in order, each with the time of its pages."""
+
+    def __init__(self, store: Store, batch: Batch, table: str, job: str) -> None:
+        self._batch, self._name = batch, table
+        self._rows: list[Any] = list(live_rows(store, table))
+        runs = "SELECT id, started_at FROM pipeline_runs WHERE pipeline = ? AND status = 'failed'"
+        self._failed_at = dict(store.execute(runs, [job]))
+
+    def add(self, rows: ResultTable, run_id: str, fetched_at: str) -> None:
+        declared = _declaration(self._batch.declared(self._name), self._name, rows)
+        writer = self._batch.stream(declared)
+        table = writer.stream.table
+        if len(rows) and any(
+            table.columns[n] == "INTEGER" != declared.columns[n] for n in rows.key
+        ):
+            raise RunFailed("the key is a whole number in only some runs; give it `type: text`")
+        if writer.rekeyed:
+            self._rows = _under_new_key(writer.rows(), table) if rows.keeps_all else []
+            writer.replace(self._rows)
+        before = {table.key_of(row): row for row in self._rows}
+        # A later run that failed in part has stored some rows, which must not go back in time.
+        newer = {
+            key: row
+            for key, row in before.items()
+            if self._failed_at.get(row.get("run_id"), "") > fetched_at
+        }
+        now = {table.key_of(row): row for row in _stamped(rows, table, run_id)}
+        for key, row in now.items():
+            if key not in newer:
+                writer.put(row, None, fetched_at, ignoring={"run_id", *rows.uncompared_columns})
+        for key, row in before.items() if not rows.keeps_all else ():
+            if key not in now and key not in newer:
+                writer.append("delete", writer.get(row) or row, None, fetched_at)
+        self._rows = list((now | newer).values())
 
 
 def store_rows(batch: Batch, name: str, rows: ResultTable, run_id: str, *, complete: bool) -> int:

@@ -1,18 +1,19 @@
 """The named columns of a job, as ColumnParser takes them."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import field
 
-from pipelines.definitions.schema import Options, Text, blame, read
+from pipelines.definitions.schema import NOT_EMPTY, Options, Text, blame, read
 from pipelines.definitions.source import Section
 from pipelines.errors import DefinitionError
 from pipelines.java.regexes import compile_regex
 from pipelines.selectors.base import Pick
 
-PageFormat = Literal["html", "xml", "json", "csv", "table"]
+PageFormat = Literal["html", "xml", "json", "csv", "table", "jsonstat"]
 ValueType = Literal["text", "number", "integer", "boolean", "date", "datetime"]
+_PLACES = {"select", "attribute", "follow", "from", "across", "all"}
 
 
 class TypeOptions(Options):
@@ -24,29 +25,43 @@ class TypeOptions(Options):
     timezone: Text | None = None
     match: Text | None = None
     missing: str | tuple[str, ...] = ()
+    scale: Text | None = None
 
 
 class ColumnOptions(TypeOptions):
     """All the options of one column: where its value is, and how it is read."""
 
-    select: Text | None = None
+    select: Text | Annotated[tuple[Text, ...], NOT_EMPTY] | None = None
+    value: str | None = None
     attribute: Text | None = None
     follow: Text | None = None
     start: Literal["row", "page"] = field(default="row", name="from")
     across: Literal["heading", "cell"] | None = None
     all: bool = False
     compare: bool = True
+    unreadable: Literal["fail", "warn"] | None = "fail"
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A named column. `link` finds the page that has the value, and `pick` finds the value."""
+    """A named column. `link` finds the page that has the value, and `picks` find the value.
+
+    A row has the value of the first pick that finds one. A constant column has no picks.
+    """
 
     name: str
     options: ColumnOptions
-    pick: Pick
+    picks: tuple[Pick, ...]
     link: Pick | None
     place: str
+
+    @property
+    def written(self) -> str:
+        """Its selectors in backticks, for a message."""
+        select = self.options.select or self.name
+        return " or ".join(
+            f"`{each}`" for each in ([select] if isinstance(select, str) else select)
+        )
 
 
 def read_columns(written: Any, place: str) -> list[Column]:
@@ -65,11 +80,15 @@ def _column(name: str, columns: Section) -> Column:
     written, place = columns[name], columns.where(name)
     if isinstance(written, Section):
         options = read(written, ColumnOptions)
-        for key in written.keys() & {"select", "follow"}:
+        if "value" in written and (other := written.keys() & _PLACES):
+            raise written.error("value", f"a constant `value` cannot have `{min(other)}` too")
+        for key in written.keys() & {"select", "follow", "value"}:
             if written[key] is None:
                 raise written.error(key, f"`{key}` is empty; quote a selector that starts with #")
     elif isinstance(written, str) and written.strip():
         options = ColumnOptions(select=written)
+    elif isinstance(written, list) and written and all(type(each) is str for each in written):
+        options = ColumnOptions(select=_fallbacks(name, columns))
     else:
         raise columns.error(
             name, f"`{name}` needs a selector; quote one that starts with # or with ["
@@ -79,6 +98,15 @@ def _column(name: str, columns: Section) -> Column:
             raise ValueError(
                 "`match` may have one group, which is the value; write others as (?:...)"
             )
-        pick = Pick.of(options.select, options.attribute, name=name, across=options.across)
+        selectors = options.select if isinstance(options.select, tuple) else (options.select,)
+        shared = {"name": name, "across": options.across, "is_optional": len(selectors) > 1}
+        picks = tuple(Pick.of(select, options.attribute, **shared) for select in selectors)
         link = Pick.of(options.follow, is_link=True) if options.follow else None
-    return Column(name, options, pick, link, place)
+    return Column(name, options, picks if options.value is None else (), link, place)
+
+
+def _fallbacks(name: str, columns: Section) -> tuple[str, ...]:
+    """YAML reads the unquoted selector `[itemprop=price]` as a list of one, which is a mistake."""
+    if len(columns[name]) == 1:
+        raise columns.error(name, f"`{name}` needs a selector; quote one that starts with [")
+    return tuple(columns[name])

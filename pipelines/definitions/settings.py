@@ -1,5 +1,6 @@
 """A job's settings. `--set` wins over the `settings` key, which wins over scoopi.properties."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -47,6 +48,9 @@ class Settings(Options):
     obey_robots: bool = field(default=True, name="loader.obeyRobots")
     max_pages: Count = field(default=1000, name="loader.maxPages")
     max_bytes: Count = field(default=MAX_PAGE_BYTES, name="loader.maxBytes")
+    keep_days: Annotated[int, Meta(ge=0, le=36_500)] = field(default=90, name="pages.keepDays")
+    keep_bytes: Count = field(default=256 * 2**20, name="pages.keepBytes")
+    keep_private: bool = field(default=False, name="pages.keepPrivate")
     max_rows: Count = field(default=100_000, name="parser.maxRows")
     allow_empty_pages: bool = field(default=False, name="parser.allowEmptyPages")
     allow_split_numbers: bool = field(default=False, name="parser.allowSplitNumbers")
@@ -59,6 +63,7 @@ class Settings(Options):
     )
     retries: Annotated[int, Meta(ge=0, le=10)] = field(default=2, name="webClient.retries")
     ca_file: Text | None = field(default=None, name="webClient.caFile")
+    proxy: Text | None = field(default=None, name="webClient.proxy")
 
     def date_times(self) -> DatePattern:
         return DatePattern(self.date_time_pattern, self.locale)
@@ -107,6 +112,8 @@ def read_settings(gathered: Section) -> Settings:
         settings.dates()
     with blame(gathered.where("dateTimePattern")):
         settings.date_times()
+    if settings.proxy and not re.fullmatch(r"http://[^/]+/?|\$\{secret:.+\}", settings.proxy):
+        raise gathered.error("webClient.proxy", "write the proxy as http://HOST:PORT")
     with blame(gathered.where("runDateTimeText")):
         settings.run_time(datetime.now(UTC))
     return settings

@@ -27,7 +27,7 @@ def hide_secrets(url: str, salt: bytes) -> str:
         name, value = parameter[1], unquote(parameter[2])
         if _HIDDEN.fullmatch(value):
             return parameter[0]
-        if _is_secret(name):
+        if is_secret(name):
             digest = blake2b(value.encode(errors="replace"), key=salt, digest_size=6)
             return f"{name}=hidden-{digest.hexdigest()}"
         # A redirect to a login page carries the URL that was asked for in a parameter.
@@ -44,7 +44,7 @@ def hide_secrets_in_text(message: str) -> str:
     """Hides the secrets of any URL in a message, such as an exception from a library."""
 
     def hide(parameter: re.Match[str]) -> str:
-        is_exposed = _is_secret(parameter[1]) and not _HIDDEN.match(parameter[2])
+        is_exposed = is_secret(parameter[1]) and not _HIDDEN.match(parameter[2])
         return f"{parameter[1]}=hidden" if is_exposed else parameter[0]
 
     return _PARAMETER_IN_TEXT.sub(hide, _USER_INFO_IN_TEXT.sub(r"\1", message))
@@ -59,7 +59,7 @@ def with_password_of(original: str, url: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     """Whether a parameter holds a secret.
 
     `apiKey` and `X-Amz-Signature` do, and `keyword` does not.

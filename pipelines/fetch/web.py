@@ -1,6 +1,7 @@
 """A polite HTTP client for one run: robots.txt, delays, retries, redirects and cookies."""
 
 import re
+import socket
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -137,12 +138,13 @@ class Web:
         self._cookie_pages: dict[str, tuple[str, bool] | None] = {}
         self._backed_off: dict[str, RunFailed] = {}
         # Two pools, so that a connection opened for the job's own URL never serves a public link.
+        self._proxy = proxy = variables.fill_url(settings.proxy or "")
         self._sessions = {
-            False: _NoRedirectSession(),
-            True: _NoRedirectSession(self._refuse_private),
+            False: _NoRedirectSession(None, proxy),
+            True: _NoRedirectSession(None if proxy else self._refuse_private, proxy),
         }
         for session in self._sessions.values():
-            # A proxy would hide the address reached, and .netrc would lend passwords to any link.
+            # The environment's proxy is not the job's, and .netrc would lend passwords to any link.
             session.trust_env = False
             session.verify = str(base / settings.ca_file) if settings.ca_file else True
 
@@ -256,6 +258,10 @@ class Web:
     ) -> Response:
         timeout = self._settings.timeout_ms / 1000
         timeouts = min(timeout, CONNECT_TIMEOUT), timeout
+        # A proxy hides the address that is reached, so the name is looked up here too.
+        addresses = _addresses(url) if self._proxy else []
+        for address in addresses if session is self._sessions[True] else ():
+            self._refuse_private(address)
         try:
             with (
                 session.deadline(timeout, self._host.stop),
@@ -280,7 +286,7 @@ class Web:
         status, reason, received = response.status_code, response.reason or "", response.headers
         if status in _TRANSIENT_STATUSES:
             raise _Transient(f"HTTP {status} {reason}".strip(), retry_after(received))
-        from_public = self._host.is_public(session.peer)
+        from_public = all(map(self._host.is_public, addresses if self._proxy else [session.peer]))
         return Response(
             url, status, reason, received, content, from_public, "Set-Cookie" in received
         )
@@ -330,6 +336,14 @@ class Web:
 
 def _site(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2].lower()
+
+
+def _addresses(url: str) -> list[str]:
+    """The addresses of a URL's host. There are none if only a proxy can look it up."""
+    try:
+        return [str(found[4][0]) for found in socket.getaddrinfo(urlsplit(url).hostname, None)]
+    except (OSError, UnicodeError):
+        return []
 
 
 def _is_transient(error: Exception) -> bool:

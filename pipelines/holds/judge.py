@@ -1,8 +1,13 @@
 """Decides whether a run has lost so much since the last accepted one that it must be held."""
 
+import shlex
+
 from msgspec.structs import replace
 
 from pipelines.holds.summary import (
+    NEXT_PAGE,
+    ROWS,
+    Advise,
     PageSummary,
     RunSummary,
     blanked_columns,
@@ -17,8 +22,8 @@ _CAUSES_SHOWN = 3
 class Judge:
     """Compares a run with the baseline: each page as it is read, and then the whole."""
 
-    def __init__(self, job: Job, baseline: RunSummary) -> None:
-        self._job = job
+    def __init__(self, job: Job, baseline: RunSummary, advise: Advise) -> None:
+        self._job, self._advise = job, advise
         # Rows are expected to go with a task that has been taken out of the job.
         tasks = {(task.group, task.name) for task in job.tasks}
         self.baseline = {
@@ -46,6 +51,8 @@ class Judge:
             self._emptied.add(page.id)
             if not settings.allow_empty_pages:
                 loss = "found nothing where earlier runs found rows"
+                if not (self._losses or settings.accept_losses):
+                    loss += self._advise(task.name, ROWS)
         if loss is None or settings.accept_losses:
             return True
         self._losses.append(f"{page.url}, task {task.name}: {loss}")
@@ -58,12 +65,12 @@ class Judge:
         """
         job, before, now = self._job, self.baseline, self.summary
         open_tasks = {(t.group, t.name) for t in job.tasks if t.value_names is None}
-        damage = blanked_columns(before, now, open_tasks)
+        damage = blanked_columns(before, now, open_tasks, self._advise)
         # A failed or empty page already explains why rows are missing.
         if not (errors or self._losses or job.keeps_all):
-            self._losses = lost_next_links(before, now)
+            self._losses = self._with_advice(lost_next_links(before, now), NEXT_PAGE)
             if has_sound_key and not self._losses:
-                damage += fewer_rows(before, now, self._emptied | unseeded)
+                damage += self._with_advice(fewer_rows(before, now, self._emptied | unseeded), ROWS)
         if causes := self._losses + damage:
             more = len(causes) - _CAUSES_SHOWN
             shown = causes[:_CAUSES_SHOWN] + [f"and {more:,} more"] * (more > 0)
@@ -71,9 +78,13 @@ class Judge:
             setting = "parser.allowEmptyPages" if would_help else "run.acceptLosses"
             errors.append(
                 f"the run was held: {'; '.join(shown)}. If that is right, accept it with "
-                f"`spejl pipeline run --force`, or set {setting}"
+                f"`spejl pipeline run {shlex.quote(str(job.path))} --force`, or set {setting}"
             )
         return bool(damage)
+
+    def _with_advice(self, causes: list[str], subject: str) -> list[str]:
+        tasks = dict.fromkeys(task.name for task in self._job.tasks)
+        return [cause + "".join(self._advise(task, subject) for task in tasks) for cause in causes]
 
     def next_baseline(self, *, is_complete: bool, stores_rows: bool) -> RunSummary:
         """A partial run removes no page from the baseline, but adds those whose rows it stores."""

@@ -4,11 +4,15 @@ A loss suggests that the site or a selector has broken. Each check gives its cau
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 
 from msgspec import Struct
 
 FEW = 3  # So few rows or values may go without a sign of damage.
+
+ROWS, NEXT_PAGE = "#rows", "#next"
+Advise = Callable[[str, str], str]
+"""Gives what to say of a task's selector for a column, for its ROWS or for its NEXT_PAGE."""
 
 ColumnId = tuple[str, str, str, str]  # A group, task, item and column.
 
@@ -56,7 +60,7 @@ RunSummary = dict[str, PageSummary]
 
 
 def blanked_columns(
-    before: RunSummary, now: RunSummary, open_tasks: Set[tuple[str, str]]
+    before: RunSummary, now: RunSummary, open_tasks: Set[tuple[str, str]], advise: Advise
 ) -> list[str]:
     """Names the columns that have lost their values, over the whole job or else on single pages.
 
@@ -66,28 +70,30 @@ def blanked_columns(
 
     def compared(
         old_pages: Iterable[PageSummary], new_pages: Iterable[PageSummary]
-    ) -> Iterator[tuple[str, ColumnSummary, ColumnSummary]]:
+    ) -> Iterator[tuple[ColumnId, ColumnSummary, ColumnSummary]]:
         new_columns = _columns(new_pages)
         rows = {id_[:3]: column.rows for id_, column in new_columns.items()}
         for id_, old in _columns(old_pages).items():
-            _, task, item, name = id_
             if id_ in new_columns or (id_[:2] in open_tasks and id_[:3] in rows):
-                label = f"`{name}`" + (f" of `{item}`" if item else "") + f" in task {task}"
-                yield label, old, new_columns.get(id_) or ColumnSummary(rows[id_[:3]])
+                yield id_, old, new_columns.get(id_) or ColumnSummary(rows[id_[:3]])
+
+    def cause(column: ColumnId, extent: str) -> str:
+        _, task, item, name = column
+        label = f"`{name}`" + (f" of `{item}`" if item else "") + f" in task {task}"
+        return f"the column {label} was filled, and would be blank {extent}{advise(task, name)}"
 
     overall = [
-        f"the column {label} was filled, and would be blank in {new.rows - new.filled:,} "
-        f"of {new.rows:,} rows"
-        for label, old, new in compared(before.values(), now.values())
+        cause(column, f"in {new.rows - new.filled:,} of {new.rows:,} rows")
+        for column, old, new in compared(before.values(), now.values())
         if (old.filled >= FEW or old.filled * 2 > old.rows)
         # A few survivors, such as "sold out" among the prices, do not make a column sound.
         and new.filled * old.rows * 10 <= old.filled * new.rows
     ]
     return overall or [
-        f"{page.url}: the column {label} was filled, and would be blank on this page"
+        f"{page.url}: {cause(column, 'on this page')}"
         for id_, page in now.items()
         if id_ in before
-        for label, old, new in compared([before[id_]], [page])
+        for column, old, new in compared([before[id_]], [page])
         if old.filled == old.rows >= FEW and new.rows >= FEW and not new.filled
     ]
 

@@ -20,16 +20,19 @@ class Session(requests.Session):
 
     `check_address` raises to refuse an IP address, before anything is sent to it. Behind a proxy
     neither it nor the deadline sees the connection, so set `trust_env` to False to rely on them.
+    Only an HTTP `proxy` that is given here is watched, and it is then the peer.
     """
 
-    def __init__(self, check_address: Callable[[str], None] | None = None) -> None:
+    def __init__(self, check_address: Callable[[str], None] | None = None, proxy: str = "") -> None:
         super().__init__()
         self.peer = ""
         """The address that gave the last response."""
         self._check_address = check_address
         self._socket: socket.socket | None = None
         adapter = HTTPAdapter()
-        adapter.poolmanager.pool_classes_by_scheme = {
+        pools = adapter.proxy_manager_for(proxy) if proxy else adapter.poolmanager
+        self.proxies = {"all": proxy} if proxy else {}
+        pools.pool_classes_by_scheme = {
             "http": self._watched(HTTPConnectionPool),
             "https": self._watched(HTTPSConnectionPool),
         }

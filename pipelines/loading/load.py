@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 from pipelines.definitions.schema import Problems, blame, read
-from pipelines.definitions.settings import gather_settings, read_settings
+from pipelines.definitions.settings import Settings, gather_settings, read_settings
 from pipelines.definitions.source import Section
 from pipelines.errors import DefinitionError
 from pipelines.fetch.secrets import hide_secrets_in_text
@@ -64,7 +65,7 @@ def _read(
     folder = path if path.is_dir() else path.parent
     document = read_document(path, problems)
     top = read(document, TopLevel)
-    secrets = frozenset(secret_names(json.dumps(document)))
+    written = json.dumps(document)
     short_form = expand(document)
     data_defs = _data_defs(document["dataDefs"], problems)
 
@@ -94,12 +95,23 @@ def _read(
         properties=properties,
         explain=modules.explain,
         has_own_code=modules.is_needed,
+        path=path.absolute(),
+        definition=_hash(written, properties, folder if modules.is_needed else None),
         keeps_all=top.keep == "all",
-        secrets=secrets,
+        secrets=frozenset(secret_names(written)),
     )
     if not problems.errors and (modules.may_import or not job.has_own_code):
         _check_whole(job, document, problems)
     return job
+
+
+def _hash(document: str, properties: Section, code: Path | None) -> str:
+    """A hash of the job's keys, settings and Python, and of spejl's version."""
+    settings = properties.without("run.acceptLosses")
+    edits = [file.stat().st_mtime_ns for file in sorted(code.rglob("*.py"))] if code else []
+    return sha256(
+        json.dumps([document, settings, edits, Settings().user_agent]).encode()
+    ).hexdigest()[:16]
 
 
 def _data_defs(section: Section, problems: Problems) -> dict[str, DataDef]:

@@ -10,6 +10,7 @@ from pipelines.definitions.source import Section
 
 NAME = "pages"
 """The name of the job's one locator, group and task."""
+_PARSER_KEYS = "columns", "each", "format", "where"
 
 
 class ShortForm(Options):
@@ -22,6 +23,7 @@ class ShortForm(Options):
     format: Any = None
     each: Any = None
     columns: Any = None
+    where: Any = None
     next: Any = None
     download: Any = None
     locale: Any = None
@@ -99,7 +101,9 @@ def _steps(document: Section) -> Section:
         else:
             chain["parser"] = _step("DownloadParser", download)
     if "columns" in document:
-        chain["parser"] = _step("ColumnParser", _only(document, "columns", "each", "format"))
+        chain["parser"] = _step("ColumnParser", _only(document, *_PARSER_KEYS))
+    elif "where" in document:
+        raise document.error("where", "`where` needs `columns` to test")
     if "next" in document:
         chain["pager"] = _step("Pager", _with_selector(document, "next"))
     chain["filter"] = _step("DataFilter", Section(place))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from functools import lru_cache
 
 import regex
@@ -42,16 +43,29 @@ _SIGN = r"\b(?:cr|dr|minus|moins|neg|negativ\w*|down|ned|fald\w*|fell|loss|under
 _SIGN_WORD = regex.compile(rf"(?i)[÷△]|{_SIGN}(?: by| of| med| på)?\W*0|0\W*{_SIGN}")
 _DOWNWARD = regex.compile(r"\bDOWN|SOUTH (?:EAST|WEST)|MINUS")  # In the name of a symbol.
 _RAISED = regex.compile(r"[ ]?([⁰¹²³⁴-⁹]+)")
+_FACTOR = re.compile(r"(?=.*[1-9])\d{1,15}(?:\.\d{1,15})?(?:[eE]-?\d\d?)?")
+_SCALED = re.compile(r"(\D*\d[\d.,'\s]*+)(\D+)")
+# Abbreviations that are common in print, and that the locales' own data lack.
+_ABBREVIATIONS = {3: "tsd tus tkr", 6: "mio mill mln mn", 9: "mia mld mrd bn"}
 
 
 class NotANumber(ValueError):
     """The text holds no number, or several, as the locale writes them."""
 
 
+class HasScale(ValueError):
+    """A word beside the number, such as `mio.`, may multiply it."""
+
+
 class NumberReader:
     """Reads a number in one locale, and refuses it if the words around it may change its value."""
 
-    def __init__(self, locale: Locale) -> None:
+    def __init__(self, locale: Locale, scale: str | None = None) -> None:
+        """`scale` is a factor for every number, or `words` to apply such as `mio.` beside one."""
+        self._words = _scale_words(str(locale)) if scale == "words" else {}
+        if scale and not (self._words or _FACTOR.fullmatch(scale)):
+            raise ValueError(f"`scale` is `words` or a factor such as 1000, not `{scale}`")
+        self._factor = Decimal(scale) if scale and not self._words else None
         self._name, self._point = str(locale), get_decimal_symbol(locale)
         marks = " " + get_group_symbol(locale).strip()
         self._format = NumberFormat(self._point, marks, has_lakhs=locale.territory == "IN")
@@ -62,6 +76,18 @@ class NumberReader:
 
     def read(self, text: str) -> str:
         """The number as Python writes it. A ValueError's message is to follow the quoted text."""
+        if self._words and (found := _SCALED.fullmatch(text)):
+            rest = " ".join(found[2].casefold().split())
+            if word := next((w for w in self._words if _starts_with_word(rest, w)), None):
+                number = self._unscaled(f"{found[1]} {rest.removeprefix(word)}")
+                return f"{Decimal(number) * self._words[word]:f}"
+        return self.scaled(self._unscaled(text)) if self._factor else self._unscaled(text)
+
+    def scaled(self, number: str) -> str:
+        """A number as Python writes it, times any factor that all the numbers have."""
+        return f"{Decimal(number) * self._factor:f}" if self._factor else number
+
+    def _unscaled(self, text: str) -> str:
         plain = self._plain.fullmatch(text)
         if not plain:
             return self._read(text)
@@ -82,6 +108,24 @@ class NumberReader:
         return found.digits
 
 
+@lru_cache
+def _scale_words(locale: str) -> dict[str, Decimal]:
+    """The words for thousands and more in a locale and in English, longest first."""
+    factors = {word: 10**n for n, words in _ABBREVIATIONS.items() for word in words.split()}
+    for name in "en", locale:
+        for plurals in Locale.parse(name).compact_decimal_formats.values():
+            for factor, form in (pair for forms in plurals.values() for pair in forms.items()):
+                if word := re.fullmatch(r"0\s*([^\s0][^0]*?)(?:'\.')?", form.pattern):
+                    factors[" ".join(word[1].casefold().split())] = int(factor)
+    del factors["t"]  # It is a thousand in Danish, a trillion in English, and a tonne in both.
+    return {word: Decimal(factors[word]) for word in sorted(factors, key=len, reverse=True)}
+
+
+def _starts_with_word(text: str, word: str) -> bool:
+    """Whether the text starts with the word. Chinese and Japanese put no space after one."""
+    return text.startswith(word) and not regex.match(r"[\p{Ll}²³]", text[len(word) :])
+
+
 @lru_cache(maxsize=1024)
 def _refuse_scale_or_sign(before: str, after: str, is_ten: bool) -> None:
     """Raises ValueError if the words or signs around a number may change its size or sign."""
@@ -92,7 +136,7 @@ def _refuse_scale_or_sign(before: str, after: str, is_ten: bool) -> None:
         or _SCALE_LETTER.match(after)
         or (is_money and _SCALE_OF_MONEY.match(after))
     ):
-        raise ValueError("may be in thousands or millions")
+        raise HasScale("may be in thousands or millions")
     if not any(map(str.isalpha, _CURRENCY.sub("", before))) and "(" in before and ")" in after:
         raise ValueError("may be negative, as in accounts")
     symbols = (unicodedata.name(symbol, "") for symbol in regex.findall(r"\p{S}", words))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from decimal import Decimal
 from math import isfinite
@@ -11,13 +12,14 @@ from typing import Any, cast
 
 from babel import Locale
 
+from parsers.tables import NumberCell
 from pipelines.definitions.columns import TypeOptions, ValueType
 from pipelines.definitions.schema import Text
 from pipelines.errors import RunFailed
 from pipelines.java.dates import read_locale, read_zone
 from pipelines.java.regexes import search
 from pipelines.plugins.base import Converter
-from pipelines.plugins.numbers import NotANumber, NumberReader
+from pipelines.plugins.numbers import HasScale, NotANumber, NumberReader
 from pipelines.plugins.times import TimeReader
 from pipelines.records import Row, Value
 from pipelines.runtime.context import Context, Run
@@ -33,7 +35,9 @@ _ONLY_ENGLISH = re.compile(r"\d\.\d\d?(?![\d.,])|\.\d{4}|\b0\.\d|\d{4}\.\d|,\d{3
 _LARGEST_INTEGER = 2**63 - 1
 _SAFE_DIGITS = 18
 _THREE_DIGITS = re.compile(r"[.,]\d{3}")
-
+_FOOTNOTE = re.compile(r"(?<=[^\s*†‡])(?: ?\[[\w ]{1,20}\]|[*†‡]){1,9}\Z")
+_MARKS = ("]", "*", "†", "‡")
+_EXACT = PlainNumber, NumberCell
 
 _ENGLISH, _DANISH = Locale("en", "US"), Locale("da", "DK")
 
@@ -41,25 +45,27 @@ NAMED_NULL: Any = object()
 """Stands for a text that `missing` names. The page says that there is no value, so none is lost."""
 
 
-class Unreadable(ValueError):
-    """The value at `index` cannot be read. The message is to follow the quoted value."""
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in place of a value that cannot be read. `cause` is to follow the quoted value."""
 
-    def __init__(self, index: int, cause: str) -> None:
-        super().__init__(cause)
-        self.index = index
+    value: object
+    cause: str
 
 
 class ValueReader:
     """Gives a column's values their type. Making one raises ValueError if the options are wrong."""
 
-    def __init__(self, options: TypeOptions, job: Job, zone: tzinfo = UTC) -> None:
-        self._type, self._match = options.type, options.match
+    def __init__(self, options: TypeOptions, job_locale: str | None, zone: tzinfo = UTC) -> None:
+        self._type, self._match, self._scale = options.type, options.match, options.scale
+        if options.scale and options.type not in ("number", "integer"):
+            raise ValueError("`scale` is for the types number and integer")
         missing = [options.missing] if isinstance(options.missing, str) else options.missing
         is_text = options.type in (None, "text")
         self._missing = {text.strip().casefold() for text in missing} - {""}
         self._nulls = {"", *(() if is_text else _DASHES)}
         self._has_own_locale = options.locale is not None
-        name = options.locale or job.properties.get("locale")
+        name = options.locale or job_locale
         locale = read_locale(name) if name else None
         self._has_locale = locale is not None
         self._convert: Callable[[str], Value] = str
@@ -75,31 +81,35 @@ class ValueReader:
         elif options.type == "boolean":
             self._convert = _boolean
         elif not is_text:
-            self._numbers = NumberReader(locale or _ENGLISH)
+            self._numbers = NumberReader(locale or _ENGLISH, options.scale)
             self._convert = self._number
         elif options.locale and not options.type:
             raise ValueError("`locale` needs a `type`, such as number or date")
 
-    def read(self, values: Sequence[Any]) -> list[Value]:
-        """Reads one column of a page: texts, or whatever JSON holds. Raises Unreadable."""
+    def read(self, values: Sequence[Any]) -> list[Any]:
+        """Reads one column of a page: texts, or whatever JSON holds. Some may give Unreadable."""
         if self._convert is str and not (self._match or self._missing):
             return [value or None if type(value) is str else self._read(value) for value in values]
+        ambiguous: dict[int, str] = {}
         if self._convert == self._number:
             try:
                 whole = "".join(values)
             except TypeError:
-                whole = "".join([value if type(value) is str else "?" for value in values])
+                whole = "".join([value if isinstance(value, str) else "?" for value in values])
             is_bare = whole.isdecimal() and all(values) and max(map(len, values)) <= _SAFE_DIGITS
-            if is_bare and not (self._match or self._missing) and set(map(type, values)) == {str}:
+            is_plain = not (self._match or self._missing or self._scale)
+            if is_bare and is_plain and set(map(type, values)) == {str}:
                 return list(map(int if self._type == "integer" else float, values))
             if not self._has_locale and _THREE_DIGITS.search(whole):
-                self._refuse_ambiguous(values)
-        read: list[Value] = []
-        try:
-            for value in values:
+                ambiguous = self._ambiguous(values)
+        read: list[Any] = []
+        for value in values:
+            try:
                 read.append(self._read(value))
-        except (ValueError, OverflowError) as error:
-            raise Unreadable(len(read), str(error)) from None
+            except (ValueError, OverflowError) as error:
+                read.append(Unreadable(value, str(error)))
+        for index, cause in ambiguous.items():
+            read[index] = Unreadable(values[index], cause)
         return read
 
     def _read(self, value: Any) -> Value:
@@ -110,7 +120,7 @@ class ValueReader:
                 return None
             if type(value) in (int, float) and not self._match and isfinite(value):
                 if self._type in ("number", "integer"):
-                    return self._as_number_type(str(value))
+                    return self._as_number_type(self._numbers.scaled(str(value)))
                 if self._type is None and abs(value) <= _LARGEST_INTEGER:
                     return value  # type: ignore[no-any-return]
             if type(value) is bool and self._type is None:
@@ -118,27 +128,31 @@ class ValueReader:
             if isinstance(value, dict | list) and self._convert is not str and not self._match:
                 raise ValueError("is not a single value")
             value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-        text = self._part(value) if self._match else value.strip()
+        text = self._part(value) if self._match or value.endswith(_MARKS) else value.strip()
         if self._missing and self._missing & {text.casefold(), value.strip().casefold()}:
             return cast(Value, NAMED_NULL)
         return None if text in self._nulls else self._convert(text)
 
     def _read_annotated(self, value: str) -> Value:
-        """Reads a JoinedText or a PlainNumber, each of which has its own rule as a number."""
+        """Reads a text that knows more of itself than it shows, such as where its elements meet."""
+        if isinstance(value, NumberCell) and self._type != "text" and not self._match:
+            return self._read(str(value) if str(value) in self._missing else value.number)
+        if isinstance(value, JoinedText) and value.plain and self._convert is not str:
+            return self._read(value.plain)
         text = self._part(str(value))
         if self._convert == self._number and text.casefold() not in self._missing:
             if isinstance(value, JoinedText) and any(joint in text for joint in value.joints):
                 raise ValueError("is not a number, but parts of several elements; select one")
             is_overruled = self._has_own_locale and _AMBIGUOUS.fullmatch(text)
             if isinstance(value, PlainNumber) and text == value and not is_overruled:
-                return self._as_number_type(text)
+                return self._as_number_type(self._numbers.scaled(text))
         return self._read(str(value))
 
     def _part(self, text: str) -> str:
         if self._match:
             found = search(self._match, text)
             text = found[found.re.groups and 1] or "" if found else ""
-        return text.strip()
+        return text.strip() if self._convert is str else _FOOTNOTE.sub("", text.strip())
 
     def _number(self, text: str) -> Value:
         try:
@@ -147,6 +161,8 @@ class ValueReader:
             advice = "narrow its `match`" if self._match else "take the number with `match`"
             if not any(map(str.isdigit, text)):
                 advice = "add it to `missing`" if self._missing else "list it under `missing`"
+            elif isinstance(error, HasScale) and self._scale != "words":
+                advice = f"apply the word with `scale: words`, or {advice}"
             elif isinstance(error, NotANumber) and (readings := _readings(text)):
                 advice = readings if self._has_locale else f"give its `locale`, as {readings}"
             raise ValueError(f"{error}; {advice}") from None
@@ -164,20 +180,18 @@ class ValueReader:
             raise ValueError("is too large for an integer; use `type: text`")
         return int(number)
 
-    def _refuse_ambiguous(self, values: Sequence[Any]) -> None:
-        """Refuses `1.234`, which is 1234 in Danish, unless its column is plainly English."""
-        texts = [
-            self._part(value) if isinstance(value, str) and type(value) is not PlainNumber else ""
-            for value in values
-        ]
-        for index, text in enumerate(texts):
-            if _AMBIGUOUS.fullmatch(text) and not (self._type == "integer" and "," in text):
-                if any(map(_ONLY_ENGLISH.search, texts)):
-                    return
-                if readings := _readings(text):
-                    raise Unreadable(
-                        index, f"could be read two ways; give its `locale`, as {readings}"
-                    )
+    def _ambiguous(self, values: Sequence[Any]) -> dict[int, str]:
+        """By index, the cause to refuse such as `1.234`, unless its column is plainly English."""
+        shown = (v if isinstance(v, str) and not isinstance(v, _EXACT) else "" for v in values)
+        texts = [self._part(getattr(text, "plain", None) or text) for text in shown]
+        if any(map(_ONLY_ENGLISH.search, texts)):
+            return {}
+        return {
+            index: f"could be read two ways; give its `locale`, as {readings}"
+            for index, text in enumerate(texts)
+            if _AMBIGUOUS.fullmatch(text) and not (self._type == "integer" and "," in text)
+            if (readings := _readings(text))
+        }
 
 
 def _readings(text: str) -> str:
@@ -216,18 +230,17 @@ class TypeConverter(Converter):
 
     def check(self, job: Job, task: Task) -> None:
         super().check(job, task)
-        ValueReader(self.options, job)
+        ValueReader(self.options, job.locale)
 
     def start(self, run: Run) -> None:
-        self._reader = ValueReader(self.options, run.job, run.host.timezone)
+        self._reader = ValueReader(self.options, run.job.locale, run.host.timezone)
 
     def apply(self, row: Row, context: Context) -> None:
         name = self.options.item
         value = None if row.values[name] in context.run.job.blanks else row.values[name]
-        try:
-            [row.values[name]] = self._reader.read([value])
-        except Unreadable as error:
-            raise RunFailed(f"`{name}`: {quoted(value, context.run)} {error}") from None
+        [row.values[name]] = [read] = self._reader.read([value])
+        if isinstance(read, Unreadable):
+            raise RunFailed(f"`{name}`: {quoted(value, context.run)} {read.cause}")
         if row.values[name] is NAMED_NULL:
             row.values[name] = None
             context.named_nulls[row.axes[0].name if row.axes else "", name] += 1

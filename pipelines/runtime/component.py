@@ -22,6 +22,8 @@ class Component(ABC):
     """Its job runs in a process that can be killed, as one with Python of its own does."""
     turns_pages: ClassVar[bool] = False
     """It adds the next page of a list to its own group."""
+    gives_documents: ClassVar[bool] = False
+    """Its rows describe documents for the inbox, so its job's pages are never stored."""
     place_of: Callable[[str], str]
     """Gives the "file:line" of an option."""
 

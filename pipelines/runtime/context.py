@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -19,8 +19,10 @@ from pipelines.fetch.variables import Variables
 from pipelines.fetch.web import Web, WebHost
 from pipelines.holds.summary import RunSummary
 from pipelines.records import Locator, Page, Row
+from pipelines.runtime.blocks import Block
 from pipelines.runtime.files import Outputs
 from pipelines.runtime.job import Job, Task
+from pipelines.runtime.recording import Playback
 
 T = TypeVar("T")
 
@@ -42,8 +44,16 @@ class Host(WebHost):
     drop: Callable[[str, bytes], object] | None = None
     match_address: Callable[[str], tuple[str | None, str]] | None = None
     """Gives an address's id and the match's grade."""
+    evaluate: Callable[[str, Sequence[str], Iterable[Sequence[Any]]], list[Any]] | None = None
+    """Tests rows with these names against a condition in SQL. Gives 1, 0 or None for each."""
     baseline: RunSummary = field(default_factory=dict)
     """What earlier runs found. A run that loses too much of it is held."""
+    last_rows: Callable[[], list[dict[str, Any]]] = list
+    """Gives some of the rows in the job's table, by which a broken selector can be found anew."""
+    keep_content: Callable[[bytes], bytes] | None = None
+    """Stores the bytes of a page, and gives their digest."""
+    playback: Playback | None = None
+    """An earlier run's pages, to be read in place of the site. Nothing is fetched then."""
     salt: bytes = field(default_factory=lambda: os.urandom(16))
     """For the hashes that stand for secrets in URLs. Keys are stable only while it is."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -157,6 +167,8 @@ class Context:
     """The page is a document to download, so no browser is to run its scripts."""
     named_nulls: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By item and name: how many values are null because `missing` names the page's text."""
+    all_rows: list[Block] = field(default_factory=list)
+    """The page's rows, if the parser passes on only some. Paging and holds go by all of them."""
 
     @property
     def settings(self) -> Settings:

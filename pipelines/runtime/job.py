@@ -174,6 +174,9 @@ class Job:
     explain: Callable[[BaseException], str]
     """Describes an exception in one line, with its place in the job's own code."""
     has_own_code: bool
+    path: Path
+    definition: str
+    """A hash of all that the job is made of, which changes when it is edited."""
     keeps_all: bool = False
     """Rows that leave the page stay in the table."""
     secrets: frozenset[str] = frozenset()
@@ -183,6 +186,11 @@ class Job:
     def needs_process(self) -> bool:
         steps = (step for task in self.tasks for step in task.steps)
         return self.has_own_code or any(step.cls.needs_process for step in steps)
+
+    @property
+    def locale(self) -> str | None:
+        """The locale that the job names, if it names one."""
+        return self.properties.get("locale")
 
     @property
     def tasks(self) -> Iterator[Task]:

@@ -9,7 +9,7 @@ from operator import itemgetter, methodcaller
 from parsers import tables
 from parsers.errors import ParseFailure
 from parsers.tables import fold_heading
-from pipelines.errors import RunFailed, suggest
+from pipelines.errors import RunFailed, SelectorFailed, suggest
 from pipelines.selectors.base import Matches, Pick
 from pipelines.selectors.html_tables import Cell, Grid, HeadingRow
 
@@ -37,6 +37,7 @@ class GridMatches(Matches):
     def __init__(self, grids: Iterable[Grid], picks: Sequence[Pick], max_rows: int) -> None:
         self._values: dict[Pick, list[str]] = {pick: [] for pick in picks}
         self._count, self._max_rows = 0, max_rows
+        picks = list(self._values)
         grids = [filled for grid in grids if (filled := [r for r in grid if "".join(r).strip()])]
         # Of a page's tables, those are read that have most of the headings.
         headers = [_header(grid, picks) for grid in grids]
@@ -56,7 +57,7 @@ class GridMatches(Matches):
 
     def _add(self, grid: Grid, top: list[str], picks: Sequence[Pick]) -> None:
         headings, width = [heading.strip() for heading in top], len(top)
-        positions = {pick: _position(pick, headings) for pick in picks if not pick.across}
+        positions = _positions([pick for pick in picks if not pick.across], headings)
         tops = [top, *(row for row in grid[: tables.HEADER_ROWS] if type(row) is HeadingRow)]
         rows = [row for row in grid[grid.index(top) :] if row not in tops]
         for number, row in enumerate(rows, 1):
@@ -76,6 +77,8 @@ class GridMatches(Matches):
                 values += [read(top[n]) for n in across] * len(rows)
             elif pick.across:
                 values += [read(row[n]) for row in rows for n in across]
+            elif pick not in positions:
+                values += [""] * len(rows) * len(across)
             else:
                 own = list(map(read, map(itemgetter(positions[pick]), rows)))
                 values += chain.from_iterable(zip(*[own] * len(across), strict=True))
@@ -108,6 +111,21 @@ def _is_position(name: str, width: int) -> bool:
     return name.isdecimal() and len(name) < 5 and 1 <= int(name) <= width
 
 
+def _positions(picks: Sequence[Pick], headings: list[str]) -> dict[Pick, int]:
+    """Where each pick's heading is. Of a column's fallbacks, one is enough."""
+    positions, failures = {}, {}
+    for pick in picks:
+        try:
+            positions[pick] = _position(pick, headings)
+        except SelectorFailed as failure:
+            failures[pick] = failure
+    found = {pick.name for pick in positions}
+    for pick, cause in failures.items():
+        if not (pick.is_optional and pick.name in found):
+            raise cause
+    return positions
+
+
 def _position(pick: Pick, headings: list[str]) -> int:
     name = pick.select or pick.name
     found = [n for n, heading in enumerate(headings) if heading == name] or [
@@ -120,4 +138,4 @@ def _position(pick: Pick, headings: list[str]) -> int:
     if _is_position(name, len(headings)):
         return int(name) - 1
     hint = suggest(name, headings) or f"; there are {', '.join(filter(None, headings[:30]))}"
-    raise RunFailed(f"no column has the heading `{name}`{hint}")
+    raise SelectorFailed(f"no column has the heading `{name}`{hint}", pick.name)

@@ -57,7 +57,7 @@ def read_table(table: LexborNode, *, as_cells: bool = False) -> Grid:
 
 def _cell(read: Callable[[LexborNode], str], node: LexborNode) -> Cell:
     cell = Cell(text := read(node))
-    cell.node, cell.joints = node, getattr(text, "joints", ())
+    vars(cell).update(getattr(text, "__dict__", {}), node=node)
     return cell
 
 

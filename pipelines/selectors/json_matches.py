@@ -1,5 +1,6 @@
 """Matches in JSON, by JSONPath as RFC 9535 has it, and in the JSON that a web page carries."""
 
+import html
 import json
 import re
 from collections.abc import Iterable
@@ -11,11 +12,13 @@ import msgspec
 
 from pipelines.errors import RunFailed
 from pipelines.selectors.base import Matches, Pick
+from pipelines.selectors.scripts import literals
 
 EMBEDDED_JSON = 'script[type^="application/ld+json"], script[type^="application/json"]'
 
 _NAMES = re.compile(r"[^.\[\]*]+(?:\.[^.\[\]*]+)*")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+")
+_ENTITY = re.compile(r"&#?\w+;")
 _FIRST_TYPE = re.compile(r"@type(?:&quot;|\W)+(\w+)")
 # These types describe nothing themselves. All their values are under one key.
 _LISTS_OF_NAMES = {"BreadcrumbList": "itemListElement", "FAQPage": "mainEntity"}
@@ -45,23 +48,37 @@ class Embedded(list[Any]):
     def __init__(self, scripts: Iterable[tuple[str, str]], *, first_only: bool = False) -> None:
         super().__init__()
         self._first_only = first_only
+        self._variables: dict[str, Any] | None = None
         self._broken: list[tuple[int, str, Exception]] = []  # Each after that many good blocks.
         for kind, script in scripts:
-            hook = _with_plain_numbers if "ld+json" in kind.lower() else None
+            hook = _in_json_ld if "ld+json" in kind.lower() else None
             try:
                 # Sites often leave line breaks in the strings.
                 text = _WRAPPING.sub("", script).strip() or "[]"
+                if text.lstrip("[{ \t\r\n").startswith("&"):  # Even its quotes are entities.
+                    text = html.unescape(text)
                 block = json.loads(text, strict=False, object_hook=hook)
             except (ValueError, RecursionError) as error:
                 self._broken.append((len(self), script, error))
             else:
                 self.extend(block if isinstance(block, list) else [block])
 
+    @classmethod
+    def of_script(cls, script: str) -> "Embedded":
+        """A script's objects and lists. A path may start at each, or with its variable's name."""
+        blocks, found = cls(()), list(literals(script))
+        blocks.extend(value for _, value in found)
+        blocks._variables = {name: value for name, value in found if name}
+        return blocks
+
     def roots_for(self, path: str) -> list[Any]:
         """Where the path must start to find anything."""
         graphs = [block["@graph"] for block in self if type(block) is dict and "@graph" in block]
         members = [member for graph in graphs if type(graph) is list for member in graph]
-        for roots in [list(self)], self, [members], members:
+        starts: list[list[Any]] = [[list(self)], self, [members], members]
+        if self._variables is not None:
+            starts[0], starts[1] = self, [self._variables]
+        for roots in starts:
             if fitting := [root for root in roots if _find(path, root)]:
                 break
         for position, script, error in self._broken:
@@ -72,8 +89,15 @@ class Embedded(list[Any]):
         return fitting
 
 
-def _with_plain_numbers(block: dict[str, Any]) -> dict[str, Any]:
-    return {name: as_plain_number(value) for name, value in block.items()}
+def _as_json_ld(value: Any) -> Any:
+    """Marks plain numbers, and decodes entities, which templates put in a script's texts too."""
+    if type(value) is str:
+        return as_plain_number(_ENTITY.sub(lambda entity: html.unescape(entity[0]), value))
+    return list(map(_as_json_ld, value)) if type(value) is list else value
+
+
+def _in_json_ld(block: dict[str, Any]) -> dict[str, Any]:
+    return {name: _as_json_ld(value) for name, value in block.items()}
 
 
 def _might_answer(broken: str, path: str, found: list[Any]) -> bool:

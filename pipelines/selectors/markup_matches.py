@@ -12,6 +12,7 @@ from math import isnan
 from typing import Any, NamedTuple
 
 import regex
+from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from pipelines.selectors.base import Matches, Pick
@@ -230,13 +231,20 @@ class NodeMatches(Matches):
     def first(self, pick: Pick) -> list[Any]:
         if pick.select.startswith("$"):
             return [next(iter(found), None) for found in self._in_scripts(pick, first_only=True)]
-        if self._are_nested:
-            return super().first(pick)
-        inside, anywhere, attribute = _native(pick.select) or _Native()
-        hits: list[Any] = self._first_inside(inside) if inside else self.nodes
+        attribute = (_native(pick.select) or _Native()).attribute
+        return self._values(self.first_nodes(pick.select), pick, attribute)
+
+    def first_nodes(self, select: str) -> list[LexborNode | None]:
+        """For each match, the first element that standard CSS finds, or None."""
+        inside, anywhere, _ = _native(select) or _Native()
+        hits: list[Any] = self.nodes
+        if inside and self._are_nested:
+            hits = [next(iter(self._inside(node, inside)), None) for node in self.nodes]
+        elif inside:
+            hits = self._first_inside(inside)
         if anywhere and not any(hits):
             hits = [node.css_first(anywhere) for node in self.nodes]
-        return self._values(hits, pick, attribute)
+        return hits
 
     def _in_scripts(self, pick: Pick, *, first_only: bool) -> list[list[Any]]:
         blocks = (Embedded(json_scripts(node), first_only=first_only) for node in self.nodes)
@@ -266,10 +274,16 @@ class NodeMatches(Matches):
     def _values(self, hits: Iterable[LexborNode | None], pick: Pick, attribute: str) -> list[Any]:
         if attribute := attribute or pick.attribute:
             return [hit and hit.attrs.sget(attribute).strip() for hit in hits]
+        if pick.inner:
+            return [hit and (hit.html if any(_children(hit)) else hit.text()) for hit in hits]
         if pick.is_link:
             links = (hit and hit.css_first("[href]") for hit in hits)
             return [link and link.attrs.sget("href").strip() for link in links]
         return [hit and node_text(hit) for hit in hits]
+
+
+def _children(node: LexborNode) -> Iterable[LexborNode]:
+    return (child for child in node.iter() if child.is_element_node)
 
 
 def _unmark(nodes: Iterable[LexborNode]) -> None:
@@ -366,6 +380,8 @@ class ElementMatches(Matches):
             return tidy(hit) if isinstance(hit, str) else hit
         if pick.attribute:
             return self._css.attribute(hit, pick.attribute).strip()
+        if pick.inner:
+            return etree.tostring(hit, encoding=str, with_tail=False) if len(hit) else hit.text
         if not pick.is_link:
             return whole_text(hit, self._is_xml)
         if links := evaluate("descendant-or-self::*/@href", hit):

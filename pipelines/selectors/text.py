@@ -34,16 +34,20 @@ _DIGIT_AT_EDGE = re.compile(r"\d[\s\u200b\0-\3]++\d")
 _JOINT = re.compile(
     r"(?<!\d)(?=(\d++(?!\x00\s\x01\d|\x03\d+[.,]\d)[\s\u200b]*+[\0-\3][\s\u200b\0-\3]*+\d+))"
 )
+# One raised digit is a footnote, but for a power of ten and the last digit of a fuel price.
+_FOOTNOTE = re.compile(r"(?<!\b10)(?!(?<=[.,]\d\d)\x029)\x02[\0\1]*+(?:\(?\d\d?\)|\d)\x01")
 _NUMBER_GOES_ON = re.compile(r"\d[.,]?\0\d|\d\0[.,]\d")
 
 
 class JoinedText(str):
     """Text in which digits from different elements meet, as in `<s>599</s> <b>449</b>`.
 
-    `joints` holds each such place, here `599 449`, so that it is not taken for one number.
+    `joints` holds each such place, here `599 449`, so that it is not taken for one number. If
+    the text has a footnote's raised digit, `plain` is the text without it.
     """
 
     joints: Sequence[str] = ()
+    plain: str | None = None
 
     def strip(self, chars: str | None = None) -> str:
         return self
@@ -128,11 +132,14 @@ def join_texts(texts: Iterable[str]) -> str:
 
 def _joined(pieces: list[str]) -> str:
     marked = "".join(pieces)
-    if not _DIGIT_AT_EDGE.search(marked):
+    has_footnote = _RAISED in marked and _FOOTNOTE.search(marked)
+    if not (has_footnote or _DIGIT_AT_EDGE.search(marked)):
         return tidy(_MARKS.sub("", marked))
     text = JoinedText(_unmarked(marked))
     text.joints = list(map(_unmarked, _JOINT.findall(marked)))
-    return text if text.joints else str(text)
+    if has_footnote:
+        text.plain = _joined([_FOOTNOTE.sub("", marked).replace(_RAISED, _START)])
+    return text if text.joints or has_footnote else str(text)
 
 
 def _unmarked(marked: str) -> str:

@@ -41,6 +41,11 @@ class Loader(Step):
 
     takes, gives = Flow.LOCATOR, Flow.PAGE
 
+    @property
+    def is_private(self) -> bool:
+        """Whether its pages may be behind a login, and so are stored only if the job asks."""
+        return True
+
     @abstractmethod
     def run(self, locator: Locator, context: Context, /) -> Page: ...
 

@@ -59,7 +59,10 @@ class _Downloading(Step):
         self, page: Page, pick: Pick, context: Context, each: str | None = None
     ) -> list[str]:
         """The new links within the rows or, if they have none, within the whole page."""
-        links = (each and values_on(page, pick, context, each)) or values_on(page, pick, context)
+        links = []
+        for state in page.states:
+            within = each and values_on(state, pick, context, each)
+            links += within or values_on(state, pick, context)
         urls = dict.fromkeys(filter(None, (link_url(link, page, context) for link in links)))
         return [url for url in urls if url not in self._done]
 
@@ -77,6 +80,8 @@ class Downloader(_Downloading, PageStep):
     """Downloads a page's documents, and passes the page on to a parser."""
 
     def run(self, page: Page, context: Context) -> Page:
+        if context.run.host.playback:
+            return page
         list(self.documents(page, context))
         if not self.has_found:
             warning = (
@@ -89,6 +94,8 @@ class Downloader(_Downloading, PageStep):
 class DownloadParser(_Downloading, Parser):
     """Downloads a page's documents, and gives a row for each."""
 
+    gives_documents = True
+
     def declared_columns(self) -> dict[str, bool]:
         return {"file_name": True, "sha256": True}
 
@@ -98,6 +105,8 @@ class DownloadParser(_Downloading, Parser):
 
 class InboxAppender(Parser):
     """Hands the page itself to the inbox, and gives one row that describes it."""
+
+    gives_documents = True
 
     def run(self, page: Page, context: Context) -> list[Row]:
         return [hand_to_inbox(page, context)]

@@ -4,6 +4,7 @@ A cached page is used while the task group's `live` lasts. After that, the serve
 it has changed. The settings `loader.*` and `webClient.*` steer the fetching.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,10 +13,10 @@ from functools import partial
 
 from msgspec.structs import astuple
 
-from pipelines.definitions.requests import LoaderOptions
+from pipelines.definitions.requests import LoaderOptions, RequestOptions
 from pipelines.definitions.schema import blame
 from pipelines.errors import PageGone, RunFailed
-from pipelines.fetch.secrets import with_password_of
+from pipelines.fetch.secrets import is_secret, with_password_of
 from pipelines.fetch.site import SiteRequests, map_texts
 from pipelines.fetch.urls import allowed_path, identity, is_web, read_file, resolve_link
 from pipelines.fetch.variables import with_examples
@@ -31,6 +32,7 @@ from pipelines.steps.matching import check_selector
 # A slower refresh is a page that reloads itself or logs its reader out, and no redirect.
 LONGEST_REFRESH = 10
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+_NAME = re.compile(r'([\w-]+)\\?": ')  # Of a field in JSON.
 _SETS_COOKIES = "sets_cookies"
 _REFRESH = re.compile(r"""\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?["']?(.+)""", re.I | re.S)
 
@@ -59,6 +61,12 @@ class PageLoader(Loader):
                 raise ValueError("the login's `url` must start with http:// or https://")
             for selector in filter(None, (login.expect, login.token) if login else ()):
                 check_selector(selector, "html")
+
+    @property
+    def is_private(self) -> bool:
+        request = self.options.request or RequestOptions()
+        names = [*request.headers, *(request.form or ()), *_NAME.findall(json.dumps(request.json))]
+        return bool(self.options.login) or any(is_secret(n) or n.lower() == "cookie" for n in names)
 
     def site(self, context: Context) -> SiteRequests:
         if self._site is None:

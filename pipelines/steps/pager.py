@@ -10,7 +10,7 @@ from msgspec import Meta
 from pipelines.definitions.schema import Options, Text
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import is_web, parameter, with_parameter
-from pipelines.records import Row
+from pipelines.records import Page, Row
 from pipelines.runtime.blocks import Block, any_found, gathered
 from pipelines.runtime.context import Context, Run
 from pipelines.runtime.job import Job, Task
@@ -39,6 +39,8 @@ class Pager(RowStep):
 
     options: PagerOptions
     turns_pages = True
+    last_page: Page | None = None
+    """The first page that had no link, where a broken selector can be looked for anew."""
 
     def check(self, job: Job, task: Task) -> None:
         if select := self.options.select:
@@ -60,6 +62,8 @@ class Pager(RowStep):
         if options.select:
             pick = Pick.of(options.select, options.attribute, is_link=not options.param)
             found = [v for v in values_on(page, pick, context) if type(v) in (str, int)]
+        if not found:
+            self.last_page = self.last_page or page
         if not options.param:
             # A row of page numbers has many links, and each is followed once.
             for url in filter(None, (link_url(link, page, context) for link in found)):
@@ -71,14 +75,16 @@ class Pager(RowStep):
 
     def _count_on(self, rows: Block | list[Row], param: str, context: Context) -> Iterable[Row]:
         """Queues the next number, unless this page is empty or repeats an earlier one."""
-        if not any_found(rows):
+        all_rows = context.all_rows[0] if context.all_rows else rows
+        seen = self._seen[context.run.frontier.first_page]
+        # A job that has broken still fetches the pages that it had, to read them once it is mended.
+        if not any_found(all_rows) and (seen or not _had_rows(context)):
             return rows
         url, step = context.locator.url, self.options.step
         written = parameter(url, param)
         if written is not None and not written.isdecimal():
             raise RunFailed(f"`{param}` cannot be counted up, since it is not a number")
-        seen = self._seen[context.run.frontier.first_page]
-        content = hash(repr([row.values for row in rows]))
+        content = hash(repr([row.values for row in all_rows]))
         if content in seen:
             if len(seen) == 1 and written != "1":
                 context.run.warnings.append(
@@ -86,7 +92,8 @@ class Pager(RowStep):
                     "of the site's parameter?"
                 )
             return []
-        seen.add(content)
+        if any_found(all_rows):
+            seen.add(content)
         number = self.options.start if written is None else int(written)
         # The first page may be number 0 or number 1, and asking for both 1 and 2 loses neither.
         following = [number + step] if number is not None else [1, 2] if step == 1 else [step]
@@ -101,3 +108,8 @@ class Pager(RowStep):
         context.run.frontier.add_link(
             locator, context.task.name, is_next_page=True, is_guess=is_guess
         )
+
+
+def _had_rows(context: Context) -> bool:
+    earlier = context.run.host.baseline.get(context.run.frontier.page.id)
+    return bool(earlier and any(task.found for task in earlier.tasks.values()))

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from store.sqlite.connection import Database
+from store.state import stored_pages
 from store.tables import as_json
 from store.times import stamp
 
@@ -53,6 +54,7 @@ class PageCache:
     def erase(self, content: bytes) -> None:
         """Remove every page with this content, as when a document is forgotten."""
         with self._store.write():
+            stored_pages.erase(self._store, content)
             same = "length(content) = length(?1) AND content = ?1"
             self._store.execute(f"DELETE FROM spejl_pages WHERE {same}", [content])
 

@@ -145,7 +145,8 @@ def test_names_that_look_like_other_syntax(folder):
 def test_a_column_that_finds_nothing_is_a_warning(folder):
     folder.write("page.html", SHOP)
     folder.write(folder.job_file, job("page.html", ".p", name="div", tag="i", price=".prise"))
-    assert folder.run().warnings == ["the column `price` is null in every row"]
+    [warning] = folder.run().warnings
+    assert warning.startswith("the column `price` is null in every row; the selector `.prise` (")
 
 
 def test_a_sitemap_leads_to_pages_with_json_ld(folder):
@@ -285,7 +286,7 @@ def test_json_rows_with_values_from_around_and_beside_them(folder):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.xlsx", "PK\x03\x04Name", "the page is a zip or an Excel workbook"),
+        ("a.xlsx", "PK\x03\x04Name", "the zip or workbook cannot be read"),
         ("a.jsonl", '{"Name": 1}\n{"Name": 2', "not valid JSON"),
         ("a.csv", "Nom,Price\n1,2", "no column has the heading `Name`; there are Nom, Price"),
         ("a.csv", "Name,Price\nRye,38,50", "row 1 has 3 cells, under 2 headings"),

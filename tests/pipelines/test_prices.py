@@ -126,7 +126,7 @@ CRUMBS = block('{"@type": "BreadcrumbList", "itemListElement": [{"name": "Home"}
     [
         (BROKEN_LAMP + BULB, None, False),
         (block('{"@type": "Product", "sku": "1') + BULB, None, False),
-        (block(LAMP[35:-9].replace('"', "&quot;")) + BULB, None, False),
+        (block(LAMP[35:-9].replace('"', "&quot;")) + BULB, None, True),
         (BROKEN_LAMP + block({"@graph": [product("Bulb", 20)]}), None, False),
         (BULB + BROKEN_LAMP, "$..[?@['@type']=='Product']", False),
         (BULB + BROKEN_LAMP, "$[*]", False),

@@ -3,7 +3,6 @@
 import random
 from contextlib import suppress
 from decimal import Decimal
-from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -16,10 +15,16 @@ from pipelines.plugins.types import NAMED_NULL, Unreadable, ValueReader
 LANGUAGES = "da sv nb fi de nl en fr es pt it pl cs hu ro ru uk bg el tr id vi ja zh ko th"
 
 
+class Refusal(Exception):
+    pass
+
+
 def read(kind, locale, *values, **options):
     options = TypeOptions(type=kind, locale=locale, **options)
-    reader = ValueReader(options, SimpleNamespace(properties={}), ZoneInfo("Europe/Copenhagen"))
-    return reader.read(values)[0]
+    reader = ValueReader(options, None, ZoneInfo("Europe/Copenhagen"))
+    if isinstance(value := reader.read(values)[0], Unreadable):
+        raise Refusal(value.cause)
+    return value
 
 
 READ = {
@@ -96,7 +101,7 @@ def test_values_that_are_read(kind, locale):
 @pytest.mark.parametrize(("kind", "locale"), REFUSED)
 def test_values_that_are_refused(kind, locale):
     for value in REFUSED[kind, locale]:
-        with pytest.raises(Unreadable):
+        with pytest.raises(Refusal):
             pytest.fail(f"{value} was read as {read(kind, locale, value)}")
 
 
@@ -126,8 +131,10 @@ def test_no_word_for_millions_is_dropped(locale):
     for size in 10**6, 5 * 10**6, 25 * 10**9:
         for form in "short", "long":
             text = format_compact_decimal(size, format_type=form, locale=locale) + " €"
-            with pytest.raises(Unreadable):
+            with pytest.raises(Refusal):
                 pytest.fail(f"{text} was read as {read('number', locale, text)}")
+            if size < 10**9:  # Larger ones may be rounded.
+                assert read("number", locale, text, scale="words") == size, text
 
 
 @pytest.mark.parametrize(
@@ -143,7 +150,7 @@ def test_no_word_for_millions_is_dropped(locale):
         ("number", None, "4.210 m", {}, "it is 4.21 in en_US and 4210 in da_DK"),
         ("number", None, "49,95", {}, "give its `locale`, as it is 49.95 in da_DK"),
         ("number", "da", "12.50", {}, "as da writes them; it is 12.5 in en_US"),
-        ("number", "en", "1,200[1]", {}, "writes them; take the number with `match`"),
+        ("number", "en", "1,200 of 5", {}, "writes them; take the number with `match`"),
         ("number", "en", "1-2", {"match": ".+"}, "writes them; narrow its `match`"),
         ("number", "en", "Ask", {"missing": "Free"}, "writes them; add it to `missing`"),
         ("date", None, "3/4/2026", {}, "2026-03-04 or 2026-04-03; give its `locale` or `pattern`"),
@@ -152,7 +159,7 @@ def test_no_word_for_millions_is_dropped(locale):
     ],
 )
 def test_a_hint_shows_each_reading_and_asks_for_nothing_given(kind, locale, text, options, hint):
-    with pytest.raises(Unreadable) as refusal:
+    with pytest.raises(Refusal) as refusal:
         read(kind, locale, text, **options)
     assert str(refusal.value).endswith(hint)
 
@@ -165,7 +172,7 @@ def test_a_page_and_a_bill_never_read_a_value_differently():
         locale, point = rng.choice([("da_DK", ","), ("en_US", ".")])
         digits = rng.choice(["7", "1.234", "1,234", "1 234,5", "12,345.67", "0,5", "49,-", "007"])
         text = rng.choice(signs).format(digits)
-        with suppress(Unreadable):
+        with suppress(Refusal):
             on_page, on_bill = read("number", locale, text), read_number(text, point)
             assert on_bill is None or on_page == float(on_bill), text
             compared += on_bill is not None
