@@ -15,10 +15,10 @@ from daemon.notify.receivers import JetStream, MissingSecret, Receiver, Webhook,
 from store import log
 from store.errors import Stopped, StoreError
 from store.log import feed
+from store.log.backlog import Span, backlog
 from store.log.feed import Event
 from store.projection.derived import Store
 from store.rules import deliveries
-from store.rules.backlog import Span, backlog
 from store.rules.condition import Change, Condition
 from store.rules.lasting import has_lasted
 from store.tables import as_json, fold
@@ -122,7 +122,8 @@ class RuleFollower(Follower):
         if not (stored := deliveries.read(store, rule.name).get(self._key)):
             return None  # a reload has removed it
         spans, until, due_in = [], head, None
-        for span in backlog(store, rule.stream, max(self._position, stored.position), head):
+        after = max(self._position, stored.position)
+        for span in backlog(store, rule.stream, after, head, store.numbered_sources):
             age = self._started - span.recorded_at
             if rule.wait and abs(age) < rule.wait:  # a time far ahead is from a wrong clock
                 until, due_in = span.after, (rule.wait - age).total_seconds()

@@ -7,9 +7,9 @@ from typing import Any
 from daemon.common.config import Config, Rule
 from daemon.common.timing import roughly
 from store import log
+from store.log.backlog import backlog
 from store.projection.derived import Store
 from store.rules import deliveries
-from store.rules.backlog import backlog
 from store.rules.health import HEALTH
 from store.tables import fold
 
@@ -36,7 +36,7 @@ def _standing(
 ) -> dict[str, Any]:
     last = min(rows.values(), key=lambda row: (row.position, not row.error))
     due_by = now - (rule.wait or timedelta())
-    spans = backlog(store, rule.stream, last.position, log.head(store))
+    spans = backlog(store, rule.stream, last.position, log.head(store), store.numbered_sources)
     overdue = [span for span in spans if span.recorded_at <= due_by]
     delay = due_by - overdue[0].recorded_at if overdue else timedelta()
     remarks = [

@@ -46,7 +46,8 @@ class HealthRecorder(Follower):
         return POLL_SECONDS
 
     def _record(self, store: Store) -> None:
-        jobs = status.report(self._config, datetime.now(UTC)).jobs
+        with store.read():
+            jobs = status.jobs(self._config, store, datetime.now(UTC))
         is_starting = time.monotonic() < self._started_by
         rows = [{"name": job.name, "state": job.state, "error": job.error} for job in jobs]
         self.events += stream.publish(

@@ -1,1 +1,1 @@
-"""What notification rules need of the store: conditions, positions, backlogs and `health`."""
+"""What notification rules need of the store: conditions, positions and `health`."""

@@ -1,11 +1,11 @@
 """The batches that a rule has yet to look at."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
 from store import log
-from store.projection.derived import Store
+from store.sqlite.connection import Database
 
 _ENTRIES_LOOKED_AT = 100_000  # a batch that starts with so many of new tables is a first load
 _HAS_EARLIER = "EXISTS (SELECT 1 FROM log_entries WHERE stream = s.id AND id < ?1)"
@@ -20,8 +20,10 @@ class Span(NamedTuple):
     recorded_at: datetime
 
 
-def backlog(store: Store, stream: str, after: int, until: int) -> Iterator[Span]:
-    """Each batch's part in a range, if it has events of the stream and is no first load."""
+def backlog(
+    store: Database, stream: str, after: int, until: int, registers: Collection[str]
+) -> Iterator[Span]:
+    """Each batch's part in a range, if it has the stream's events and is no register's first load."""
     batches = store.execute(
         f"""
         SELECT s.id, s.owner, source, draft, recorded_at, first_position, last_position
@@ -35,14 +37,14 @@ def backlog(store: Store, stream: str, after: int, until: int) -> Iterator[Span]
     count = "SELECT count(*) FROM log_entries WHERE id BETWEEN ? AND ? AND +stream = ?"
     for id_, owner, source, draft, recorded_at, first, last in batches.fetchall():
         start, (lowest, highest) = max(after, first - 1), log.entry_ids(draft)
-        is_register = source in store.numbered_sources
+        is_register = source in registers
         if is_register and _is_first_load(store, source, draft, None if owner != source else id_):
             continue
         if events := store.value(count, [lowest + start + 1 - first, highest, id_]):
             yield Span(start, last, events, datetime.fromisoformat(recorded_at))
 
 
-def _is_first_load(store: Store, source: str, draft: int, stream: int | None) -> bool:
+def _is_first_load(store: Database, source: str, draft: int, stream: int | None) -> bool:
     """Whether a register's stream had no entries before this draft.
 
     With no stream, as for a derived table: whether that goes for all that the draft writes to.
