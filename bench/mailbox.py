@@ -1,4 +1,4 @@
-"""A first fetch from Dovecot on loopback: of five letters, one has a bill and one mentions bills."""
+"""A first fetch from Dovecot on loopback. Of five letters, one has a bill and one names one."""
 
 import os
 import shutil

@@ -44,7 +44,7 @@ def excused(result: Result, file_name: str, text: str) -> Result:
         any(bill.due_date for bill in bills),
         any(bill.payment_line or bill.iban or bill.bank_account for bill in bills),
     ]
-    if name == TEXT_NAME:
+    if name == TEXT_NAME or mention("terms").search(name.replace("_", " ")):
         may_be_bill = sum(signs) > 1 or any(bill.payment_line for bill in bills)
     else:
         is_named = mention("invoice", "credit", "reminder").search(name.replace("_", " "))

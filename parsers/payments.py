@@ -20,14 +20,17 @@ _LINE = re.compile(
 )
 # The same in words, or as a bank's form has it, which puts the three in this order.
 _LINE_IN_PARTS = re.compile(
-    rf"(?i)(?:\+ ?|(?:kortart|\bfik?\b(?:-?ko(?:de|rt))?)[ :+]{{1,9}}){_CARD}(?!\d)\D{{1,80}}?"
+    r"(?i)(?:\+ ?|(?:kortart|betalingskode|\bfik?\b(?:-?ko(?:de|rt))?)[ :+]{1,9})"
+    rf"{_CARD}(?!\d)\D{{1,80}}?"
     r"(?:(?P<id>\d(?: ?\d){2,15})(?!\d)\D{1,80}?)??(?P<creditor>8\d{7})(?!\d)"
 )
 _IBAN = re.compile(r"(?<![A-Z\d])[A-Z]{2} ?\d\d(?: ?[A-Z\d]){11,30}")
 _CREDITOR_REFERENCE = re.compile(r"\bRF\d\d(?: ?[A-Z\d]{4}){0,5}(?: ?[A-Z\d]{1,4})\b")
 _STRUCTURED_REFERENCE = re.compile(r"\+\+\+ ?\d{3} ?/ ?\d{4} ?/ ?\d{5} ?\+\+\+")
-_PARTS = re.compile(r"(?<=[^\W\d]{4})[.!] | {3,}| [·•|] ")
+_WRAP = re.compile(r"(?<=[^\W\d]|,) *\n *(?=[a-zæøå])")
+_PARTS = re.compile(r"(?<=\w{4})[.!] | {3,}| [·•|] ")
 _LONGEST_TEXT = 60_000
+_ACCOUNT_DIGITS = 10
 _MOST_LABELS = 20
 _SLACK = 12  # columns by which a value may stand beside the label above it
 
@@ -96,16 +99,15 @@ def read_printed(bill: Bill, text: str) -> None:
         return
     if len(text) > _LONGEST_TEXT:
         text = f"{text[: _LONGEST_TEXT // 2]}\n{text[-_LONGEST_TEXT // 2 :]}"
-    lines = [*_LINE.finditer(text)] or _LINE_IN_PARTS.finditer(text)
     candidates = {
-        "payment_line": (found[0] for found in lines),
+        "payment_line": _lines(text),
         "iban": _ibans(text),
         "payment_reference": _references(text),
     }
     for field, texts in candidates.items():
         if not getattr(bill, field):
             setattr(bill, field, _first_sound(list(texts), CHECKED[field]))
-    bill.bank_account = bill.bank_account or next(_accounts(text), None)
+    bill.bank_account = bill.bank_account or next(_accounts(text, bill.account_number), None)
     if bill.direct_debit is None and _is_debited(text):
         bill.direct_debit = True
     check(bill)
@@ -122,14 +124,22 @@ def _first_sound(texts: list[str], spelled: Callable[[str], str]) -> str | None:
 
 
 def _lead(text: str, found: re.Match[str]) -> str:
-    """What stands before a match in its sentence, and on its line."""
-    line = text[max(text.rfind("\n", 0, found.start()) + 1, found.start() - 150) : found.start()]
-    return " ".join(_PARTS.split(line.rstrip())[-1:])
+    """What stands before a match in its sentence, which may have begun on the line above."""
+    before = _WRAP.sub(" ", text[max(found.start() - 250, 0) : found.start() + 1])[:-1]
+    return _PARTS.split(before.rpartition("\n")[2].rstrip())[-1].strip()
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Payment lines that are printed whole, in parts, or as labelled numbers in any order."""
+    yield from (found[0] for found in [*_LINE.finditer(text)] or _LINE_IN_PARTS.finditer(text))
+    for creditor in _labelled(text, "creditor", r"8\d{7}", or_above=True):
+        for id_ in _labelled(text, "payment_id", r"\d{15,16}", or_above=True):
+            yield f"+{71 if len(id_) == _CARD_DIGITS['71'] else 75}<{id_}+{creditor}<"
 
 
 def _is_suppliers(text: str, found: re.Match[str]) -> bool:
-    """Whether an account is not the customer's, which a direct debit or a refund names."""
-    return not mention("own_account").search(_lead(text, found))
+    """Whether an account is neither closed, nor the customer's as in a direct debit."""
+    return not mention("not_payee").search(_lead(text, found))
 
 
 def _ibans(text: str) -> Iterator[str]:
@@ -158,14 +168,20 @@ def _references(text: str) -> Iterator[str]:
     yield from (each.rstrip(".") for each in _labelled(text, "payment_reference", plain))
 
 
-def _accounts(text: str) -> Iterator[str]:
+def _accounts(text: str, customer: str | None) -> Iterator[str]:
     """A branch's code and a number, or a Norwegian or Swedish number that is checked by itself."""
     from stdnum import luhn
     from stdnum.no import kontonr
 
     for found in _account_pattern().finditer(text):
-        if _is_suppliers(text, found):
-            yield " ".join(re.sub(r"\D", "", part) for part in found.groups())
+        branch, number = found[1].replace("-", ""), _account_number(found[2])
+        is_customers = re.sub(r"\D", "", customer or "") == branch + number
+        if _is_suppliers(text, found) and len(number) > 4 and not is_customers:
+            yield f"{branch} {number}"
+    branches = {*_labelled(text, "branch", r"\d{4}", or_above=True)}
+    numbers = {*_labelled(text, "bank_account", r"\d{6,10}", or_above=True)} - {customer}
+    if len(branches) == len(numbers) == 1 and not _account_pattern().search(text):
+        yield f"{branches.pop()} {numbers.pop()}"
     for giro in _labelled(text, "giro", r"\d{1,7}(?:[ -]\d{1,4}){1,3}", or_above=True):
         if luhn.is_valid(number := re.sub(r"\D", "", giro)):
             yield number
@@ -176,16 +192,20 @@ def _accounts(text: str) -> Iterator[str]:
 
 def _labelled(text: str, key: str, value: str, *, or_above: bool = False) -> Iterator[str]:
     """The values with such a label before them or, as on a slip, above them."""
-    for label in islice(mention(key).finditer(text), _MOST_LABELS):
+    for label in islice(_label(key).finditer(text), _MOST_LABELS):
         rest, below, *_ = f"{text[label.end() : label.end() + 800]}\n".split("\n")
-        suffix = rf"(?i)(?:[ .-]?{words('number')})?[.:)]{{0,2}} {{0,30}}"
-        if found := re.match(rf"{suffix}({value})(?!\w)", rest):
+        if found := re.match(rf"[.:)]{{0,2}} {{0,30}}({value})(?!\w)", rest):
             yield found[1]
         elif or_above:
             column = label.start() - text.rfind("\n", 0, label.start()) - 1
             for found in re.finditer(rf"(?<!\S){value}(?!\S)", below):
                 if found.start() - _SLACK < column < found.end() + _SLACK:
                     yield found[0]
+
+
+@cache
+def _label(key: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<!\w){words(key)}(?:[ .-]{{0,2}}{words('number')})?(?![^\W\d])")
 
 
 @cache
@@ -197,8 +217,18 @@ def _account_pattern() -> re.Pattern[str]:
     return re.compile(
         rf"(?i)(?<!\w){label}[.: ]{{1,30}}(\d\d-\d\d-\d\d|\d{{9}}|\d{{4}})"
         rf"(?:[\s,./·|-]{{1,80}}(?:\w{{2,3}} )?{account}[.: ]{{0,30}}| ?[ /-] ?)"
-        r"(\d{5,12}|\d{2,4}(?:[ -]\d{2,4}){1,3})(?![\d,]\d)"
+        r"(\d{1,12}(?:[ -]\d{1,8}){0,4})(?!\d|,\d)"
     )
+
+
+def _account_number(printed: str) -> str:
+    """Its groups of digits joined, without a postcode or another number that follows them."""
+    number, *groups = re.split("[ -]", printed)
+    for group in groups if len(number) < 6 else ():
+        if len(number + group) > _ACCOUNT_DIGITS:
+            break
+        number += group
+    return number
 
 
 def _is_debited(text: str) -> bool:

@@ -57,7 +57,10 @@ def _line(bill: Row, file_name: str) -> tuple[Any, ...]:
     total, charged, tax = bill["cost_cents"], bill["charged_cents"], bill["tax_cents"]
     if tax is None and None not in (bill["net_cents"], bill["current_charges_cents"]):
         tax = bill["current_charges_cents"] - bill["net_cents"]
-    if tax and charged:  # a settlement has left out what the bills on account have, with their VAT
+    # A settlement leaves out what the bills on account have: their VAT, or else a share of its own.
+    if tax is not None and bill["settled_tax_cents"] is not None:
+        tax -= bill["settled_tax_cents"]
+    elif tax and charged:
         tax = round(abs(tax) * total / abs(charged)) if bill["role"] != "reminder" else None
     amounts = None if tax is None else total - tax, tax, total
     cvr = re.fullmatch(r"DK(\d{8})", bill["vat_number"] or bill["supplier_code"] or "")

@@ -17,6 +17,7 @@ from parsers.document import MAX_CHARACTERS, Document, Scan, read_supplier_code
 from parsers.errors import NoBill, ParseFailure
 from parsers.formats.containers import Unpacked, unpack
 from parsers.formats.detect import read_documents
+from parsers.formats.mail import TEXT_NAME
 from parsers.letters import excused, plain_letter
 from parsers.pages import located
 from parsers.reader.lessons import read_lessons
@@ -81,11 +82,26 @@ def _parse(suppliers: _Suppliers, job: ParseRequest) -> list[_Pair] | Deferred |
     return [_part(registry, document, code, job) for document in documents]
 
 
-def _is_bill(registry: Registry, text: str) -> bool:
-    """A cover letter that only mentions a bill fails its supplier's parser, or the checks."""
+def _is_bill(registry: Registry, text: str, attachments: list[tuple[str, bytes]]) -> bool:
+    """Whether a mail's text is a bill, and not only a cover letter that repeats an attached one."""
     document = Document.from_text(text[:MAX_CHARACTERS])
-    is_known = registry.recognise(document) is not None
-    return is_known and registry.parse_document(document).status == "parsed"
+    if registry.recognise(document):
+        return registry.parse_document(document).status == "parsed"
+    if plain_letter(TEXT_NAME, document.text) or any(
+        _may_hold_bill(registry, *file) for file in attachments
+    ):
+        return False
+    return bool(excused(registry.parse_document(document), TEXT_NAME, document.text).bills)
+
+
+def _may_hold_bill(registry: Registry, name: str, content: bytes) -> bool:
+    try:
+        documents = read_documents(content, name)
+    except ParseFailure:
+        return False
+    is_scan = any(isinstance(each, Document) and each.pictures for each in documents)
+    bills = (bill for each in documents for bill in registry.parse_document(each).bills)
+    return is_scan or any(bill.bill_number or bill.bill_date for bill in bills)
 
 
 def _part(

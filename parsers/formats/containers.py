@@ -17,6 +17,10 @@ MAX_UNPACKED = 100_000_000
 _LONGEST_NAME = 100
 
 
+IsBill = Callable[[str, list[tuple[str, bytes]]], bool]
+"""Given a mail's text and the other files, says whether the text is a bill of its own."""
+
+
 class Unpacked(Struct, tag=True):
     """The files that were taken out of a mail or zip, and why others could not be."""
 
@@ -31,7 +35,7 @@ class _OverLimit(ParseFailure):
 
 
 def unpack(
-    content: bytes, file_name: str, is_bill: Callable[[str], bool] = lambda text: False
+    content: bytes, file_name: str, is_bill: IsBill = lambda text, attachments: False
 ) -> Unpacked | None:
     """The files in a mail or zip, or None if it is neither.
 
@@ -42,8 +46,13 @@ def unpack(
         return None
     kind = checked_format(content, file_name)
     assert kind.members
-    unpacker = _Unpacker(Unpacked(kind.name), is_bill)
+    unpacker = _Unpacker(Unpacked(kind.name))
     unpacker.take(kind.members(content), "", 1)
+    files, covers = unpacker.found.files, unpacker.cover_letters
+    others = [file for n, file in enumerate(files) if n not in covers]
+    unpacker.found.files = [
+        file for n, file in enumerate(files) if n not in covers or is_bill(file[1].decode(), others)
+    ]
     if kind.name == "mail" and not (unpacker.found.files or unpacker.found.problems):
         raise NoBill("the mail holds no document")
     if not unpacker.found.files:
@@ -53,9 +62,10 @@ def unpack(
 
 
 class _Unpacker:
-    def __init__(self, found: Unpacked, is_bill: Callable[[str], bool]) -> None:
+    def __init__(self, found: Unpacked) -> None:
         self.found = found
-        self._is_bill = is_bill
+        self.cover_letters: set[int] = set()
+        """Their places among the files."""
         self._count = self._size = 0
 
     def take(self, members: Iterator[Member], prefix: str, depth: int) -> None:
@@ -75,9 +85,9 @@ class _Unpacker:
         self._size += len(content)
         _refuse_all_above(MAX_UNPACKED, self._size, "unpacked bytes")
         refuse_above(MAX_BYTES, len(content), "bytes in a file")
-        if member.is_cover_letter and not self._is_bill(content.decode()):
-            return
-        if members := format_of(content, name).members:
+        if member.is_cover_letter:
+            self.cover_letters.add(len(self.found.files))
+        elif members := format_of(content, name).members:
             _refuse_all_above(MAX_DEPTH, depth + 1, "mails or zips within each other")
             checked_format(content, name)
             with suppress(OfficeDocument):

@@ -267,7 +267,8 @@ def bill_number(sheet: Sheet, role: str | None = None) -> str | None:
         ),
     ):
         label = code.beside if has_words(code.beside) else code.above
-        is_year = re.fullmatch(r"20\d\d", code.value) and not says(label, "number")
+        is_numbered = says(label, "number") or _label("bill_numbered").search(label)
+        is_year = re.fullmatch(r"20\d\d", code.value) and not is_numbered
         if not (is_year or (says(label, *others) and len(label.split()) > 1)):
             return code.value
     # Under its title, the label may be only "No."

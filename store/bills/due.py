@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from store import log
 from store.bills import queries
+from store.bills.merging.payees import accounts_in
 from store.bills.tables import OWNER
 from store.projection.derived import Store
 from store.sqlite.connection import Database
@@ -18,7 +19,7 @@ DUE = Table(
     | typed("INTEGER", "amount_due_cents")
     | typed("REAL", "amount_due")
     | typed("TEXT", "currency payment_line iban bank_account payment_reference")
-    | typed("INTEGER", "direct_debit first_bill first_account"),
+    | typed("INTEGER", "direct_debit first_bill unconfirmed_account"),
 )
 _OWED = "coalesce(amount_due_cents, charged_cents - ifnull(prepaid_cents, 0))"
 _WITHIN = f"{queries.DUE_DAY} BETWEEN ? AND ? AND {_OWED} > 0"
@@ -34,10 +35,10 @@ def falling_due(store: Database, today: date, days: int) -> list[Row]:
     with store.read():
         bills = queries.rows(store, "bills", where, _span(today, days), columns)
         credited = _credited(store) if bills else Counter()
-        firsts = {code: _firsts(store, code) for code in {bill["supplier_code"] for bill in bills}}
+        firsts = {code: _vouched(store, code) for code in {bill["supplier_code"] for bill in bills}}
     rows = []
     for bill in sorted(bills, key=lambda bill: (bill["day"], bill["id"])):
-        first, first_with_account = firsts[bill["supplier_code"]]
+        first, confirmed = firsts[bill["supplier_code"]]
         if (cents := bill["owed"] - credited[bill["id"]]) > 0:
             bill |= {
                 "due_date": bill["day"],
@@ -45,7 +46,7 @@ def falling_due(store: Database, today: date, days: int) -> list[Row]:
                 "amount_due": cents / 100,
                 "direct_debit": bool(bill["direct_debit"]),
                 "first_bill": first in (None, bill["id"]),
-                "first_account": first_with_account == bill["id"],
+                "unconfirmed_account": _is_unconfirmed(bill, confirmed),
             }
             rows.append({name: bill[name] for name in DUE.columns})
     return rows
@@ -71,7 +72,7 @@ def warning(bill: Row) -> str:
     """Why a row of `due` should be checked before it is paid, or an empty text."""
     if bill["first_bill"]:
         return "first bill from this supplier"
-    return "first time with this account" if bill["first_account"] else ""
+    return "check the account" if bill["unconfirmed_account"] else ""
 
 
 class DueStream:
@@ -104,8 +105,21 @@ def _credited(store: Database) -> Counter[str]:
     return Counter(dict(store.execute(query)))
 
 
-def _firsts(store: Database, supplier: str | None) -> list[str | None]:
-    """The ids of a supplier's bill that arrived first, and of the first that names an account."""
-    query = """SELECT id FROM bills AS b JOIN bill_versions AS v USING (id)
-        WHERE b.supplier_code = ? AND {} ORDER BY v.first_arrival, b.bill_date, id LIMIT 1"""
-    return [store.value(query.format(term), [supplier]) for term in ("1", "b.payee > ''")]
+def _vouched(store: Database, supplier: str | None) -> tuple[str | None, set[str]]:
+    """The id of a supplier's bill that arrived first, and the accounts that are confirmed.
+
+    Those are that bill's, and those that a person has approved or that counted before an upgrade.
+    """
+    bills = "FROM bills AS b JOIN bill_versions AS v USING (id) WHERE b.supplier_code = ?1"
+    query = f"SELECT id {bills} ORDER BY v.first_arrival, b.bill_date, id LIMIT 1"
+    first = store.value(query, [supplier])
+    query = f"""SELECT DISTINCT b.payee {bills} AND b.payee > '' AND b.status != 'review'
+        AND (id = ?2 OR b.decision IS NOT NULL OR v.first_arrival IS NULL)"""
+    return first, accounts_in(store.rows(query, [supplier, first]))
+
+
+def _is_unconfirmed(bill: Row, confirmed: set[str]) -> bool:
+    """One that names no account, unlike its supplier's others, may hide one in its text."""
+    if bill["decision"] or bill["direct_debit"]:
+        return False
+    return not accounts_in([bill]) <= confirmed if bill["payee"] else bool(confirmed)

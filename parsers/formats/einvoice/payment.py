@@ -22,7 +22,7 @@ class Means(NamedTuple):
 
 
 def fill_in(bill: Bill, ways: Iterable[Means]) -> None:
-    """Give a bill the first account of each kind. The checks then test their digits."""
+    """Give a bill one account of each kind. The checks then test their digits."""
     for code, account, branch, reference, instruction in ways:
         bill.direct_debit = bill.direct_debit or code in _DIRECT_DEBITS
         if code in _SLIPS and (card := re.fullmatch(r"\+?(\d\d)(?:[#<](.*))?", reference or "")):
@@ -31,7 +31,7 @@ def fill_in(bill: Bill, ways: Iterable[Means]) -> None:
             continue
         bill.payment_reference = bill.payment_reference or reference or instruction
         if account and _IBAN.fullmatch(account):
-            bill.iban = bill.iban or account
+            bill.iban = min(bill.iban or account, account)  # whatever their order
         elif account:
             is_coded = branch and re.fullmatch(r"[\d -]+", branch)  # and not a bank's BIC
             bill.bank_account = bill.bank_account or (

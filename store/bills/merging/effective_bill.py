@@ -153,6 +153,11 @@ def _changes(old: Row, new: Row) -> list[str]:
     pairs = {name: (was[name], now[name]) for name in was if was[name] and now[name]}
     if pairs.get("amount_due") == pairs["current_charges"]:
         del pairs["amount_due"]
+    # Either of these would take the bill off the list of those to pay.
+    if (new["due_date"] or "9999") < (old["due_date"] or ""):
+        pairs["due_date"] = old["due_date"], new["due_date"]
+    if new.get("direct_debit") and not old.get("direct_debit") and accounts_of(old):
+        pairs["direct_debit"] = "no", "yes"
     if not set(accounts_of(new)) <= set(accounts_of(old)):
         pairs["payment account"] = ", ".join(accounts_of(old)), ", ".join(accounts_of(new))
     return [

@@ -86,6 +86,9 @@ def for_bookkeeper(store: Database, search: BillSearch) -> Iterable[Row]:
     query = f"""SELECT *, {spending.COST} AS cost_cents,
             (SELECT description FROM bill_lines WHERE bill_id = id ORDER BY line) AS description,
             (SELECT file_name FROM documents WHERE id = bills.document_id) AS file_name,
+            (SELECT sum(s.tax_cents) * nullif(sum(s.charged_cents) = bills.deducted_cents, 0)
+                FROM json_each(bills.related, '$.settles') JOIN bills AS s ON s.id = value
+                WHERE s.tax_cents IS NOT NULL) AS settled_tax_cents,
             {label if store.exists("addresses") else "NULL"} AS label
         FROM {found.source} WHERE status = 'parsed' AND {found.where}
         ORDER BY coalesce(bill_date, period_end), id"""

@@ -113,3 +113,17 @@ def test_each_address_has_its_cost_and_with_bbr_that_of_each_square_metre(spejl,
         (None, None, 100_000, None, None),
     ]
     assert "cost per m²" in spejl("report", "--by", "address").stdout
+
+
+def test_a_settlement_has_the_vat_that_its_bills_on_account_did_not(spejl):
+    def vat(amount):
+        return f'<TaxTotal><TaxAmount currencyID="DKK">{amount}</TaxAmount></TaxTotal>'
+
+    advance = Invoice("1", date(2025, 6, 1), [("Aconto", 900_000)], code="386", more=vat(0))
+    lines = [("Arbejde", 1_250_000)]
+    final = Invoice("2", date(2026, 1, 9), lines, prepaid=900_000, names=["1"], more=vat(2500))
+    drop(spejl, "1.xml", advance.xml())
+    drop(spejl, "2.xml", final.xml().replace(b">12500.00</Line", b">10000.00</Line"))
+    spejl("run", "--once")
+    spejl("export", "books.csv")
+    assert ";1000,00;2500,00;3500,00;" in (spejl.folder / "books.csv").read_text()

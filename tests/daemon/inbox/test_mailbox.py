@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.daemon.inbox.test_accounts import PRINTED
 from tests.support import dovecot
 from tests.support.bills import hess, mail, zipped
 from tests.support.command import wait_for
@@ -141,6 +142,17 @@ def test_ordinary_mail_is_other_and_a_bill_that_cannot_be_read_is_not(spejl, ser
     server.deliver(mail({"Faktura_12.docx": word + b" ", "scan.pdf": b"%PDF-1.4 damaged\n%%EOF"}))
     spejl("run", "--once")
     assert spejl.count("documents", "status = 'failed'") == 2
+
+
+def test_a_bill_in_the_text_counts_unless_an_attachment_has_one(spejl, server):
+    terms = b"Handelsbetingelser\nRykkergebyr i alt 100,00 kr.\nReg.nr. 9999 konto 1188420"
+    server.deliver(mail({"handelsbetingelser.txt": terms}, PRINTED.format(2001, "Toner")))
+    cover = PRINTED.format(2002, "Papir").replace(" · CVR 12345674", "")
+    server.deliver(mail({"faktura.txt": PRINTED.format(2002, "Papir").encode()}, cover))
+    spejl("run", "--once")
+    assert spejl.sql("SELECT id, status FROM bills ORDER BY 1") == [
+        (f"DK12345674/{number}", "parsed") for number in (2001, 2002)
+    ]
 
 
 def test_each_way_to_log_in_works(spejl, server):

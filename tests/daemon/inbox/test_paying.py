@@ -70,7 +70,25 @@ def test_a_new_account_waits_for_a_person_whatever_date_its_bill_has(spejl):
     assert "0 events" in spejl("reparse").stdout
     for number in 50, 51, 52:
         spejl("bill", "dismiss", f"DK99999911/{number}")
-    assert to_review(spejl) == []
+    assert to_review(spejl) == ["1", "2"]
+
+
+def test_an_account_is_marked_until_the_first_bill_or_a_person_confirms_it(spejl):
+    arrive(spejl, invoice(1, None, code=49), invoice(2, THEIRS, due=-5), invoice(3, THEIRS))
+
+    def marked():
+        return [r["bill_number"] for r in spejl.json("due", "--json") if r["unconfirmed_account"]]
+
+    assert marked() == ["3"]
+    spejl("bill", "approve", "DK99999911/2")
+    arrive(spejl, invoice(4, None))
+    assert marked() == ["4"]
+
+
+def test_a_later_mail_does_not_take_a_bill_off_the_list(spejl):
+    arrive(spejl, invoice(1), invoice(2), invoice(3))
+    arrive(spejl, invoice(1, due=-1), invoice(2, code=49), invoice(3, due=9), by_mail=True)
+    assert to_review(spejl) == ["1", "2"]
 
 
 def test_a_later_mail_changes_neither_amount_nor_account_without_review(spejl):

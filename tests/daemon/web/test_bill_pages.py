@@ -47,7 +47,8 @@ def test_what_is_due_is_listed_and_a_false_version_can_be_turned_down(spejl, web
     assert f"{OURS} First bill from this supplier" in due and "Direct debit" in due
     arrive(spejl, invoice(1, THEIRS), by_mail=True)
     page = "bill?id=DK99999911/1"
-    assert "a later mail has" in text(shown := web.get(page), ".problems")
+    shown = web.get(page)
+    assert "a later mail has" in text(shown, ".problems")
     action = shown.css_first("button[value^=use]").attributes["value"]
     assert web.request(page, "POST", data=web.form(page) | {"action": action}).ok
     assert spejl.sql("SELECT status, iban FROM bills WHERE bill_number = '1'") == [("parsed", OURS)]
@@ -92,7 +93,8 @@ def test_a_document_stands_as_its_files_and_bills_now_do(spejl, web):
     spejl("bill", "correct", "KONTORAPS/7", "amount_due=90", "supplier_name=Rettet")
     assert [standings()[name] for name in ("doubt.zip", "b.txt")] == ["Parsed", "Settled"]
     spejl("bill", "dismiss", "KONTORAPS/7")
-    assert "Rettet 7" in (row := text(web.get("bills?status=dismissed&q=rettet"), "tbody"))
+    row = text(web.get("bills?status=dismissed&q=rettet"), "tbody")
+    assert "Rettet 7" in row
     assert "90.00" in row
 
     ids = dict(spejl.sql("SELECT file_name, id FROM documents"))
