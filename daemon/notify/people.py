@@ -64,6 +64,10 @@ class Person:
         service = apprise.Apprise.instantiate(url, self._asset)
         if service is None:
             raise ConfigError("it is no URL that Apprise can send to; see https://appriseit.com")
+        # With no topic in the path, Apprise takes a host for a topic on the public server.
+        is_public = url.lower().startswith("ntfy") and getattr(service, "mode", "") == "cloud"
+        if is_public and re.search(r"//(localhost\b|[^/?]*[.:])|[?&]to=", url):
+            raise ConfigError("write it as ntfy://SERVER/TOPIC, or it would go to ntfy.sh")
         service.socket_connect_timeout = service.socket_read_timeout = rule.timeout.total_seconds()
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE  # or it is refused for ever

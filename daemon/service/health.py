@@ -16,6 +16,7 @@ START_SECONDS = 5  # the time that overdue jobs get to begin, after the daemon h
 # A job also turns stale with no write, so all are looked at now and then: as often as this
 # share of a core allows, since every pipeline's YAML is read.
 _SHARE_OF_CORE = 0.001
+_LONGEST_PAUSE = 30  # seconds
 
 
 class HealthRecorder(Follower):
@@ -39,9 +40,8 @@ class HealthRecorder(Follower):
         if failing != self._failing or time.monotonic() >= self._next_look:
             began = time.thread_time()
             self._record(store)
-            self._next_look = time.monotonic() + min(
-                (time.thread_time() - began) / _SHARE_OF_CORE, 30
-            )
+            pause = (time.thread_time() - began) / _SHARE_OF_CORE
+            self._next_look = time.monotonic() + min(pause, _LONGEST_PAUSE)
         self._version, self._failing = version, failing
         return POLL_SECONDS
 
@@ -50,6 +50,5 @@ class HealthRecorder(Follower):
             jobs = status.jobs(self._config, store, datetime.now(UTC))
         is_starting = time.monotonic() < self._started_by
         rows = [{"name": job.name, "state": job.state, "error": job.error} for job in jobs]
-        self.events += stream.publish(
-            store, rows, [job.name for job in jobs if job.state == "stale" and is_starting]
-        )
+        about_to_run = [job.name for job in jobs if job.state == "stale" and is_starting]
+        self.events += stream.publish(store, rows, kept=about_to_run)

@@ -23,7 +23,7 @@ class Span(NamedTuple):
 def backlog(
     store: Database, stream: str, after: int, until: int, registers: Collection[str]
 ) -> Iterator[Span]:
-    """Each batch's part in a range, if it has the stream's events and is no register's first load."""
+    """Each batch's part in a range, if it has the stream's events and is no first load."""
     batches = store.execute(
         f"""
         SELECT s.id, s.owner, source, draft, recorded_at, first_position, last_position

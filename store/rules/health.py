@@ -19,7 +19,7 @@ def publish(store: Store, rows: Iterable[Row], kept: Collection[str] = ()) -> in
     stream = log.streams(store).get(HEALTH.name)
     if stream.owner != OWNER if stream else store.exists(HEALTH.name):
         return 0
-    with open_batch(store, OWNER) as batch:
+    with store.locks.hold(OWNER, wait=True), open_batch(store, OWNER) as batch:
         writer, by_name = batch.stream(HEALTH), {row["name"]: row for row in rows}
         for row in writer.rows():
             if row["name"] not in by_name:

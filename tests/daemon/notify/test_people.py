@@ -2,7 +2,9 @@
 
 import pytest
 
-from daemon.notify.rules import MOST_MESSAGES
+from daemon.common.config import Rule
+from daemon.common.errors import ConfigError
+from daemon.notify.rules import MOST_MESSAGES, open_receiver
 
 HOSTILE = (
     "<img src=x> {{ 7*7 }} ${secret:x} :smile: file:///etc/passwd\r\nBcc: x@example.org\x1b[0m"
@@ -59,6 +61,12 @@ def test_a_message_that_fails_gives_way_to_the_plain_text(rules, offer, once, sm
     offer(rye="sold out")
     once()
     assert smtp.texts[0].startswith("offers rye is new. price: sold out (`message` failed: ")
+
+
+@pytest.mark.parametrize("url", ["ntfy://localhost", "ntfy://nas:8080", "ntfys://nas?to=bills"])
+def test_a_server_of_ones_own_is_not_taken_for_a_public_topic(url):
+    with pytest.raises(ConfigError, match="ntfy://SERVER/TOPIC"):
+        open_receiver(Rule(name="r", stream="offers", to=url), url)  # which connects to nothing
 
 
 def test_a_long_outage_ends_in_one_mail(rules, offer, once, smtp):
