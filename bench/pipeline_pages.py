@@ -11,6 +11,8 @@ the contestants take turns, after their lines have been found equal.
 Then the short form beside such a loop. Both give rows with absolute links and typed numbers, and
 spejl also makes the lines of its file, the table's keys, and the summary that holds are judged by.
 
+Then whole runs into a database, of pages that all change, with and without storing the pages.
+
 Last, the cost of a stored run as its history or its kept rows grow, which must be flat.
 """
 
@@ -28,6 +30,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 import parsel
+from msgspec.structs import replace
 
 from daemon.common import config
 from daemon.pipeline_jobs import runner
@@ -322,6 +325,39 @@ def cpu_time(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
+def measure_storing(title: str, folder: Path, pages: int, rounds: int) -> list[float]:
+    """Pages a second without and with storing them. Each page is new each time, but no row is."""
+    make_page, job, _ = SHORT_CASES[title]
+    files = write_pages(make_page, folder, pages)
+    (folder / "job.yml").write_text(json.dumps(job | {"url": [file.name for file in files]}))
+    (folder / "spejl.toml").touch()
+    settings = config.load(folder / "spejl.toml")
+
+    def timed(days: str) -> float:
+        for file in files:
+            with file.open("a") as page:
+                page.write("\n")
+        loaded = load_job(folder / "job.yml", folder, {"pages.keepDays": days})
+        with open_store(folder / f"{days}.db", writable=True) as store:
+            run = partial(runner.run, loaded, replace(settings, database=store.path), store)
+            seconds = cpu_time(partial(run, threading.Event()))
+            if store.value("SELECT count(*) FROM pipeline_runs WHERE status != 'ok'"):
+                raise SystemExit(f"{title}: a run failed")
+        return seconds
+
+    times = [[timed("0"), timed("90")] for _ in range(rounds)]
+    return [pages / median(column) for column in zip(*times, strict=True)]
+
+
+def storing() -> None:
+    line = "{:<18}" + "{:>12}" * 3
+    print(line.format("pages a second", "not stored", "stored", "ratio"))
+    for title in SHORT_CASES:
+        with TemporaryDirectory() as folder:
+            without, stored = measure_storing(title, Path(folder), pages=200, rounds=7)
+        print(line.format(title, round(without), round(stored), f"{stored / without:.2f}"))
+
+
 def cost_by_history(folder: Path, *, is_changing: bool, keeps_all: bool = False) -> list[float]:
     """The median CPU milliseconds of the 20 runs up to each of RUNS, for a page of 200 rows."""
     item = {"name": "name", "selector": "b", "indexRange": "1-200"}
@@ -368,6 +404,7 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             ours, theirs = measure_short(title, Path(folder), pages=200, rounds=7)
         print(line.format(title, round(ours), round(theirs), f"{ours / theirs:.2f}"))
+    storing()
     line = "{:<18}" + "{:>12}" * len(RUNS)
     print(line.format("ms a run, at run", *RUNS))
     for title, is_changing, keeps_all in [

@@ -62,4 +62,5 @@ class BrowserOptions(LoaderOptions):
     wait_for: Text | None = None
     scroll: bool = False
     click: Text | tuple[Text, ...] = ()
+    next_button: Text | None = None
     hosts: Text | tuple[Text, ...] = ()

@@ -11,12 +11,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.cookiejar import CookieJar
 from importlib.util import find_spec
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from requests.cookies import create_cookie
 
 from pipelines.definitions.settings import Settings
 from pipelines.errors import RunFailed
+from pipelines.fetch import in_page
 from pipelines.fetch.urls import origin
 from pipelines.fetch.web import Request, Response
 
@@ -42,45 +43,8 @@ _FLAGS = (
 _WANTED = ("document", "script", "stylesheet", "xhr", "fetch")
 _OUR_REQUEST_HEADERS = ("accept-encoding", "content-length", "content-type", "cookie", "host")
 _OUR_ANSWER_HEADERS = ("content-encoding", "content-length", "set-cookie", "transfer-encoding")
-_SIZE = "document.getElementsByTagName('*').length"
-_STATE = f"[document.readyState, {_SIZE}, document.documentElement?.textContent.length]"
-_SCROLL = """[...document.querySelectorAll('*')].forEach(element => {
-    if (element.scrollHeight > element.clientHeight) element.scrollTop = element.scrollHeight
-})"""
-_OPEN_ALL_SHADOW_ROOTS = """{
-    const attach = Element.prototype.attachShadow
-    Element.prototype.attachShadow = function (options) {
-        return attach.call(this, {...options, mode: 'open'})
-    }
-}"""
-_WITH_SHADOW_ROOTS = """(() => {
-    const within = root => [...root.querySelectorAll('*')]
-        .flatMap(({shadowRoot}) => shadowRoot ? [shadowRoot, ...within(shadowRoot)] : [])
-    const shadowRoots = within(document)
-    return shadowRoots.length && document.documentElement.getHTML?.({shadowRoots}) || ''
-})()"""
-# A script makes a virtual list as tall as all its rows, but it holds only those near the window.
-_PARTLY_DRAWN_LISTS = """[...document.querySelectorAll('body *')].flatMap(list => {
-    if (list.scrollHeight < 2 * innerHeight) return []
-    const isSpacer = ({style}) => ['height', 'minHeight', 'paddingBottom', 'marginBottom']
-        .some(size => style?.[size].endsWith('px') && parseFloat(style[size]) > innerHeight)
-    if (![list, ...list.querySelectorAll('[style]')].some(isSpacer)) return []
-    const texts = document.createTreeWalker(list, NodeFilter.SHOW_TEXT), boxes = []
-    while (texts.nextNode()) {
-        if (texts.currentNode.data.trim()) {
-            const range = document.createRange()
-            range.selectNode(texts.currentNode)
-            boxes.push(...range.getClientRects())
-        }
-    }
-    const top = boxes.reduce((y, box) => Math.min(y, box.top), Infinity)
-    const drawn = boxes.reduce((y, box) => Math.max(y, box.bottom), -Infinity) - top
-    const empty = list.scrollHeight - drawn
-    const hasPictures = [...list.querySelectorAll('img, video, iframe, canvas')]
-        .some(picture => picture.getBoundingClientRect().bottom > top + drawn + innerHeight)
-    if (boxes.length < 5 || empty < Math.max(drawn, 2 * innerHeight) || hasPictures) return []
-    return [list.textContent.replace(/\\s+/g, ' ') + list.innerHTML]
-})"""
+_IS_USABLE = ":scope:not(:disabled):not([aria-disabled=true])"
+_STEPS_TIMED = 3
 
 Fetch = Callable[[str, Request, str], Response | None]
 """Takes a URL, a request and its kind, such as `script`. None leaves it unanswered."""
@@ -122,7 +86,7 @@ class Browser:
                 accept_downloads=False,
                 bypass_csp=True,
             )
-            self._context.add_init_script(_OPEN_ALL_SHADOW_ROOTS)
+            self._context.add_init_script(in_page.OPEN_ALL_SHADOW_ROOTS)
 
     @contextmanager
     def open(self, url: str, fetch: Fetch, check_stop: Callable[[], None]) -> Iterator["Tab"]:
@@ -175,6 +139,7 @@ class Tab:
         self._browser, self._page, self._fetch, self._check_stop = browser, page, fetch, check_stop
         self._redirected: dict[str, Response] = {}
         self._requests = 0
+        self._step_lags: list[float] = []
         page.set_default_timeout(browser.timeout * 1000)
         page.route("**/*", self._serve)
 
@@ -184,38 +149,31 @@ class Tab:
 
     def load(self, url: str) -> None:
         self._page.goto(url, wait_until="domcontentloaded")
+        self._evaluate(in_page.LOAD_FRAMES)
         self.settle()
 
     def content(self, max_bytes: int) -> bytes:
-        html = "(document.doctype ? '<!DOCTYPE html>' : '') + document.documentElement.outerHTML"
-        content = str(self._evaluate(f"({html}).slice(0, {max_bytes + 1})")).encode(
-            errors="replace"
-        )
+        """The page's HTML, with that of its frames and shadow roots."""
+        doctype = self._evaluate("document.doctype ? '<!DOCTYPE html>' : ''")
+        content = (doctype + self._html(self._page.main_frame, max_bytes)).encode(errors="replace")
         if len(content) > max_bytes:
             raise RunFailed(f"the page is larger than {max_bytes:,} bytes (loader.maxBytes)")
-        return content
-
-    def with_shadow_roots(self, max_bytes: int) -> str:
-        """The page's HTML with each shadow root as a `template`, or nothing if it has none."""
-        return str(self._evaluate(f"{_WITH_SHADOW_ROOTS}.slice(0, {max_bytes})"))
+        return bytes(content)
 
     def partly_drawn_lists(self) -> list[str]:
         """The text and HTML of each tall element that is empty for most of its height."""
-        return list(self._evaluate(_PARTLY_DRAWN_LISTS))
-
-    def frame_urls(self) -> list[str]:
-        return [f.url for f in self._page.main_frame.child_frames if f.url.startswith("http")]
+        return [text for texts in self._in_frames(in_page.PARTLY_DRAWN_LISTS) for text in texts]
 
     def size(self) -> int:
-        return int(self._evaluate(_SIZE))
+        return sum(self._in_frames(f"{in_page.ELEMENTS}.length"))
 
     def wait_for(self, selectors: list[str], seconds: float) -> bool:
         """Waits for any of the selectors, and returns whether one appeared in time."""
         from playwright.sync_api import TimeoutError as TimedOut
 
-        deadline, targets = monotonic() + seconds, [self._find(each) for each in selectors]
+        deadline = monotonic() + seconds
         while monotonic() < deadline:
-            for target in targets:
+            for target in (target for each in selectors for target in self._find(each)):
                 with suppress(TimedOut):
                     target.first.wait_for(state="attached", timeout=5 * _POLL_MS)
                     return True
@@ -224,36 +182,72 @@ class Tab:
 
     def click(self, selector: str) -> bool:
         """Clicks the first usable match, and returns False if there is none."""
-        usable = self._page.locator(":not(:disabled):not([aria-disabled=true])")
-        target = self._find(selector).filter(visible=True).and_(usable)
-        if not target.count():
-            return False
-        target.first.dispatch_event("click")
-        self.settle()
-        return True
+        for target in self._find(selector):
+            if (usable := target.filter(visible=True).locator(_IS_USABLE)).count():
+                usable.first.dispatch_event("click")
+                self.settle()
+                return True
+        return False
 
-    def scroll(self) -> bool:
-        self._evaluate(_SCROLL)
-        self.settle()
-        return True
+    def scroll(self, to: Literal["top", "end", "back", "step"]) -> bool:
+        """Scrolls all that can be scrolled, and returns whether anything moved.
 
-    def settle(self) -> None:
-        """Waits until the page has stopped changing and making requests."""
+        A step is most of a screen. Steps are many, so once a few have shown how soon the page
+        answers one, it need be quiet for only twice that long.
+        """
+        before, moved = self._state(), any(self._in_frames(in_page.SCROLL % to))
+        is_quick = to == "step" and len(self._step_lags) >= _STEPS_TIMED
+        quiet = min(2 * max(self._step_lags), QUIET_SECONDS) if is_quick else None
+        lag = self.settle(quiet)
+        if to == "step" and self._state() != before:
+            self._step_lags.append(lag)
+        elif is_quick:
+            self.settle()
+        return moved
+
+    def settle(self, quiet: float | None = None) -> float:
+        """Waits until the page has stopped changing and making requests. Gives when it stopped."""
         started = changed = monotonic()
         before = None
-        while monotonic() - changed < QUIET_SECONDS:
+        while monotonic() - changed < (quiet or QUIET_SECONDS):
             self._pause()
-            state = self._evaluate(_STATE), self._requests
-            if state != before:
+            if (state := self._state()) != before:
                 before, changed = state, monotonic()
-            if monotonic() - started > RESTLESS_SECONDS and state[0][0] == "complete":
+            if monotonic() - started > RESTLESS_SECONDS and state[1][0] == "complete":
                 break
             if monotonic() - started > max(self._browser.timeout, RESTLESS_SECONDS):
                 raise RunFailed("the page did not finish loading (webClient.timeout)")
+        return changed - started
 
-    def _find(self, selector: str) -> Any:
-        is_xpath = selector.startswith(("/", "("))
-        return self._page.locator(f"xpath={selector}" if is_xpath else selector)
+    def _state(self) -> list[Any]:
+        return [self._requests, *self._in_frames(in_page.STATE)]
+
+    def _frames(self) -> list[Any]:
+        """The page's own frame, and then those in it that have loaded."""
+        main = self._page.main_frame
+        others = (frame for frame in self._page.frames if frame != main)
+        return [main, *(frame for frame in others if frame.url.startswith(("http", "about:")))]
+
+    def _html(self, frame: Any, max_bytes: int) -> str:
+        for child in (child for child in self._frames() if child.parent_frame == frame):
+            with _unless_detached(child):
+                html = self._html(child, max_bytes)
+                child.frame_element().evaluate(
+                    "(element, html) => { element.spejlHtml = html }", html
+                )
+        return str(self._evaluate(f"{in_page.HTML}.slice(0, {max_bytes + 1})", frame))
+
+    def _find(self, selector: str) -> list[Any]:
+        """A locator for each frame."""
+        written = f"xpath={selector}" if selector.startswith(("/", "(")) else selector
+        return [frame.locator(written) for frame in self._frames()]
+
+    def _in_frames(self, expression: str) -> list[Any]:
+        values = []
+        for frame in self._frames():
+            with _unless_detached(frame):
+                values.append(self._evaluate(expression, frame))
+        return values
 
     def _pause(self) -> None:
         """Waits a moment inside Playwright, which serves requests only while it is being called."""
@@ -262,10 +256,10 @@ class Tab:
         if self.failure:
             raise self.failure
 
-    def _evaluate(self, expression: str) -> Any:
+    def _evaluate(self, expression: str, frame: Any = None) -> Any:
         """Unlike Playwright's `evaluate`, this gives up on a page whose script never ends."""
         function = f"() => JSON.stringify({{value: {expression}}})"
-        answer = self._page.wait_for_function(function, polling=_POLL_MS).json_value()
+        answer = (frame or self._page).wait_for_function(function, polling=_POLL_MS).json_value()
         return json.loads(answer).get("value")
 
     def _serve(self, route: "Route") -> None:
@@ -323,8 +317,18 @@ def _as_run_failure(what: str) -> Iterator[None]:
         if "Timeout" in cause:
             cause = "the page did not answer in time (webClient.timeout)"
         elif "sandbox" in error.message.lower() and os.geteuid() != 0:
-            cause = "Chromium cannot set up its sandbox; see `Under systemd` in the manual"
+            cause = "Chromium cannot set up its sandbox; under systemd, install spejl-browser.conf"
         raise RunFailed(f"{what}: {cause}") from None
+
+
+@contextmanager
+def _unless_detached(frame: Any) -> Iterator[None]:
+    """Passes over a failure in a frame that its page has removed meanwhile, as it may an advert."""
+    try:
+        yield
+    except Exception:
+        if not frame.is_detached():
+            raise
 
 
 def _close(closable: Any) -> None:

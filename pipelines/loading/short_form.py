@@ -50,6 +50,9 @@ def expand(document: Section) -> Section | None:
                 key, f"`{key}` is empty; indent what belongs to it, and quote a selector with #"
             )
 
+    if isinstance(document.get("next"), Section) and "click" in document["next"]:
+        _move_next_button(document)
+        written = [key for key in document if key in keys_of(ShortForm)]
     place = document.where("url")
     if "locale" in document:
         document["settings"].put("locale", document["locale"], document.where("locale"))
@@ -61,6 +64,16 @@ def expand(document: Section) -> Section | None:
     for key in written:
         del document[key]
     return steps
+
+
+def _move_next_button(document: Section) -> None:
+    """Pages are turned by a button in the browser, which `next: {click: ...}` so implies."""
+    written = document.pop("next")
+    if len(written) > 1 or not written["click"]:
+        raise written.error("click", "`click` takes a selector, and no other key beside it")
+    if not isinstance(document.get("browser"), Section):
+        document.put("browser", Section(written.place), written.place)
+    document["browser"].put("nextButton", written["click"], written.where("click"))
 
 
 def _locators(document: Section) -> list[Section]:

@@ -377,7 +377,7 @@ class ElementMatches(Matches):
         if not isinstance(hit, Element):
             if isinstance(hit, float):
                 return None if isnan(hit) else int(hit) if hit.is_integer() else hit
-            return tidy(hit) if isinstance(hit, str) else hit
+            return tidy(hit) if isinstance(hit, str) and not pick.inner else hit
         if pick.attribute:
             return self._css.attribute(hit, pick.attribute).strip()
         if pick.inner:

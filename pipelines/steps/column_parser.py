@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -103,7 +104,9 @@ class ColumnParser(Parser):
         """For each column and for ROWS, the first page that had next to none."""
 
     def run(self, page: Page, context: Context) -> Block:
-        block = self._rows(page, context)
+        blocks = [self._rows(state, context) for state in page.states]
+        key = context.run.job.key if page.is_scrolled else ()
+        block = _merged(blocks, key) if page.earlier else blocks[0]
         if not (self.options.where or self._has_marks(block)):
             return block
         unreadable = self._replace_marks(block, context)
@@ -249,6 +252,24 @@ class ColumnParser(Parser):
 def names_in_sql(columns: Iterable[str]) -> dict[str, str]:
     """The columns by the names that `where` may use: as they are written, and as in the table."""
     return {name.lower(): own for own in columns for name in (sql_name(own, "column"), own)}
+
+
+def _merged(states: list[Block], key: Sequence[str]) -> Block:
+    """The rows of a page's states. One that the state before had too comes once."""
+    names, rows = list(states[0].columns), list[tuple[Value, ...]]()
+    places = [n for n, name in enumerate(names) if {name, sql_name(name, "column")} & set(key)]
+    earlier: dict[str, list[int]] = {}
+    for state in states:
+        numbers = defaultdict(list)
+        for row in state.tuples():
+            identity = repr([row[n] for n in places] or row)
+            number = earlier[identity].pop(0) if earlier.get(identity) else len(rows)
+            rows[number : number + 1] = [row]
+            numbers[identity].append(number)
+        earlier = numbers
+    return Block(
+        {name: [row[n] for row in rows] for n, name in enumerate(names)}, [True] * len(rows)
+    )
 
 
 def _prepared(pick: Pick, found: list[Any], page: Page, context: Context) -> list[Any]:

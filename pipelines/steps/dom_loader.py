@@ -1,10 +1,11 @@
 """Loads a page as PageLoader does, and then runs its scripts in a browser."""
 
 import mimetypes
-from collections.abc import Callable
+import re
 from dataclasses import replace
 from fnmatch import fnmatch
 from functools import partial
+from time import monotonic
 from urllib.parse import urlsplit
 
 from pipelines.definitions.requests import BrowserOptions
@@ -13,18 +14,20 @@ from pipelines.errors import Refused, RunFailed
 from pipelines.fetch.browser import Browser, Tab, missing_browser
 from pipelines.fetch.urls import allowed_path, is_web, read_file
 from pipelines.fetch.web import Request, Response
+from pipelines.holds.summary import FEW
 from pipelines.plugins.base import Script
 from pipelines.records import Locator, Page, Reach
 from pipelines.runtime.context import Context
 from pipelines.runtime.job import Job, Task
 from pipelines.selectors.markup_matches import check_selector
-from pipelines.steps import lost_rows
 from pipelines.steps.lost_rows import identities, preview, report_loss, with_html
 from pipelines.steps.matching import format_of
 from pipelines.steps.page_loader import PageLoader
 
 MAX_REQUESTS = 500  # While a page loads, and again after each click or scroll.
 _PAST_THE_END_SECONDS = 2
+_STATES_FACTOR = 10
+_TEXT = re.compile(rb">\s*+([^<>]++)<")
 _LOCAL = "http://files.invalid"  # The origin that a local page has in the browser.
 
 
@@ -42,7 +45,13 @@ class DomLoader(PageLoader):
         super().check(job, task)
         if self.plugins:
             raise ValueError("DomLoader runs no plugins; use its `waitFor`, `scroll` and `click`")
-        for key, selectors in ("waitFor", self.options.wait_for), ("click", self.options.click):
+        options = self.options
+        named = {
+            "waitFor": options.wait_for,
+            "click": options.click,
+            "nextButton": options.next_button,
+        }
+        for key, selectors in named.items():
             with blame(self.place_of(key)):
                 for selector in _listed(selectors):
                     check_selector(selector)
@@ -58,23 +67,49 @@ class DomLoader(PageLoader):
             page, self.site(context).plain, _listed(self.options.hosts), context
         )
         with browser.open(resources.url, resources.fetch, run.check_stop) as tab:
-            if not context.is_linked:
-                _PageDriver(tab, page, resources, context).work(self.options)
-            content = tab.content(page.max_bytes)
+            driver = _PageDriver(tab, page, resources, context)
+            page = driver.current() if context.is_linked else driver.work(self.options)
             url = tab.url.replace(_LOCAL, "file://", 1) if tab.url.startswith("http") else None
         if url is None:
             raise RunFailed(f"the page led the browser to one that did not load{resources.cause}")
         run.warnings += [f"the browser did not load {cause}" for cause in resources.unanswered]
-        return replace(with_html(page, content), url=url, reach=resources.reach)
+        return replace(page, url=url, reach=resources.reach)
 
 
 class _PageDriver:
-    """Waits, clicks and scrolls in one tab, and reports rows that its last state would lack."""
+    """Waits, clicks and scrolls in one tab, and keeps each state whose rows the next one lacks."""
 
     def __init__(self, tab: Tab, page: Page, resources: "_PageResources", context: Context) -> None:
         self._tab, self._page, self._resources, self._context = tab, page, resources, context
+        self._states: list[Page] = []
+        self._is_virtual = False
 
-    def work(self, options: BrowserOptions) -> None:
+    def work(self, options: BrowserOptions) -> Page:
+        """The page in its last state, with the earlier ones."""
+        self._open(options)
+        seen: set[object] = set()
+        while True:
+            seen.add(self._identity())
+            if options.scroll:
+                self._scroll()
+            self._keep(self.current())
+            if not self._is_virtual:
+                self._check_partly_drawn()
+            seen.add(self._identity())
+            if not (options.next_button and self._turn_page(options.next_button, seen)):
+                break
+            if options.scroll:
+                self._tab.scroll("top")
+        *earlier, last = self._states
+        if earlier and any(task.data_def for task in self._context.run.job.tasks):
+            report_loss(
+                "rows left the page, and a dataDef reads only its last state", self._context
+            )
+        return replace(
+            last, earlier=tuple(e.content for e in earlier), is_scrolled=self._is_virtual
+        )
+
+    def _open(self, options: BrowserOptions) -> None:
         tab, context = self._tab, self._context
         awaited, clicks = _listed(options.wait_for), _listed(options.click)
         is_guess = context.run.frontier.is_guess
@@ -88,28 +123,18 @@ class _PageDriver:
                 late = f"`{awaited[0]}` did not appear in {seconds:g} s (webClient.timeout)"
                 raise RunFailed(late + self._resources.cause)
             tab.settle()
-        if options.scroll and self._repeat_while_growing(tab.scroll)[1] - set(self._rows()):
-            report_loss("rows left the page as it was scrolled, as in a virtual list", context)
-        self._check_unread()
-
-    def _repeat_while_growing(self, act: Callable[[], bool]) -> tuple[list[int], set[str]]:
-        """Returns the page's size at first and after each time, and the rows before each time."""
-        run, sizes, seen = self._context.run, [self._tab.size()], set[str]()
-        while len(sizes) == 1 or sizes[-1] > sizes[-2]:
-            if len(sizes) > 1:
-                run.frontier.count_page()
-                run.web.take_turn(self._resources.url)
-            self._resources.requests = 0
-            rows = self._rows()
-            seen.update(rows[:-1] or rows)  # The last may be a `Loading` or a `Show more`.
-            if not act():
-                break
-            sizes.append(self._tab.size())
-        return sizes, seen
 
     def _click(self, selector: str) -> None:
+        """Clicks for as long as the page grows."""
         context, click = self._context, partial(self._tab.click, selector)
-        sizes, seen = self._repeat_while_growing(click)
+        sizes, seen = [self._tab.size()], set[str]()
+        while len(sizes) == 1 or sizes[-1] > sizes[-2]:
+            self._take_turn(is_first=len(sizes) == 1)
+            rows = self._rows()
+            seen.update(rows[:-1] or rows)  # The last may be a `Loading` or a `Show more`.
+            if not click():
+                break
+            sizes.append(self._tab.size())
         if len(sizes) == 1 and not context.run.frontier.is_guess:
             context.run.warnings.append(f"{context.shown_url} has no `{selector}` to click")
         elif len(sizes) == 3 and sizes[2] == sizes[0]:
@@ -120,26 +145,84 @@ class _PageDriver:
             if click() and self._rows() == now:
                 context.run.warnings.append(f"{context.shown_url}: {cause}")
             else:
-                report_loss(f"{cause}, and only the last state is read", context)
+                advice = f'if it turns the page, write `next: {{ click: "{selector}" }}`'
+                report_loss(f"{cause}; {advice}", context)
 
-    def _check_unread(self) -> None:
-        """Looks for rows in shadow roots, in frames, and in a list that is drawn only in part."""
-        tab, context, page = self._tab, self._context, self._current()
-        if serialised := tab.with_shadow_roots(page.max_bytes):
-            lost_rows.check_shadow_roots(page, serialised, context)
-        if (frames := tab.frame_urls()) and not preview(page, context):
-            shown = context.run.shown(frames[0].replace(_LOCAL, "file://", 1))
-            context.run.warnings.append(f"{context.shown_url}: the frame {shown} is not read")
-        drawn = tab.partly_drawn_lists()
-        rows = identities(preview(page, context)) if drawn else []
+    def _scroll(self) -> None:
+        """Goes to the end for as long as the page grows, or down a virtual list step by step."""
+        tab, size, is_first = self._tab, -1, True
+        while size < (size := tab.size()):
+            self._take_turn(is_first=is_first)
+            before, rows, is_first = self.current(), self._rows(), False
+            tab.scroll("end")
+            # The texts show it too, so that a job whose selectors have broken stores whole pages.
+            lost = _texts(before) - _texts(self.current())
+            if len(lost) >= FEW or not set(self._rows()).issuperset(rows[:-1]):
+                self._keep(before)
+                self._step_down()
+                break
+
+    def _step_down(self) -> None:
+        self._is_virtual, still = True, 0
+        self._tab.scroll("back")
+        while still < 2:  # More may be loaded at the end.
+            self._keep(self.current())
+            self._take_turn(is_paced=self._resources.requests > 0)
+            still = 0 if self._tab.scroll("step") else still + 1
+
+    def _turn_page(self, button: str, seen: set[object]) -> bool:
+        """Clicks the button, and returns whether that has led to a new page."""
+        tab, context, had_rows = self._tab, self._context, bool(self._rows())
+        self._take_turn()
+        if not tab.click(button):
+            if len(self._states) == 1:
+                context.run.warnings.append(f"{context.shown_url} has no `{button}` to click")
+            return False
+        deadline = monotonic() + _PAST_THE_END_SECONDS
+        while self._identity() in seen or (had_rows and not self._rows()):
+            if monotonic() > deadline:
+                return False
+            tab.settle()
+        context.run.pages += 1
+        return True
+
+    def _take_turn(self, *, is_first: bool = False, is_paced: bool = True) -> None:
+        """Counts and spaces the next click or scroll as a page."""
+        if not is_first:
+            self._context.run.frontier.count_page()
+            if is_paced and is_web(self._page.url):
+                self._context.run.web.take_turn(self._resources.url)
+        self._resources.requests = 0
+
+    def _keep(self, state: Page) -> None:
+        if self._states and _texts(self._states[-1]) == _texts(state):
+            self._states.pop()
+        self._states.append(state)
+        if sum(len(each.content) for each in self._states) > _STATES_FACTOR * state.max_bytes:
+            raise RunFailed(f"the page's states have over {_STATES_FACTOR} times loader.maxBytes")
+
+    def _check_partly_drawn(self) -> None:
+        drawn = self._tab.partly_drawn_lists()
+        rows = self._rows() if drawn else []
         if any(sum(row in html for row in rows) * 2 > len(rows) for html in drawn):
-            report_loss("its rows fill only a part of their list, as in a virtual list", context)
+            cause = "its rows fill only a part of their list, as in a virtual list"
+            report_loss(f"{cause}; gather them with `scroll: true`", self._context)
 
-    def _current(self) -> Page:
-        return with_html(self._page, self._tab.content(self._page.max_bytes))
+    def current(self) -> Page:
+        html = self._tab.content(self._page.max_bytes)
+        return with_html(self._page, html.replace(_LOCAL.encode(), b"file://"))
 
     def _rows(self) -> list[str]:
-        return identities(preview(self._current(), self._context))
+        return identities(preview(self.current(), self._context))
+
+    def _identity(self) -> object:
+        """What tells this page of a list from the others: its rows or, with none, its texts."""
+        page = self.current()
+        return repr(rows) if (rows := preview(page, self._context)) else _texts(page)
+
+
+def _texts(page: Page) -> frozenset[bytes]:
+    return frozenset(_TEXT.findall(page.content))
 
 
 class _PageResources:

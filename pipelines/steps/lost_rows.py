@@ -34,8 +34,8 @@ def identities(rows: Preview) -> list[str]:
     return [str(next(filter(None, row))) for row in rows]
 
 
-def check_shadow_roots(page: Page, serialised: str, context: Context) -> None:
-    """Fails if the job would find more with the shadow roots that `serialised` has as templates."""
+def check_shadow_roots(page: Page, context: Context) -> None:
+    """Fails if the job would find more with the shadow roots that the page has as templates."""
     are_shadow_roots: list[bool] = []
 
     def unwrap(tag: re.Match[str]) -> str:
@@ -45,10 +45,11 @@ def check_shadow_roots(page: Page, serialised: str, context: Context) -> None:
         del are_shadow_roots[len(are_shadow_roots) - bool(tag[1]) :]
         return "" if is_shadow_root else tag[0]
 
-    whole = with_html(page, _TEMPLATE_TAG.sub(unwrap, serialised).encode(errors="replace"))
+    whole = with_html(page, _TEMPLATE_TAG.sub(unwrap, page.text).encode(errors="replace"))
     shown, read = (sum(bool(v) for row in preview(p, context) for v in row) for p in (whole, page))
     if shown > read:
-        report_loss("some of the job's values are in shadow roots, which are not read", context)
+        cause = "some of the job's values are in shadow roots; read them with `browser: true`"
+        report_loss(cause, context)
 
 
 def report_loss(cause: str, context: Context) -> None:

@@ -78,7 +78,7 @@ class PageLoader(Loader):
     def run(self, locator: Locator, context: Context) -> Page:
         page = self.load(locator, context)
         if not context.is_linked and b"shadowrootmode" in page.content and page.is_html:
-            check_shadow_roots(page, page.text, context)
+            check_shadow_roots(page, context)
         return page
 
     def load(self, locator: Locator, context: Context) -> Page:

@@ -110,16 +110,16 @@ SHOW = f"""{ADD}<script>const list = document.querySelector('ul')
 const show = (from, count) => list.innerHTML = Array.from({{length: count}}, (_, n) =>
     `<li style="position: absolute; top: ${{(from + n) * 50}}px">Item ${{from + n}}</li>`).join('')
 </script>"""
-VIRTUAL = f"""{SHOW}<script>list.style = 'position: relative; height: 10000px'
-onscroll = () => show(Math.floor(scrollY / 50), 16); onscroll()</script>"""
+VIRTUAL = f"""{SHOW}<script>list.style = 'position: relative; height: 3000px'
+onscroll = () => show(Math.min(Math.floor(scrollY / 50), 44), 16); onscroll()</script>"""
 SHADOW = "<li>a</li><p id=p><script>p.attachShadow({mode: '%s'}).innerHTML = '%s'</script>"
 
 
-def outcomes(folder, browser, pages):
+def outcomes(folder, browser, pages, **more):
     """For each page, its error or warning, or else its rows."""
     for name, page in pages.items():
         folder.write(f"{name}.html", page)
-    folder.write(folder.job_file, job([f"{name}.html" for name in pages], browser))
+    folder.write(folder.job_file, job([f"{name}.html" for name in pages], browser, **more))
     with patch.object(browser_module, "QUIET_SECONDS", 0.1):  # These pages change only at once.
         result = folder.run()
     told = result.errors + result.warnings
@@ -130,45 +130,76 @@ def outcomes(folder, browser, pages):
     }
 
 
-def test_a_click_or_scroll_that_takes_rows_away_is_reported(folder):
+def items(count):
+    return [f"Item {n}" for n in range(count)]
+
+
+def test_a_click_that_takes_rows_away_is_reported_and_a_virtual_list_is_gathered(folder):
     start = f"{SHOW}<script>let page = 0; show(0, 2)</script>"
+    reused = """<div id=box style="height: 300px; overflow: auto"><ul style="height: 2000px"></div>
+        <script>const rows = Array.from({length: 10}, () => box.firstChild.appendChild(
+            document.createElement('li')))
+        box.onscroll = () => rows.forEach((_, n) => {
+            const index = Math.min(Math.floor(box.scrollTop / 50), 30) + n
+            rows[index % 10].textContent = `Item ${index}` }); box.onscroll()</script>"""
     found = outcomes(
         folder,
         {"click": "button", "scroll": True},
         {
             "next": f"{start}<button onclick='show(++page * 2, 2)'>Next",
             "last": f"{start}<button onclick='show(2, 3); this.disabled = true'>Next",
-            "virtual": VIRTUAL,
+            "virtual": f"{VIRTUAL}<button></button>",
+            "reused": f"{reused}<button></button>",
             "tab": f"{start}<button onclick='show(2, 2)'>Cakes",
             "more": f"{start}<li><button onclick='show(0, 3); this.parentNode.remove()'>More",
         },
     )
     for page in "next", "last":
-        assert "clicking `button` removed rows, and only the last" in found[page]
-    assert "rows left the page as it was scrolled" in found["virtual"]
+        assert (
+            'removed rows; if it turns the page, write `next: { click: "button" }`' in found[page]
+        )
+    assert found["virtual"] == items(60)
+    assert sorted(found["reused"]) == sorted(items(40))
     assert found["tab"] == "tab.html: clicking `button` removed rows"
-    assert found["more"] == ["Item 0", "Item 1", "Item 2"]
+    assert found["more"] == items(3)
 
 
-def test_rows_that_are_not_in_the_pages_html_are_reported(folder):
-    folder.write("inner.html", "<li>a")
+def test_a_button_turns_the_pages(folder):
+    start = f"{SHOW}<script>let page = 0; show(0, 2)</script>"
+    pages = {
+        "disabled": "show(++page * 2, 2); this.disabled = page == 2",
+        "circular": "show(++page % 3 * 2, 2)",
+        "slow": "show(0, 0); setTimeout(() => show(++page * 2, 2), 400); this.hidden = page == 1",
+        "growing": "show(0, ++page * 2 + 2); this.disabled = page == 2",
+    }
+    pages = {name: f"{start}<button onclick='{act}'>Next" for name, act in pages.items()}
+    found = outcomes(folder, True, pages, next={"click": "button"})
+    assert found == dict.fromkeys(pages, items(6))
+
+
+def test_frames_and_shadow_roots_are_read(folder):
+    folder.write("in/inner.html", "<li>a</li><iframe srcdoc='<li>b'></iframe>")
     found = outcomes(
         folder,
         True,
         {
             "virtual": VIRTUAL,
             "open": SHADOW % ("open", "<li>b"),
-            "closed": SHADOW % ("closed", "<li>b"),
+            "slot": SHADOW.replace("<li>a</li><p id=p>", "<p id=p>b") % ("open", "<li>a<slot>"),
             "widget": SHADOW % ("open", "<b>Cookies</b>"),
             "tall": "<ul>" + "<li style='height: 900px'>a" * 6,
             "stretched": "<style>ul { height: 5000px }</style><ul>" + "<li>a" * 6,
-            "framed": "<iframe src=inner.html></iframe>",
+            "framed": "<p style='height: 9999px'></p><iframe loading=lazy src=in/inner.html>",
+            "frameset": "<frameset><frame src=in/inner.html></frameset>",
         },
     )
-    assert "as in a virtual list" in found["virtual"]
-    assert "in shadow roots" in found["open"] and "in shadow roots" in found["closed"]
-    assert (found["widget"], found["tall"], found["stretched"]) == (["a"], ["a"] * 6, ["a"] * 6)
-    assert "inner.html is not read" in found["framed"]
+    assert "as in a virtual list; gather them with `scroll: true`" in found.pop("virtual")
+    assert found == {
+        **{name: ["a", "b"] for name in ("open", "framed", "frameset")},
+        **dict.fromkeys(["tall", "stretched"], ["a"] * 6),
+        "slot": ["ab"],
+        "widget": ["a"],
+    }
 
 
 def test_a_job_with_a_browser_is_not_told_to_add_one(folder):

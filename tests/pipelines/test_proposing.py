@@ -1,0 +1,251 @@
+"""Jobs that are proposed for made-up pages, and the rows that they then give."""
+
+import io
+import json
+import random
+import zipfile
+
+import openpyxl
+import pytest
+import yaml
+
+from daemon.common import config
+from daemon.pipeline_jobs.new_job import propose
+
+LOAVES = [("Rye bread", 38), ("Spelt loaf", 45.5), ("Wedding cake", 1299), ("Bun", 8), ("Tart", 38)]
+MENU = "<nav><ul>" + "".join(f"<li><a href=/{n}>Kind {n}</a>" for n in range(30)) + "</ul></nav>"
+ITEMS = [{"id": n, "name": name, "price": price} for n, (name, price) in enumerate(LOAVES)]
+
+
+def danish(price):
+    return f"{price:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+def each(template, start="", end=""):
+    parts = (
+        template.format(n=n, name=a, en=f"{b:,.2f}", da=danish(b))
+        for n, (a, b) in enumerate(LOAVES)
+    )
+    return f"{start}{''.join(parts)}{end}"
+
+
+def workbook():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["About these prices"])
+    sheet = book.create_sheet("Prices")
+    for row in [("Our prices",), (), ("Loaf", "Price"), *LOAVES]:
+        sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def zipped(**files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name.replace("_", "."), content)
+    return file.getvalue()
+
+
+CARD = "<div class=card><h2><a href=/p/{n}>{name}</a></h2><span class=price>{da} kr.</span></div>"
+CSV = each("{name};{da}\n", "Prices of today\n\nLoaf;Price\n")
+LISTS = {
+    "cards.html": each(CARD, f"<html lang=da>{MENU}<main>", f"</main><aside>{CARD}</aside>"),
+    "grid.html": "".join(
+        f"<div class=row>{part}</div>"
+        for part in each(CARD + "|").replace("|", "", 1).replace("|", "", 1).split("|")
+    ),
+    "utility.html": each(
+        "<div class='flex p-4'><p class='text-lg font-bold'>{name}</p>"
+        "<p class='text-sm mt-2'>${en}</p></div>",
+        f"{MENU}<div class='grid gap-4'>",
+    ),
+    "modules.html": each(
+        "<li class=Card_root__a1B2c><b class=Card_name__x9Yz1>{name}</b>"
+        "<i class=Card_price__Qq3w8>€{en}</i>",
+        "<ul>",
+    ),
+    "sale.html": each(CARD).replace(
+        "<span class=price>8,", "<s class=was>9,00 kr.</s><span class='price sale'>8,"
+    ),
+    "table.html": each(
+        "<tr><td>{n}<td><a href=/{n}>{name}</a><td>{en}",
+        f"{MENU}<table><tr><th>No<th>Loaf<th>Price",
+    ),
+    "headless.html": each("<tr><td>{name}<td>${en}", "<table>"),
+    "embedded.html": f"<script>var a = [1]; window.STATE = {json.dumps({'items': ITEMS})};</script>",
+    "attribute.html": f"<div data-page='{json.dumps({'props': {'items': ITEMS}})}'></div>",
+    "next.html": f"<script type=application/json>{json.dumps({'page': {'hits': ITEMS}})}</script>",
+    "list.json": json.dumps(ITEMS),
+    "nested.json": json.dumps(
+        {"facets": ["a", "b"], "data": {"edges": [{"node": i} for i in ITEMS]}}
+    ),
+    "columns.json": json.dumps(
+        {"day": {"name": [a for a, _ in LOAVES], "price": [b for _, b in LOAVES]}}
+    ),
+    "keyed.json": json.dumps({"base": "DKK", "prices": dict(LOAVES)}),
+    "arrays.json": json.dumps({"rows": LOAVES}),
+    "fragment.json": json.dumps({"ok": True, "html": each(CARD)}),
+    "feed.xml": each(
+        "<item><title>{name}</title><g:price>{en} DKK</g:price></item>",
+        "<rss xmlns:g='urn:g'><channel><title>Bakery</title>",
+        "</channel></rss>",
+    ),
+    "attributes.xml": each(
+        "<Loaf Name='{name}' Price='{da}'/>", "<?xml version='1.0'?><Day>", "</Day>"
+    ),
+    "prices.csv": CSV,
+    "prices.xlsx": workbook(),
+    "prices.zip": zipped(readme_txt="About", prices_csv=CSV),
+}
+ONLY_BY_EXAMPLE = {
+    "two-rows.html": each(
+        "<tr class=title><td><a href=/{n}>{name}</a>"
+        "<tr><td class=sub><span class=score>{en} points</span> by me",
+        "<table>",
+    ),
+    "terms.html": each("<dt>{name}<dd>{da} kr.", "<dl>"),
+    "sentence.html": each("<li><b>{name}</b> <span>2 pieces for {en} kr.</span>", "<ul>"),
+    "badge.html": each("<li><h3>{name} <small>New</small></h3><p><s>9</s> {en}</p>", "<ul>"),
+}
+
+
+@pytest.fixture
+def new(tmp_path):
+    (tmp_path / "spejl.toml").touch()
+
+    def new(name, content, /, **examples):
+        file = tmp_path / name
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        draft, result = propose(str(file), examples, {}, config.load(tmp_path / "spejl.toml"))
+        assert result.errors == [], draft.text
+        return draft, list(result.table)
+
+    return new
+
+
+@pytest.mark.parametrize("name", LISTS | ONLY_BY_EXAMPLE)
+def test_one_rows_values_give_all_the_rows(new, name):
+    draft, rows = new(name, (LISTS | ONLY_BY_EXAMPLE)[name], loaf="Spelt loaf", cost="45.50")
+    assert [(row["loaf"], row["cost"]) for row in rows] == LOAVES, draft.text
+    job = yaml.safe_load(draft.text)
+    assert (job["url"], job["key"], "table" in job) == (name, "loaf", False)
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_without_examples_the_main_list_is_proposed(new, name):
+    draft, rows = new(name, LISTS[name])
+    columns = [[row[column] for row in rows] for column in rows[0]]
+    assert [list(wanted) in columns for wanted in zip(*LOAVES, strict=True)] == [True] * 2, (
+        draft.text
+    )
+
+
+def test_selectors_go_by_meaning(new):
+    for name, selectors in {
+        "cards.html": ["main .card", "h2", ".price"],
+        "modules.html": ["[class*=Card_root_]", "[class*=Card_name_]", "[class*=Card_price_]"],
+    }.items():
+        job = yaml.safe_load(new(name, LISTS[name], a="Bun", b="8")[0].text)
+        print(job)
+        assert [job["each"], job["columns"]["a"], job["columns"]["b"]["select"]] == selectors
+
+
+PRODUCT = """{}<h1>Kettle</h1><p class=price>1.299,00 kr.</p><button>Add to basket</button>
+<dl><dt>Colour<dd>Red<dt>Volume<dd>1,7 l</dl><div class=related>{}</div>"""
+JSON_LD = {"@type": "Product", "name": "Kettle", "offers": {"price": "1299.00"}}
+
+
+@pytest.mark.parametrize(
+    "data", ["", f"<script type=application/ld+json>{json.dumps(JSON_LD)}</script>"]
+)
+def test_a_products_page_is_one_row(new, data):
+    page = PRODUCT.format(data, each(CARD))
+    for examples in {}, {"name": "Kettle", "price": "1299"}, {"name": "Kettle"}:
+        draft, [row] = new("kettle.html", page, **examples)
+        assert {"Kettle", 1299 if len(examples) != 1 else "Kettle"} <= set(row.values()), draft.text
+    draft, [row] = new("kettle.html", page, name="Kettle", volume="1.7")
+    assert (row["volume"], "dt:contains(Volume) + dd" in draft.text) == (1.7, True)
+
+
+def test_types_and_odd_values(new):
+    rows = [
+        ("0800", "4. marts 2026", "1,2 mio.", "Udsolgt"),
+        ("8000", "14. maj 2026", "850.000", "12"),
+        ("9000", "1. juni 2026", "3 mia.", "7"),
+    ]
+    cells = "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows)
+    page = f"<html lang=da><table><tr><th>Zip<th>Day<th>Sum<th>Stock{cells}"
+    _, found = new("a.html", page, zip="8000", day="2026-05-14", sum="850000", stock="12")
+    assert [list(row.values())[:4] for row in found] == [
+        ["0800", "2026-03-04", 1.2e6, None],
+        ["8000", "2026-05-14", 850_000, 12],
+        ["9000", "2026-06-01", 3e9, 7],
+    ]
+
+
+def test_it_says_when_it_is_unsure(new):
+    twins = json.dumps(
+        [{"name": a, "net": b, "gross": b * (1 + n)} for n, (a, b) in enumerate(LOAVES)]
+    )
+    for name, page, examples, doubt in [
+        ("a.json", twins, {"name": "Rye bread", "price": "38"}, "`price` could also be `gross`"),
+        ("a.html", each(CARD), {"name": "Bun", "colour": "Red"}, "`colour` is left out"),
+        ("a.csv", "a;b\nx;1.200\ny;3.400", {}, "`b` is read as da_DK, but en_US"),
+    ]:
+        assert f"# Unsure: {doubt}" in new(name, page, **examples)[0].text
+    assert new("a.html", LISTS["cards.html"], name="Bun", price="8")[0].doubts == []
+
+
+@pytest.mark.parametrize(
+    ("link", "written"),
+    [
+        ("<link rel=next href=?p=2>", "[rel=next]"),
+        ("<ul class=pager><li><a href=?p=1>1</a><li class=next><a href=?p=2>»</a></ul>", ".next a"),
+        ("<a href=/sale>Next day delivery</a><a href=/2>Næste side</a>", "a:matches(^Næste side$)"),
+        ("<p class=pagination><b>1</b><a href=?page=2>2</a></p>", {"param": "page", "start": 1}),
+        ("<div class=carousel><a class=next href=/slide>Next</a></div>", None),
+    ],
+)
+def test_for_a_file_the_next_page_is_a_comment(new, link, written):
+    text = new("a.html", each(CARD, end=link))[0].text
+    assert "next" not in yaml.safe_load(text)
+    assert yaml.safe_load(text.replace("# next", "next")).get("next") == written
+
+
+@pytest.mark.parametrize("paging", ["link", "header", "cursor", "offset"])
+def test_the_command_prints_a_job_that_reads_every_page(spejl, site, paging):
+    def reply(request):
+        start = int(request.query.get("offset") or request.query.get("cursor") or 0)
+        more = f"/api?offset={start + 2}" if start < 3 else None
+        extra = {
+            "link": {"links": {"next": more}},
+            "cursor": {"next_cursor": more and str(start + 2)},
+        }
+        headers = {"Link": f'<{more}>; rel="next"'} if paging == "header" and more else {}
+        return (
+            200,
+            headers,
+            json.dumps({"items": ITEMS[start : start + 2], **extra.get(paging, {})}),
+        )
+
+    site.pages["/api?*"] = reply
+    url = f"{site.url}/api" + "?offset=0" * (paging == "offset")
+    made = spejl("pipeline", "new", url, "--example", "name=Rye bread", "--example", "price=38")
+    assert "name|price\nRye bread|38.0\nSpelt loaf|45.5\n" in made.stderr
+    assert len(site.paths) == 1 and not spejl.database.exists()
+    (spejl.folder / "job.yml").write_text(made.stdout)
+    lines = spejl("pipeline", "run", "job.yml", "--dry-run", "--set", "loader.fetch.delay=0").stdout
+    assert len(lines.splitlines()) == 1 + len(LOAVES)
+
+
+def test_any_order_of_parts_and_any_row_gives_the_same_rows(new):
+    rng = random.Random(1)
+    parts = ["<h3>{name}</h3>", "<b class=cost>{en}</b>", "<i>In stock</i>", "<img alt='{name}'>"]
+    for _ in range(20):
+        tag, (name, price) = rng.choice(["li", "article", "div"]), rng.choice(LOAVES)
+        inner = "".join(
+            rng.choice(["{}", "<div>{}</div>"]).replace("{}", p) for p in rng.sample(parts, 4)
+        )
+        page = each(f"<{tag} {rng.choice(['', 'class=hit'])}>{inner}</{tag}>", f"{MENU}<section>")
+        draft, rows = new("a.html", page, name=name, price=str(price))
+        assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
