@@ -314,6 +314,12 @@ def test_the_rules_that_init_shows_are_the_manuals_and_work(spejl, rules, once, 
     once()
     [text] = smtp.texts
     assert text.startswith(f"{spejl.rows('bills')[0]['id']} needs review: ")
+    soon = datetime.now(UTC).date() + timedelta(days=3)
+    sound = re.sub(r"DueDate>[\d-]+<", f"DueDate>{soon}<", invoice)
+    (spejl.folder / "inbox" / "sound.xml").write_text(sound)
+    once()
+    [bill] = spejl.rows("due")
+    assert smtp.texts[1:] == [f"{bill['id']}: {bill['amount_due']} DKK is due on {soon}"]
 
 
 @given(st.lists(st.dictionaries(st.integers(0, 3), st.sampled_from(["a", "b", None])), max_size=6))
