@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import IO
 
 from starlette.responses import Response
@@ -189,7 +189,8 @@ def _months(selection: Selection, suppliers: list[Summary]) -> tuple[list[str], 
     known |= {str(d)[:7] for each in suppliers for gap in each.gaps for d in (gap.start, gap.end)}
     if not known or max(known) < first or last < min(known):
         return [], False
-    ends = selection.since or min(known), selection.until or max(known)
+    latest = max(*known, f"{datetime.now(UTC):%Y-%m}") if selection.until else max(known)
+    ends = selection.since or min(known), min(last, latest)
     start, end = (int(month[:4]) * 12 + int(month[5:]) - 1 for month in ends)
     numbers = range(start, end + 1)[-(_MOST_MONTHS if selection.since else _MONTHS) :]
     return [f"{number // 12:04}-{number % 12 + 1:02}" for number in numbers], numbers[0] > start

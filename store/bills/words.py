@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from store.listing import contains
 from store.sqlite.connection import Database
 
 _WORDS, _INDEX = "spejl_document_words", "spejl_document_words_index"
@@ -61,11 +62,13 @@ def scrub(store: Database) -> None:
 def places_of(store: Database, word: str, values: list[Any]) -> str:
     """SQL for the `document_id` and `page` where a word is, whole or as the start of one.
 
-    It adds its parameter to `values`.
+    It adds its parameters to `values`.
     """
     *parts, last = [f'"{part}"' for part in re.findall(r"[^\W_]+", word[:100])] or [""]
     if not (last and store.exists(_WORDS)):
         return "SELECT NULL AS document_id, NULL AS page WHERE 0"
     values.append(" ".join([*parts, last if last[-2].isdigit() else f"{last}*"]))
     found = f"SELECT rowid FROM {_INDEX} WHERE {_INDEX} MATCH ?"
-    return f"SELECT document_id, page FROM {_WORDS} WHERE number IN ({found})"
+    # The index has the parts of a word such as 12-34, but not whether they stand together.
+    is_whole = contains("words", re.sub(r"^\W+|\W+$", "", word), values) if parts else "1"
+    return f"SELECT document_id, page FROM {_WORDS} WHERE number IN ({found}) AND {is_whole}"

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from rapidfuzz.distance import Levenshtein
 
 from store.addresses.match.matcher import Matcher
-from store.addresses.rows import Address, in_street_order, natural
-from store.addresses.search import Searcher, SearchHit, first_of
+from store.addresses.rows import Address, as_entrance, in_street_order, natural
+from store.addresses.search import Searcher, SearchHit, first_of, past
 from store.addresses.search.area import Area
-from store.addresses.search.words import Terms, as_typed, bag, joined, synonyms, unit_bag
+from store.addresses.search.words import Terms, as_typed, bag, joined, loosely, synonyms, unit_bag
 from store.dawa.connection import RegisterConnection
 from store.dawa.listing import AddressDetails, Filter, area_of, passing, retired
 
@@ -69,6 +69,7 @@ class Finder:
         if fuzzy:
             ways = (
                 self._searcher.loose,
+                self._formerly,
                 self._searcher.misspelt,
                 self._meant,
                 self._searcher.nearest,
@@ -86,7 +87,7 @@ class Finder:
         """The hits for `q`, by the share of their words that were typed, and then by label."""
         words, searcher = as_typed(text, completing), self._searcher
         exact = chain(searcher.exact(words, True), _lazily(self._retired, words))
-        choices: list[Iterable[SearchHit]] = [exact]
+        choices: list[Iterable[SearchHit]] = [exact, _lazily(self._by_former_name, words)]
         if not fuzzy and not completing:
             choices.append(_lazily(self._meant, text))
         rest = (hit.address for hit in first_of(map(self._passing, choices)))
@@ -101,7 +102,8 @@ class Finder:
     def _guesses(self, text: str) -> Iterator[Address]:
         searcher, typed = self._searcher, text.lower()
         seen: set[str] = set()
-        good = (_lazily(way, text) for way in (searcher.loose, searcher.misspelt, self._meant))
+        ways = searcher.loose, self._formerly, searcher.misspelt, self._meant
+        good = (_lazily(way, text) for way in ways)
         for hits in first_of(map(self._passing, good)), self._passing(searcher.nearest(text)):
             pool = [hit for hit in islice(hits, _RANKED) if hit.address.id not in seen]
             seen.update(hit.address.id for hit in pool)
@@ -117,12 +119,25 @@ class Finder:
         )
         return [SearchHit(found.address, 0, 0)] if found.is_sure and found.address else []
 
+    def _formerly(self, text: str) -> Iterator[SearchHit]:
+        return self._by_former_name(loosely(text, plain_letters=True))
+
+    def _by_former_name(self, words: Terms) -> Iterator[SearchHit]:
+        """Today's addresses that once had the words, or have that id. DAWA would find nothing."""
+        store, id_ = self._register.store, "-".join(word.typed for word in words)
+        hits = past.by_id(store, id_) if past.UUID.fullmatch(id_) else past.by_name(store, words)
+        found: Iterable[Address] = (hit.address for hit in hits if hit.state != "retired")
+        if self._wanted.entrances:
+            found = {each.id: each for each in map(as_entrance, found)}.values()
+        return (SearchHit(address, 0, 0) for address in found)
+
     def _retired(self, words: Terms) -> Iterator[SearchHit]:
         if not self._wanted.with_retired:
             return
         long = [word for word in words if not word.is_unit]
         streets = next(self._searcher_in(Area()).streets.fitting(long, MOST_HITS), [])
-        names = sorted({street.name for street in streets}) if long else []
+        gone = (hit.name.street or "" for hit in past.by_name(self._register.store, words))
+        names = sorted({*(street.name for street in streets), *gone}) if long else []
         for a in (
             retired(self._register, self._wanted.entrances, {"street": names}) if names else ()
         ):

@@ -1,10 +1,9 @@
 """Lists for a person to leaf through: bills and documents."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from store.addresses.rows import addresses_by_id
 from store.bills import queries, spending, words
 from store.bills.merging.effective_bill import as_dismissed, standing
 from store.bills.numbers import comparable
@@ -66,7 +65,13 @@ def bills(store: Database, search: BillSearch, page: int | None = 1) -> Listing:
     limit = page_limit(page) if page and source != "bills" else ""
     query = f"SELECT *, {_COST} AS cost_cents FROM {source} WHERE {where} {_NEWEST_FIRST} {limit}"
     rows = list(store.rows(query, values))
-    return Listing.of(rows, page) if page else Listing(rows)
+    return _counted(rows, page, lambda: count(store, search)) if page else Listing(rows)
+
+
+def _counted(rows: list[Row], page: int, total: Callable[[], int]) -> Listing:
+    """A page with the number of rows on all pages, which only a full one must ask for."""
+    listing = Listing.of(rows, page)
+    return listing._replace(total=total() if listing.has_more or page > 1 else len(rows))
 
 
 def count(store: Database, search: BillSearch) -> int:
@@ -111,11 +116,13 @@ def documents(store: Database, status: str, text: str, page: int) -> Listing:
         in_name = contains("file_name", word, values)
         in_text = f"id IN (SELECT document_id FROM ({words.places_of(store, word, values)}))"
         terms.append(f"({in_name} OR {in_text})")
-    where = f"""rowid IN (
-        SELECT rowid FROM documents WHERE {" AND ".join(terms)}
-        ORDER BY arrival DESC {page_limit(page)}
-    ) ORDER BY arrival DESC"""
-    return Listing.of(queries.rows(store, "documents", where, values, queries.WITH_STANDING), page)
+    found = f"FROM documents WHERE {' AND '.join(terms)}"
+    newest = "ORDER BY arrival DESC"
+    where = f"rowid IN (SELECT rowid {found} {newest} {page_limit(page)}) {newest}"
+    rows = queries.rows(store, "documents", where, values, queries.WITH_STANDING)
+    return _counted(
+        rows, page, lambda: (rows and store.value(f"SELECT count(*) {found}", values)) or 0
+    )
 
 
 def last_failures(store: Database) -> dict[str, Row]:
@@ -125,15 +132,6 @@ def last_failures(store: Database) -> dict[str, Row]:
         WHERE status = 'failed' AND supplier_code IS NOT NULL GROUP BY supplier_code
     ))"""
     return {row["supplier_code"]: row for row in queries.rows(store, "documents", where, [])}
-
-
-def addresses_with_bills(store: Database, limit: int) -> list[Row]:
-    """Some of the addresses that bills are linked to, in order of their labels."""
-    if not store.exists("bills"):
-        return []
-    query = "SELECT DISTINCT address_id FROM bills WHERE address_id IS NOT NULL LIMIT ?"
-    found = addresses_by_id(store, [id_ for (id_,) in store.execute(query, [limit])])
-    return sorted(found.values(), key=lambda address: address["label"] or "")
 
 
 def _dismissed(store: Database) -> Iterator[Row]:
