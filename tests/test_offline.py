@@ -4,6 +4,7 @@ The commands run in a network namespace that has only loopback. strace sees nati
 """
 
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -24,6 +25,7 @@ from tests.parsers.made_up import as_pdf
 from tests.support.api import Api
 from tests.support.bills import drop, mail
 from tests.support.command import Spejl
+from tests.support.receivers import Hook, MailServer
 from tests.support.web import Web
 
 NO_NETWORK = "unshare", "--net", "--map-root-user"
@@ -72,12 +74,17 @@ def launch_every_command(spejl):
         (spejl.folder / "spejl.toml").write_text(settings)
         launch("latest")
         launch("sync")
+    with Hook() as hook, MailServer() as smtp:
+        receivers = json.dumps([hook.url, smtp.url, f"ntfy://{hook.address}/topic"])
+        rule = f'[[notify]]\nname = "r"\nstream = "bills"\nto = {receivers}'
+        (spejl.folder / "spejl.toml").write_text(rule)
+        launch("notify", "test", "r")
     spejl.configure()
     [(bill,)] = spejl.sql("SELECT min(id) FROM bills")
     for command in (
         *("run --once", "status", "upgrade", "verify", "rebuild", "backup copy.db", "report"),
         *("search spejl", "near 55.6 12.5", "events", "as-of bills 1", f"history bills {bill}"),
-        *(f"bill show {bill}", "reparse --status failed", "forget a.eml"),
+        *(f"bill show {bill}", "reparse --status failed", "forget a.eml", "due", "export b.csv"),
     ):
         launch(*command.split())
     launch("match", "Spejlets Allé 13")

@@ -41,6 +41,8 @@ def test_a_migrated_file_has_the_schema_of_a_new_one(demo, tmp_path_factory, ver
         unpack(old, version)
         assert f"now, and had format {version}" in old("upgrade").stdout
         assert "already" in old("upgrade").stdout
+        old.configure()
+        old("run", "--once")  # which makes the streams `due` and `health`
         assert schema(old) == schema(demo)
 
 

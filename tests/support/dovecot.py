@@ -14,6 +14,7 @@ from pathlib import Path
 import trustme
 
 from tests.support.command import wait_for
+from tests.support.receivers import free_port
 
 SERVER = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
 USER, PASSWORD = "bills@example.org", "made-up-Kodeord-7"
@@ -60,17 +61,12 @@ service imap-login {{
 """
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 class Dovecot:
     def __init__(self):
         self.home = Path(tempfile.mkdtemp(prefix="dovecot-"))  # its own account must reach it
         self.home.chmod(0o755)
         self.account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
-        self.port, self.starttls_port = _free_port(), _free_port()
+        self.port, self.starttls_port = free_port(), free_port()
         self.ca_file = self.home / "ca.pem"
         self._numbers = count(1_000_000_000)
 

@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from daemon.demo import town
-from tests.support.bills import drop, files_in, hess
+from tests.support import dovecot
+from tests.support.bills import drop, files_in, hess, mail
 from tests.support.command import children_of, is_running, wait_for
 from tests.support.datafordeler import made_up_rows, row
+from tests.support.receivers import Hook
+from tests.support.registers import ALL, made_up, parcel, publish
 
 JOB = (Path(town.__file__).parent / "pipelines" / "bakery.yml").read_text()
 
@@ -17,13 +20,16 @@ JOB = (Path(town.__file__).parent / "pipelines" / "bakery.yml").read_text()
 class World:
     """Everything that spejl mirrors. Each step changes all of it."""
 
-    def __init__(self, spejl, register, files):
+    def __init__(self, spejl, register, files, mailbox, hook):
         self.spejl, self.register, self.files = spejl, register, files
+        self.mailbox, self.hook = mailbox, hook
         self.steps = 0
         register.commit(("adresse", "insert", town.address(50, n)) for n in range(20_000))
         rows = made_up_rows()
         rows["Adresse"] += [row(f"first{n}", husnummer="h11") for n in range(10_000)]
         files.publish(10, rows, total=True)
+        for name, entities in made_up().items():
+            publish(files, name, 200, entities)
         (spejl.folder / "pipelines").mkdir()
         (spejl.folder / "pipelines" / "bakery.yml").write_text(JOB.replace("500ms", "50ms"))
 
@@ -33,6 +39,11 @@ class World:
         self.register.commit(("adresse", "update", address) for address in addresses)
         added = [row(f"{step}-{n}", husnummer="h12") for n in range(500)]
         self.files.publish(10 + step, {"Adresse": added})
+        parcels = [parcel(1000 * step + n, "0999") for n in range(300)]
+        deltas = {entity: [] for entity in made_up()["MAT"]} | {"Jordstykke": parcels}
+        publish(self.files, "MAT", 200 + step, deltas, total=False)
+        for number in range(20, 25):
+            self.mailbox.deliver(mail({"mailed.json": hess(step * 100 + number)}))
         for number in range(20):
             drop(self.spejl, f"{step}-{number}.json", hess(step * 100 + number))
         page = f"<table><tr><th>Rye<td>{step}<tr><th>Spelt<td>{step}</table>"
@@ -52,10 +63,10 @@ class World:
         assert not txid or sorted(spejl.rows("adresse"), key=lambda r: r["id"]) == expected
         assert spejl.count("dar_adresse") == (10_004 + 500 * (generation - 10) if generation else 0)
         assert not spejl.count("bakery") or len(spejl.sql("SELECT DISTINCT price FROM bakery")) == 1
+        assert spejl.count("mat_jordstykke") in (0, *range(2, 3 + 300 * self.steps, 300))
         stored = spejl.rows("documents") if spejl.count("documents") else []
-        assert (
-            len({*files_in(spejl, "inbox"), *(d["file_name"] for d in stored)}) == 20 * self.steps
-        )
+        names = {*files_in(spejl, "inbox"), *(document["file_name"] for document in stored)}
+        assert sum(name[0].isdigit() for name in names) == 20 * self.steps
 
     def assert_complete(self):
         spejl = self.spejl
@@ -64,8 +75,11 @@ class World:
             self.register.latest,
             10 + self.steps,
         )
-        assert spejl.count("bills") == spejl.count("documents", "drops = 1") == 20 * self.steps
-        assert len(files_in(spejl, "archive")) == 20 * self.steps
+        assert spejl.count("mat_jordstykke") == 2 + 300 * self.steps
+        assert spejl.count("bills") == len(files_in(spejl, "archive")) == 25 * self.steps
+        assert spejl.count("documents") == spejl.count("documents", "drops = 1") == 30 * self.steps
+        delivered = dict.fromkeys(event["cursor"] for event in self.hook.events())
+        assert [*delivered] == [e["cursor"] for e in spejl.lines("events", "--stream", "bills")]
         assert spejl.sql("SELECT DISTINCT price FROM bakery") == [(self.steps,)]
         events, distinct = spejl.sql(
             "SELECT count(sequence), count(DISTINCT sequence) FROM events"
@@ -85,11 +99,19 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("seed", range(20 if metafunc.config.getoption("--long") else 1))
 
 
-@pytest.mark.usefixtures("files")
-def test_nothing_is_lost_or_doubled(spejl, dawa, datafordeler, register, seed, long):
-    chance, world = random.Random(seed), World(spejl, register, datafordeler.respond)
-    datafordeler.configure({"dawa": {"url": f"{dawa.url}/replikering"}})
-    interrupted = 0
+@pytest.fixture
+def world(spejl, dawa, datafordeler, register):
+    with dovecot.Dovecot() as mailbox, Hook() as hook:
+        spejl.environment["SPEJL_SECRET_MAILBOX"] = dovecot.PASSWORD
+        others = {"dawa": {"url": f"{dawa.url}/replikering"}, "mailbox": mailbox.settings}
+        rule = {"name": "bills", "stream": "bills", "to": hook.url}
+        datafordeler.configure(others | {"[notify]": rule}, registers=ALL)
+        yield World(spejl, register, datafordeler.respond, mailbox, hook)
+
+
+@pytest.mark.skipif(not dovecot.SERVER, reason="needs dovecot")
+def test_nothing_is_lost_or_doubled(spejl, world, seed, long):
+    chance, interrupted = random.Random(seed), 0
     for kill in range(10 if long else 6):
         world.step()
         rebuilding = spejl.count("addresses") and chance.random() < 0.3
