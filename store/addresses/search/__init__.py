@@ -51,21 +51,24 @@ def find(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> lis
 
     def ranked(hits: Iterable[SearchHit]) -> list[Hit]:
         found = sorted(islice(hits, limit), key=lambda hit: hit.rank)
-        return [Hit(hit.address, hit.address, "current") for hit in found]
+        return [Hit(address, address, "current") for address, _, _ in found]
 
     if id_ := past.UUID.search(text):
         return best(past.by_id(store, id_[0].lower()))
     searcher, typed = Searcher(store, area, spread=True), text[:1000]
-    today = ranked(searcher.loose(typed))
-    is_full = len(today) == limit
-    readings = _readings(loosely(typed, plain_letters=not today))
-    earlier = first_of(past.by_name(store, words, only_gone_streets=is_full) for words in readings)
-    others = best(earlier, max(limit - len(today), limit // _PAST_SHARE, 1))
-    if today and others and tokens(typed) == tokens(others[0].name.label or ""):
-        is_taken = others[0].name.label == today[0].name.label
-        today.insert(is_taken, others.pop(0))  # its exact text
-    if today or others:
+    if today := ranked(searcher.loose(typed)):
+        words = loosely(typed, False)
+        words = with_house_letter(words) or words
+        if not (others := past.beside(store, words, today[0].name, is_common=len(today) == limit)):
+            return today
+        others = best(others, max(limit - len(today), limit // _PAST_SHARE, 1))
+        if others and tokens(typed) == tokens(others[0].name.label or ""):  # its exact text
+            today.insert(others[0].name.label == today[0].name.label, others.pop(0))
         return [*today[: max(limit - len(others), 1)], *others][:limit]
+    readings = _readings(loosely(typed, plain_letters=True))
+    ways = past.by_id(store, typed.strip()), *(past.by_name(store, words) for words in readings)
+    if others := best(first_of(ways)):
+        return others
     from store.addresses.match.matcher import Matcher  # slow to import, and seldom needed
 
     # A whole address among other words is still worth finding.
@@ -106,7 +109,7 @@ class Searcher:
 
     def loose(self, text: str) -> Iterator[SearchHit]:
         """Like `exact`, but words may be cut short or lack Danish letters, and floors vary."""
-        spellings = dict.fromkeys(tuple(loosely(text, plain)) for plain in (False, True))
+        spellings = (words for words, _ in groupby(loosely(text, plain) for plain in (False, True)))
         return _unique(
             hit for words in spellings for hit in first_of(map(self._found, _readings(words)))
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice, product
+from typing import Any
 
 from store.addresses.match.result import Hit
 from store.addresses.rows import Address, from_name, in_street_order
@@ -12,21 +13,23 @@ from store.addresses.search.words import MOST_WORDS, Terms, bag, name_spans
 from store.addresses.table.former import NAME, FormerName
 from store.addresses.text.spelling import key_of
 from store.sqlite.connection import Database
-from store.tables import as_json
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SHORTEST_START, _SHORTEST_COMMON_START = 3, 6
 _MOST_SPELLINGS, _MOST_ROWS = 40, 5000
+_LAST = "\uffff"
 _NAMED = f"""
     SELECT {", ".join(f"f.{name}" for name in NAME)} FROM (
-        SELECT DISTINCT f.key, postcode FROM json_each(?1) AS k
-        CROSS JOIN address_former AS f ON f.key BETWEEN k.value ->> 0 AND k.value ->> 1
-        WHERE {{number}} AND (?3 IS NULL OR +postcode = ?3)
+        SELECT DISTINCT key, postcode FROM address_former
+        WHERE key BETWEEN :low AND :high AND {{number}} AND (:code IS NULL OR +postcode = :code)
     ) AS p CROSS JOIN address_former AS f ON f.key = p.key AND f.postcode IS p.postcode
-    WHERE {{number}} AND NOT (?4 AND EXISTS (
+    WHERE {{number}} AND NOT (:gone AND EXISTS (
         SELECT 1 FROM address_streets AS s WHERE s.key = p.key AND +s.postcode IS p.postcode
     )) LIMIT {_MOST_ROWS}
 """
+_ON_STREETS, _AT_NUMBER = (
+    _NAMED.format(number=test) for test in ("1", "number BETWEEN :number AND :last")
+)
 
 
 def by_id(store: Database, id_: str) -> list[Hit]:
@@ -43,26 +46,51 @@ def by_id(store: Database, id_: str) -> list[Hit]:
     return []
 
 
-def by_name(store: Database, words: Terms, *, only_gone_streets: bool = False) -> Iterator[Hit]:
+def by_name(store: Database, words: Terms) -> Iterator[Hit]:
     """The addresses that had all the words in a name that they no longer have, or when retired.
 
-    The words must begin the street's name. `only_gone_streets` is for a text that fits a great many
-    addresses of today, and leaves out the streets that are still there.
+    Some of the words must begin the street's name.
     """
-    shortest = _SHORTEST_COMMON_START if only_gone_streets else _SHORTEST_START
-    if len(words) > MOST_WORDS or not (keys := list(_key_ranges(words, shortest))):
-        return
-    number = next((word for word in words if word.is_number), None)
-    postcode = next((w.text for w in words if len(w.text) == 4 and w.text.isdecimal()), None)
-    rows = store.execute(
-        _NAMED.format(number="number GLOB ?2" if number else "1"),
-        [
-            as_json(keys),
-            number and number.text.upper() + "*" * number.is_prefix,
-            postcode,
-            only_gone_streets and not postcode,
-        ],
+    spellings = (
+        product(*([needle.strip() for needle in word.needles] for word in words[start:end]))
+        for start, end in name_spans(words)
     )
+    keys = {key_of(each): None for some in spellings for each in islice(some, _MOST_SPELLINGS)}
+    rows = (row for key in keys for row in _names(store, words, key, is_common=False))
+    return _fitting(store, words, rows if len(words) <= MOST_WORDS else ())
+
+
+def beside(store: Database, words: Terms, best: Address, *, is_common: bool) -> Iterable[Hit]:
+    """Like `by_name`, for words that today's addresses have too. So it must be quick.
+
+    The street is taken to be the words that are in that of the `best` of those. If the words are so
+    common as to fill a page, streets that are still there are left out, unless a postcode is typed.
+    """
+    street = bag(best.street)
+    runs = groupby(words, lambda word: not word.is_number and word.fits(street))
+    name = next(([word.text for word in run] for fits, run in runs if fits), None)
+    rows = _names(store, words, key_of(name), is_common) if name else []
+    return _fitting(store, words, rows) if rows else ()
+
+
+def _names(store: Database, words: Terms, key: str, is_common: bool) -> list[Any]:
+    """The rows of `address_former` on the streets that have or begin with this key."""
+    number = last = code = None
+    for word in reversed(words):
+        if word.is_number:
+            number = word.text.upper()
+            last = number + _LAST * word.is_prefix
+        elif len(word.text) == 4 and word.text.isdecimal():
+            code = word.text
+    is_start = len(key) >= (_SHORTEST_COMMON_START if is_common else _SHORTEST_START)
+    bounds = {"low": key, "high": key + _LAST * is_start, "number": number, "last": last}
+    query = _AT_NUMBER if number else _ON_STREETS
+    return store.connection.execute(
+        query, bounds | {"code": code, "gone": is_common and not code}
+    ).fetchall()
+
+
+def _fitting(store: Database, words: Terms, rows: Iterable[Any]) -> Iterator[Hit]:
     houses, seen = HouseSearch(store, words, False), set()
     for (name, code), group in groupby(
         map(FormerName._make, rows), lambda n: (n.street, n.postcode)
@@ -76,16 +104,6 @@ def by_name(store: Database, words: Terms, *, only_gone_streets: bool = False) -
                 today = street._replace(words=bag(hit.address.street))
                 if hit.state == "retired" or not houses.fit(hit.address, today):
                     yield hit
-
-
-def _key_ranges(words: Terms, shortest: int) -> Iterable[tuple[str, str]]:
-    """The lowest and highest key of the streets that each run of the words can mean."""
-    ranges = {}
-    for start, end in name_spans(words):
-        spellings = product(*([n.strip() for n in word.needles] for word in words[start:end]))
-        for key in map(key_of, islice(spellings, _MOST_SPELLINGS)):
-            ranges[key] = key + "\uffff" * (words[end - 1].is_prefix and len(key) >= shortest)
-    return ranges.items()
 
 
 def _hit(store: Database, name: Address) -> Hit:

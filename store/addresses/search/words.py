@@ -68,30 +68,30 @@ def as_typed(text: str, completing: bool = False, caret: int | None = None) -> l
     return [each for each in found if each.text]
 
 
-def loosely(text: str, plain_letters: bool = False) -> list[Term]:
+@lru_cache(maxsize=8)  # one search asks more than once
+def loosely(text: str, plain_letters: bool = False) -> Terms:
     """The terms of a text, with every word as a prefix and `2. sal t.h.` as `2 th`.
 
     A number is a prefix only at the end. With `plain_letters`, a and o also match æ, å and ø.
     """
     parts = re.findall(r"[0-9]+|[^\W\d_]+", unicodedata.normalize("NFC", text).lower())
-    first = next((i for i, part in enumerate(parts) if term(part, True).is_number), len(parts))
-    after = parts[first + 1 :]
-    if (plain := tokens(" ".join(after))) != (short := canonical(plain)) or FILLERS & {*plain}:
-        after = [part for part in short if part not in FILLERS]
-    parts[first + 1 :] = after
-    return [
-        term(part, place == len(parts) or not term(part, True).is_number, plain_letters)
+    first = next((i for i, part in enumerate(parts) if _HOUSE_NUMBER.fullmatch(part)), len(parts))
+    plain = tokens(" ".join(parts[first + 1 :]))
+    if plain and (plain != (short := canonical(plain)) or FILLERS & {*plain}):
+        parts[first + 1 :] = [part for part in short if part not in FILLERS]
+    terms = (
+        term(part, place == len(parts) or not _HOUSE_NUMBER.fullmatch(part), plain_letters)
         for place, part in enumerate(parts, 1)
-        if tokens(part)
-    ]
+    )
+    return [each for each in terms if each.text]
 
 
 def with_house_letter(words: Terms) -> list[Term] | None:
     """`41 N` as `41N`, if the words can be read so."""
     for place, (number, letter) in enumerate(pairwise(words)):
-        both = term(number.text + letter.text, True)
-        if number.is_number and letter.text.isalpha() and both.is_number:
-            return [*words[:place], both, *words[place + 2 :]]
+        is_letter = number.is_number and letter.text.isalpha()
+        if is_letter and _HOUSE_NUMBER.fullmatch(both := number.text + letter.text):
+            return [*words[:place], term(both, True), *words[place + 2 :]]
     return None
 
 

@@ -45,6 +45,7 @@ def renamed(tmp_path_factory):
     ("text", "found"),
     [
         ("spejlvej 3", ["Spejlvej 3, 9998 Skinkøbing", "Havnegade 3, 9997 Spejlby"]),
+        ("3 spejlvej s", ["Spejlvej 3, 9998 Skinkøbing", "Havnegade 3, 9997 Spejlby"]),
         ("spejlby spejlv 3", ["Havnegade 3, 9997 Spejlby"]),
         ("sdr solvstr 4 st tv", ["Nyvej 4, st. tv, 9997 Spejlby"]),
         ("Spejlvej 12, 2. th, 9997 Spejlby", ["Spejlvej 12, 2. th, 9997 Spejlby"]),
