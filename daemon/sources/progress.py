@@ -66,16 +66,18 @@ class Tracker:
         self._work: dict[str, int] = {}
         """The tables that are loaded in full, each with its work in bytes."""
         self._reported_at, self._saved_at = time.monotonic(), 0.0
-        self._downloading = self._loading = self._loading_done = 0.0
-        """Seconds spent downloading, loading, and loading until the last table was finished."""
-        self._fetched = 0
+        self._loading = self._loading_done = 0.0
+        """Seconds spent loading: in all, and until the last table was finished."""
+        self._began: dict[str, tuple[float, int]] = {}
+        """The time and the bytes of each download's first report."""
+        self._seconds_per_byte = 0.0
 
     def expect(self, sizes: Mapping[str, int | None], derived: Mapping[str, int] = {}) -> None:
         """Note the tables to come: the bytes of each download, and the work of each derived one."""
         self._tables |= {name: TableProgress(name, size=size) for name, size in sizes.items()}
         self._tables |= {name: TableProgress(name, size=0) for name in derived}
         self._work |= {name: size or 0 for name, size in sizes.items()} | dict(derived)
-        self._reported_at = time.monotonic()
+        self._reported_at, self._began = time.monotonic(), {}
         self._save()
 
     def give_up(self, *tables: str) -> None:
@@ -90,8 +92,10 @@ class Tracker:
         if stage == SIZED:
             each.size = number
         elif stage == DOWNLOADING:
-            self._downloading += spent
-            self._fetched += max(number - each.bytes, 0)
+            if number <= each.bytes or table not in self._began:  # it is new, or has begun again
+                self._began[table] = now, number
+            elif now - (began := self._began[table])[0] > _QUIET_SECONDS:
+                self._seconds_per_byte = (now - began[0]) / (number - began[1])
             each.bytes = number
             each.stage = _WAITING if number == each.size else DOWNLOADING
         else:
@@ -124,7 +128,7 @@ class Tracker:
 
     def _time_left(self, planned: list[TableProgress]) -> timedelta | None:
         to_fetch = sum(max((each.size or 0) - each.bytes, 0) for each in planned)
-        if not self._fetched and to_fetch:
+        if to_fetch and not self._seconds_per_byte:
             return None
         seconds = {each.table: self._work[each.table] / _BYTES_PER_SECOND for each in planned}
         done = sum(seconds.pop(each.table) for each in planned if each.is_done)
@@ -132,7 +136,7 @@ class Tracker:
         # A table that takes longer than was thought takes no time from those after it.
         begun = sum(seconds.get(each.table, 0) for each in planned if each.stage != _WAITING)
         left = pace * sum(seconds.values()) - min(self._loading - self._loading_done, pace * begun)
-        left += to_fetch and to_fetch * self._downloading / self._fetched
+        left += to_fetch * self._seconds_per_byte
         return timedelta(seconds=math.ceil(left)) if left > 0 else None
 
     def _summary(self, planned: list[TableProgress], left: timedelta | None) -> str:
@@ -144,7 +148,7 @@ class Tracker:
         ]
         if left:
             parts.append(f"{'about' if is_sized else 'at least'} {roughly(left)} left")
-        elif not is_sized:
+        elif any(each.size is None and not each.is_done for each in planned):
             parts.append("time left unknown, as the source states no size")
         return ", ".join([*parts, *(f"then {name}" for name in self.later)])
 
