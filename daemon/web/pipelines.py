@@ -5,6 +5,7 @@ import re
 import shlex
 import threading
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -114,10 +115,9 @@ def run(request: PageRequest) -> Response:
             run_requests.make(store, entry.owner, accept_losses=bool(accepted))
             if not store.locks.is_held(status.DAEMON_LOCK):
                 begun = threading.Event()
-                threading.Thread(
-                    target=_run_here, args=(entry, entry.job, begun), daemon=True
-                ).start()
-                begun.wait(1)
+                work = partial(_run_here, entry, entry.job, begun)
+                threading.Thread(target=work, daemon=True).start()
+                begun.wait(1)  # so that the next page says that it runs
     return request.go_to("pipeline", name=entry.name)
 
 

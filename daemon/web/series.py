@@ -14,10 +14,8 @@ from store.tables import Row
 
 _LARGEST = 1e15
 _DEFAULT_LOCALE = "en_US"
-# Where prices are written so, a point before three digits parts thousands.
-_CONTINENTAL = re.compile(
-    r"\d\.\d{3}\D*(?:kr|dkk|sek|nok|eur|€)|(?:kr|dkk|sek|nok|eur|€)\D*\d+\.\d{3}", re.I
-)
+# Beside kroner or euros, a point before three digits parts thousands.
+_CONTINENTAL = re.compile(r"(?=.*\d\.\d{3}).*(kr|dkk|sek|nok|eur|€)", re.IGNORECASE)
 
 
 def read(
@@ -40,7 +38,7 @@ def read(
 
 def _decimal_mark(own: Sequence[Any], others: Sequence[Any], locale: str | None) -> str:
     """The mark that reads the most values. `1.299` fits both, so other signs must then decide."""
-    likely = "," if any(_CONTINENTAL.search(str(value)[:40]) for value in own) else "."
+    likely = "," if any(_CONTINENTAL.match(str(value)[:40]) for value in own) else "."
     if locale not in (None, _DEFAULT_LOCALE):
         likely = get_decimal_symbol(locale.replace("-", "_"))
 

@@ -63,7 +63,8 @@ def find(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> lis
             return today
         others = best(others, max(limit - len(today), limit // _PAST_SHARE, 1))
         if others and tokens(typed) == tokens(others[0].name.label or ""):  # its exact text
-            today.insert(others[0].name.label == today[0].name.label, others.pop(0))
+            is_in_use = others[0].name.label == today[0].name.label
+            today.insert(1 if is_in_use else 0, others.pop(0))
         return [*today[: max(limit - len(others), 1)], *others][:limit]
     readings = _readings(loosely(typed, plain_letters=True))
     ways = past.by_id(store, typed.strip()), *(past.by_name(store, words) for words in readings)
