@@ -46,17 +46,6 @@ def table_rows(store: Database, table: Table, text: str, page: int) -> Listing:
     return Listing.out_of(list(rows)[:PAGE], page, store.value(f"SELECT count(*) {found}", values))
 
 
-def batches_of(store: Database, owner: str, table: str) -> dict[int, range]:
-    """The positions of each batch that changed a pipeline's table, by its id, the newest first."""
-    batches = store.execute(
-        """SELECT id, first_position, last_position + 1 FROM log_batches AS b
-        WHERE source = ? AND last_position >= first_position
-        AND (SELECT stream FROM events WHERE position = b.first_position) = ? ORDER BY id DESC""",
-        [owner, table],
-    )
-    return {batch: range(start, end) for batch, start, end in batches}
-
-
 def pipeline_runs(store: Database, pipeline: str, page: int) -> Listing:
     """A page of a pipeline's runs, the newest first."""
     if not store.exists("pipeline_runs"):

@@ -22,7 +22,7 @@ from daemon.web.page_request import Notice, PageRequest
 from pipelines.runtime.job import Job
 from store import listing, log
 from store.listing import PAGE, Listing
-from store.log import Stream, feed
+from store.log import Stream, activity, feed
 from store.open import open_store
 from store.projection.derived import Store
 from store.state import health, run_requests
@@ -94,7 +94,7 @@ def show(request: PageRequest) -> Response:
 
 def _changes(store: Store, stream: Stream, page: int) -> Listing:
     """A page of a table's events, the newest batch first, each with the size of its batch."""
-    batches = listing.batches_of(store, stream.owner, stream.table.name)
+    batches = activity.batches_of(store, stream)
     wanted = list(islice(chain(*batches.values()), (page - 1) * PAGE, page * PAGE))
     events = feed.select(store, "position IN (SELECT value FROM json_each(?))", [as_json(wanted)])
     rows = [(e, len(batches[e.batch])) for e in sorted(events, key=lambda event: -event.batch)]

@@ -69,7 +69,8 @@ def beside(store: Database, words: Terms, best: Address, *, is_common: bool) -> 
     street = bag(best.street)
     runs = groupby(words, lambda word: not word.is_number and word.fits(street))
     name = next(([word.text for word in run] for fits, run in runs if fits), None)
-    rows = _names(store, words, key_of(name), is_common) if name else []
+    most = street.count(" ") - 1  # a further word begins the town's name too
+    rows = _names(store, words, key_of(name[:most]), is_common) if name else []
     return _fitting(store, words, rows) if rows else ()
 
 

@@ -53,7 +53,7 @@ def test_the_indexes_follow_changes_and_are_rebuilt(spejl, synced, register):
     spejl.sql("DROP TABLE address_streets_fts")
     spejl("rebuild")
     spejl("verify")
-    assert labels(spejl, "search", "ekko") == []
+    assert {row["former_label"][:4] for row in spejl.json("search", "ekko", "--json")} == {"Ekko"}
     assert spejl.json("match", "Kortnavn 1", "--json")["address"]["street"] == "Genlydsvej"
     assert labels(spejl, "near", 56.92, 10.64)[0] == "Genlydsvej 1, 9997 Spejlby"
 

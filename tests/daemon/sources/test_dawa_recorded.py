@@ -53,7 +53,7 @@ def test_the_daemon_loads_and_follows_all_forty_entities(spejl, dawa, register, 
     logged = [
         (e["sequence"], e["stream"], e["version"], e["occurred_at"], e["operation"], e["data"])
         for e in spejl.lines("events", "--after", 48_622)
-        if e["stream"] != "addresses"
+        if e["stream"] not in ("addresses", "health")
     ]
     assert len(logged) == 7_816
     assert json.dumps(logged) == json.dumps(sorted(sent))

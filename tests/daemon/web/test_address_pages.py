@@ -68,6 +68,20 @@ def test_a_former_name_has_room_on_a_full_page_and_is_marked(renamed):
     ]
 
 
+def test_the_api_tries_former_names_and_ids_only_where_dawa_finds_nothing(renamed):
+    api = Api(renamed)
+
+    def labels(q, path="/adresser", **query):
+        return [row["betegnelse"] for row in api(path, q=q, struktur="mini", **query)]
+
+    assert labels("spejlvej 3") == ["Spejlvej 3, 9998 Skinkøbing"]
+    assert labels(town.address(0, 3)["id"]) == ["Havnegade 3, 9997 Spejlby"]
+    assert len(labels("spejlvej spejlby")) == 26
+    assert len(labels("søndre sølv*", "/adgangsadresser")) == 12
+    assert labels("sondre solvstrede 3 spejlby", fuzzy="")
+    assert api("/autocomplete", q="sdr sølvstræde 3", fuzzy="")[0]["tekst"].startswith("Nyvej 3")
+
+
 def test_no_list_of_addresses_is_cut_without_a_count_and_a_way_on(renamed, phone):
     phone.goto((web := Web(renamed)).url)
     phone.goto(web.root + "addresses")
