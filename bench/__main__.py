@@ -24,8 +24,10 @@ from bench import (
 BENCHMARKS = {
     "dawa": dawa.main,
     "lean": partial(national.load, lean=True),
+    "floor": national.floor,
     "load": national.load,
     "queries": national.queries,
+    "xlsx": national.workbook,
     "matching": matching.main,
     "api": api.main,
     "api-areas": api_areas.main,

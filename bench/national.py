@@ -4,12 +4,13 @@ import os
 import random
 import re
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from bench.dar_files import DELTA_ROWS, DELTAS, write_files
 from bench.measure import SPEJL, file_reply, fresh, latencies, resident_bytes, run, say, served
 from daemon.common import config
 from daemon.demo.loopback import Reply, Request
+from daemon.sources.datafordeler.downloads import rows_in
 from daemon.status import report
 from store import log
 from store.addresses.search import search
@@ -83,6 +85,34 @@ def load(data: Path, scale: float, *, lean: bool = False) -> None:
         say("Longest wait for the write lock meanwhile", f"{wait:.1f} s")
         days = [run(folder, "sync", "--to", day).seconds for day in range(2, DELTAS + 2)]
     say(f"A delta of {DELTA_ROWS:,} rows, whole command", f"{statistics.median(days):.2f} s")
+
+
+def floor(data: Path, scale: float) -> None:
+    """The least that a load must do: unzip and decode the totals, and insert the rows that hold."""
+    files, folder = write_files(data, scale), fresh(data / "work", "")
+    seconds = {"reading": 0.0, "inserting": 0.0}
+    with closing(sqlite3.connect(folder / "floor.db")) as connection, connection:
+        for path in files.glob("DAR_*_1.zip"):
+            started = time.perf_counter()
+            for names, rows, _ in rows_in(path):
+                end, table = names.index("virkningTil"), path.stem
+                read = time.perf_counter()
+                connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({', '.join(names)})")
+                insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})"
+                connection.executemany(insert, (row for row in rows if row[end] is None))
+                seconds["reading"] += read - started
+                seconds["inserting"] += (started := time.perf_counter()) - read
+    for work, spent in seconds.items():
+        say(f"The floor on one core: {work}", f"{spent / 60:.2f} min")
+    shutil.rmtree(folder)
+
+
+def workbook(data: Path, scale: float) -> None:
+    rows = min(int(4_000_000 * scale), 500_000)
+    query = f"SELECT * FROM addresses LIMIT {rows}"
+    done = run(data / "national", "query", query, "--xlsx", data / "addresses.xlsx")
+    say("query --xlsx", f"{rows / done.seconds:,.0f} addresses a second, {done.peak_mb:.0f} MB")
+    (data / "addresses.xlsx").unlink()
 
 
 def disturbed(data: Path, scale: float) -> None:
