@@ -17,6 +17,7 @@ class Request:
     path: str
     query: dict[str, list[str]]
     headers: Message
+    body: bytes = b""
 
     def get(self, name: str) -> str:
         return self.query.get(name, [""])[0]
@@ -61,9 +62,14 @@ class Loopback:
             def do_GET(self) -> None:
                 url = urlsplit(self.path)
                 query = parse_qs(url.query, keep_blank_values=True)
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                request = Request(unquote(url.path), query, self.headers, body)
                 self.close_connection = True
                 with suppress(ConnectionError):
-                    self._send(loopback.respond(Request(unquote(url.path), query, self.headers)))
+                    self._send(loopback.respond(request))
+
+            def do_POST(self) -> None:
+                self.do_GET()
 
             def _send(self, reply: Reply) -> None:
                 chunked = "Content-Length" not in reply.headers

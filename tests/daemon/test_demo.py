@@ -6,7 +6,18 @@ from tests.support.web import Web
 def test_the_demo_runs_twice_and_its_suggestions_work(spejl):
     spejl("demo")
     shown = spejl("demo").stdout
-    assert "made up" in shown
+    for result in (
+        "made up",
+        "parsed: DK12345674/417",
+        "review: its payment account differs",
+        "Rye: 38.0 → 41.0",
+        "Øster Spejlby",
+        "9999 0001188420",
+        "bills to bills.zip",
+        "key: loaf",
+    ):
+        assert result in shown
+    assert "0007654321" not in shown.partition("$ spejl due")[2]
     suggested = shown.partition("Try:\n")[2].partition("\n\n")[0]
     export, *commands = map(shlex.split, suggested.splitlines())
     last = shlex.split(shown.splitlines()[-1])
