@@ -9,10 +9,10 @@ from store.addresses.rows import ADDRESSES, addresses_by_id, in_street_order
 from store.addresses.search import find, past
 from store.addresses.search.streets import alphabetical
 from store.addresses.table.history import history
-from store.addresses.table.timeline import timeline
+from store.addresses.table.moments import timeline
 from store.bills.reports import browsing
 from store.bills.reports.browsing import BillSearch
-from store.geodata import surroundings
+from store.geodata import address_facts
 from store.listing import PAGE, Listing, bills_by_address
 from store.register import active_reader
 
@@ -73,8 +73,8 @@ def show(request: PageRequest) -> Response:
             address=address,
             place=place,
             municipality={each.code: each.name for each in known}.get(place["municipality_code"]),
-            areas=surroundings.areas(store, address["access_id"]),
-            buildings=surroundings.buildings(store, id_),
+            areas=address_facts.areas(store, address["access_id"]),
+            buildings=address_facts.buildings(store, id_),
             maps=place["x"] and maps.around(store, place["x"], place["y"], address["access_id"]),
             frame=(maps.WIDTH, maps.HEIGHT),
             timeline=timeline(store, id_, events)[::-1],

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import shapely
 
 from store.addresses.search.near import houses_in
-from store.geodata import surroundings
+from store.geodata import address_facts
 from store.register.geometry import Box
 from store.sqlite.connection import Database
 
@@ -54,21 +54,21 @@ class _Frame:
 def around(store: Database, x: float, y: float, access_id: str | None) -> list[Map]:
     """The neighbouring houses and parcels, and then the municipality with the parish, if known."""
     point, half = shapely.Point(x, y), _CLOSE / 2
-    own = surroundings.meeting(store, surroundings.PARCELS, point)
+    own = address_facts.meeting(store, address_facts.PARCELS, point)
     least = shapely.box(x - half, y - half * HEIGHT / WIDTH, x + half, y + half * HEIGHT / WIDTH)
     # All of a garden is shown, but not all of a forest.
     parcel = (shapely.box(*shape.bounds) & point.buffer(3 * _CLOSE) for shape in own)
     frame = _Frame(shapely.union_all([least, *parcel]).bounds)
-    parcels = surroundings.meeting(store, surroundings.PARCELS, shapely.box(*frame.box))
+    parcels = address_facts.meeting(store, address_facts.PARCELS, shapely.box(*frame.box))
     others = [house for house in houses_in(store, frame.box) if house[0] != access_id]
     is_crowded = len(others) > _MOST_NUMBERS
     houses = [(*frame.place(e, n), None if is_crowded else number) for _, number, e, n in others]
     paths = [("land", frame.path(parcels)), ("own", frame.path(own))]
     title = "The parcel and its neighbours" if own else "The neighbours"
     found = [Map(title, frame.metres, paths, frame.place(x, y), houses)]
-    if municipality := surroundings.meeting(store, "dagi_kommuneinddeling", point)[:1]:
+    if municipality := address_facts.meeting(store, "dagi_kommuneinddeling", point)[:1]:
         frame = _Frame(municipality[0].bounds)
-        parish = surroundings.meeting(store, "dagi_sogneinddeling", point)
+        parish = address_facts.meeting(store, "dagi_sogneinddeling", point)
         paths = [("land", frame.path(municipality)), ("own", frame.path(parish))]
         title = "The municipality and the parish" if parish else "The municipality"
         found.append(Map(title, frame.metres, paths, frame.place(x, y), []))

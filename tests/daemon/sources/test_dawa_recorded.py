@@ -60,7 +60,7 @@ def test_the_daemon_loads_and_follows_all_forty_entities(spejl, dawa, register, 
 
     spejl("sync")
     spejl("sync", "--reconcile")
-    assert spejl.count("events") == 48_622 + 7_816 + 758
+    assert spejl.count("events", "stream != 'health'") == 48_622 + 7_816 + 758
     assert spejl.count("events", "stream = 'addresses'") == 758
     spejl("rebuild")
     assert assert_tables_equal(spejl, folder, "udtraek", names) == 50_121
