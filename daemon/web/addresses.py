@@ -1,6 +1,6 @@
 """Finding an address, and one address with its history, its surroundings and its bills."""
 
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from daemon.web import maps
 from daemon.web.page_request import Notice, PageRequest
@@ -29,16 +29,17 @@ def search(request: PageRequest) -> Response:
         if not text:
             return _with_bills(request)
         limit = min(request.count("limit") or _RESULTS, _MOST_RESULTS)
-        found, most = find(store, text, limit), max(limit, _COUNTED)
-        total = len(find(store, text, most + 1) if len(found) == limit else found)
-    return request.render(
-        "addresses",
-        text=text,
-        found=found,
-        total=total,
-        counted=most,
-        more=min(limit * 10, _MOST_RESULTS),
-    )
+        found = find(store, text, limit)
+    more = len(found) == limit and min(limit * 10, _MOST_RESULTS)
+    return request.render("addresses", text=text, found=found, more=more)
+
+
+def count(request: PageRequest) -> Response:
+    """How many addresses a text finds. The page asks afterwards, so that the hits do not wait."""
+    most = min(max(request.count("shown"), _COUNTED), _MOST_RESULTS)
+    with request.store.read():
+        total = len(find(request.store, request.get("q").strip(), most + 1))
+    return PlainTextResponse(f"of {total:,}" if total <= most else f"of more than {most:,}")
 
 
 def _with_bills(request: PageRequest) -> Response:

@@ -47,6 +47,7 @@ _PAGES: dict[str, Page] = {
     "POST /pipeline": pipelines.run,
     "GET /row": pipelines.show_row,
     "GET /addresses": addresses.search,
+    "GET /count": addresses.count,
     "GET /address": addresses.show,
 }
 

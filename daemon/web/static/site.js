@@ -144,6 +144,7 @@ for (const form of document.querySelectorAll("[data-updates]")) {
     notice.textContent = `Nothing was searched for. ${page ? "" : outage.dataset.cause}`;
     results.replaceChildren(...(page?.getElementById(results.id)?.childNodes ?? [notice]));
     results.ariaBusy = null;
+    load(results, signal);
     if (page) history.replaceState(null, "", url);
   };
   form.addEventListener("input", search);
@@ -157,12 +158,15 @@ for (const form of document.querySelectorAll("[data-updates]")) {
   });
 }
 
-for (const part of document.querySelectorAll("[data-load]")) {
-  fetched(part.dataset.load).then((page) => {
-    part.replaceChildren(...(page?.body.childNodes ?? [outage.dataset.cause]));
+// Fills the parts that are slow to make, and so are left out of the page.
+function load(within, signal) {
+  within.querySelectorAll("[data-load]").forEach(async (part) => {
+    const page = await fetched(part.dataset.load, signal);
+    part.replaceChildren(...(page?.body.childNodes ?? [outage.dataset.cause ?? ""]));
     part.dispatchEvent(new Event("load"));
   });
 }
+load(document);
 
 // Makes a node like a fresh one by changing only what differs, so that a selection, the focus and
 // what is being typed all stay. A link or a button is never turned into another.
