@@ -96,12 +96,15 @@ class Adviser:
         return told
 
     def _on_next_page(self, pager: Pager) -> list[str]:
+        from pipelines.proposing.draft import yaml_line
         from pipelines.proposing.paging import find_next
 
         if not (pager.options.select and (page := pager.last_page)):
             return []
         found, _ = find_next(page, page.url, 0)
-        advice = [f"try `next: {found}`"] if found and found != pager.options.select else []
+        advice = (
+            [f"try `{yaml_line('next', found)}`"] if found and found != pager.options.select else []
+        )
         return [
             f"`next: {pager.options.select}` ({pager.place_of('select')}) finds no link",
             *advice,

@@ -1,5 +1,6 @@
 """Chooses the listing and the columns that fit the examples or, with none, the page's main ones."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +10,15 @@ from typing import Any
 from pipelines.errors import RunFailed
 from pipelines.proposing import documents
 from pipelines.proposing.elements import Elements, WholePage, lists_around, main_lists
-from pipelines.proposing.examples import Example, fold
+from pipelines.proposing.examples import WHOLE, Example, fold, readings
 from pipelines.proposing.listing import Cell, Field, Listing
-from pipelines.proposing.outline import Outline
+from pipelines.proposing.outline import Outline, is_price
 from pipelines.records import Page
 from pipelines.runtime.columns import sql_name
 from pipelines.steps.matching import find_matches
 
 _HITS_TRIED, _LISTINGS_TRIED, _CELLS_TRIED, _MOST_COLUMNS = 8, 6, 3, 40
+_ROWS_MENDED = 300
 _FAINT = 6  # A listing of less weight than this is unlikely to be what the page is for.
 
 
@@ -33,10 +35,11 @@ class Choice:
 
 def values_of(page: Page, listing: Listing, fields: Sequence[Field]) -> list[list[Any]]:
     """Each field's values, as a job would find them. Nothing if it would fail."""
-    picks = [each.pick for each in fields]
+    picks = [pick for each in fields for pick in each.picks]
     try:
         matches = find_matches(page, listing.each or "", picks, listing.format, documents.MAX_ROWS)
-        return [matches.first(pick) for pick in picks]
+        found = (zip(*map(matches.first, each.picks), strict=True) for each in fields)
+        return [[hits[-1] if hits[0] in (None, "") else hits[0] for hits in rows] for rows in found]
     except (RunFailed, ValueError):
         return []
 
@@ -49,10 +52,14 @@ def main_choice(page: Page) -> Choice | None:
 
     found = list(documents.listings(page, in_html))
     if max((listing.weight for listing in found), default=0) < _FAINT:
-        found += documents.hidden_listings(page, in_html)
+        found += (
+            each
+            for each in documents.hidden_listings(page, in_html)
+            if len(each) > 2 or not found[1:]
+        )
     found.sort(key=lambda listing: -listing.weight)
     for number, listing in enumerate(found[:_LISTINGS_TRIED]):
-        fields = _named(listing.main_fields()[:_MOST_COLUMNS])
+        fields = main_fields(listing)
         if fields and any(map(any, values := values_of(page, listing, fields))):
             choice = Choice(listing, fields, values)
             rivals = (r for r in found[number + 1 :] if not 0.8 < len(r) / len(listing) < 1.25)
@@ -75,12 +82,14 @@ def choice_by(page: Page, examples: Sequence[Example]) -> Choice | None:
         cells = outline.cells(outline.root)
         hits = {example: [c for c in cells if example.fit(c.text)] for example in examples}
         present[:] = [example for example in examples if hits[example]]
-        for example in dict.fromkeys(
-            [*present[:1], *sorted(present, key=lambda e: len(hits[e]))[:1]]
-        ):
+        rarest = sorted(present, key=lambda example: len(hits[example]))
+        for example in dict.fromkeys(present[:1] + rarest[:1]):
             best = sorted(hits[example], key=lambda cell: -_fit(example, cell))
             yield from lists_around(outline, best[:_HITS_TRIED], has_all)
-        yield WholePage(outline)
+        whole, headings = WholePage(outline), outline.find("h1")
+        is_heading = len(headings) == 1 and any(e.fit(headings[0].text) == 1 for e in examples)
+        whole.preference = 0.6 * is_heading
+        yield whole
 
     present: list[Example] = []
     best = _best(page, documents.listings(page, in_html), examples)
@@ -130,63 +139,89 @@ def _for_rows(count: int) -> float:
 
 def _judged(page: Page, listing: Listing, row: int, examples: Sequence[Example]) -> Choice | None:
     """The best field for each example in that row, and how well they serve for all the rows."""
-    cells, choice, score = list(listing.cells(row)), Choice(listing, [], []), listing.preference
-    rivals: dict[str, Field] = {}
+    choice, rivals = Choice(listing, [], [], listing.preference), dict[str, Field]()
     taken: list[Cell] = []
     for example in examples:
-        fitting = sorted(
-            (c for c in cells if example.fit(c.text)), key=lambda c: (c in taken, -_fit(example, c))
-        )
-        options = [
-            (_fit(example, c) + f.quality / 2 + _for_name(example, f) - 0.3 * (c in taken), c, f)
-            for c in fitting[: _CELLS_TRIED if isinstance(listing, Elements) else None]
-            if (f := listing.field(row, c))
-        ]
-        options.sort(key=lambda option: -option[0])
-        if options:
-            value, cell, best = options[0]
-            score += value + 0.6 * (len(listing) == 1 and "h1" in best.select + best.name)
-            taken.append(cell)
+        if options := _options(listing, row, example, taken):
+            score, cell, best = options[0]
+            choice.score += score
             choice.fields.append(replace(best, name=example.name))
-            if options[1:] and options[1][0] > value - 0.03:
+            taken.append(cell)
+            if options[1:] and options[1][0] > score - 0.03:
                 rivals[example.name] = options[1][2]
-    if (
-        not (values := values_of(page, listing, [*choice.fields, *rivals.values()]))
-        or not values[0]
-    ):
+    values = values_of(page, listing, [*choice.fields, *rivals.values()])
+    if not (values and values[0]):
         return None
-    choice.values = values[: len(choice.fields)]
+    choice.values, count = values[: len(choice.fields)], len(values[0])
     by_name = {each.name: column for each, column in zip(choice.fields, values, strict=False)}
     for (name, rival), column in zip(rivals.items(), values[len(choice.fields) :], strict=True):
-        pairs = ((str(a), str(b)) for a, b in zip(column, by_name[name], strict=True))
-        if sum(a not in b and b not in a for a, b in pairs) * 5 > len(column):
-            choice.doubts.append(
-                f"`{name}` could also be `{rival.select}`; try another row's values"
-            )
-    whole = sum(
-        map(
-            all,
-            zip(
-                *(_fitting(e, by_name[e.name]) for e in examples if e.name in by_name), strict=True
-            ),
-        )
-    )
-    is_flat = len({str(found) for found in zip(*choice.values, strict=True)}) == 1
-    is_list = whole > 1 and not is_flat
-    share = whole / len(values[0])
-    choice.score = score + (
-        _for_rows(whole) * (0.5 + share / 2) if is_list else -0.3 * (len(values[0]) > 1)
-    )
+        pairs = zip(map(str, column), map(str, by_name[name]), strict=True)
+        if sum(a not in b and b not in a for a, b in pairs) * 5 > count:
+            choice.doubts.append(f"`{name}` could also be `{rival.select}`; try another row")
+    filled = (_filled(e, by_name[e.name]) for e in examples if e.name in by_name)
+    whole = sum(map(all, zip(*filled, strict=True)))
+    if whole > 1 and len(set(map(repr, zip(*choice.values, strict=True)))) > 1:
+        choice.score += _for_rows(whole) * (1 + whole / count) / 2
+    elif count > 1:  # These look like rows, but only one has such values.
+        choice.score -= 0.3
     choice.score -= len(listing.each or "") / 2000
     return choice
 
 
-def _fitting(example: Example, column: list[Any]) -> list[bool]:
+def add_fallbacks(page: Page, choice: Choice) -> None:
+    """Gives a price a second selector for the rows that show it in another way, as on a sale."""
+    listing = choice.listing
+    if not isinstance(listing, Elements) or len(listing) != len(choice.values[0]):
+        return
+    for number, (own, values) in enumerate(zip(choice.fields, choice.values, strict=True)):
+        is_read = [
+            bool(is_price(text or "") and readings(text, "number"))
+            for text in values[:_ROWS_MENDED]
+        ]
+        is_named = _for_name(Example("price", ""), own) > 0
+        if own.attribute or not any(is_read) or not (is_named or sum(is_read) * 2 > len(is_read)):
+            continue
+        for row in [row for row, is_sound in enumerate(is_read) if not is_sound][:_CELLS_TRIED]:
+            cells = (c for c in listing.cells(row) if c.is_shown or "text()" in c.place.attribute)
+            prices = [c for c in cells if is_price(c.text) and readings(c.text, "number")]
+            prices = [c for c in prices if not c.place.node.is_struck]
+            if len({c.text for c in prices}) == 1 and (other := listing.field(row, prices[0])):
+                pair = (other.select, own.select) if values[row] else (own.select, other.select)
+                both = replace(own, select=pair[0], fallback=pair[1])
+                [mended] = values_of(page, listing, [both]) or [values]
+                if all(
+                    a == b for a, b, sound in zip(mended, values, is_read, strict=False) if sound
+                ):
+                    choice.fields[number], choice.values[number] = both, mended
+                    break
+
+
+def _options(
+    listing: Listing, row: int, example: Example, taken: list[Cell]
+) -> list[tuple[float, Cell, Field]]:
+    """The fields that have the example in that row, each after its score. The best comes first."""
+    fits = {
+        c: _fit(example, c) - 0.3 * (c in taken) for c in listing.cells(row) if example.fit(c.text)
+    }
+    cells = sorted(fits, key=lambda cell: -fits[cell])
+    if isinstance(listing, Elements):  # Not an element that only holds a better one.
+        shown = (cell for cell in cells if cell.is_shown and fits[cell] == fits[cells[0]])
+        outer = {node for cell in shown for node in cell.place.node.ancestors()}
+        cells = [c for c in cells if not (c.is_shown and c.place.node in outer)]
+        if any(
+            c.is_shown and example.fit(c.text) > WHOLE for c in cells
+        ):  # Nor a `title` or `alt`.
+            cells = [c for c in cells if c.is_shown or c.place.attribute in ("content", "datetime")]
+        del cells[_CELLS_TRIED:]
+    fields = ((cell, listing.field(row, cell)) for cell in cells)
+    options = [(fits[c] + f.quality / 2 + _for_name(example, f), c, f) for c, f in fields if f]
+    return sorted(options, key=lambda option: -option[0])
+
+
+def _filled(example: Example, column: list[Any]) -> list[bool]:
     """For each row, whether it has a value of the example's kind."""
-    return [
-        v not in (None, "") and (not example.numbers or bool(re.search(r"\d", str(v))))
-        for v in column
-    ]
+    needed = re.compile(r"\d" if example.numbers else r"\S")
+    return [value is not None and bool(needed.search(str(value))) for value in column]
 
 
 def _for_name(example: Example, found: Field) -> float:
@@ -194,14 +229,13 @@ def _for_name(example: Example, found: Field) -> float:
     return 0.1 * (name in words) + 0.05 * (fold(found.name) == name)
 
 
-def _named(fields: list[Field]) -> list[Field]:
-    """The fields with distinct names that suit SQL."""
+def main_fields(listing: Listing) -> list[Field]:
+    """A listing's main fields, with distinct names that suit SQL."""
     named: dict[str, Field] = {}
-    for each in fields:
-        name = base = sql_name(
-            re.sub(r"(?<=[a-z])(?=[A-Z])|\[0\]", "_", each.name).replace("_.", "."), "column"
-        )
-        while name in named:
-            name = f"{base}_{sum(other.startswith(base) for other in named) + 1}"
+    for each in listing.main_fields()[:_MOST_COLUMNS]:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", each.name.replace("[0]", ""))
+        base = sql_name(words, "column")
+        names = (f"{base}_{number}" if number > 1 else base for number in itertools.count(1))
+        name = next(name for name in names if name not in named)
         named[name] = replace(each, name=name)
     return list(named.values())

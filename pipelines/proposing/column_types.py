@@ -1,9 +1,9 @@
 """Finds the options that read a column's values: its type, locale, and what to make of odd ones."""
 
 import re
-from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
@@ -17,7 +17,9 @@ from pipelines.records import Page
 
 Options = dict[str, Any]
 
-_JUDGED = 2000  # So many of a column's distinct values decide.
+_SAMPLE = 100  # So many of a column's values decide its locale.
+_LANGUAGE = re.compile(r"""(?:<html[^>]*\blang=["']?|<language>)([A-Za-z]{2})\b(?:[-_](\w\w)\b)?""")
+_DECIMAL_OR_MONEY = re.compile(MONEY.pattern + r"|[.,]\d\d?\b")
 _CODE = re.compile(
     r"(?i)(?:\A|_)(?:id|sku|ean|gtin\d*|isbn|upc|zip|post(?:code|nr)|phone|code|version)\Z"
 )
@@ -26,18 +28,12 @@ _AMOUNT = re.compile("(?i)pri[cs]|cost|amount|total|rate|bel[oø]")
 
 def locale_of(page: Page) -> str | None:
     """The locale that a page says that it is in."""
-    said = re.search(
-        rb"""(?:<html[^>]*\blang=["']?|<language>)([A-Za-z]{2})(?:[-_]([A-Za-z]{2})\b)?""",
-        page.content[:20_000],
-    )
-    if said:
-        language = said[1].decode().lower().replace("no", "nb")
+    if said := _LANGUAGE.search(page.content[:20_000].decode("latin-1")):
+        language = said[1].lower().replace("no", "nb")
         likely = get_global("likely_subtags").get(language, "").rpartition("_")[2]
-        for territory in (said[2] or b"").decode().upper(), likely:
+        for name in f"{language}_{said[2] or likely}", f"{language}_{likely}":
             with suppress(ValueError, UnknownLocaleError):
-                return (
-                    f"{language}_{territory}" if Locale.parse(f"{language}_{territory}") else None
-                )
+                return str(Locale.parse(name))
     return None
 
 
@@ -45,23 +41,23 @@ def options_for(
     name: str, column: list[Any], example: Example | None, locale: str | None, doubts: list[str]
 ) -> Options:
     """A column's options but for its selector. `locale` is the page's own, if it tells."""
-    values = list({str(v): v for v in column if v not in (None, "")}.values())[:_JUDGED]
-    shown = max(values, key=lambda v: example.fit(_text(v))) if example and values else None
+    values = list({str(v): v for v in column if v not in (None, "")}.values())
+    shown = _shown(values, example)
     options: Options = {}
     if example and example.fit(_text(shown)) < WHOLE:
-        if pattern := _pattern(_text(shown), example, values):
+        if pattern := _pattern(_text(shown), example, values[:_SAMPLE]):
             options["match"] = pattern
-            part = ValueReader(TypeOptions(match=pattern), None).read
-            values, [shown] = list(filter(None, part(values))), part([shown])
+            values = list(filter(None, ValueReader(TypeOptions(match=pattern), None).read(values)))
         else:
             doubts.append(f"`{name}` holds more than its example: `{_text(shown)[:80]}`")
     texts = [v for v in values if isinstance(v, str) and type(v) is not NumberCell]
     if not texts:
         is_fraction = any(type(getattr(v, "number", v)) is float for v in values)
         return options | ({"type": "number"} if is_fraction else {})
-    for kind in _kinds(name, list(map(_text, values)), example):
-        if found := _typed(name, kind, values, (example, shown), locale, doubts):
-            return options | found
+    for kind in _kinds(name, list(map(_text, values[:_SAMPLE])), example):
+        if found := _typed(name, kind, values, example, locale):
+            doubts += found[1]
+            return options | found[0]
     if example and example.numbers and not _is_code(name, texts):
         doubts.append(f"`{name}` is left as text, since too many of its values are no numbers")
     return options
@@ -77,77 +73,95 @@ def _is_code(name: str, texts: list[str]) -> bool:
 
 def _kinds(name: str, texts: list[str], example: Example | None) -> list[ValueType]:
     """The types worth trying."""
-    dated = [text for text in texts if re.search(r"\d\D+\d.*\d\d|[^\W\d]{3}.*\d{4}", text)]
-    if (example and example.days) or (
-        len(dated) * 2 > len(texts) and not (example and example.numbers)
-    ):
-        has_time = sum(bool(re.search(r"\d:\d\d", text)) for text in texts) * 2 > len(texts)
-        kinds: list[ValueType] = ["datetime" if has_time else "date"]
+
+    def share(pattern: str) -> float:
+        return sum(bool(re.search(pattern, text)) for text in texts) / len(texts)
+
+    is_dated = share(r"\d\D+\d.*\d\d|[^\W\d]{3}.*\d{4}") > 0.5
+    if example:
+        is_dated, is_numeric = (
+            bool(example.days or (is_dated and not example.numbers)),
+            bool(example.numbers),
+        )
     else:
-        kinds = []
-    units = Counter(re.sub(r"[\d\W]", "", text) for text in texts)
-    is_uniform = len(units) <= 1 + len(texts) // 4 or all(map(MONEY.search, texts))
-    is_numeric = (
-        example.numbers
-        if example
-        else is_uniform and sum(map(looks_numeric, texts)) * 5 >= len(texts) * 3
-    )
+        units = {re.sub(r"[\d\W]", "", text) for text in texts if looks_numeric(text)}
+        is_uniform = len(units) <= 1 + len(texts) // 4 or share(MONEY.pattern) > 0.5
+        is_numeric = is_uniform and sum(map(looks_numeric, texts)) >= len(texts) / 2
+    kinds: list[ValueType] = ["datetime" if share(r"\d:\d\d") > 0.5 else "date"] * is_dated
     return [*kinds, "number"] if is_numeric and not _is_code(name, texts) else kinds
 
 
-def _typed(
-    name: str,
-    kind: ValueType,
-    values: list[Any],
-    sample: tuple[Example | None, Any],
-    own_locale: str | None,
-    doubts: list[str],
-) -> Options | None:
-    """The options with the locale that reads most values, unless too many are left unread."""
-    (example, shown), tried = sample, []
-    meant: set[Any] = (example.numbers if kind == "number" else example.days) if example else set()
-    is_sure = own_locale and (kind == "number" or own_locale != "en_US")  # `en` may be British.
+class _Reading(NamedTuple):
+    """What a locale and a scale make of a sample of a column. A higher `rank` is better."""
+
+    rank: tuple[bool, int, bool]
+    locale: str
+    scale: str | None
+    values: list[Any]
+
+
+def _readings(
+    kind: ValueType, sample: list[Any], meant: set[Any], shown: Any, own_locale: str | None
+) -> Iterator[_Reading]:
+    """Each locale's reading, the likeliest first. The example `shown` should read as `meant`."""
     usual: tuple[str, ...] = LOCALES
     if kind != "number":  # Only a date with slashes may well have its month first.
-        usual = ("en_US", "en_GB", *LOCALES) if "/" in str(values[0]) else ("en_GB", *LOCALES)
+        usual = ("en_US", "en_GB", *LOCALES) if "/" in str(sample[0]) else ("en_GB", *LOCALES)
     for locale in dict.fromkeys([own_locale or usual[0], *usual]):
         for scale in (None, "words") if kind == "number" else (None,):
-            read = reader(kind, locale, scale).read(values)
+            read = [_known(value) for value in reader(kind, locale, scale).read(sample)]
             [own] = reader("date" if kind == "datetime" else kind, locale, scale).read([shown])
-            odd = [v.value for v in read if type(v) is Unreadable]
             # `1.299` alone is far more often in thousands than in thousandths.
             is_whole = not own_locale and all(type(v) is not float or v % 1 == 0 for v in read)
-            rank = bool(meant) and type(own) is not Unreadable and own in meant, -len(odd), is_whole
-            tried.append((rank, locale, scale, read, odd))
-            if not odd:
+            rank = _known(own) in meant, -read.count(None), is_whole
+            yield _Reading(rank, locale, scale, read)
+            if None not in read:
                 break
-        if is_sure and tried[0][0][:2] == (bool(meant), 0):
-            break
-    rank, locale, scale, read, odd = max(tried, key=lambda entry: entry[0])
-    words = [text for text in odd if isinstance(text, str) and not re.search(r"\d", text)]
-    if len(odd) == len(values) or len(odd) - len(words[:5]) > len(values) * (
-        0.4 if example else 0.1
-    ):
+
+
+def _known(value: Any) -> Any:
+    return None if type(value) is Unreadable else value
+
+
+def _typed(
+    name: str, kind: ValueType, values: list[Any], example: Example | None, own_locale: str | None
+) -> tuple[Options, list[str]] | None:
+    """The options that read most values, and any doubts. None if too many are left unread."""
+    sample = values[:: len(values) // _SAMPLE + 1]
+    meant: set[Any] = (example.numbers if kind == "number" else example.days) if example else set()
+    tried = list(_readings(kind, sample, meant, _shown(values, example), own_locale))
+    best, doubts = max(tried, key=lambda reading: reading.rank), []
+    read = reader(kind, best.locale, best.scale).read(values)
+    odd = [str(value.value) for value in read if type(value) is Unreadable]
+    words = [text for text in odd if not re.search(r"\d", text)][:5]
+    left = [text for text in odd if text not in words]
+    if len(odd) == len(values) or len(left) > len(values) * (0.4 if example else 0.1):
         return None
-    numbers = [value for value in read if type(value) is float]
-    is_amount = _AMOUNT.search(name) or any(MONEY.search(str(value)) for value in values)
-    has_point = any(re.search(r"[.,]\d\d?\b", str(value)) for value in values)
-    if kind == "number" and not (is_amount or has_point or any(n % 1 for n in numbers)):
+    is_amount = _AMOUNT.search(name) or any(_DECIMAL_OR_MONEY.search(str(v)) for v in sample)
+    if kind == "number" and not (is_amount or any(type(v) is float and v % 1 for v in read)):
         kind = "integer"
-    options: Options = {"type": kind, "scale": scale, "missing": words[:5]}
-    if locale == own_locale or reader(kind, None, scale).read(values) != read:
-        options["locale"] = locale
-    other = next((e for e in tried if e[0][:2] == rank[:2] and _known(e[3]) != _known(read)), None)
-    if other and not (is_sure and locale == own_locale):
-        doubts.append(f"`{name}` is read as {locale}, but {other[1]} would give other values")
-    if left := [text for text in odd if text not in words[:5]]:
+    options: Options = {"type": kind, "scale": best.scale, "missing": words}
+    if (
+        best.locale == own_locale
+        or list(map(_known, reader(kind, None, best.scale).read(sample))) != best.values
+    ):
+        options["locale"] = best.locale
+    is_told = best.locale == own_locale and ("date" not in kind or own_locale != "en_US")
+    rivals = (r for r in tried if r.rank[:2] == best.rank[:2] and r.values != best.values)
+    if not is_told and (rival := next(rivals, None)):  # A page in `en` may well be British.
+        doubts.append(f"`{name}` is read as {best.locale}, but {rival.locale} gives other values")
+    if left:
         options["unreadable"] = "warn"
-        doubts.append(f"`{name}` has values that are stored as null, such as `{str(left[0])[:80]}`")
-    return options
+        doubts.append(f"`{name}` has values that are stored as null, such as `{left[0][:80]}`")
+    return options, doubts
 
 
-def _known(read: list[Any]) -> list[Any]:
-    return [None if type(value) is Unreadable else value for value in read]
+def _shown(values: list[Any], example: Example | None) -> Any:
+    """The value that the example was taken from."""
+    if not (example and values):
+        return None
+    fits = (value for value in values if example.fit(_text(value)) > WHOLE)
+    return next(fits, None) or max(values, key=lambda value: example.fit(_text(value)))
 
 
 def _pattern(text: str, example: Example, values: list[Any]) -> str | None:

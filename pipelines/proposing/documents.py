@@ -13,6 +13,7 @@ from parsers import tables
 from pipelines.definitions.columns import PageFormat
 from pipelines.errors import RunFailed
 from pipelines.proposing import css
+from pipelines.proposing.examples import looks_numeric
 from pipelines.proposing.listing import Listing, Records
 from pipelines.proposing.outline import SUBJECTS, Outline
 from pipelines.records import Page
@@ -30,6 +31,7 @@ InHtml = Callable[[Outline], Iterable[Listing]]
 """Picks the listings worth judging among an HTML page's elements."""
 
 MAX_ROWS = 100_000
+_HEADINGS = "thead td, th + th, td + th:last-child"
 _HTML = re.compile(r"<[a-z][^<>]*>.*</[a-z]", re.DOTALL)
 _DEEPEST, _LEAF_DEPTH, _MOST_LEAVES, _MOST_KEYS = 14, 4, 150, 300
 
@@ -129,9 +131,7 @@ def _in_tables(outline: Outline) -> Iterator[Listing]:
     for table in outline.find("table:not(:has(table))"):
         with suppress(RunFailed):
             grid = read_table(table.raw)
-            has_headings = outline.find("thead td, th + th, td + th:last-child", table)
-            has_numbers = [any(map(str.isdigit, "".join(row))) for row in grid[:3]]
-            if has_headings or (has_numbers == [False, True, True] and len(grid[0]) > 2):
+            if outline.find(_HEADINGS, table) or _starts_with_headings(grid):
                 found += [(table, grid, each) for each in _in_grid(grid, None, "table")]
     headings = Counter(tuple(records.names) for _, _, records in found)
     for table, grid, records in found:
@@ -146,6 +146,15 @@ def _in_tables(outline: Outline) -> Iterator[Listing]:
         yield records
 
 
+def _starts_with_headings(grid: Grid) -> bool:
+    """Whether the first row of plain cells has words or years above columns of numbers."""
+    top, *rows = [row for row in grid[:12] if sum(map(bool, row)) > 1] or [[]]
+    numeric = {n for row in rows for n, text in enumerate(row) if looks_numeric(text)}
+    is_cornered = top[:1] == [""] and all(row[0] for row in rows[1:])
+    words = [not looks_numeric(text) for text in top if text]
+    return len(rows) > 1 and bool(numeric) and (all(words) or is_cornered)
+
+
 def _in_json_ld(page: Page, in_html: InHtml) -> Iterator[Listing]:
     by_path = defaultdict(list)
     for block in Embedded(json_scripts(page.document)):
@@ -158,7 +167,7 @@ def _in_json_ld(page: Page, in_html: InHtml) -> Iterator[Listing]:
     for path, things in by_path.items():
         for listing in _JsonWalk(page, in_html).listings(path, things):
             if listing.selector == path and len(things) == 1 and SUBJECTS.search(path):
-                listing.weight, listing.preference = 100, 0.15
+                listing.weight, listing.preference = 100, 0.7
             elif "Breadcrumb" in path or "ItemList" not in path:
                 listing.weight /= 10
             yield listing

@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from parsers.tables import NumberCell
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import is_web
-from pipelines.proposing.choice import Choice, choice_by, main_choice
+from pipelines.proposing.choice import add_fallbacks, choice_by, main_choice, main_fields, values_of
 from pipelines.proposing.column_types import Options, locale_of, options_for
 from pipelines.proposing.examples import Example
+from pipelines.proposing.listing import Field, Listing
 from pipelines.proposing.paging import find_next
 from pipelines.records import Page
 
-_IDENTIFIER = re.compile(r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug)")
+_IDENTIFIER = re.compile(
+    r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|year|aar|år|nr|no)"
+)
 _ADDRESS = re.compile(r"(?i)link|url|href|loc")
 _FRAGILE = re.compile(r":nth-|(?:> .*){3}")
 
@@ -38,94 +42,116 @@ def draft_job(page: Page, url: str, shown: Mapping[str, str], extra: Mapping[str
     choice = choice_by(page, list(examples.values())) if examples else main_choice(page)
     if choice is None:
         what = "none of the examples is" if examples else "no list, table or product is"
-        raise RunFailed(f"{what} on the page; if scripts build it, add --browser")
-    doubts, columns = [*choice.doubts, *filter(None, [choice.listing.doubt])], dict[str, Options]()
-    for field, values in zip(choice.fields, choice.values, strict=True):
-        example = examples.get(field.name)
-        options = {"select": field.select, "attribute": field.attribute}
-        if not field.pick.gives_url:
-            options |= options_for(field.name, values, example, locale, doubts)
-        columns[field.name] = {name: value for name, value in options.items() if value}
-        if example and (filled := sum(v not in (None, "") for v in values)) * 2 < len(values):
-            doubts.append(f"`{field.name}` has a value in only {filled:,} of {len(values):,} rows")
-        if _FRAGILE.search(field.select) and not field.select.startswith("td"):
-            doubts += [f"`{field.name}` is found by its position, which may not last"] * bool(
-                example
-            )
-    doubts += [
-        f"`{name}` is left out: no row has `{shown[name]}`" for name in shown if name not in columns
-    ]
+        advice = "; if scripts build it, add --browser" * (page.is_html and "browser" not in extra)
+        raise RunFailed(f"{what} on the page{advice}")
+    add_fallbacks(page, choice)
+    listing, count, doubts = choice.listing, len(choice.values[0]), choice.doubts
+    found = dict(zip(choice.fields, choice.values, strict=True))
+    columns = {f.name: _column(f, found[f], examples.get(f.name), locale, doubts) for f in found}
+    # In JSON-stat, a dimension that has one category today may have more tomorrow.
+    codes = [name for name in columns if name.endswith("_code") and listing.format == "jsonstat"]
+    key = (not examples and codes) or _key(found, columns)
+    if count > 1 and examples and not key:
+        key = _key_with_more_columns(page, listing, found, columns)
+    following, on_paging = find_next(page, url, count) if count > 1 else (None, None)
 
-    count = len(choice.values[0])
-    each = (
-        None if choice.listing.each in ("$", "$[*]") and not page.is_html else choice.listing.each
-    )
-    job = {"url": url, **extra, "format": choice.listing.format, "each": each}
-    job |= {"locale": _common_locale(columns), "columns": columns}
-    following, doubt = find_next(page, url, count) if count > 1 else (None, None)
-    job |= {"next": following, "key": _key(choice, columns)}
-    doubts += filter(None, [doubt])
-    if not job["key"] and count > 1:
+    absent = (name for name in shown if name not in columns)
+    doubts += [f"`{name}` is left out: no row has `{shown[name]}`" for name in absent]
+    doubts += filter(None, [listing.doubt, on_paging])
+    if _FRAGILE.search(listing.each or ""):
+        doubts.append("the rows are found by their position, which may not last")
+    if count > 1 and not key:
         doubts.append("no column tells the rows apart, so the job has no `key`")
+
+    is_default = listing.each in ("$", "$[*]") and not page.is_html
+    job = {"url": url, **extra, "format": listing.format, "each": not is_default and listing.each}
+    job |= {"locale": _common_locale(columns), "columns": columns, "next": following}
     lines = [f"# Unsure: {' '.join(doubt.split())}." for doubt in doubts]
-    for name, value in job.items():
+    for name, value in (job | {"key": key[0] if len(key) == 1 else key}).items():
         if name == "columns":
-            lines += ["columns:", *(f"  {_line(n, _shortest(o))}" for n, o in columns.items())]
+            lines += ["columns:", *(f"  {yaml_line(n, _shortest(o))}" for n, o in columns.items())]
         elif value:
             # A saved page's next one is seldom saved beside it.
-            lines.append("# " * (name == "next" and not is_web(url)) + _line(name, value))
+            lines.append("# " * (name == "next" and not is_web(url)) + yaml_line(name, value))
     return Draft("\n".join(lines) + "\n", doubts)
 
 
+def _column(
+    field: Field, values: list[Any], example: Example | None, locale: str | None, doubts: list[str]
+) -> Options:
+    """A column's options. What is unsure about it is added to `doubts`."""
+    select = [field.select, field.fallback] if field.fallback else field.select
+    options: Options = {"select": select, "attribute": field.attribute}
+    if not field.picks[0].gives_url:
+        options |= options_for(field.name, values, example, locale, doubts)
+    if example and (filled := sum(map(_is_filled, values))) * 2 < len(values):
+        doubts.append(f"`{field.name}` has a value in only {filled:,} of {len(values):,} rows")
+    if example and _FRAGILE.search(field.select) and not field.select.startswith("td"):
+        doubts.append(f"`{field.name}` is found by its position, which may not last")
+    return {name: value for name, value in options.items() if value}
+
+
 def _common_locale(columns: Mapping[str, Options]) -> str | None:
-    """Moves the commonest locale from the columns to the job, unless that would change one."""
+    """Moves the commonest locale from the columns to the job. Any other stays with its column."""
     typed = [options for options in columns.values() if "type" in options]
     counts = Counter(options["locale"] for options in typed if "locale" in options)
-    if not counts:
-        return None
-    [(common, _)] = counts.most_common(1)
-    for options in typed:
+    common = max(counts, key=counts.__getitem__, default=None)
+    for options in typed if common else ():
         if (
-            options.setdefault("locale", common if options["type"] == "integer" else "en_US")
+            options.setdefault("locale", "en_US" if options["type"] == "number" else common)
             == common
         ):
             del options["locale"]
-    return str(common)
+    return common
 
 
-def _key(choice: Choice, columns: Mapping[str, Options]) -> str | list[str] | None:
+def _key(found: Mapping[Field, list[Any]], columns: Mapping[str, Options]) -> list[str]:
     """The fewest columns that tell the rows apart. An amount is what changes, and never serves."""
-    rows = list({repr(row): row for row in zip(*choice.values, strict=True) if any(row)}.values())
-    values = dict(zip(columns, zip(*rows, strict=True), strict=False))
+    rows = {
+        repr(row): row for row in zip(*found.values(), strict=True) if any(map(_is_filled, row))
+    }
+    values = {
+        f.name: column for f, column in zip(found, zip(*rows.values(), strict=True), strict=False)
+    }
 
-    def rank(name: str) -> int | None:
-        kind = columns[name].get("type")
-        is_number = kind in ("number", "integer") or not isinstance(values[name][0], str | None)
-        if _IDENTIFIER.fullmatch(name):
-            return 0
-        if is_number:
-            return (
-                3 if re.search(r"(?i)year|(?:\A|_)(?:aar|år|nr|no|number|time)\Z", name) else None
-            )
-        return None if name in ("image", "status") else 1 if _ADDRESS.fullmatch(name) else 2
+    def may_serve(name: str) -> bool:
+        is_number = columns.get(name, {}).get("type") in ("number", "integer")
+        is_number = is_number or isinstance(values[name][0], int | float | NumberCell)
+        return bool(_IDENTIFIER.fullmatch(name)) or not (is_number or name in ("image", "status"))
 
-    ranked = sorted((r, n, name) for n, name in enumerate(values) if (r := rank(name)) is not None)
-    names = [name for _, _, name in ranked][:10]
-    if choice.listing.format == "jsonstat":
-        names = [name for name in names if name.endswith("_code")] or names
+    ranked = sorted(values, key=lambda n: (not _IDENTIFIER.fullmatch(n), not _ADDRESS.fullmatch(n)))
+    names = list(filter(may_serve, ranked))[:10]
     for size in range(1, len(names) + 1 if len(names) < 7 else 4):
         for key in combinations(names, size):
-            found = list(zip(*(values[name] for name in key), strict=True))
-            if len(set(map(repr, found))) == len(rows) and all(map(any, found)):
-                return key[0] if size == 1 else list(key)
-    return None
+            keys = list(zip(*(values[name] for name in key), strict=True))
+            is_filled = all(any(map(_is_filled, parts)) for parts in keys)
+            if is_filled and len(set(map(repr, keys))) == len(rows):
+                return list(key)
+    return []
+
+
+def _key_with_more_columns(
+    page: Page, listing: Listing, found: Mapping[Field, list[Any]], columns: dict[str, Options]
+) -> list[str]:
+    """A key with the help of an id or a link that no example shows, which is added to `columns`."""
+    fields = (field for field in main_fields(listing) if field.name not in columns)
+    more = [f for f in fields if _IDENTIFIER.fullmatch(f.name) or _ADDRESS.fullmatch(f.name)]
+    values = values_of(page, listing, [*found, *more])
+    key = _key(dict(zip([*found, *more], values, strict=False)), columns)
+    for field in (field for field in more if field.name in key):
+        columns[field.name] = _column(field, [], None, None, [])
+    return key
+
+
+def _is_filled(value: Any) -> bool:
+    return value not in (None, "")
 
 
 def _shortest(options: Options) -> Any:
     return options["select"] if list(options) == ["select"] else options
 
 
-def _line(name: str, value: Any) -> str:
+def yaml_line(name: str, value: Any) -> str:
     """One key on one line, in the manual's style."""
 
     def written(value: Any) -> str:

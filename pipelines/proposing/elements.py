@@ -48,7 +48,10 @@ def lists_around(
     for node in (node for node in dict.fromkeys(around) if node.tag not in NEVER_ROWS):
         cells = [cell for part in (node, *_rest_of_row(node)) for cell in outline.cells(part)]
         if has_all(cells) and len(rows := outline.peers(node)) > 1:
-            listing = Elements(outline, rows, node, spreads=not has_all(outline.cells(node)))
+            spreads = not has_all(outline.cells(node))
+            if spreads and len({row.parent for row in rows}) == len(rows):
+                continue  # Then its parent is the row.
+            listing = Elements(outline, rows, node, spreads)
             # The whole of a card leaves room for more columns than the part with the examples.
             breadth = log2(len(outline.cells(node)) + 1) / 50 - css.steps(node)[0][0] / 30
             is_bare = len(outline.shape(node)) < 2 and node.tag != "li"
@@ -90,12 +93,14 @@ class Elements(Listing):
 
     @property
     def doubt(self) -> str | None:
-        cost, plain = css.steps(self._model)[0]
-        if not self.selector or cost > 1.2:
+        outline, (cost, name), rows = self._outline, css.steps(self._model)[0], set(self._rows)
+        if not self.selector:
             return None
-        others = set(self._outline.find(plain)) - set(self._outline.find(self.selector))
-        count = sum(not node.is_aside and node.kinds == self._model.kinds for node in others)
-        return f"{count:,} more of `{plain}` stand elsewhere, and are left out" if count else None
+        if far := rows - set(outline.neighbours(self._model)):
+            return f"{len(far):,} of the rows stand apart from the others; check that they belong"
+        others = set(outline.find(name)) - set(outline.find(self.selector)) if cost < 1.1 else ()
+        count = sum(not node.is_aside and bool(outline.shape(node)) for node in others)
+        return f"{count:,} more of `{name}` stand elsewhere, and are left out" if count else None
 
     def cells(self, row: int) -> list[Cell]:
         parts = [self._rows[row], *(_rest_of_row(self._rows[row]) if self._spreads else ())]
@@ -128,7 +133,10 @@ class Elements(Listing):
                 around = cell.place.node.lineage(self._rows[row])
                 path = cell.place.attribute, *((n.tag, *sorted(n.kinds)[:1]) for n in around)
                 seen[path] += 1
-                columns[path, seen[path]][row] = cell
+                # An empty cell of a table counts too, and of a list within the row only the first.
+                number = node.position if (node := cell.place.node).tag == "td" else seen[path]
+                if number == 1 or not (node.tag == "li" or (node.tag == "a" and node.classes)):
+                    columns[path, number][row] = cell
         fields, taken = dict[str, Field](), list[set[str]]()
         for cells in sorted(columns.values(), key=_order):
             texts, (row, cell) = {c.text for c in cells.values()}, next(iter(cells.items()))
@@ -192,11 +200,13 @@ class WholePage(Elements):
         super().__init__(outline, [outline.root], outline.root)
         find = outline.find
         is_marked = find('meta[property="og:type"][content*=product]:not([content*=group])')
-        things = sum(bool(SUBJECTS.search(node.get("itemtype"))) for node in find("[itemtype]"))
+        things = [node for node in find("[itemtype]") if SUBJECTS.search(node.get("itemtype"))]
         buttons = find("button, input[type=submit]")
         to_buy = sum(bool(_BUY.search(button.text + button.get("value"))) for button in buttons)
         has_price = any(is_price(cell.text) for cell in self.cells(0) if cell.is_shown)
-        is_product = things == 1 or (has_price and (is_marked or to_buy == 1))
+        is_product = (len(things) == 1 and find("h1", things[0])) or (
+            has_price and (is_marked or to_buy == 1)
+        )
         self.weight = 0 if not find("h1") else 60 if is_product else 4 if has_price else 0.1
 
     def main_fields(self) -> list[Field]:
@@ -207,8 +217,9 @@ class WholePage(Elements):
         for cell in cells[cells.index(heading) :] if heading else cells:
             node, attribute = cell.place
             if attribute in ("", "content") and len(cell.text) < 200:
-                is_old = node.is_in("s", "del") or re.search("old|was|before", node.get("class"))
-                name = node.get("itemprop") or "price" * (is_price(cell.text) and not is_old)
+                name = node.get("itemprop") or "price" * (
+                    is_price(cell.text) and not node.is_struck
+                )
                 chosen[name] = chosen.get(name) or cell
         named = [(name, cell) for name, cell in chosen.items() if name and cell][:_MOST_FIELDS]
         return [replace(f, name=name) for name, cell in named if (f := self.field(0, cell))]
@@ -275,7 +286,7 @@ def _name(cell: Cell) -> str:
     if attribute.strip("*"):
         return {"href": "link", "src": "image"}.get(attribute, str(attribute))
     label = css.label_of(node) or (css.label_of(node.parent) if node.parent else "")
-    if is_price(cell.text) and not re.search("(?i)old|was|before|list", label):
+    if is_price(cell.text) and not node.is_struck:
         return "price"
     is_name = node.is_in(*_HEADINGS) or (node.tag == "a" and not css.label_of(node))
     return "name" if is_name else label or "text"

@@ -23,10 +23,12 @@ class Field:
     select: str
     attribute: str = ""
     quality: float = 1
+    fallback: str | None = None
 
     @property
-    def pick(self) -> Pick:
-        return Pick.of(self.select, self.attribute, name=self.name)
+    def picks(self) -> list[Pick]:
+        selectors = [self.select, *filter(None, [self.fallback])]
+        return [Pick.of(select, self.attribute, name=self.name) for select in selectors]
 
 
 @dataclass(frozen=True)

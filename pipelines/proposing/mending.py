@@ -15,6 +15,7 @@ from pipelines.errors import RunFailed
 from pipelines.plugins.types import NAMED_NULL, Unreadable, ValueReader
 from pipelines.proposing import documents
 from pipelines.proposing.choice import choice_by, main_choice
+from pipelines.proposing.draft import yaml_line
 from pipelines.proposing.elements import Elements, WholePage, main_lists
 from pipelines.proposing.examples import Example
 from pipelines.proposing.listing import SAMPLE, Field, Listing
@@ -39,7 +40,7 @@ def new_each(page: Page, rows: Sequence[Mapping[str, Any]]) -> str | None:
     if best and best.listing.each:
         columns = ", ".join(f"`{field.name}` at {_written(field)}" for field in best.fields)
         found = f"{len(best.values[0]):,} rows with {columns}"
-        return f"try `each: {best.listing.each}`, which has {found}"
+        return f"try `{yaml_line('each', best.listing.each)}`, which has {found}"
     if (main := main_choice(page)) and len(main.listing) > 1 and main.listing.each:
         return f"none of the last rows is on the page, whose main list is `{main.listing.each}`"
     return None
@@ -83,7 +84,7 @@ def new_selector(
             ]
             for cell in sorted(cells, key=lambda c: -likeness(c.text))[:_CELLS_TRIED]:
                 field = listing.field(row, cell) if likeness(cell.text) > _LEAST_LIKENESS else None
-                if field and any(found := values(field.pick)) and found not in taken:
+                if field and any(found := values(field.picks[0])) and found not in taken:
                     score = mean(map(likeness, found[:SAMPLE])) + field.quality / 10
                     best = max(
                         best or (0, "", ""),

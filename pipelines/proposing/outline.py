@@ -67,7 +67,8 @@ class Outline(Tree):
         cells = [self.cells(row)[:300] for row in rows]
         texts = [[cell.text for cell in some if not cell.place.attribute] for some in cells]
         counts = Counter(text for some in texts for text in set(some))
-        if not (own := fmean(sum(counts[text] == 1 for text in some) for some in texts)):
+        most = max(1, len(rows) // 3)  # A text that more rows have is a label.
+        if not (own := fmean(sum(counts[text] <= most for text in some) for some in texts)):
             return 0
         length = fmean(min(sum(map(len, some)) / 150, 1) for some in texts)
         has_price = fmean(any(map(is_price, some)) for some in texts)
@@ -80,10 +81,25 @@ class Outline(Tree):
         parts = Counter(map(self.shape, first.children))
         is_grid_row = any(count > 1 and len(shape) > 2 for shape, count in parts.items())
         size = min(own, 4) * min(1, 20 / own) * (1 if first.tag == "tr" else variety)
-        penalty = 0.15 if first.is_aside else 0.3 if first.tag == "p" or is_grid_row else 1
+        penalty = first.standing * (0.3 if first.tag == "p" or is_grid_row else 1)
         return float(size * length**0.4 * regularity * (1 + has_price + has_link / 2) * penalty)
 
     def _peers(self, node: Node) -> list[Node]:
+        """The elements that are like this one: in a like place, or with its class anywhere."""
+        near = self.neighbours(node)
+        cost, name = css.steps(node)[0]
+        if cost > 1.3 or name == node.tag or len(self.shape(node)) < 2:
+            return near
+        named, parents = self.find(name), {other.parent for other in near}
+        alike = [
+            other
+            for other in named
+            if other.parent in parents
+            or (not other.is_aside and self._likeness(other, node) >= 0.5)
+        ]
+        return alike if set(alike) >= set(near) else near
+
+    def neighbours(self, node: Node) -> list[Node]:
         """The elements that are like this one, and stand in a like place."""
         level = [self.root]
         for above in node.ancestors()[-2::-1]:
@@ -97,9 +113,12 @@ class Outline(Tree):
         alike = (child for parent in level for child in parent.children if child.tag == node.tag)
         return [other for other in alike if other is node or self._is_peer(other, node)]
 
-    def _is_peer(self, one: Node, other: Node) -> bool:
+    def _likeness(self, one: Node, other: Node) -> float:
         ours, theirs = self.shape(one), self.shape(other)
-        likeness = len(ours & theirs) / (len(ours | theirs) or 1)
+        return len(ours & theirs) / (len(ours | theirs) or 1)
+
+    def _is_peer(self, one: Node, other: Node) -> bool:
+        ours, likeness = self.shape(one), self._likeness(one, other)
         if one.kinds & other.kinds:
             return likeness >= 0.2
         is_comparable = len(ours) > 1 or one.kinds == other.kinds or one.tag in ("li", "tr")

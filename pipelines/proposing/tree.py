@@ -14,10 +14,15 @@ _STATE = re.compile(
     r"(?i)(?:.*[-_])?(?:odd|even|first|last|alt\d?|active|selected|current|loaded)"
     r"|(?:is|has|ng)-.*"
 )
-_ASIDE = re.compile(
-    r"(?i)\b(?:nav\w*|\w*menu\w*|footer|side\w*|breadcrumbs?|pag(?:er|ing|ination)|cookies?|related"
-    r"|filters?|facets?|dropdown|modal|tags|social|carousel|slider|recommend\w*|similar)\b"
+_NAVIGATION = re.compile(
+    r"(?i)\b(?:nav\w*|\w*menu\w*|footer|breadcrumbs?|pag(?:er|ing|ination)|cookies?|filters?"
+    r"|facets?|dropdown|modal|tags|social|select)\b"
 )
+_SECONDARY = re.compile(
+    r"(?i)\b(?:a?side\w*|related|carousel|slider|recommend\w*|similar|featured|recent\w*|popular"
+    r"|sponsored|promo\w*|also|upsells?|anbefal\w*|relatere\w*)\b"
+)
+_STRUCK = re.compile(r"(?i)(?<![a-z])(?:old|was|before|strike|compare|orig|msrp|sav[ei]|line-thr)")
 _MAIN = re.compile(r"(?i)\bmain-?content|\b(?:has|with|no)-|\A\W*(?:content|main)\W*\Z")
 
 
@@ -67,16 +72,28 @@ class Node:
         """Whether it or a near ancestor has one of these tags."""
         return any(node.tag in tags for node, _ in zip(self.lineage(), range(4), strict=False))
 
+    @property
+    def is_struck(self) -> bool:
+        """Whether it is a price that no longer holds, or what is saved on it."""
+        near = " ".join(node.get("class") for node in [self, *self.ancestors()[:1]])
+        return self.is_in("s", "del", "strike") or bool(_STRUCK.search(near))
+
     @cached_property
-    def is_aside(self) -> bool:
-        """Whether it is in a menu, a footer or the like."""
+    def standing(self) -> float:
+        """1 in the page's main part, less among such as related products, and least in a menu."""
+        standing = 1.0
         for node in self.lineage():
             names = f"{node.get('class')} {node.get('id')} {node.get('role')}".replace("_", " ")
             if node.tag in ("main", "body") or _MAIN.search(names):
                 break
-            if node.tag in ("nav", "footer", "aside", "select") or _ASIDE.search(names):
-                return True
-        return False
+            if _NAVIGATION.search(f"{node.tag} {names}"):
+                return 0.05
+            standing = 0.35 if _SECONDARY.search(f"{node.tag} {names}") else standing
+        return standing
+
+    @property
+    def is_aside(self) -> bool:
+        return self.standing < 1
 
 
 class Tree:

@@ -67,12 +67,18 @@ LISTS = {
     "sale.html": each(CARD).replace(
         "<span class=price>8,", "<s class=was>9,00 kr.</s><span class='price sale'>8,"
     ),
+    "struck.html": each(CARD)
+    .replace("8,00 kr.<", "<s>9,00 kr.</s> 8,00 kr.<")
+    .replace("3<s>9,00 kr.</s> ", "3"),
+    "special.html": each(CARD).replace("price>8,", "old>9,00 kr.</span><span class=special>8,"),
     "table.html": each(
         "<tr><td>{n}<td><a href=/{n}>{name}</a><td>{en}",
         f"{MENU}<table><tr><th>No<th>Loaf<th>Price",
     ),
+    "plain.html": each("<tr><td>{name}<td>{en}", "<table><tr><td>Loaf<td>Price"),
+    "row-headings.html": each("<tr><th>{name}<td>{en}", "<table>"),
     "headless.html": each("<tr><td>{name}<td>${en}", "<table>"),
-    "embedded.html": f"<script>var a = [1]; window.STATE = {json.dumps({'items': ITEMS})};</script>",
+    "embedded.html": f"<script>a = [1]; window.STATE = {json.dumps({'items': ITEMS})};</script>",
     "attribute.html": f"<div data-page='{json.dumps({'props': {'items': ITEMS}})}'></div>",
     "next.html": f"<script type=application/json>{json.dumps({'page': {'hits': ITEMS}})}</script>",
     "list.json": json.dumps(ITEMS),
@@ -146,7 +152,6 @@ def test_selectors_go_by_meaning(new):
         "modules.html": ["[class*=Card_root_]", "[class*=Card_name_]", "[class*=Card_price_]"],
     }.items():
         job = yaml.safe_load(new(name, LISTS[name], a="Bun", b="8")[0].text)
-        print(job)
         assert [job["each"], job["columns"]["a"], job["columns"]["b"]["select"]] == selectors
 
 

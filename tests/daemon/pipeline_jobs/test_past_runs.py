@@ -163,7 +163,7 @@ def test_a_lost_next_link_and_a_renamed_field_are_found_anew(shop):
         pages["/list?page=1"] = f"<div class=card><h2>a</h2></div><a {link} href=/2>2</a>"
         pages["/2"] = "<div class=card><h2>b</h2></div>"
         error = shop.spejl("pipeline", "run", "job.yml", status=status).stderr
-    assert "`next: a.more` (job.yml:7) finds no link; try `next: [rel=next]`" in error
+    assert "`next: a.more` (job.yml:7) finds no link; try `next: '[rel=next]'`" in error
     for file, before, after, advice in [
         (
             "a.json",
