@@ -16,7 +16,7 @@ _STATE = re.compile(
 )
 _NAVIGATION = re.compile(
     r"(?i)\b(?:nav\w*|\w*menu\w*|footer|breadcrumbs?|pag(?:er|ing|ination)|cookies?|filters?"
-    r"|facets?|dropdown|modal|tags|social|select)\b"
+    r"|facets?|dropdown|modal|tags|social)\b"
 )
 _SECONDARY = re.compile(
     r"(?i)\b(?:a?side\w*|related|carousel|slider|recommend\w*|similar|featured|recent\w*|popular"
@@ -86,7 +86,7 @@ class Node:
             names = f"{node.get('class')} {node.get('id')} {node.get('role')}".replace("_", " ")
             if node.tag in ("main", "body") or _MAIN.search(names):
                 break
-            if _NAVIGATION.search(f"{node.tag} {names}"):
+            if node.tag == "select" or _NAVIGATION.search(f"{node.tag} {names}"):
                 return 0.05
             standing = 0.35 if _SECONDARY.search(f"{node.tag} {names}") else standing
         return standing

@@ -16,14 +16,16 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_reference_names_every_setting_and_class():
-    reference = (DOCS / "pipeline-reference.md").read_text("utf-8")
+    reference = "".join(
+        (DOCS / name).read_text() for name in ("pipeline-reference.md", "scoopi.md")
+    )
     names = [*keys_of(Settings), *(cls.__name__ for cls in BUILT_IN.values())]
     assert [name for name in names if name not in reference] == []
 
 
 def test_the_names_that_the_manual_shows_can_be_imported():
     reference = (DOCS / "pipeline-reference.md").read_text("utf-8")
-    table = reference.partition("### Classes to extend")[2].partition("\n#")[0]
+    table = reference.partition("## Classes to extend")[2].partition("\n#")[0]
     names, module = [], None
     for cell, name in re.findall(r"^\| ?(?:`([\w.]+)` )?\| (\w+) \| `", table, re.MULTILINE):
         names.append((module := cell or module, name))

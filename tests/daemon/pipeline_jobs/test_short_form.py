@@ -17,7 +17,7 @@ from tests.support.bills import hess
 from tests.support.command import is_running, wait_for
 from tests.support.site import serving
 
-EXAMPLES = Path(__file__).parents[3] / "docs" / "pipeline-examples.md"
+EXAMPLES = Path(__file__).parents[3] / "docs" / "pipelines.md"
 SECRET = "made-up-secret"
 
 
@@ -83,6 +83,15 @@ def test_a_paged_shop_with_detail_pages(jobs):
     ]
     assert jobs.select("sum(price), sum(price > 5000)") == [(13733.56, 1)]
     assert list(jobs.spejl.rows("job")[0]) == ["name", "price", "link", "stock", "url", "run_id"]
+
+
+def test_some_of_the_rows_with_odd_values(jobs):
+    jobs.example("flats")
+    prices = ["price>2,5 mio. kr.", "price>4 mio.", "price>Solgt", "price>Ring", "offer>900.000"]
+    flats = (f"<div class=flat><h2>{n}</h2><p class={p}</div>" for n, p in enumerate(prices))
+    jobs.site.pages["/flats"] = "".join(flats)
+    assert jobs.run() is None
+    assert jobs.select("street, price, agent") == [("0", 2.5e6, "Homes"), ("4", 9e5, "Homes")]
 
 
 def test_a_wide_table(jobs):
