@@ -11,7 +11,7 @@ from daemon.cli import COMMANDS
 from daemon.common import config
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -19,7 +19,9 @@ def blocks(page, language):
 
 
 def pages_with(*languages):
-    found = [page for page in PAGES if any(blocks(page, language) for language in languages)]
+    """Tutorials are left out, since test_tutorials.py follows them."""
+    pages = [page for page in PAGES if page.parent.name != "tutorials"]
+    found = [page for page in pages if any(blocks(page, language) for language in languages)]
     return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
@@ -46,14 +48,14 @@ def test_settings(tmp_path, page):
 
 def test_the_defaults_shown_are_the_defaults(tmp_path):
     file = tmp_path / "spejl.toml"
-    file.write_text(blocks(ROOT / "docs" / "configuration.md", "toml")[0])
+    file.write_text(blocks(ROOT / "docs" / "reference" / "configuration.md", "toml")[0])
     shown = config.load(file)
     file.write_text(f'[datafordeler]\n[dawa]\nurl = "{shown.dawa.url}"')
     assert config.load(file) == shown
 
 
 def test_every_command_and_table_is_described(spejl, demo):
-    listed = (ROOT / "docs" / "configuration.md").read_text()
+    listed = (ROOT / "docs" / "reference" / "configuration.md").read_text()
     assert [command for command in COMMANDS if f"`{command}" not in listed] == []
     manual = "".join(page.read_text() for page in PAGES)
     for table in "events", "addresses", "documents", "bills", "bill_lines", "pipeline_runs":
@@ -69,6 +71,11 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert [page for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
 
 
 def test_every_name_that_the_manual_shows_can_be_imported():

@@ -32,7 +32,7 @@ def test_the_manuals_follower_keeps_a_copy_through_every_kind_of_change(
             rows = copy.execute("SELECT id, label FROM places ORDER BY id").fetchall()
         assert rows == spejl.sql("SELECT id, label FROM addresses ORDER BY id")
 
-    manual = (Path(__file__).parents[2] / "docs" / "following.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "guides" / "following.md").read_text()
     (spejl.folder / "follow.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     with_spejl = spejl.environment | {"PATH": str(Path(sys.executable).parent)}
     dawa.configure()

@@ -266,7 +266,7 @@ def test_a_table_of_the_users_that_is_named_health_is_left_alone(spejl, rules, o
 
 @pytest.fixture
 def recipes():
-    manual = (Path(__file__).parents[3] / "docs" / "notify.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "guides" / "notify.md").read_text()
     blocks = re.findall(r"```toml\n(.*?)```", manual, re.S)
     return {rule["name"]: rule for block in blocks for rule in tomllib.loads(block)["notify"]}
 

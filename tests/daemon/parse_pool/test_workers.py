@@ -125,7 +125,7 @@ def test_time_outs_are_logged_and_bounded_and_late_replies_make_no_bill(spejl, b
 
 
 def test_the_manuals_worker(spejl, broker):
-    manual = (Path(__file__).parents[3] / "docs" / "workers.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "guides" / "workers.md").read_text()
     source = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     assert not re.search(r"import (daemon|parsers|store|spejl)|from \w+", source)
     broker.configure("WATER")

@@ -13,7 +13,7 @@ from daemon.demo.loopback import Loopback, Reply
 from tests.support.bills import files_in, hess
 from tests.support.command import wait_for
 
-GUIDE = (Path(__file__).parents[3] / "docs" / "scoopi.md").read_text()
+GUIDE = (Path(__file__).parents[3] / "docs" / "guides" / "scoopi.md").read_text()
 JOB = """
 {top}
 settings: {{ loader.fetch.delay: 0, webClient.retries: 0 }}

@@ -17,7 +17,7 @@ from tests.support.bills import hess
 from tests.support.command import is_running, wait_for
 from tests.support.site import serving
 
-EXAMPLES = Path(__file__).parents[3] / "docs" / "pipelines.md"
+EXAMPLES = Path(__file__).parents[3] / "docs" / "guides" / "pipelines.md"
 SECRET = "made-up-secret"
 
 
