@@ -103,7 +103,9 @@ class Tracker:
             each.stage, each.rows = stage, number
             if each.is_done:
                 self._loading_done = self._loading
-        if each.stage != before or now - self._saved_at > _QUIET_SECONDS:
+        # Reading and writing take turns all the time, which is not worth a save.
+        is_news = each.stage != before and {before, each.stage} != {"reading", "writing"}
+        if is_news or now - self._saved_at > _QUIET_SECONDS:
             self._save()
         if stage not in (SIZED, DOWNLOADING):
             self._progress(table, stage, number)
