@@ -71,6 +71,7 @@ class Tracker:
         self._began: dict[str, tuple[float, int]] = {}
         """The time and the bytes of each download's first report."""
         self._seconds_per_byte = 0.0
+        self._saved_stages: set[tuple[str, str]] = set()
 
     def expect(self, sizes: Mapping[str, int | None], derived: Mapping[str, int] = {}) -> None:
         """Note the tables to come: the bytes of each download, and the work of each derived one."""
@@ -88,7 +89,7 @@ class Tracker:
 
     def __call__(self, table: str, stage: str, number: int) -> None:
         now, each = time.monotonic(), self._tables.setdefault(table, TableProgress(table))
-        spent, self._reported_at, before = now - self._reported_at, now, each.stage
+        spent, self._reported_at = now - self._reported_at, now
         if stage == SIZED:
             each.size = number
         elif stage == DOWNLOADING:
@@ -103,9 +104,10 @@ class Tracker:
             each.stage, each.rows = stage, number
             if each.is_done:
                 self._loading_done = self._loading
-        # Reading and writing take turns all the time, which is not worth a save.
-        is_news = each.stage != before and {before, each.stage} != {"reading", "writing"}
-        if is_news or now - self._saved_at > _QUIET_SECONDS:
+        # Downloading, reading and writing take turns all the time, which is not worth a save.
+        is_news = (table, each.stage) not in self._saved_stages
+        self._saved_stages.add((table, each.stage))
+        if is_news or each.is_done or now - self._saved_at > _QUIET_SECONDS:
             self._save()
         if stage not in (SIZED, DOWNLOADING):
             self._progress(table, stage, number)
