@@ -18,7 +18,7 @@ from tests.support.bills import mail
 from tests.support.command import PROGRAM, wait_for
 
 TUTORIALS = Path(__file__).parents[1] / "docs" / "tutorials"
-BLOCK = re.compile(r"(?:[Ss]ave this as `(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.S | re.M)
+BLOCK = re.compile(r"(?:[Ss]ave\sthis\sas\s`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.S | re.M)
 END = "-- exit status"
 
 
@@ -98,7 +98,7 @@ def test_an_address_field(reader):
     reader.follow(form)
     [hit] = requests.get(re.search("<(http:.*?)>", form)[1], proxies={"http": ""}).json()
     assert hit["tekst"].startswith("Ekkoallé 3") and hit["adresse"]["x"]
-    typed, choice = re.search("type `(.*?)`, and choose `(.*?)`", form).groups()
+    typed, choice = re.search(r"type\s`(.*?)`,\sand\schoose\s`(.*?)`", form).groups()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--no-proxy-server"])
         page = browser.new_page()
