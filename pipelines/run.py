@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -211,10 +211,11 @@ class _Runner:
     def _seed(self, locators: Iterable[Locator]) -> None:
         for locator in self._checking_stop(locators):
             self._run.frontier.add(locator)
-            if (shown := self._run.shown(locator.url)) != locator.url:
-                self._note_privacy()
             if self._recorder:
-                self._recorder.add_seed(locator, shown)
+                shown = self._run.shown(locator.url)
+                self._recorder.manifest.seeds.append(replace(locator, url=shown))
+                if shown != locator.url:
+                    self._note_privacy()
             if self._run.frontier.overflowed:
                 break
 

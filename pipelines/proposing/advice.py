@@ -54,7 +54,7 @@ class Adviser:
         each, page = parser.options.each, parser.pages_without.get(ROWS)
         if page is None:
             return [f"check `each: {each}` ({parser.place_of('each')})"] if each else []
-        if not each or self._has_matches(parser, page):
+        if not each or self._finds_rows(each, parser, page):
             first = (self._columns.of_value(column.name) for column in parser.columns[:5])
             return [text for name in first for text in self._on_column(parser, name)]
         names = {
@@ -62,6 +62,8 @@ class Adviser:
         }
         rows = [{own: row.get(name) for own, name in names.items()} for row in self._rows_of(page)]
         advice = new_each(page, rows) if rows else None
+        if each.startswith("$") and self._finds_rows(f"script >> {each}", parser, page):
+            advice = f"try `each: script >> {each}`, which looks in the scripts' variables"
         return [
             f"`each: {each}` ({parser.place_of('each')}) finds nothing",
             *filter(None, [advice]),
@@ -110,10 +112,10 @@ class Adviser:
             *advice,
         ]
 
-    def _has_matches(self, parser: ColumnParser, page: Page) -> bool:
+    def _finds_rows(self, each: str, parser: ColumnParser, page: Page) -> bool:
         options, limit = parser.options, self._run.job.settings.max_rows
         try:
-            return len(find_matches(page, options.each, [], options.format, limit)) > 0
+            return len(find_matches(page, each, [], options.format, limit)) > 0
         except (RunFailed, ValueError):
             return False
 

@@ -52,16 +52,15 @@ def main_choice(page: Page) -> Choice | None:
 
     found = list(documents.listings(page, in_html))
     if max((listing.weight for listing in found), default=0) < _FAINT:
-        found += (
-            each
-            for each in documents.hidden_listings(page, in_html)
-            if len(each) > 2 or not found[1:]
-        )
+        hidden = documents.hidden_listings(page, in_html)
+        is_blank = len(found) < 2  # Else a script's settings could pass for the page's rows.
+        found += (each for each in hidden if is_blank or (len(each) > 2 and each.main_fields()[1:]))
     found.sort(key=lambda listing: -listing.weight)
     for number, listing in enumerate(found[:_LISTINGS_TRIED]):
         fields = main_fields(listing)
         if fields and any(map(any, values := values_of(page, listing, fields))):
             choice = Choice(listing, fields, values)
+            _add_fallbacks(page, choice)
             rivals = (r for r in found[number + 1 :] if not 0.8 < len(r) / len(listing) < 1.25)
             if (rival := next(rivals, None)) and rival.weight > listing.weight * 0.7:
                 other = f"`{rival.each or 'table'}`, with {len(rival):,}"
@@ -153,7 +152,8 @@ def _judged(page: Page, listing: Listing, row: int, examples: Sequence[Example])
     if not (values and values[0]):
         return None
     choice.values, count = values[: len(choice.fields)], len(values[0])
-    by_name = {each.name: column for each, column in zip(choice.fields, values, strict=False)}
+    _add_fallbacks(page, choice)
+    by_name = {f.name: column for f, column in zip(choice.fields, choice.values, strict=True)}
     for (name, rival), column in zip(rivals.items(), values[len(choice.fields) :], strict=True):
         pairs = zip(map(str, column), map(str, by_name[name]), strict=True)
         if sum(a not in b and b not in a for a, b in pairs) * 5 > count:
@@ -164,36 +164,36 @@ def _judged(page: Page, listing: Listing, row: int, examples: Sequence[Example])
         choice.score += _for_rows(whole) * (1 + whole / count) / 2
     elif count > 1:  # These look like rows, but only one has such values.
         choice.score -= 0.3
+    # A value in the third of several parts suggests that those parts are the rows.
+    choice.score -= 0.5 * any(re.search(r"(?<!td):nth-\S+ ", each.select) for each in choice.fields)
     choice.score -= len(listing.each or "") / 2000
     return choice
 
 
-def add_fallbacks(page: Page, choice: Choice) -> None:
+def _add_fallbacks(page: Page, choice: Choice) -> None:
     """Gives a price a second selector for the rows that show it in another way, as on a sale."""
     listing = choice.listing
     if not isinstance(listing, Elements) or len(listing) != len(choice.values[0]):
         return
     for number, (own, values) in enumerate(zip(choice.fields, choice.values, strict=True)):
-        is_read = [
-            bool(is_price(text or "") and readings(text, "number"))
-            for text in values[:_ROWS_MENDED]
-        ]
-        is_named = _for_name(Example("price", ""), own) > 0
-        if own.attribute or not any(is_read) or not (is_named or sum(is_read) * 2 > len(is_read)):
+        sample = [value if isinstance(value, str) else "" for value in values[:_ROWS_MENDED]]
+        if own.attribute or not any(map(is_price, sample)) or any(len(v) > 80 for v in sample):
             continue
-        for row in [row for row, is_sound in enumerate(is_read) if not is_sound][:_CELLS_TRIED]:
+        odd = [row for row, text in enumerate(sample) if not _is_one_price(text)]
+        for row in odd[:_CELLS_TRIED] if len(odd) < len(sample) else ():
             cells = (c for c in listing.cells(row) if c.is_shown or "text()" in c.place.attribute)
-            prices = [c for c in cells if is_price(c.text) and readings(c.text, "number")]
-            prices = [c for c in prices if not c.place.node.is_struck]
-            if len({c.text for c in prices}) == 1 and (other := listing.field(row, prices[0])):
+            prices = [c for c in cells if _is_one_price(c.text) and not c.place.node.is_struck]
+            if prices and (other := listing.field(row, prices[0])):
                 pair = (other.select, own.select) if values[row] else (own.select, other.select)
                 both = replace(own, select=pair[0], fallback=pair[1])
                 [mended] = values_of(page, listing, [both]) or [values]
-                if all(
-                    a == b for a, b, sound in zip(mended, values, is_read, strict=False) if sound
-                ):
+                if all(mended[n] == values[n] for n in set(range(len(sample))) - set(odd)):
                     choice.fields[number], choice.values[number] = both, mended
                     break
+
+
+def _is_one_price(text: str) -> bool:
+    return is_price(text) and bool(readings(text, "number"))
 
 
 def _options(

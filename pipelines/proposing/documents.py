@@ -32,6 +32,7 @@ InHtml = Callable[[Outline], Iterable[Listing]]
 
 MAX_ROWS = 100_000
 _HEADINGS = "thead td, th + th, td + th:last-child"
+_CONTROL = re.compile(r"[\0-\x08]")
 _HTML = re.compile(r"<[a-z][^<>]*>.*</[a-z]", re.DOTALL)
 _DEEPEST, _LEAF_DEPTH, _MOST_LEAVES, _MOST_KEYS = 14, 4, 150, 300
 
@@ -40,6 +41,8 @@ def listings(page: Page, in_html: InHtml) -> Iterator[Listing]:
     """The listings that a page shows, and those in its JSON-LD."""
     if is_zip(page.unpacked):
         yield from _in_archive(page, in_html)
+    elif page.unpacked.startswith(b"%PDF") or _CONTROL.search(page.text[:999]):
+        raise RunFailed("the page is not HTML, XML, JSON, CSV, a workbook or a zip")
     elif matching.is_script(page):
         yield from _in_scripts([page.text], page, in_html)
     elif (kind := matching.format_of(page)) == "csv":

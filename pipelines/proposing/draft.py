@@ -11,7 +11,7 @@ import yaml
 from parsers.tables import NumberCell
 from pipelines.errors import RunFailed
 from pipelines.fetch.urls import is_web
-from pipelines.proposing.choice import add_fallbacks, choice_by, main_choice, main_fields, values_of
+from pipelines.proposing.choice import choice_by, main_choice, main_fields, values_of
 from pipelines.proposing.column_types import Options, locale_of, options_for
 from pipelines.proposing.examples import Example
 from pipelines.proposing.listing import Field, Listing
@@ -22,6 +22,7 @@ _IDENTIFIER = re.compile(
     r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|year|aar|år|nr|no)"
 )
 _ADDRESS = re.compile(r"(?i)link|url|href|loc")
+_TOTAL = re.compile(r"(?i)(?:total|sum|i alt):?")
 _FRAGILE = re.compile(r":nth-|(?:> .*){3}")
 
 
@@ -44,7 +45,6 @@ def draft_job(page: Page, url: str, shown: Mapping[str, str], extra: Mapping[str
         what = "none of the examples is" if examples else "no list, table or product is"
         advice = "; if scripts build it, add --browser" * (page.is_html and "browser" not in extra)
         raise RunFailed(f"{what} on the page{advice}")
-    add_fallbacks(page, choice)
     listing, count, doubts = choice.listing, len(choice.values[0]), choice.doubts
     found = dict(zip(choice.fields, choice.values, strict=True))
     columns = {f.name: _column(f, found[f], examples.get(f.name), locale, doubts) for f in found}
@@ -60,6 +60,8 @@ def draft_job(page: Page, url: str, shown: Mapping[str, str], extra: Mapping[str
     doubts += filter(None, [listing.doubt, on_paging])
     if _FRAGILE.search(listing.each or ""):
         doubts.append("the rows are found by their position, which may not last")
+    if total := next((v[-1] for v in choice.values if _TOTAL.fullmatch(str(v[-1]))), None):
+        doubts.append(f"the last row is `{total}`; `where` can leave it out")
     if count > 1 and not key:
         doubts.append("no column tells the rows apart, so the job has no `key`")
 

@@ -180,10 +180,16 @@ class Elements(Listing):
                 best = max(best or (-9, ""), (fit - cost / 20 - 0.08 * is_shared, selector))
         return best
 
+    def _has_old_price(self, node: Node) -> bool:
+        cells = self._outline.cells(node)[:20]
+        return any(c.place.node.is_struck and is_price(c.text) for c in cells if c.is_shown)
+
     def _likeness(self, hit: Node | None, model: Node) -> float:
         """1 for a hit that plays the same part as the model does, and below 0 for another part."""
         if not (hit and hit.parent and model.parent):
             return 0
+        if self._has_old_price(hit) and not self._has_old_price(model):
+            return -1 if hit.is_struck else -0.3
         is_akin = bool(hit.kinds & model.kinds)
         is_placed_alike = hit.kinds == model.kinds and hit.parent.tag == model.parent.tag
         if hit.tag == model.tag and (is_akin or is_placed_alike):

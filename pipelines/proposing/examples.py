@@ -87,5 +87,5 @@ def _digits(text: str) -> str:
 def looks_numeric(text: str) -> bool:
     """Whether it is digits with at most a currency before them, and a short unit after."""
     before = r"[^\w#]*(?:(?:[A-Z]{1,3}[$ ]|DKK|EUR|USD|[Kk]r\.?|Rs\.?)\W*)?"
-    after = r"(?:[^\d\s]{0,12}|m2|(?:[^\d\s]{1,10} )?(?:kr|DKK|EUR|USD|[$€£])\D{0,12})"
+    after = r"(?:[^\d\s]{0,12}|m2|[eE][+-]\d+|(?:[^\d\s]{1,10} )?(?:kr|DKK|EUR|USD|[$€£])\D{0,12})"
     return bool(re.fullmatch(rf"{before}\d[\d\s.,'\u2019]*{after}(?:\[\w+\])?", text.strip()))

@@ -114,7 +114,8 @@ class Records(Listing):
         return self._field(cell.place)
 
     def main_fields(self) -> list[Field]:
-        selectors = dict.fromkeys(chain.from_iterable(self._rows[:SAMPLE]))
+        filled = dict.fromkeys(chain.from_iterable(self._rows[:SAMPLE]))
+        selectors = [select for select in self.names | filled if select in filled]
         # Not the values around the rows, JSON-LD's own terms, or more than a list's first entry.
         return [self._field(s) for s in selectors if s in self.names or not _MINOR.search(s)]
 

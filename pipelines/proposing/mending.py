@@ -19,7 +19,7 @@ from pipelines.proposing.draft import yaml_line
 from pipelines.proposing.elements import Elements, WholePage, main_lists
 from pipelines.proposing.examples import Example
 from pipelines.proposing.listing import SAMPLE, Field, Listing
-from pipelines.proposing.outline import Outline
+from pipelines.proposing.outline import Outline, Place
 from pipelines.records import Page
 from pipelines.selectors.base import Pick
 from pipelines.steps.matching import find_matches
@@ -82,10 +82,16 @@ def new_selector(
             cells = [
                 c for c in listing.cells(row) if (c.is_shown or attribute) and c.text not in used
             ]
+            cells = [
+                c for c in cells if not (isinstance(c.place, Place) and c.place.node.is_struck)
+            ]
             for cell in sorted(cells, key=lambda c: -likeness(c.text))[:_CELLS_TRIED]:
                 field = listing.field(row, cell) if likeness(cell.text) > _LEAST_LIKENESS else None
                 if field and any(found := values(field.picks[0])) and found not in taken:
-                    score = mean(map(likeness, found[:SAMPLE])) + field.quality / 10
+                    # A column of zeros is like any that had a zero, so variety counts too.
+                    distinct = list(dict.fromkeys(found[:SAMPLE]))
+                    variety = min(len(distinct) / len(set(old[:SAMPLE])), 1)
+                    score = mean(map(likeness, found[:SAMPLE])) + (field.quality + variety) / 10
                     best = max(
                         best or (0, "", ""),
                         (score, _written(field), next(filter(None, found))),

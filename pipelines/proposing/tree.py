@@ -72,7 +72,7 @@ class Node:
         """Whether it or a near ancestor has one of these tags."""
         return any(node.tag in tags for node, _ in zip(self.lineage(), range(4), strict=False))
 
-    @property
+    @cached_property
     def is_struck(self) -> bool:
         """Whether it is a price that no longer holds, or what is saved on it."""
         near = " ".join(node.get("class") for node in [self, *self.ancestors()[:1]])
@@ -86,6 +86,8 @@ class Node:
             names = f"{node.get('class')} {node.get('id')} {node.get('role')}".replace("_", " ")
             if node.tag in ("main", "body") or _MAIN.search(names):
                 break
+            if _NAVIGATION.search(names) and node.raw.css_first("h1"):
+                break  # It is the page's frame, named for the menu beside the content.
             if node.tag == "select" or _NAVIGATION.search(f"{node.tag} {names}"):
                 return 0.05
             standing = 0.35 if _SECONDARY.search(f"{node.tag} {names}") else standing

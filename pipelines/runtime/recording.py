@@ -1,7 +1,6 @@
 """Records which pages a run fetched, and plays them back to a later run in place of the site."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
 
 from msgspec import Struct
@@ -41,10 +40,6 @@ class Recorder:
     ) -> None:
         self.manifest = Manifest()
         self._keep, self._shown, self._variables = keep, shown, variables
-
-    def add_seed(self, locator: Locator, shown_url: str) -> None:
-        is_same = shown_url == locator.url
-        self.manifest.seeds.append(locator if is_same else replace(locator, url=shown_url))
 
     def record(self, key: str, load: Callable[[], Page]) -> Page:
         try:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -104,16 +104,18 @@ class ColumnParser(Parser):
         """For each column and for ROWS, the first page that had next to none."""
 
     def run(self, page: Page, context: Context) -> Block:
-        blocks = [self._rows(state, context) for state in page.states]
-        key = context.run.job.key if page.is_scrolled else ()
-        block = _merged(blocks, key) if page.earlier else blocks[0]
+        if page.earlier:
+            states = [self._rows(state, context) for state in page.states]
+            block = _merged(states, context.run.job.key if page.is_scrolled else ())
+        else:
+            block = self._rows(page, context)
         if not (self.options.where or self._has_marks(block)):
             return block
         unreadable = self._replace_marks(block, context)
         context.all_rows.append(block)
         verdicts = self._test(block, context) if self.options.where else [1] * len(block)
         # A row that the condition is sure to drop may hold anything.
-        self._report([each for each in unreadable if verdicts[each.row] != 0], context)
+        self._report([each for each in unreadable if verdicts[each.row] != 0], len(block), context)
         if not self.options.where:
             context.all_rows.clear()
         return block.where([verdict == 1 for verdict in verdicts])
@@ -173,7 +175,7 @@ class ColumnParser(Parser):
                 values = self._single(columns, page, context) if page else nulls
                 strict = [c for c in columns if c.options.unreadable == "fail"]
                 odd = [_OddValue(c, 0, values[c.name]) for c in strict]
-                self._report([each for each in odd if type(each.value) is Unreadable], context)
+                self._report([each for each in odd if type(each.value) is Unreadable], 1, context)
                 self._details[key] = values
         return self._details[key]
 
@@ -197,7 +199,8 @@ class ColumnParser(Parser):
                 more = [b if a in (None, "", []) else a for a, b in zip(found, more, strict=True)]
             found = more
         values = [_as_array(read(hits)) for hits in found] if column.options.all else read(found)
-        if values and (type(values[0]) is Unreadable or values.count(None) * 10 >= len(values) * 9):
+        is_blank = None in values[:3] and values.count(None) * 10 >= len(values) * 9
+        if is_blank or (values and type(values[0]) is Unreadable):
             self.pages_without.setdefault(column.name, page)
         return values
 
@@ -233,7 +236,7 @@ class ColumnParser(Parser):
         rows = zip(*(block.columns[column] for column in names.values()), strict=True)
         return context.run.host.evaluate(condition, list(names), rows)
 
-    def _report(self, unreadable: list[_OddValue], context: Context) -> None:
+    def _report(self, unreadable: list[_OddValue], rows: int, context: Context) -> None:
         """Names each distinct value once, in a warning or an error as its column asks."""
         failures, warnings, seen = list[str](), list[str](), set[tuple[str, str]]()
         for column, row, odd in unreadable:
@@ -246,7 +249,11 @@ class ColumnParser(Parser):
         if failures:
             more = len(failures) - _VALUES_NAMED
             shown = failures[:_VALUES_NAMED] + [f"and {more:,} more values"] * (more > 0)
-            raise RunFailed("; ".join(shown))
+            cause = "; ".join([*shown, "`unreadable: warn` would store null instead"])
+            # If a column that was sound has odd numbers in every row, its selector may have broken.
+            digits = Counter(c.name for c, _, odd in unreadable if re.search(r"\d", str(odd.value)))
+            broken = [name for name in digits if digits[name] == rows and context.run.host.baseline]
+            raise SelectorFailed(cause, broken[0]) if broken else RunFailed(cause)
 
 
 def names_in_sql(columns: Iterable[str]) -> dict[str, str]:

@@ -71,6 +71,12 @@ LISTS = {
     .replace("8,00 kr.<", "<s>9,00 kr.</s> 8,00 kr.<")
     .replace("3<s>9,00 kr.</s> ", "3"),
     "special.html": each(CARD).replace("price>8,", "old>9,00 kr.</span><span class=special>8,"),
+    "boxes.html": each(
+        "<li class=item><h3>{name}</h3><p class=regular><b class=price>${en}</b>"
+    ).replace(
+        "regular><b class=price>$8",
+        "old-price><b class=price>$9.00</b><p class=special><b class=price>$8",
+    ),
     "table.html": each(
         "<tr><td>{n}<td><a href=/{n}>{name}</a><td>{en}",
         f"{MENU}<table><tr><th>No<th>Loaf<th>Price",

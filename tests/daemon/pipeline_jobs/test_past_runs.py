@@ -81,6 +81,12 @@ def test_a_mended_job_catches_up_in_order(shop, change, old, new, advice):
     shop.spejl("verify")
 
 
+def test_a_selector_that_now_finds_two_prices_is_told_the_one_to_take(shop):
+    shop.day({"Rye": 38}, {"Tart": 20})
+    error = shop.day({"Rye": "<s>38</s> <u class=sale>35</u>"}, {"Tart": 20}, status=1)
+    assert "parts of several elements" in error and "try `.sale`" in error
+
+
 def test_rows_that_a_partial_run_has_stored_do_not_go_back_in_time(shop):
     shop.day({"Rye": 38}, {"Tart": 20})
     shop.day({"Rye": "Ask", "Bun": 8}, {"Tart": 21}, status=1)
