@@ -51,7 +51,7 @@ def main_choice(page: Page) -> Choice | None:
         return [*main_lists(outline), WholePage(outline)]
 
     found = list(documents.listings(page, in_html))
-    if max((listing.weight for listing in found), default=0) < _FAINT:
+    if max((listing.weight for listing in found), default=0) < _FAINT / 2:
         hidden = documents.hidden_listings(page, in_html)
         is_blank = len(found) < 2  # Else a script's settings could pass for the page's rows.
         found += (each for each in hidden if is_blank or (len(each) > 2 and each.main_fields()[1:]))

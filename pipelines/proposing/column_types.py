@@ -51,7 +51,7 @@ def options_for(
         else:
             doubts.append(f"`{name}` holds more than its example: `{_text(shown)[:80]}`")
     texts = [v for v in values if isinstance(v, str) and type(v) is not NumberCell]
-    if not texts:
+    if not (texts or (example and example.days)):
         is_fraction = any(type(getattr(v, "number", v)) is float for v in values)
         return options | ({"type": "number"} if is_fraction else {})
     for kind in _kinds(name, list(map(_text, values[:_SAMPLE])), example):
@@ -182,6 +182,7 @@ def _pattern(text: str, example: Example, values: list[Any]) -> str | None:
     else:
         shape = re.sub(r"\d+", r"\\d+", re.sub(r"[^\W\d]+", "\0", _escaped(part[0])))
         patterns = [f"({shape.replace(chr(0), '[^ ]+')})"] * bool(example.days)
+        patterns += [r"^[^\[]+"] * after.startswith("[")  # A footnote's mark.
         patterns += [f"{start if before else '^'}(.+?){end if after else '$'}"] * bool(start or end)
     for pattern in patterns:
         [own, *others] = ValueReader(TypeOptions(match=pattern), None).read([text, *values])

@@ -201,6 +201,14 @@ class _JsonWalk:
         objects = [value for value in values if type(value) is dict]
         if path.endswith("*]") or (objects and (len(values) == 1 or depth == 0)):
             yield self._records(path, pairs)
+        if (
+            len(values) == 1
+            and type(values[0]) is list
+            and {dict, list} <= set(map(type, values[0]))
+        ):
+            for number, part in enumerate(values[0][:_MOST_KEYS]):  # Such as a head and the rows.
+                yield from self.listings(f"{path}[{number}]", [part], None, depth + 1)
+            return
         entries = [(entry, o) for value, o in pairs if type(value) is list for entry in value]
         yield from self.listings(
             f"{path}[*]", [e for e, _ in entries], [o for _, o in entries], depth + 1
@@ -279,20 +287,32 @@ def _side_by_side(path: str, value: dict[str, Any]) -> Iterator[Records]:
 
 
 def _in_xml(root: Element) -> Iterator[Listing]:
-    """Each kind of element that has values in it, as a listing."""
-    by_path = defaultdict(list)
-    for element in root.iter("*"):
-        if len(element) or element.attrib or element.getnext() is not None:
-            parent = element.getparent()
-            by_path[_tag(parent) if parent is not None else "", _tag(element)].append(element)
-    tags = Counter(_tag(element) for element in root.iter("*"))
-    for (outer, tag), elements in by_path.items():
-        is_own = tags[tag] == len(elements) and ":" not in tag
-        above = {f"../@{k}": v for k, v in elements[0].getparent().items() if "{" not in k}  # type: ignore[union-attr]
-        rows = [_xml_leaves(element) | above for element in elements]
-        records = Records(tag if is_own else f"//{outer}/{tag}", rows)
+    """Each kind of element as a listing. A row also has the attributes of the element around it."""
+    by_path: dict[tuple[str, ...], list[Element]] = {(_tag(root),): [root]}
+    paths = list(by_path)
+    for path in paths:
+        for child in (child for element in by_path[path] for child in element.iterchildren("*")):
+            if (inner := (*path, _tag(child))) not in by_path:
+                paths.append(inner)
+            by_path.setdefault(inner, []).append(child)
+    for path, elements in by_path.items():
+        if len(elements) == 1 and not (len(elements[0]) or elements[0].attrib):
+            continue
+        # The shortest end of the path that no other has.
+        ends = (path[-n:] for n in range(1, len(path) + 1))
+        end = next((e for e in ends if sum(other[-len(e) :] == e for other in paths) == 1), None)
+        each = f"//{'/'.join(end)}" if end else f"/{'/'.join(path)}"
+        rows = [_xml_leaves(element) | _around(element) for element in elements]
+        records = Records(path[-1] if end == path[-1:] and ":" not in each else each, rows)
+        records.names = {select: select for select in rows[0] if "[" not in select}
         records.weight /= 1 if len(rows) > 1 else 5
         yield records
+
+
+def _around(element: Element) -> dict[str, str]:
+    parent = element.getparent()
+    attributes = parent.items() if parent is not None else ()
+    return {f"../@{name}": text for name, text in attributes if "{" not in name}
 
 
 def _tag(element: Element) -> str:

@@ -19,7 +19,7 @@ from pipelines.proposing.paging import find_next
 from pipelines.records import Page
 
 _IDENTIFIER = re.compile(
-    r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|year|aar|år|nr|no)"
+    r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|date|year|aar|år|nr|no)"
 )
 _ADDRESS = re.compile(r"(?i)link|url|href|loc")
 _TOTAL = re.compile(r"(?i)(?:total|sum|i alt):?")
@@ -60,7 +60,8 @@ def draft_job(page: Page, url: str, shown: Mapping[str, str], extra: Mapping[str
     doubts += filter(None, [listing.doubt, on_paging])
     if _FRAGILE.search(listing.each or ""):
         doubts.append("the rows are found by their position, which may not last")
-    if total := next((v[-1] for v in choice.values if _TOTAL.fullmatch(str(v[-1]))), None):
+    lasts = (values[-1] for values in choice.values if values.count(values[-1]) == 1)
+    if total := next((last for last in lasts if _TOTAL.fullmatch(str(last))), None):
         doubts.append(f"the last row is `{total}`; `where` can leave it out")
     if count > 1 and not key:
         doubts.append("no column tells the rows apart, so the job has no `key`")
@@ -109,12 +110,8 @@ def _common_locale(columns: Mapping[str, Options]) -> str | None:
 
 def _key(found: Mapping[Field, list[Any]], columns: Mapping[str, Options]) -> list[str]:
     """The fewest columns that tell the rows apart. An amount is what changes, and never serves."""
-    rows = {
-        repr(row): row for row in zip(*found.values(), strict=True) if any(map(_is_filled, row))
-    }
-    values = {
-        f.name: column for f, column in zip(found, zip(*rows.values(), strict=True), strict=False)
-    }
+    rows = [row for row in zip(*found.values(), strict=True) if any(map(_is_filled, row))]
+    values = dict(zip((field.name for field in found), zip(*rows, strict=True), strict=False))
 
     def may_serve(name: str) -> bool:
         is_number = columns.get(name, {}).get("type") in ("number", "integer")
@@ -122,12 +119,14 @@ def _key(found: Mapping[Field, list[Any]], columns: Mapping[str, Options]) -> li
         return bool(_IDENTIFIER.fullmatch(name)) or not (is_number or name in ("image", "status"))
 
     ranked = sorted(values, key=lambda n: (not _IDENTIFIER.fullmatch(n), not _ADDRESS.fullmatch(n)))
-    names = list(filter(may_serve, ranked))[:10]
+    names, distinct = list(filter(may_serve, ranked))[:10], len(set(map(repr, rows)))
     for size in range(1, len(names) + 1 if len(names) < 7 else 4):
         for key in combinations(names, size):
             keys = list(zip(*(values[name] for name in key), strict=True))
             is_filled = all(any(map(_is_filled, parts)) for parts in keys)
-            if is_filled and len(set(map(repr, keys))) == len(rows):
+            # Rows that are alike in their link and several values are one that is shown twice.
+            is_link = len(found) > 2 and any(map(_ADDRESS.fullmatch, key))
+            if is_filled and len(set(map(repr, keys))) == (distinct if is_link else len(rows)):
                 return list(key)
     return []
 

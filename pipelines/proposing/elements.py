@@ -135,7 +135,8 @@ class Elements(Listing):
                 seen[path] += 1
                 # An empty cell of a table counts too, and of a list within the row only the first.
                 number = node.position if (node := cell.place.node).tag == "td" else seen[path]
-                if number == 1 or not (node.tag == "li" or (node.tag == "a" and node.classes)):
+                is_entry = any(part.tag == "li" for part in node.lineage(self._rows[row]))
+                if number == 1 or not (is_entry or (node.tag == "a" and node.classes)):
                     columns[path, number][row] = cell
         fields, taken = dict[str, Field](), list[set[str]]()
         for cells in sorted(columns.values(), key=_order):
@@ -218,15 +219,21 @@ class WholePage(Elements):
     def main_fields(self) -> list[Field]:
         """The page's heading, the first price after it, and what it marks with `itemprop`."""
         cells = [cell for cell in self.cells(0) if not cell.place.node.is_aside]
-        heading = next((c for c in cells if c.is_shown and c.place.node.is_in("h1")), None)
+        headings = [cell for cell in cells if cell.is_shown and cell.place.node.is_in("h1")]
+        titles = "".join(node.text for node in self._outline.find("title"))
+        # The site's logo may be a heading too, but it comes first.
+        in_title = [cell for cell in headings if cell.text in titles and len(cell.text) > 9]
+        heading = in_title[-1] if in_title else next(iter(headings), None)
+        after = [c for c in cells[cells.index(heading) if heading else 0 :] if len(c.text) < 200]
         chosen = {"name": heading}
-        for cell in cells[cells.index(heading) :] if heading else cells:
-            node, attribute = cell.place
-            if attribute in ("", "content") and len(cell.text) < 200:
-                name = node.get("itemprop") or "price" * (
-                    is_price(cell.text) and not node.is_struck
-                )
-                chosen[name] = chosen.get(name) or cell
+        for cell in (cell for cell in after if cell.place.attribute in ("", "content")):
+            if "itemscope" not in (node := cell.place.node).attributes:
+                name = node.get("itemprop")
+                chosen.setdefault(name[:1].lower() + name[1:], cell)
+        prices = (
+            c for c in after if c.is_shown and is_price(c.text) and not c.place.node.is_struck
+        )
+        chosen.setdefault("price", next(prices, None))
         named = [(name, cell) for name, cell in chosen.items() if name and cell][:_MOST_FIELDS]
         return [replace(f, name=name) for name, cell in named if (f := self.field(0, cell))]
 

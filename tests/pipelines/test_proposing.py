@@ -105,6 +105,8 @@ LISTS = {
     "attributes.xml": each(
         "<Loaf Name='{name}' Price='{da}'/>", "<?xml version='1.0'?><Day>", "</Day>"
     ),
+    "alike.xml": each("<C n='{name}' p='{en}'/>", "<?xml version='1.0'?><C><C t='x'>", "</C></C>"),
+    "headed.json": json.dumps([{"page": 1, "total": 5}, ITEMS]),
     "prices.csv": CSV,
     "prices.xlsx": workbook(),
     "prices.zip": zipped(readme_txt="About", prices_csv=CSV),
