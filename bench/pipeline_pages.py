@@ -326,7 +326,7 @@ def cpu_time(work: Callable[[], object]) -> float:
 
 
 def measure_storing(title: str, folder: Path, pages: int, rounds: int) -> list[float]:
-    """Pages a second without and with storing them. Each page is new each time, but no row is."""
+    """Pages a second with and without storing them. Each page is new each time, but no row is."""
     make_page, job, _ = SHORT_CASES[title]
     files = write_pages(make_page, folder, pages)
     (folder / "job.yml").write_text(json.dumps(job | {"url": [file.name for file in files]}))
@@ -345,17 +345,18 @@ def measure_storing(title: str, folder: Path, pages: int, rounds: int) -> list[f
                 raise SystemExit(f"{title}: a run failed")
         return seconds
 
-    times = [[timed("0"), timed("90")] for _ in range(rounds)]
+    times = [[timed("90"), timed("0")] for _ in range(rounds)]
     return [pages / median(column) for column in zip(*times, strict=True)]
 
 
-def storing() -> None:
+def compare(measure: Callable[..., list[float]], *headings: str) -> None:
+    """Prints two speeds and their ratio, for each job in the short form."""
     line = "{:<18}" + "{:>12}" * 3
-    print(line.format("pages a second", "not stored", "stored", "ratio"))
+    print(line.format("pages a second", *headings, "ratio"))
     for title in SHORT_CASES:
         with TemporaryDirectory() as folder:
-            without, stored = measure_storing(title, Path(folder), pages=200, rounds=7)
-        print(line.format(title, round(without), round(stored), f"{stored / without:.2f}"))
+            one, other = measure(title, Path(folder), pages=200, rounds=7)
+        print(line.format(title, round(one), round(other), f"{one / other:.2f}"))
 
 
 def cost_by_history(folder: Path, *, is_changing: bool, keeps_all: bool = False) -> list[float]:
@@ -398,13 +399,8 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             speeds = measure(case, Path(folder), pages=200, rounds=9)
         print(line.format(case.title, *map(round, speeds)))
-    line = "{:<18}" + "{:>12}" * 3
-    print(line.format("pages a second", "short form", "by hand", "ratio"))
-    for title in SHORT_CASES:
-        with TemporaryDirectory() as folder:
-            ours, theirs = measure_short(title, Path(folder), pages=200, rounds=7)
-        print(line.format(title, round(ours), round(theirs), f"{ours / theirs:.2f}"))
-    storing()
+    compare(measure_short, "short form", "by hand")
+    compare(measure_storing, "stored", "not stored")
     line = "{:<18}" + "{:>12}" * len(RUNS)
     print(line.format("ms a run, at run", *RUNS))
     for title, is_changing, keeps_all in [

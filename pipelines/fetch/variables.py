@@ -101,7 +101,7 @@ class Variables:
 
     def _value(self, written: str) -> str:
         if secret := _SECRET.fullmatch(written.strip()):
-            return self._secrets.get(secret[1], "")  # A run with a missing one fetches nothing.
+            return self._secrets[secret[1]]
         if not (date := _DATE.fullmatch(written.strip())):
             raise ValueError(
                 f"`${{{written}}}` is unknown; there are ${{secret:NAME}}, ${{date}} "

@@ -138,7 +138,9 @@ class Web:
         self._cookie_pages: dict[str, tuple[str, bool] | None] = {}
         self._backed_off: dict[str, RunFailed] = {}
         # Two pools, so that a connection opened for the job's own URL never serves a public link.
-        self._proxy = proxy = variables.fill_url(settings.proxy or "")
+        self._proxy = proxy = ""
+        with suppress(KeyError):  # A run that lacks a secret fetches nothing.
+            self._proxy = proxy = variables.fill_url(settings.proxy or "")
         self._sessions = {
             False: _NoRedirectSession(None, proxy),
             True: _NoRedirectSession(None if proxy else self._refuse_private, proxy),

@@ -98,7 +98,7 @@ def _read(
         path=path.absolute(),
         definition=_hash(written, properties, folder if modules.is_needed else None),
         keeps_all=top.keep == "all",
-        secrets=frozenset(secret_names(written)),
+        secrets=frozenset(secret_names(written) | secret_names(settings.proxy or "")),
     )
     if not problems.errors and (modules.may_import or not job.has_own_code):
         _check_whole(job, document, problems)

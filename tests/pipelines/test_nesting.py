@@ -206,8 +206,10 @@ def test_a_proxy_gets_every_request_and_the_rule_on_private_addresses_holds(fold
     proxy, site, private = (start_site(f"127.0.0.{n}") for n in (1, 2, 3))
     proxy.pages[f"{site.url}/"] = f"<li>a<a href={private.url}/></a>"
     written = job(f"{site.url}/", each="li", columns={"a": "."}, next="a")
-    settings = {"webClient.proxy": proxy.url.replace("//", "//me:word@")}
-    assert "private address" in folder.failure(written, settings, is_public="127.0.0.2".__eq__)
+    settings = {"webClient.proxy": proxy.url.replace("//", "//me:${secret:proxy}@")}
+    assert folder.failure(written, settings) == "the secret `proxy` is missing"
+    host = {"is_public": "127.0.0.2".__eq__, "secrets": {"proxy": "word"}}
+    assert "private address" in folder.failure(written, settings, **host)
     assert proxy.paths == [f"{site.url}/robots.txt", f"{site.url}/"]
     assert proxy.requests[1][1]["Proxy-Authorization"] == "Basic bWU6d29yZA=="
     assert site.connections == private.connections == 0

@@ -5,8 +5,9 @@ import random
 
 import pytest
 
+from store.errors import StoreError
 from store.open import open_store
-from store.state.stored_pages import StoredPages, StoredRun
+from store.state.stored_pages import StoredPages, StoredRun, erase
 from store.times import stamp
 from tests.support.bills import hess
 from tests.support.site import serving
@@ -203,6 +204,10 @@ def test_each_content_is_kept_once_within_the_limits_and_every_kept_run_is_whole
                 ]
             assert pages.runs()[-1].fetched_at == at
             assert store.value("SELECT sum(length(content)) FROM spejl_page_contents") <= 24_000
+        digest, content = had[at].popitem()
+        erase(store, content)
+        with pytest.raises(StoreError, match="erased"):
+            pages.content(digest)
         store.execute("UPDATE spejl_page_runs SET days = 0")
         jobs[0].prune(0, 12_000)
         assert store.value("SELECT count(*) FROM spejl_page_contents") == 0
