@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -48,6 +49,9 @@ class Address(NamedTuple):
     lat: float | None = None
     lon: float | None = None
 
+
+as_address: Callable[[Sequence[Any]], Address] = partial(tuple.__new__, Address)
+"""Like `Address._make`, in less than half the time."""
 
 ADDRESSES = Table(
     "addresses",
@@ -110,13 +114,14 @@ def from_name(name: Any, status: str) -> Address:
 def as_entrance(a: Address) -> Address:
     """An address's entrance, as a row of `addresses` with the entrance's id."""
     name = label(a.street, a.number, None, None, a.locality, a.postcode, a.city)
-    return a._replace(id=a.access_id or "", label=name, floor=None, door=None)
+    return as_address((a.access_id or "", a.access_id, a.status, name, *a[4:6], None, None, *a[8:]))
 
 
 _DOORS = {"tv": 1, "mf": 2, "th": 3}
 _DIGITS = re.compile(r"[0-9]{0,9}")
 
 
+@lru_cache(maxsize=8192)
 def natural(text: str | None) -> tuple[int, str]:
     """A key that sorts house numbers by their digits: 2, 2A, 10."""
     digits = _DIGITS.match(text or "")
@@ -125,10 +130,19 @@ def natural(text: str | None) -> tuple[int, str]:
 
 def in_street_order(address: Address) -> tuple[Any, ...]:
     """A key that sorts by house number, then from the cellar up, then from left to right."""
-    floor = address.floor or ""
+    return (
+        natural(address.number),
+        _in_house(address.floor, address.door),
+        address.status,
+        address.id,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _in_house(floor: str | None, door: str | None) -> tuple[Any, ...]:
+    floor = floor or ""
     level = -max(natural(floor[1:])[0], 1) if floor.startswith("k") else natural(floor)[0]
-    door = _DOORS.get(address.door or "", 0), natural(address.door)
-    return natural(address.number), bool(floor), level, door, address.status, address.id
+    return bool(floor), level, _DOORS.get(door or "", 0), *natural(door)
 
 
 def require_addresses(store: Database) -> None:

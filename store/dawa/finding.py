@@ -1,17 +1,20 @@
 """Searching by text for the API: our own search, kept within a filter and put in DAWA's orders."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain, islice, pairwise
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from rapidfuzz.distance import Levenshtein
 
 from store.addresses.match.matcher import Matcher
-from store.addresses.rows import Address, as_entrance, in_street_order, natural
-from store.addresses.search import Searcher, SearchHit, first_of, past
+from store.addresses.rows import Address, as_entrance, in_street_order, label, label_parts, natural
+from store.addresses.search import Searcher, first_of, past
 from store.addresses.search.area import Area
+from store.addresses.search.houses import Fit, completed
 from store.addresses.search.words import Terms, as_typed, bag, joined, loosely, synonyms, unit_bag
 from store.dawa.connection import RegisterConnection
 from store.dawa.listing import AddressDetails, Filter, area_of, passing, retired
@@ -24,6 +27,7 @@ _RANKED, _FEW_RANKED = 200, 20
 _FEW_STREETS = 10
 _FIRST_LETTERS = 8
 _MOST_REMEMBERED = 10_000
+_address, _place = attrgetter("address"), attrgetter("street", "locality", "postcode", "city")
 
 
 class Finder:
@@ -65,7 +69,9 @@ class Finder:
         street.
         """
         words = as_typed(text, True, caret)
-        choices: list[Iterable[SearchHit]] = [self._searcher.exact(words, self._wanted.entrances)]
+        wanted = self._wanted
+        exact = self._searcher.exact(words, wanted.entrances, may_sketch=wanted.needs_only_label)
+        choices: list[Iterable[Fit]] = [exact]
         if fuzzy:
             ways = (
                 self._searcher.loose,
@@ -79,25 +85,42 @@ class Finder:
         if not self._wanted.entrances:
             ranked = sorted(_leading(hits, limit), key=_by_cost)
             hits = chain(ranked, hits)
-        return list(islice(self._passing_details((hit.address for hit in hits), False), limit))
+        found = self._completed([hit.address] for hit in hits)
+        return list(islice(self._passing_details(found, False), limit))
 
     def listed(
         self, text: str, completing: bool, fuzzy: bool, in_full: bool
     ) -> Iterator[AddressDetails]:
         """The hits for `q`, by the share of their words that were typed, and then by label."""
         words, searcher = as_typed(text, completing), self._searcher
-        exact = chain(searcher.exact(words, True), _lazily(self._retired, words))
-        choices: list[Iterable[SearchHit]] = [exact, _lazily(self._by_former_name, words)]
+        exact = searcher.exact(words, True, may_sketch=self._wanted.needs_only_label)
+        exact = chain(exact, _lazily(self._retired, words))
+        choices: list[Iterable[Fit]] = [exact, _lazily(self._by_former_name, words)]
         if not fuzzy and not completing:
             choices.append(_lazily(self._meant, text))
-        rest = (hit.address for hit in first_of(map(self._passing, choices)))
+        rest = first_of(filter(self._wanted.passes_row, map(_address, hits)) for hits in choices)
         best = list(islice(rest, _FEW_RANKED))
         if searcher.streets_tried <= _FEW_STREETS:  # among many, one order is as good as another
             best += islice(rest, _RANKED - len(best))
-        found = chain(sorted(best, key=_relevance(text, words)), rest)
+        found = self._completed(chain(_by_relevance(best, text, words), ([a] for a in rest)))
         return self._passing_details(
             self._guesses(text) if fuzzy and not best else islice(found, MOST_HITS), in_full
         )
+
+    def _completed(self, ties: Iterator[list[Address]]) -> Iterator[Address]:
+        """Whole rows, fetched a page at a time, for groups in which the id decides the order."""
+        while True:
+            page: list[Address] = []
+            ends = [0]
+            for tie in ties:
+                page += tie
+                ends.append(len(page))
+                if len(page) >= _FEW_RANKED:
+                    break
+            if not (whole := completed(self._register.store, page)):
+                return
+            for start, end in pairwise(ends):
+                yield from sorted(whole[start:end]) if end - start > 1 else whole[start:end]
 
     def _guesses(self, text: str) -> Iterator[Address]:
         searcher, typed = self._searcher, text.lower()
@@ -109,29 +132,29 @@ class Finder:
             seen.update(hit.address.id for hit in pool)
             yield from sorted(
                 (hit.address for hit in pool),
-                key=lambda a: (_edits(a, typed), _by_label(a)),
+                key=lambda a: (*_by_text(a, typed), a.id),
             )
 
-    def _meant(self, text: str) -> list[SearchHit]:
+    def _meant(self, text: str) -> list[Fit]:
         """The address that `match` is sure of, where DAWA would find nothing."""
         found = self._register.cached_reader(Matcher).match(
             text, self._wanted.entrances, alternatives=0
         )
-        return [SearchHit(found.address, 0, 0)] if found.is_sure and found.address else []
+        return [_unranked(found.address)] if found.is_sure and found.address else []
 
-    def _formerly(self, text: str) -> Iterator[SearchHit]:
+    def _formerly(self, text: str) -> Iterator[Fit]:
         return self._by_former_name(loosely(text, plain_letters=True))
 
-    def _by_former_name(self, words: Terms) -> Iterator[SearchHit]:
+    def _by_former_name(self, words: Terms) -> Iterator[Fit]:
         """Today's addresses that once had the words, or have that id. DAWA would find nothing."""
         store, id_ = self._register.store, "-".join(word.typed for word in words)
         hits = past.by_id(store, id_) if past.UUID.fullmatch(id_) else past.by_name(store, words)
         found: Iterable[Address] = (hit.address for hit in hits if hit.state != "retired")
         if self._wanted.entrances:
             found = {each.id: each for each in map(as_entrance, found)}.values()
-        return (SearchHit(address, 0, 0) for address in found)
+        return (_unranked(address) for address in found)
 
-    def _retired(self, words: Terms) -> Iterator[SearchHit]:
+    def _retired(self, words: Terms) -> Iterator[Fit]:
         if not self._wanted.with_retired:
             return
         long = [word for word in words if not word.is_unit]
@@ -144,7 +167,7 @@ class Finder:
             own = bag(a.street, a.locality, a.postcode, a.city)
             own += unit_bag(a.number, a.floor, a.door)
             if all(word.fits(own) for word in words):
-                yield SearchHit(a, 0, 0)
+                yield _unranked(a)
 
     def _in_shapes(self, names: Iterable[str]) -> Iterable[str]:
         if not self._wanted.shapes:
@@ -154,7 +177,7 @@ class Finder:
         inside = (next(filter(self._wanted.passes_row, some), None) for some in rows)
         return (address.street for address in inside if address and address.street)
 
-    def _passing(self, hits: Iterable[SearchHit]) -> Iterator[SearchHit]:
+    def _passing(self, hits: Iterable[Fit]) -> Iterator[Fit]:
         return (hit for hit in hits if self._wanted.passes_row(hit.address))
 
     def _passing_details(
@@ -171,7 +194,11 @@ def _lazily(find: Callable[[A], Iterable[T]], argument: A) -> Iterator[T]:
     yield from find(argument)
 
 
-def _leading(hits: Iterator[SearchHit], limit: int) -> list[SearchHit]:
+def _unranked(address: Address) -> Fit:
+    return Fit(address, 0, 0, False)
+
+
+def _leading(hits: Iterator[Fit], limit: int) -> list[Fit]:
     """Enough hits that no later one can be among the best."""
     taken = list(islice(hits, limit))
     for hit in islice(hits, _RANKED):
@@ -181,34 +208,58 @@ def _leading(hits: Iterator[SearchHit], limit: int) -> list[SearchHit]:
     return taken
 
 
-def _by_cost(hit: SearchHit) -> tuple[object, ...]:
+def _by_cost(hit: Fit) -> tuple[object, ...]:
     a = hit.address
     *along_street, _status, _id = in_street_order(a)
-    return hit.rank, hit.cost, a.street, along_street, a.postcode or ""
+    return hit.rank, hit.misfit + hit.untyped, a.street, along_street, a.postcode or ""
 
 
-def _relevance(text: str, words: Terms) -> Callable[[Address], tuple[object, ...]]:
+def _by_relevance(addresses: list[Address], text: str, words: Terms) -> Iterator[list[Address]]:
+    """The addresses in groups that are equally good, the best first."""
+    if len(addresses) < 2:
+        yield addresses
+        return
+    by_rank, typed = defaultdict(list), text.lower()
+    for address, rank in zip(addresses, _ranks(addresses, words), strict=True):
+        by_rank[rank].append(address)
+    for rank in sorted(by_rank, reverse=True):
+        by_text = defaultdict(list)
+        for address in by_rank[rank]:
+            by_text[_by_text(address, typed)].append(address)
+        yield from map(by_text.__getitem__, sorted(by_text))
+
+
+def _ranks(addresses: list[Address], words: Terms) -> Iterator[float]:
     """DAWA's text rank: the weight of the words that were typed, against how many there are."""
-    typed = text.lower()
+    needles = [needle for word in words for needle in word.needles]
+    initials = {needle[1] for needle in needles}
 
-    @cache
     def weight(own: frozenset[str]) -> int:
-        return sum(word.fits(f" {each} ") for each in own for word in words)
+        return sum([w.fits(f" {each} ") for each in own if each[:1] in initials for w in words])
 
-    @cache
-    def around(name: str, village: str, *postal: str) -> tuple[float, frozenset[str]]:
-        street, locality, town = synonyms(name), synonyms(village), synonyms(*postal)
-        score = weight(street) + 0.2 * weight(locality) + 0.1 * weight(town)
-        return score, street | locality | town
+    places: dict[Any, tuple[float, frozenset[str]]] = {}
+    for a in addresses:
+        if not (place := places.get(key := _place(a))):
+            street, locality, town = synonyms(a.street), synonyms(a.locality), synonyms(*key[2:])
+            score = weight(street) + 0.2 * weight(locality) + 0.1 * weight(town)
+            place = places[key] = score, street | locality | town
+        score, around = place
+        number, unit, own, its_initials = _in_house(a.number, a.floor, a.door)
+        if not initials.isdisjoint(its_initials):
+            score += weight(number) + 0.4 * weight(unit)
+        yield _share(score, len(around) + len(own - around))
 
-    def key(a: Address) -> tuple[object, ...]:
-        score, own = around(a.street, a.locality, a.postcode, a.city)
-        number, unit = _whole(a.number), _whole(a.floor, a.door)
-        score += weight(number) + 0.4 * weight(unit - number)
-        rank = round(score / math.log2(len(own | number | unit) + 1.001), 6)
-        return -rank, _edits(a, typed), _by_label(a)
 
-    return key
+@lru_cache(maxsize=1024)
+def _share(score: float, words: int) -> float:
+    return round(score / math.log2(words + 1.001), 6)
+
+
+@lru_cache(maxsize=8192)
+def _in_house(number: str | None, *unit: str | None) -> tuple[frozenset[str], ...]:
+    """The words of a number, the further ones of its floor and door, all, and their initials."""
+    first, own = _whole(number), _whole(number, *unit)
+    return first, own - first, own, frozenset(word[:1] for word in own)
 
 
 @lru_cache(maxsize=4096)
@@ -217,10 +268,11 @@ def _whole(*parts: str | None) -> frozenset[str]:
     return frozenset().union(*each)
 
 
-def _by_label(a: Address) -> tuple[object, ...]:
-    return natural(a.number), a.floor or "~", a.door or "~", a.id
-
-
-def _edits(a: Address, typed: str) -> int:
-    """To leave a letter out costs less than to add one."""
-    return Levenshtein.distance((a.label or "").lower(), typed, weights=(2, 1, 3))
+def _by_text(a: Address, typed: str) -> tuple[Any, ...]:
+    """By the edits from label to text, where to leave a letter out costs less than to add one."""
+    text = (a.label or label(*label_parts(a)) or "").lower()
+    is_begun = text.startswith(typed)
+    edits = (
+        len(text) - len(typed) if is_begun else Levenshtein.distance(text, typed, weights=(2, 1, 3))
+    )
+    return edits, *natural(a.number), a.floor or "~", a.door or "~"

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import shapely
 
-from store.addresses.rows import BARE, JOINED, Address, as_entrance, finish, natural
+from store.addresses.rows import BARE, JOINED, LABEL_PARTS, Address, as_entrance, finish, natural
 from store.addresses.search.area import Area
-from store.addresses.search.near import IN_BOX, entrance_of, entrances_around, with_margin
+from store.addresses.search.near import IN_BOX, Cell, entrances_around, piled, with_margin
 from store.dawa.connection import RegisterConnection
 from store.register.geometry import Box, Point, in_degrees, to_degrees
 from store.register.reader import Dates, EntranceDetails, PointDetails
@@ -87,6 +87,11 @@ class Filter:
     def needs_details(self) -> bool:
         by_road_point = self.shapes and self.by_road_point
         return bool(self.references or self.accuracies or self.tests or by_road_point)
+
+    @property
+    def needs_only_label(self) -> bool:
+        """Whether `passes_row` reads no more than the parts of the label, and `x`."""
+        return not (self.shapes or self.with_retired or self.columns.keys() - {*LABEL_PARTS})
 
     def passes_row(self, a: Address) -> bool:
         """The tests that need only the row of `addresses`."""
@@ -205,15 +210,30 @@ def area_of(register: RegisterConnection, wanted: Filter) -> Area:
 def nearest(
     register: RegisterConnection, wanted: Filter, point: Point, in_full: bool
 ) -> AddressDetails | None:
-    """The entrance nearest to a point in EPSG:25832, however far."""
+    """The entrance nearest to a point in EPSG:25832, however far. The filter may not narrow."""
     lon, lat = to_degrees(*point)
     store, enough = register.store, math.inf
     close: list[Address] = []
-    for metres, entry in entrances_around(store, lat, lon):
+
+    def passing_entrance(id_: str) -> Address | None:
+        row = store.execute(_OF_ENTRANCE, [id_]).fetchone()
+        entrance = row and as_entrance(Address._make(row))
+        return entrance if entrance and wanted.passes_row(entrance) else None
+
+    def first_on_each_spot(cell: Cell) -> list[str]:
+        entrances = filter(None, map(passing_entrance, sorted(piled(store, cell), reverse=True)))
+        return list({(each.x, each.y): each.id for each in entrances}.values())
+
+    def thinned(_: object, cell: Cell) -> list[str]:
+        """Of those on one spot the lowest id wins, so the rest need be read only once."""
+        key = piled, cell, wanted.with_incomplete
+        return register.cached(key, lambda: first_on_each_spot(cell))
+
+    of_pile = piled if wanted.by_road_point else thinned
+    for metres, id_ in entrances_around(store, lat, lon, of_pile):
         if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
             break
-        row = store.execute(_OF_ENTRANCE, [entrance_of(store, entry)]).fetchone()
-        if row and wanted.passes_row(entrance := as_entrance(Address._make(row))):
+        if entrance := passing_entrance(id_):
             close.append(entrance)
             enough = min(enough, with_margin(metres) + ROAD_POINT_REACH * wanted.by_road_point)
 

@@ -1,10 +1,9 @@
 """Postcodes, municipalities and roads, which are few enough to keep in memory."""
 
 from bisect import bisect_left
-from collections import defaultdict
 
 from store.addresses.rows import BARE
-from store.addresses.search.streets import alphabetical, postcodes_of_road
+from store.addresses.search.streets import in_danish_order, postcodes_of_road
 from store.addresses.text.spelling import name_key
 from store.dawa.connection import RegisterConnection
 from store.register.reader import Municipality, Postcode, Road
@@ -75,14 +74,19 @@ def roads_from(register: RegisterConnection, *start: str) -> list[Road]:
     return every[bisect_left(every, start) : bisect_left(every, end)]
 
 
-def roads_by_name(register: RegisterConnection) -> dict[str, list[Road]]:
-    """The names that are in force, in Danish order."""
+def roads_named(register: RegisterConnection, name: str) -> list[Road]:
+    """The live roads of this name. Only a name that has any is remembered."""
+    known = register.cached(roads_named, dict[str, list[Road]])
+    if name not in known and name and (found := register.reader.roads_named(name)):
+        known[name] = found
+    return known.get(name, [])
 
-    def read() -> dict[str, list[Road]]:
-        found = defaultdict(list)
-        for road in register.timed(roads(register)):
-            if road.name and road.is_live:
-                found[road.name].append(road)
-        return {name: found[name] for name in sorted(found, key=lambda n: (alphabetical(n), n))}
 
-    return register.cached(roads_by_name, read)
+def road_names(register: RegisterConnection) -> list[str]:
+    """In Danish order. Some may have no live road."""
+
+    def read() -> list[str]:
+        register.take_time()
+        return in_danish_order(register.reader.road_names())
+
+    return register.cached(road_names, read)

@@ -10,7 +10,7 @@ from shapely import Geometry
 
 from store.addresses.search import Searcher
 from store.addresses.search.area import Area
-from store.addresses.search.streets import alphabetical
+from store.addresses.search.streets import alphabetical, in_danish_order
 from store.addresses.search.words import Terms, bag
 from store.dawa import places
 from store.dawa.areas import IN_MUNICIPALITY, MUNICIPALITIES, POSTCODES
@@ -92,7 +92,7 @@ def _narrowed(register: RegisterConnection, filters: Filters) -> Iterable[Road] 
         codes, numbers = filters["kommunekode"], filters["kode"]
         some = (places.roads_from(register, code, number) for code in codes for number in numbers)
     elif "navn" in filters and "is_live" in filters:
-        some = (places.roads_by_name(register).get(name, ()) for name in filters["navn"])
+        some = (places.roads_named(register, name) for name in filters["navn"])
     elif "postnr" in filters:
         some = (_near(register, postcode) for postcode in filters["postnr"])
     elif "kommunekode" in filters:
@@ -110,7 +110,7 @@ def _sections(register: RegisterConnection, filters: Filters) -> Iterable[Row]:
 
 
 def _sections_named(register: RegisterConnection, names: Iterable[str]) -> Iterator[Item]:
-    roads = (road for name in names for road in places.roads_by_name(register).get(name, ()))
+    roads = (road for name in names for road in places.roads_named(register, name))
     return Catalogue(register, SECTIONS).items(map(_row, roads))
 
 
@@ -146,7 +146,7 @@ def _postcodes_of(section: Item) -> list[str]:
 def _guessed_names(register: RegisterConnection, text: str, filters: Filters) -> Iterable[str]:
     area = Area(list(filters.get("kommunekode", ())), list(filters.get("postnr", ())))
     names = Searcher(register.store, area, register.memory).misspelt_names(text)
-    return filter(places.roads_by_name(register).__contains__, names)
+    return (name for name in names if places.roads_named(register, name))
 
 
 def _has_entrance_in(street: Item, postcodes: Collection[str]) -> bool:
@@ -165,17 +165,18 @@ def _names_in(register: RegisterConnection, postcode: str) -> set[str | None]:
 
 
 def _street_names(register: RegisterConnection, filters: Filters) -> Iterable[Row]:
-    known = places.roads_by_name(register)
     if "navn" in filters:
-        names = known.keys() & filters["navn"] if len(filters["navn"]) > 1 else filters["navn"]
+        some = {*filters["navn"]}
     elif "postnr" in filters:
-        names = {name for number in filters["postnr"] for name in _names_in(register, number)}
+        some = {name for number in filters["postnr"] for name in _names_in(register, number)}
     elif (roads := _narrowed(register, filters)) is not None:
-        names = {road.name for road in roads}
+        some = {road.name for road in roads}
     else:
-        return ({"navn": name} for name in known)
-    in_order = sorted(filter(known.__contains__, names), key=lambda n: (alphabetical(n), n))
-    return ({"navn": name} for name in in_order)
+        some = None
+    names = (
+        places.road_names(register) if some is None else in_danish_order(sorted(filter(None, some)))
+    )
+    return ({"navn": name} for name in names if places.roads_named(register, name))
 
 
 STREETS = Kind(
@@ -185,7 +186,7 @@ STREETS = Kind(
     {
         "postnr": lambda item: places.postcodes_named(item.register, item["navn"]),
         "kommunekode": lambda item: sorted(
-            {road.municipality for road in places.roads_by_name(item.register)[item["navn"]]}
+            {road.municipality for road in places.roads_named(item.register, item["navn"])}
         ),
     },
     {"postnr": _has_entrance_in},

@@ -78,7 +78,7 @@ def migrate(store: Store, progress: Progress) -> None:
     derived.start_feeds(store)
     if version == 1:
         derived.recompute(store, progress)
-    derived.widen_postcode_index(store, progress)
+    derived.renew_address_indexes(store, progress)
     if store.exists("bills"):
         from store.migrations.bills import upgrade_bills  # slow to import, and seldom needed
 

@@ -3,12 +3,15 @@
 from functools import partial
 
 from store import log
+from store.addresses.rows import ADDRESSES, BARE
+from store.addresses.table.indexes import ADDRESS_INDEXES, input_indexes
 from store.extracts.chunks import Progress
 from store.log import Stream, drafts
 from store.log.writer import DraftWriter, stream_id
 from store.maintenance.rebuild import OWNER
 from store.projection.derived import Store, Update, refuse_users_tables, tables_of
 from store.projection.staging import StagingTables
+from store.register import active_origin
 from store.tables import quote
 
 
@@ -48,13 +51,20 @@ def start_feeds(store: Store) -> None:
                 DraftWriter(store, owner).declare(stream, log.last_batch(store, owner))
 
 
-def widen_postcode_index(store: Store, progress: Progress) -> None:
-    """Format 3: a file that began in format 1 lacks the municipality in its index on postcode."""
-    narrow = store.execute(
-        "SELECT name, tbl_name FROM sqlite_master WHERE type = 'index' AND sql GLOB '* (postcode)'"
-        " AND tbl_name IN ('addresses', 'address_bare_entrances') AND name GLOB 'spejl_*'"
-    )
-    for index, table in narrow.fetchall():
-        with store.write(), store.interruptible(partial(progress, table, "indexing", 0)):
-            store.execute(f"DROP INDEX {quote(index)}")
-            store.execute(f"CREATE INDEX {quote(index)} ON {table} (postcode, municipality_code)")
+def renew_address_indexes(store: Store, progress: Progress) -> None:
+    """Format 3: widen the indexes on street and on postcode, and index the roads' names."""
+    if not (origin := active_origin(log.streams(store))):
+        return
+    wanted = {table: input_indexes(needs) for table, needs in origin.inputs.items()}
+    wanted |= dict.fromkeys((ADDRESSES.name, BARE), ADDRESS_INDEXES)
+    query = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND name GLOB ?"
+    for table, indexes in wanted.items():
+        # A table of the user's that has taken the place of ours has none of our indexes.
+        is_ours = table in origin.inputs or store.value(query, [f"spejl_{table}_by_*"])
+        for name, definition in indexes.items() if is_ours and store.exists(table) else ():
+            found = store.execute(query, [f"spejl_{table}_{name}_[0-9]*"]).fetchone()
+            index, sql = found or (f"spejl_{table}_{name}_0", "")
+            if not sql.endswith(definition):
+                with store.write(), store.interruptible(partial(progress, table, "indexing", 0)):
+                    store.execute(f"DROP INDEX IF EXISTS {quote(index)}")
+                    store.execute(f"CREATE INDEX {quote(index)} ON {quote(table)} {definition}")

@@ -85,7 +85,10 @@ DATAFORDELER = Origin(
             naming=("husnummertekst", "navngivenVej", "postnummer", "supplerendeBynavn"),
         ),
         "dar_adressepunkt": through_husnummer("adgangspunkt", "position"),
-        "dar_navngivenvej": _named("navngivenVej", "vejnavn", optional=("vejadresseringsnavn",)),
+        "dar_navngivenvej": replace(
+            _named("navngivenVej", "vejnavn", optional=("vejadresseringsnavn",)),
+            indexes=("vejnavn",),
+        ),
         "dar_navngivenvejkommunedel": through_husnummer(
             "navngivenVej", "status", "kommune", "vejkode", found_by="navngivenVej"
         ),
@@ -139,6 +142,7 @@ class DarReader(Reader):
     """Reads DAR's tables, and DAGI's municipalities."""
 
     origin = DATAFORDELER
+    road_name = "dar_navngivenvej", "vejnavn"
 
     def entrances(self, ids: Collection[str | None], in_full: bool) -> dict[Any, EntranceDetails]:
         if not in_full:
@@ -183,6 +187,17 @@ class DarReader(Reader):
             Road(municipality, code, names.get(road_id), id_, road_id, is_live)
             for municipality, code, id_, road_id, is_live in parts
         ]
+
+    def roads_named(self, name: str) -> list[Road]:
+        rows = self._rows(
+            "SELECT kommune, vejkode, vejnavn, d.id_lokalId, navngivenVej, 1"
+            " FROM dar_navngivenvej AS v"
+            " CROSS JOIN dar_navngivenvejkommunedel AS d ON navngivenVej = v.id_lokalId"
+            f" WHERE vejnavn = ? AND d.status IN {DAR_LIVE} AND kommune NOTNULL AND vejkode NOTNULL"
+            " ORDER BY 1, 2, 4",
+            name,
+        )
+        return list(map(Road._make, rows))
 
     def road_details(self, road: Road) -> RoadDetails:
         [(short_name, road_status, status, since, earlier)] = self._rows(

@@ -43,6 +43,7 @@ DAWA = Origin(
             "SELECT access_id FROM (SELECT DISTINCT a, b FROM changed)"
             " CROSS JOIN {places} ON municipality_code = a AND road_code = b",
             ("adgangsadresse", "kommunekode", "vejkode"),
+            indexes=("navn",),
             optional=("adresseringsnavn",),
             naming=("navn",),
         ),
@@ -80,6 +81,7 @@ DAWA = Origin(
 
 _ENTRANCES = """adgangsadresse AS h ON h.id = value
     LEFT JOIN vejstykke AS v ON v.kommunekode = h.kommunekode AND v.kode = h.vejkode"""
+_ROADS = "SELECT kommunekode, kode, navn, v.id, v.navngivenvej_id, 1 FROM vejstykke AS v"
 _IN_BRIEF = "h.status, v.adresseringsnavn"
 _IN_FULL = f"""{_IN_BRIEF}, h.navngivenvej_id, h.supplerendebynavn_dagi_id, h.tekstretning,
     h.oprettet, h.ændret, h.ikrafttrædelsesdato, h.nedlagt,
@@ -92,6 +94,7 @@ class DawaReader(Reader):
     """Reads DAWA's tables, whose values need no converting."""
 
     origin = DAWA
+    road_name = "vejstykke", "navn"
 
     def entrances(self, ids: Collection[str | None], in_full: bool) -> dict[Any, EntranceDetails]:
         if not in_full:
@@ -121,8 +124,10 @@ class DawaReader(Reader):
         return [Postcode(number, name, bool(is_a_firms)) for number, name, is_a_firms in rows]
 
     def roads(self) -> list[Road]:
-        sql = "kommunekode, kode, navn, v.id, v.navngivenvej_id, 1 FROM vejstykke AS v"
-        return list(map(Road._make, self._rows(f"SELECT {sql} ORDER BY 1, 2")))
+        return list(map(Road._make, self._rows(f"{_ROADS} ORDER BY 1, 2")))
+
+    def roads_named(self, name: str) -> list[Road]:
+        return list(map(Road._make, self._rows(f"{_ROADS} WHERE navn = ? ORDER BY 1, 2", name)))
 
     def road_details(self, road: Road) -> RoadDetails:
         sql = (

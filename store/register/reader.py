@@ -101,6 +101,8 @@ class Reader(ABC):
     """The queries that each source must answer. Make a new one when the register has changed."""
 
     origin: ClassVar[Origin]
+    road_name: ClassVar[tuple[str, str]]
+    """The table and the indexed column that have roads' names."""
 
     def __init__(self, store: Database, streams: Streams) -> None:
         self._store, self._streams = store, streams
@@ -125,6 +127,17 @@ class Reader(ABC):
     @abstractmethod
     def roads(self) -> list[Road]:
         """By municipality and code, and then with the live ones first."""
+
+    @abstractmethod
+    def roads_named(self, name: str) -> list[Road]:
+        """The live ones, by municipality and code."""
+
+    def road_names(self) -> list[str]:
+        """The names of all roads, also of those that are not live, in SQLite's order."""
+        table, column = self.road_name
+        names = f"SELECT DISTINCT {column} AS name FROM {table} WHERE {column} NOTNULL ORDER BY 1"
+        text = self._store.value(f"SELECT json_group_array(name) FROM ({names})")
+        return list(filter(None, msgspec.json.decode(text)))  # one value is quicker to fetch
 
     @abstractmethod
     def road_details(self, road: Road) -> RoadDetails: ...

@@ -5,7 +5,7 @@ Everything is lazy, so a search costs what its caller takes of it.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, groupby, islice, tee
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from store.addresses.match.result import Hit
 from store.addresses.rows import Address
@@ -25,16 +25,6 @@ _PAST_SHARE = 4  # a quarter of a full page is open to former and retired names
 _MOST_BATCHES = 10
 
 
-class SearchHit(NamedTuple):
-    """An address that a search has found, with how well it fits."""
-
-    address: Address
-    rank: int
-    """It is the same for hits whose street and number fit alike. The lowest is best."""
-    cost: int
-    """How badly the floor and door fit, counting those that were not typed."""
-
-
 def search(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> list[Address]:
     """The addresses of `find`."""
     return [hit.address for hit in find(store, text, limit, area)]
@@ -49,9 +39,9 @@ def find(store: Database, text: str, limit: int, area: Area = EVERYWHERE) -> lis
     def best(hits: Iterable[Hit], most: int = limit) -> list[Hit]:
         return list(islice((hit for hit in hits if area.has(hit.address)), most))
 
-    def ranked(hits: Iterable[SearchHit]) -> list[Hit]:
+    def ranked(hits: Iterable[Fit]) -> list[Hit]:
         found = sorted(islice(hits, limit), key=lambda hit: hit.rank)
-        return [Hit(address, address, "current") for address, _, _ in found]
+        return [Hit(hit.address, hit.address, "current") for hit in found]
 
     if id_ := past.UUID.search(text):
         return best(past.by_id(store, id_[0].lower()))
@@ -100,22 +90,26 @@ class Searcher:
         self._ranks = count()
         self.streets_tried = 0
 
-    def exact(self, words: Terms, every_reading: bool) -> Iterator[SearchHit]:
+    def exact(
+        self, words: Terms, every_reading: bool, *, may_sketch: bool = False
+    ) -> Iterator[Fit]:
         """The addresses that have all the words.
 
         The number may also be taken for a floor, a door or a postcode: always if `every_reading`,
-        and otherwise if no house has it.
+        and otherwise if no house has it. With `may_sketch`, dwellings may come as the
+        sketches of `HouseSearch`.
         """
-        return _unique(self._found(words, every_reading))
+        may_sketch = may_sketch and not self._area.municipalities
+        return _unique(self._found(words, every_reading, may_sketch))
 
-    def loose(self, text: str) -> Iterator[SearchHit]:
+    def loose(self, text: str) -> Iterator[Fit]:
         """Like `exact`, but words may be cut short or lack Danish letters, and floors vary."""
         spellings = (words for words, _ in groupby(loosely(text, plain) for plain in (False, True)))
         return _unique(
             hit for words in spellings for hit in first_of(map(self._found, _readings(words)))
         )
 
-    def misspelt(self, text: str) -> Iterator[SearchHit]:
+    def misspelt(self, text: str) -> Iterator[Fit]:
         """Like `loose`, but the street's words may also be run together, or have a typo."""
         for groups, rest in self._guesses(text):
             each = (self._on(groups, words, every_reading=False) for words in _readings(rest))
@@ -125,7 +119,7 @@ class Searcher:
                 yield from hits
                 return
 
-    def nearest(self, text: str) -> Iterator[SearchHit]:
+    def nearest(self, text: str) -> Iterator[Fit]:
         """Whatever comes closest on the likeliest streets, although it may have another number."""
         from rapidfuzz.distance import Levenshtein
 
@@ -158,39 +152,45 @@ class Searcher:
         guesses = (street.name for g in first_of(groups) for street in g)
         return iter(dict.fromkeys(islice(first_of([self.names(words), guesses]), BATCH * 5)))
 
-    def _found(self, words: Terms, every_reading: bool = False) -> Iterator[SearchHit]:
+    def _found(
+        self, words: Terms, every_reading: bool = False, may_sketch: bool = False
+    ) -> Iterator[Fit]:
         if not 0 < len(words) <= MOST_WORDS:
             return iter(())
         size = BATCH * 10 if self._spread else BATCH
 
-        def having(required: Terms) -> Iterator[SearchHit]:
+        def having(required: Terms) -> Iterator[Fit]:
             batches = self.streets.fitting(required, size)
             if not required and self._area.is_everywhere:
                 batches = islice(batches, _MOST_BATCHES)
             elif len(required) < len(words) and not any(word.is_number for word in words):
                 # Each of their addresses must be read.
                 batches = (batch[:_FEW_STREETS] for batch in islice(batches, 1))
-            return self._on(batches, words, every_reading)
+            return self._on(batches, words, every_reading, may_sketch)
 
         return first_of(map(having, _required(words)))
 
     def _on(
-        self, batches: Iterable[list[Street]], words: Terms, every_reading: bool
-    ) -> Iterator[SearchHit]:
-        houses, is_found = HouseSearch(self._store, words, self.entrances), False
+        self,
+        batches: Iterable[list[Street]],
+        words: Terms,
+        every_reading: bool,
+        may_sketch: bool = False,
+    ) -> Iterator[Fit]:
+        houses, is_found = HouseSearch(self._store, words, self.entrances, may_sketch), False
         first, again = tee(_ranked([*filter(houses.may_be_on, b)], words) for b in batches)
         for ranked in first:
             self.streets_tried += len(ranked)
-            for hit in self._by_number(houses, ranked):
+            hits = self._by_number(houses, ranked)
+            if hit := next(hits, None):
                 is_found = True
                 yield hit
+                yield from hits
         if every_reading or not is_found:
             for ranked in again:
                 yield from self._by_other_parts(houses, [s for _, s in ranked], is_found)
 
-    def _by_number(
-        self, houses: HouseSearch, ranked: list[tuple[int, Street]]
-    ) -> Iterator[SearchHit]:
+    def _by_number(self, houses: HouseSearch, ranked: list[tuple[int, Street]]) -> Iterator[Fit]:
         numbers = {street: houses.number_word(street) for _, street in ranked}
         whole = [street for rank, street in ranked if not rank and not numbers[street]]
         yield from self._whole_streets(houses, whole)
@@ -208,7 +208,7 @@ class Searcher:
 
     def _by_other_parts(
         self, houses: HouseSearch, streets: list[Street], is_found: bool
-    ) -> Iterator[SearchHit]:
+    ) -> Iterator[Fit]:
         """Hits in which the typed number is no house number, but a floor, a door or a postcode."""
         numbered = [(street, word) for street in streets if (word := houses.number_word(street))]
         if not self.entrances and len(numbered) <= _FEW_STREETS:
@@ -218,17 +218,23 @@ class Searcher:
         in_town = [street for street, word in numbered if word.fits(street.place)]
         yield from self._whole_streets(houses, in_town)
 
-    def _whole_streets(self, houses: HouseSearch, streets: list[Street]) -> Iterator[SearchHit]:
+    def _whole_streets(self, houses: HouseSearch, streets: list[Street]) -> Iterator[Fit]:
         named = [list(group) for _, group in groupby(streets, key=lambda street: street.name)]
         turns = len(named) if self._spread else 1
-        each = [self._hits(houses.at(houses.numbered(some), turns=turns)) for some in named]
+        each = [self._hits(houses.along(some, turns)) for some in named]
         return _in_turn(each) if self._spread else chain.from_iterable(each)
 
-    def _hits(self, fits: Iterable[Fit]) -> Iterator[SearchHit]:
-        rank, area = next(self._ranks), self._area
-        return (
-            SearchHit(f.address, rank, f.misfit + f.untyped) for f in fits if area.has(f.address)
-        )
+    def _hits(self, houses: Iterable[list[Fit]]) -> Iterator[Fit]:
+        rank, area = next(self._ranks), None if self._area.is_everywhere else self._area
+
+        def ranked() -> Iterator[Fit]:
+            for fits in houses:
+                for fit in fits:
+                    if not area or area.has(fit.address):
+                        fit.rank = rank
+                        yield fit
+
+        return ranked()
 
     def _guesses(
         self, text: str, however_far: bool = False
@@ -291,7 +297,7 @@ def _in_turn(sources: list[Iterator[T]]) -> Iterator[T]:
         sources = unfinished
 
 
-def _unique(hits: Iterable[SearchHit]) -> Iterator[SearchHit]:
+def _unique(hits: Iterable[Fit]) -> Iterator[Fit]:
     seen: set[str] = set()
     for hit in hits:
         if hit.address.id not in seen:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from store.addresses.rows import BARE, Address, as_entrance, in_street_order
+import msgspec
+
+from store.addresses.rows import BARE, Address, as_address, as_entrance, in_street_order
 from store.addresses.search.streets import Street
 from store.addresses.search.words import Term, Terms, bag, joined, unit_bag
 from store.sqlite.connection import Database
@@ -16,19 +18,24 @@ House = tuple[Street, str | None]
 
 _ON = "a.street = s.value ->> 0 AND a.postcode IS s.value ->> 1"
 _AT = f"{_ON} AND a.number IS s.value ->> 2"
-_DWELLINGS = f"SELECT s.key, a.* FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_AT}"
+_AT_HOUSES = f"FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_AT}"
+_DWELLINGS = f"SELECT s.key, number, a.* {_AT_HOUSES}"
+_SKETCH = "s.key, number, a.rowid, floor, door, locality, city, x"
+_SKETCHES = f"SELECT {_SKETCH} {_AT_HOUSES}"
+_WHOLE_STREETS = f"""SELECT {_SKETCH} FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_ON}
+    ORDER BY CAST(number AS INTEGER), number, s.key"""
+_COMPLETE = "SELECT a.* FROM json_each(?) CROSS JOIN addresses AS a ON a.rowid = value"
 _ENTRANCES = f"""
-    SELECT place, a.* FROM (
-        SELECT s.key AS place, min(a.rowid) AS first
-        FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_AT} GROUP BY 1, a.access_id
+    SELECT place, number, a.* FROM (
+        SELECT s.key AS place, min(a.rowid) AS first {_AT_HOUSES} GROUP BY 1, a.access_id
     ) CROSS JOIN addresses AS a ON a.rowid = first
-    UNION ALL SELECT s.key, a.* FROM json_each(?1) AS s CROSS JOIN {BARE} AS a ON {_AT}
+    UNION ALL SELECT s.key, number, a.* FROM json_each(?1) AS s CROSS JOIN {BARE} AS a ON {_AT}
 """
 _HOUSES_PER_QUERY = 20
 _MANY_TOWNS = 8
 
 
-class Fit(NamedTuple):
+class Fit(msgspec.Struct, gc=False):
     """An address that has the typed words, with how well its floor and door agree with them."""
 
     address: Address
@@ -37,13 +44,31 @@ class Fit(NamedTuple):
     untyped: int
     """How many of its floor and door were not typed."""
     skips_floor: bool
+    rank: int = 0
+    """It is the same for hits whose street and number fit alike. The lowest is best."""
+
+
+def completed(store: Database, addresses: Sequence[Address]) -> Sequence[Address]:
+    """The addresses in the same order, with the whole row in place of each sketch."""
+    if not (rowids := [a.id for a in addresses if not a.status]):
+        return addresses
+    rows = map(as_address, store.execute(_COMPLETE, [as_json(rowids)]).fetchall())
+    return [a if a.status else next(rows) for a in addresses]
 
 
 class HouseSearch:
-    """Lists the houses on given streets, and the addresses in them that fit the typed words."""
+    """Lists the houses on given streets, and the addresses in them that fit the typed words.
 
-    def __init__(self, store: Database, words: Terms, entrances: bool) -> None:
+    With `sketches`, it gives addresses that have only the parts of their label and `x`, and their
+    rowid as their id. Those come from the index, where a street's addresses stand together, while
+    each whole row is on a page of its own. `completed` fetches the rest.
+    """
+
+    def __init__(
+        self, store: Database, words: Terms, entrances: bool, sketches: bool = False
+    ) -> None:
         self._store, self._words, self._entrances = store, words, entrances
+        self._sketches = sketches and not entrances
         self._tables = ("addresses", BARE) if entrances else ("addresses",)
         self._known: dict[tuple[str | None, ...], tuple[list[Term], list[Term]]] = {}
 
@@ -88,38 +113,60 @@ class HouseSearch:
         pattern = f"{word.text}{'*' if word.is_prefix else ''}"
         return self._having(streets, "(floor GLOB ?2 OR door GLOB ?2)", [pattern])
 
+    def along(self, streets: Sequence[Street], turns: int = 1) -> Iterator[list[Fit]]:
+        """Like `at`, for every house on these streets."""
+        if not self._sketches or len(streets) > _MANY_TOWNS:
+            yield from self.at(self.numbered(streets), turns=turns)
+            return
+        wanted = as_json([(street.name, street.postcode) for street in streets])
+        yield from self._fitting(self._store.execute(_WHOLE_STREETS, [wanted]), streets, False)
+
     def at(
         self, houses: Iterable[House], *, any_unit: bool = False, turns: int = 1
-    ) -> Iterator[Fit]:
-        """The fitting addresses at these houses, in order.
+    ) -> Iterator[list[Fit]]:
+        """The fitting addresses of each of these houses, in order.
 
         If `turns` streets share a page of results, only this one's share is fetched at first.
         """
         rest, size = iter(houses), math.ceil(_HOUSES_PER_QUERY / turns)
+        query = _ENTRANCES if self._entrances else _SKETCHES if self._sketches else _DWELLINGS
         while some := list(islice(rest, size)):
             size = _HOUSES_PER_QUERY
             wanted = as_json([(street.name, street.postcode, number) for street, number in some])
-            rows: Iterable[Any]
+            rows: Iterable[Any] = self._store.execute(query, [wanted])
             if self._entrances:
-                rows = sorted(self._store.execute(_ENTRANCES, [wanted]), key=itemgetter(0))
-            else:
-                rows = self._store.execute(_DWELLINGS, [wanted])
-            for place, group in groupby(rows, itemgetter(0)):
-                street, _ = some[place]
-                here = (Address._make(row) for _, *row in group)
-                named = map(as_entrance, here) if self._entrances else here
-                found = [fit for each in named if (fit := self.fit(each, street, any_unit))]
-                if len(found) > 1:
-                    found.sort(key=lambda f: (f.misfit, f.skips_floor, in_street_order(f.address)))
-                yield from found
+                rows = sorted(rows, key=itemgetter(0))
+            yield from self._fitting(rows, [street for street, _ in some], any_unit)
+
+    def _fitting(
+        self, rows: Iterable[Any], streets: Sequence[Street], any_unit: bool
+    ) -> Iterator[list[Fit]]:
+        """From rows that begin with a place among the streets and a number."""
+        for (place, number), group in groupby(rows, itemgetter(0, 1)):
+            street, found = streets[place], []
+            for row in group:
+                if self._sketches:
+                    _, _, rowid, floor, door, locality, city, x = row
+                    address = as_address(
+                        (rowid, None, "", None, street.name, number, floor, door, locality,
+                         street.postcode, city, None, None, x, None, None, None)
+                    )  # fmt: skip
+                else:
+                    address = as_address(row[2:])
+                    address = as_entrance(address) if self._entrances else address
+                if fit := self.fit(address, street, any_unit):
+                    found.append(fit)
+            if len(found) > 1:
+                found.sort(key=lambda f: (f.misfit, f.skips_floor, in_street_order(f.address)))
+            yield found
 
     def fit(self, address: Address, street: Street, any_unit: bool = False) -> Fit | None:
         """How well an address fits, or None unless every typed word is one of its own."""
         key = street.words, address.locality, address.postcode, address.city
-        if key not in self._known:
+        if not (known := self._known.get(key)):
             place = bag(address.locality, address.postcode, address.city)
-            self._known[key] = self._sort_words(street, place)
-        left, units = self._known[key]
+            known = self._known[key] = self._sort_words(street, place)
+        left, units = known
         if left and not any_unit:
             own = unit_bag(address.number, address.floor, address.door)
             for word in left:

@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from store.addresses.rows import Address, in_street_order
@@ -20,7 +20,15 @@ _FLAT_REACH = 10_000  # metres, within which a flat map is right to the centimet
 _DEGREE_OF_EQUATOR, _ECCENTRICITY_SQUARED = 111_319.4908, 0.006_694_380_02  # of GRS80
 _MOST_IN_BOX = 24
 _ENTRANCES_TRIED = 500
-_ENTRANCE, _BOX, _BEYOND = range(3)
+_HAIR = 1e-9  # degrees; less than the index can tell apart
+_ENTRANCE, _PILE, _BOX, _BEYOND = range(4)
+_CELLS = f"SELECT min_lat, max_lat, min_lon, max_lon, id FROM address_entrances WHERE {IN_BOX}"
+# Asked for its own column `access_id`, the tree would compile a query each time.
+_ENTRANCE_OF = "SELECT a0 FROM address_entrances_rowid WHERE rowid = ?"
+_IN_PILE = f"SELECT access_id FROM address_entrances WHERE {IN_BOX} ORDER BY id"
+
+Cell = tuple[float, float, float, float]
+"""South, north, west and east."""
 
 
 def near(
@@ -29,10 +37,9 @@ def near(
     """Each address with its distance in metres, the nearest first."""
     found: list[Address] = []
     enough = math.inf
-    for tried, (metres, entry) in enumerate(entrances_around(store, lat, lon)):
+    for tried, (metres, access_id) in enumerate(entrances_around(store, lat, lon)):
         if metres > enough:
             break
-        access_id = entrance_of(store, entry)
         rows = store.execute("SELECT * FROM addresses WHERE access_id = ?", [access_id])
         found += filter(area.has, map(Address._make, rows))
         if len(found) >= limit:
@@ -62,45 +69,67 @@ def with_margin(metres: float) -> float:
     return metres * 1.0001 + 1.5
 
 
-def entrance_of(store: Database, entry: int) -> str:
-    """The id of the entrance that has this entry in the spatial index."""
-    return str(store.value("SELECT access_id FROM address_entrances WHERE id = ?", [entry]))
+def piled(store: Database, cell: Cell) -> list[str]:
+    """The ids of the entrances in a cell of the index, which is less than a metre across."""
+    return [access_id for (access_id,) in store.execute(_IN_PILE, cell)]
 
 
-def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[float, int]]:
-    """Every entrance's rough distance in metres and its entry in the index, the nearest first.
+def entrances_around(
+    store: Database,
+    lat: float,
+    lon: float,
+    of_pile: Callable[[Database, Cell], Iterable[str]] = piled,
+) -> Iterator[tuple[float, str]]:
+    """Every entrance's rough distance in metres and its id, the nearest first.
 
     Boxes are opened nearest first, and a full one is split, so a point at sea costs no more than
-    a few dozen small queries.
+    a few dozen small queries. Entrances with no known position may be piled on one spot by the
+    thousand. Such a pile is stepped around, and `of_pile` says which of its entrances to give.
     """
-    metres_to, seen, is_sparse = _ruler(lat, lon), set(), True
-    query = f"SELECT min_lat, min_lon, id FROM address_entrances WHERE {IN_BOX}"
+    metres_to, seen, given, is_sparse = _ruler(lat, lon), set(), set(), True
     waiting: list[tuple[float, int, Any]] = [(0, _BEYOND, 0)]
 
-    def add_box(south: float, north: float, west: float, east: float) -> None:
+    def add_box(south: float, north: float, west: float, east: float, kind: int = _BOX) -> None:
         metres = metres_to(min(max(lat, south), north), min(max(lon, west), east))
-        heapq.heappush(waiting, (metres, _BOX, (south, north, west, east)))
+        heapq.heappush(waiting, (metres, kind, (south, north, west, east)))
 
-    def take(box: tuple[float, float, float, float]) -> bool:
-        """Put its entrances in the queue, unless it is full."""
-        most = None if box[1] - box[0] < _SMALLEST_BOX else _MOST_IN_BOX
-        if len(rows := list(islice(store.execute(query, box), most))) == most:
-            return False
-        for its_lat, its_lon, entry in rows:
+    def take(box: Cell) -> list[Any]:
+        """Put its entrances in the queue. If it is full, return some of them instead."""
+        most = -1 if box[1] - box[0] < _SMALLEST_BOX else _MOST_IN_BOX
+        if len(rows := store.execute(f"{_CELLS} LIMIT {most}", box).fetchall()) == most:
+            return rows
+        for its_lat, _, its_lon, _, entry in rows:
             if entry not in seen:
                 seen.add(entry)
                 heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, entry))
-        return True
+        return []
+
+    def split(full: Cell, some: list[Any]) -> None:
+        south, north, west, east = full
+        [((low, high, left, right), count)] = Counter(row[:4] for row in some).most_common(1)
+        if count < _MOST_IN_BOX // 2:
+            middle, centre = (south + north) / 2, (west + east) / 2
+            for rise in (south, middle), (middle, north):
+                add_box(*rise, west, centre)
+                add_box(*rise, centre, east)
+            return
+        add_box(low, high, left, right, _PILE)
+        for box in (
+            (south, low - _HAIR, west, east),
+            (high + _HAIR, north, west, east),
+            (low, high, west, left - _HAIR),
+            (low, high, right + _HAIR, east),
+        ):
+            if box[0] <= box[1] and box[2] <= box[3]:
+                add_box(*box)
 
     while waiting:
         metres, kind, item = heapq.heappop(waiting)
-        if kind == _ENTRANCE:
-            yield metres, item
-        elif kind == _BEYOND:
+        if kind == _BEYOND:
             inner, outer = item, item * 3 or _FIRST_REACH
             west, east = lon - 2 * outer, lon + 2 * outer
             # While there are few, one query for the whole square beats four for the new ring.
-            is_sparse = is_sparse and take((lat - outer, lat + outer, west, east))
+            is_sparse = is_sparse and not take((lat - outer, lat + outer, west, east))
             if not is_sparse:
                 add_box(lat + inner, lat + outer, west, east)
                 add_box(lat - outer, lat - inner, west, east)
@@ -110,12 +139,16 @@ def entrances_around(store: Database, lat: float, lon: float) -> Iterator[tuple[
             if outer < 180:
                 metres = min(outer * 110_500, metres_to(lat, east))
                 heapq.heappush(waiting, (metres, _BEYOND, outer))
-        elif not take(item):
-            south, north, west, east = item
-            middle, centre = (south + north) / 2, (west + east) / 2
-            for rise in (south, middle), (middle, north):
-                add_box(*rise, west, centre)
-                add_box(*rise, centre, east)
+        elif kind == _BOX:
+            if some := take(item):
+                split(item, some)
+        else:
+            for id_ in (
+                of_pile(store, item) if kind == _PILE else [store.value(_ENTRANCE_OF, [item])]
+            ):
+                if id_ not in given:
+                    given.add(id_)
+                    yield metres, id_
 
 
 def _ruler(lat: float, lon: float) -> Callable[[float, float], float]:

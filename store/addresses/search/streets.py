@@ -21,7 +21,7 @@ _ALL = "address_streets AS s CROSS JOIN address_streets_fts AS w ON w.rowid = s.
 _MATCHING = "address_streets_fts(?1) AS w CROSS JOIN address_streets AS s ON s.id = w.rowid"
 _PLAIN = str.maketrans("æøå", "aoa")
 _DANISH = {"a": "aæå", "o": "oø"}
-_ALPHABET = str.maketrans("æøåäöéèüó", "{|}{|eeyo", " .,-")
+_ALPHABET = dict(zip("æøåäöéèüó", "{|}{|eeyo", strict=True)) | dict.fromkeys(" .,-", "")
 _ENOUGH_NAMES = 20  # to fill a page with one address from each
 _SHORTEST_MISSPELT = 4
 _MOST_GUESSES = 20
@@ -48,7 +48,22 @@ class _Keys(NamedTuple):
 @lru_cache(maxsize=32768)
 def alphabetical(name: str) -> str:
     """A key that sorts names as Danish does."""
-    return name.lower().translate(_ALPHABET)
+    return _sortable(name)
+
+
+def in_danish_order(names: Sequence[str]) -> list[str]:
+    """Names sorted by `alphabetical`. The keys are made as one text, which is far quicker."""
+    keys = _sortable("\0".join(names)).split("\0")
+    if len(keys) != len(names):
+        return sorted(names, key=_sortable)
+    return [names[place] for place in sorted(range(len(names)), key=keys.__getitem__)]
+
+
+def _sortable(text: str) -> str:
+    text = text.lower()
+    for letter, stand_in in _ALPHABET.items():
+        text = text.replace(letter, stand_in)
+    return text
 
 
 @lru_cache(maxsize=32768)
@@ -164,6 +179,8 @@ class Streets:
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
         rare = sorted(words, key=lambda word: len(word.text) * (1 + 2 * word.text.isdecimal()))[-2:]
         if len(rare[-1].text) > 2:
+            if words[0] not in rare and len(words[0].text) > 2:  # those two may be the town's
+                rare.append(words[0])
             if (key := (names, size, *words)) not in self._few:
                 self._few[key] = list(islice(self._select(having(rare), words, names), size + 1))
             if len(self._few[key]) <= size:

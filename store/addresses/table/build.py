@@ -9,7 +9,15 @@ from store import log
 from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finish
 from store.addresses.table import former
 from store.addresses.table.history import note_references
-from store.addresses.table.indexes import DEFINITIONS, FORMER, STREET_INDEXES, STREETS, Indexer
+from store.addresses.table.indexes import (
+    ADDRESS_INDEXES,
+    DEFINITIONS,
+    FORMER,
+    STREET_INDEXES,
+    STREETS,
+    Indexer,
+    input_indexes,
+)
 from store.extracts.chunks import Progress, no_progress
 from store.log import drafts
 from store.maintenance import rebuild
@@ -24,13 +32,6 @@ from store.tables import as_json, fold, quote, quote_all
 _NAME = ADDRESSES.name
 _STREETS_PER_PIECE = 1000
 _CACHE_KIB = 48 << 10  # the copies of the smaller tables fit
-_INDEXES = {
-    "by_entrance": "(access_id)",
-    "by_street": "(street, postcode, number)",
-    "by_postcode": "(postcode, municipality_code)",
-    "by_road_code": "(municipality_code, road_code)",
-    "dangling": f"(id) WHERE {DANGLING}",
-}
 
 
 def build(
@@ -47,8 +48,8 @@ def build(
         return (inputs if name in origin.inputs else outputs).name_of(name)
 
     for name, needs in origin.inputs.items():
-        for column in needs.indexes:
-            inputs.index(name, f"by_{column}", f"({column}) WHERE {column} IS NOT NULL")
+        for index, definition in input_indexes(needs).items():
+            inputs.index(name, index, definition)
     target, rows = outputs.create(ADDRESSES), 0
     for page in derive(store, origin, inputs.name_of, progress):
         with store.write():
@@ -56,12 +57,12 @@ def build(
         rows += len(page)
         progress(_NAME, "writing", rows)
     report = partial(progress, _NAME, "indexing", rows)
-    for name, definition in _INDEXES.items():
+    for name, definition in ADDRESS_INDEXES.items():
         report()
         outputs.index(_NAME, name, definition)
     for name, definition in DEFINITIONS.items():
         outputs.create_from_sql(name, definition)
-    for name, definition in _INDEXES.items():
+    for name, definition in ADDRESS_INDEXES.items():
         outputs.index(BARE, name, definition)
     for page in bare_entrances(store, origin, streams, name_of):
         with store.write():

@@ -6,7 +6,7 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from store.addresses.rows import ADDRESSES, BARE, PAGE, Address
+from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address
 from store.addresses.text.spelling import ABBREVIATIONS, literal_key, name_key, tokens
 from store.projection.derived import Streams
 from store.register.origin import Input, NameOf, Origin
@@ -26,6 +26,14 @@ DEFINITIONS = {
     " door TEXT, locality TEXT, postcode TEXT, city TEXT, key TEXT)",
     MOVED: "CREATE TABLE {} (stream TEXT, reference TEXT, key TEXT,"
     " PRIMARY KEY (stream, reference, key)) WITHOUT ROWID",
+}
+ADDRESS_INDEXES = {
+    "by_entrance": "(access_id)",
+    # It holds what a search tests and ranks by, so that only the rows of the best hits are read.
+    "by_street": "(street, postcode, number, floor, door, locality, city, x)",
+    "by_postcode": "(postcode, municipality_code)",
+    "by_road_code": "(municipality_code, road_code)",
+    "dangling": f"(id) WHERE {DANGLING}",
 }
 STREET_INDEXES = {
     "by_key": "(key, postcode)",
@@ -63,6 +71,11 @@ Survey = tuple[StreetRow | None, set[Spot]]
 """What the indexes should hold for one street in one postcode."""
 _SURVEYED = "access_id, lat, lon, city, locality, municipality_code, road_code, street, postcode"
 _street_key = itemgetter(*map(_SURVEYED.split(", ").index, ("street", "postcode")))
+
+
+def input_indexes(needs: Input) -> dict[str, str]:
+    """The indexes of one of an origin's tables, by name."""
+    return {f"by_{column}": f"({column}) WHERE {column} IS NOT NULL" for column in needs.indexes}
 
 
 def everywhere(name_of: NameOf = quote) -> str:

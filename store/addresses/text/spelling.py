@@ -8,6 +8,7 @@ from itertools import islice, product
 
 _DIGRAPHS = str.maketrans({"æ": "ae", "ä": "ae", "ø": "oe", "ö": "oe", "å": "aa"})
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+")
+_ASCII_TOKEN = re.compile(r"[0-9]+|[a-z]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 # An abbreviation in the register is read as its first expansion; one that is typed, as any.
@@ -52,10 +53,11 @@ _MOST_VARIANTS = 16
 
 def tokens(text: str) -> list[str]:
     """Runs of letters or of digits, in lower case, with ae, oe and aa and without accents."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).lower().translate(_DIGRAPHS)
-        text = _ACCENT.sub("", unicodedata.normalize("NFD", text))
-    return _TOKEN.findall(text.lower())
+    plain = text.lower().replace("æ", "ae").replace("ø", "oe").replace("å", "aa")
+    if plain.isascii():  # as nearly all Danish is by now
+        return _ASCII_TOKEN.findall(plain)
+    text = unicodedata.normalize("NFKC", text).lower().translate(_DIGRAPHS)
+    return _TOKEN.findall(_ACCENT.sub("", unicodedata.normalize("NFD", text)).lower())
 
 
 def bare(text: str) -> str:
