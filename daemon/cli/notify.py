@@ -8,6 +8,7 @@ import click
 from daemon.cli.common import current_config
 from daemon.common.config import Rule
 from daemon.common.errors import ConfigError, Failure, describe
+from daemon.notify.receivers import SAMPLE
 from daemon.notify.rules import Selection, check, open_receiver
 from store import log
 from store.log.feed import Event
@@ -57,9 +58,9 @@ def test(name: str) -> None:
 
 
 def _sample(rule: Rule, store: Store | None) -> Event:
-    key: object = "sample"
+    key: object = SAMPLE
     operation, previous, now = "insert", None, stamp()
-    row: Row = {"sample": "This is a test of the rule"}
+    row: Row = {"sample": "This row is made up"}
     if store and (stream := log.streams(store, derived=True).get(fold(rule.stream))):
         head, table = log.head(store), stream.table
         with Selection(rule, store) as selection:
@@ -73,5 +74,5 @@ def _sample(rule: Rule, store: Store | None) -> Event:
                 operation, previous = "update", row
     else:
         click.echo(f"The log has no stream {rule.stream} yet, so the sample is made up.", err=True)
-    shared = 0, 0, "test", now, rule.stream
+    shared = 0, 0, SAMPLE, now, rule.stream
     return Event(*shared, key, operation, row, None, None, None, f"0@{now}", previous)

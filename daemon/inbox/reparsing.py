@@ -82,7 +82,7 @@ def reparse(
                     dispatcher.add(document["id"])
             progress(len(statuses) + len(done.kept))
     done.statuses.update(statuses.values())
-    done.events, done.without_worker = log.head(store) - head, len(dispatcher)
+    done.events, done.without_worker = log.events_from(store, OWNER, head), len(dispatcher)
     return done
 
 

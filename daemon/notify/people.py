@@ -8,12 +8,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import apprise
+from jinja2 import meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from daemon.common.config import Rule
 from daemon.common.errors import ConfigError, Failure
 from daemon.common.logs import counted, one_line
-from daemon.notify.receivers import cause_in
+from daemon.notify.receivers import SAMPLE, cause_in
 from store.log.feed import Event
 from store.rules.lasting import BOOKKEEPING
 from store.tables import Row, as_json
@@ -35,6 +36,7 @@ _CHATS = (
     "fluxer",
 )
 _MARKUP = re.compile(r"(?<!\w)@(?=\S)|\](?=[(\[:])|<(?=\S)")
+_NAMES = {"old", "new", "event", "rule"}  # that a message may use
 _NO_WIDTH = "\u200b"
 
 # Its lines can quote a URL. They are read only to learn the kind of a failure.
@@ -75,6 +77,10 @@ class Person:
         self._is_chat = url.lower().startswith(_CHATS)
         templates = SandboxedEnvironment(finalize=self._text)
         self._template = templates.from_string(rule.message) if rule.message else None
+        if unknown := meta.find_undeclared_variables(templates.parse(rule.message or "")) - _NAMES:
+            raise ConfigError(
+                f"`message`: write a column as new.{min(unknown)} or old.{min(unknown)}"
+            )
 
     def pack(self, events: Iterable[Event]) -> Iterator[tuple[int, str]]:
         lines, count, last = [], 0, 0
@@ -82,6 +88,8 @@ class Person:
             last = event.position
             if count <= SHOWN:
                 lines.append(self._line(event))
+            if event.source == SAMPLE:
+                lines.append(f"(This is a test of the rule {self._rule.name}.)")
         if count > 1:
             lines.insert(0, f"{counted(count, 'change')} in {self._rule.stream}:")
         if count > SHOWN:
@@ -115,7 +123,7 @@ class Person:
             raise Failure(cause_in("\n".join(faults)))
 
     def _line(self, event: Event) -> str:
-        if not self._template:
+        if not self._template or event.key == event.source == SAMPLE:
             return self._described(event)
         # As attributes of a dict, columns named `items` or `values` would be its methods.
         old, new = (row and SimpleNamespace(**row) for row in (event.old, event.new))
@@ -130,6 +138,8 @@ class Person:
         row, old = event.data, event.previous
         key = event.key if isinstance(event.key, list) else [event.key]
         name = " ".join(map(self._text, key))
+        if row.get("digest") in key:  # a job with no key, whose values say more than their hash
+            name = "row"
         if label := (old or row).get("label"):
             name = f"{self._text(label)} ({name})"
         if old:
@@ -156,6 +166,7 @@ class Person:
 
     def _text(self, value: Any) -> str:
         """A value on one line, where it can forge no other line, and mention no one in a chat."""
+        value = vars(value) if isinstance(value, SimpleNamespace) else value
         if isinstance(value, list) and all(isinstance(each, str) for each in value):
             value = ", ".join(value)
         text = as_json(value) if isinstance(value, list | dict) else str(value)

@@ -29,6 +29,8 @@ from pipelines.http.transport import Session
 from store.errors import Stopped
 from store.log.feed import Event
 
+SAMPLE = "test"
+"""The `source` of what `notify test` sends, and its key if the row is made up."""
 MOST_EVENTS = 1000  # in one request, or awaiting JetStream's acknowledgement
 MOST_BYTES = 500_000  # in one request; nginx takes 1 MB by default
 

@@ -20,10 +20,12 @@ from store.log.feed import Event
 from store.projection.derived import Store
 from store.rules import deliveries
 from store.rules.condition import Change, Condition
+from store.rules.health import HEALTH
 from store.rules.lasting import has_lasted
 from store.tables import as_json, fold
 
 MOST_MESSAGES = 50  # a person who is owed more batches than this gets them as one
+_COLUMN = re.compile(r"""\b(?:old|new)(?:\.|\[["'])(\w+)""")
 _LONGEST_LAG = 1000  # positions by which the stored one may trail, while the stream is quiet
 
 
@@ -52,7 +54,7 @@ def check(rule: Rule, store: Store | None) -> None:
         return
     columns = f"{rule.stream} has the columns {', '.join(stream.table.columns)}"
     for tag in re.findall(r"\{[{%].*?[}%]\}", rule.message or "", re.S):
-        if unknown := set(re.findall(r"\b(?:old|new)\.(\w+)", tag)) - stream.table.columns.keys():
+        if unknown := set(_COLUMN.findall(tag)) - stream.table.columns.keys():
             raise ConfigError(f"{rule.job}: `message`: no such column: {min(unknown)}; {columns}")
     try:
         with closing(Condition(store.path, rule.stream, rule.when or "1")) as condition:
@@ -111,6 +113,7 @@ class RuleFollower(Follower):
     def __init__(self, rule: Rule, to: str, key: deliveries.Key) -> None:
         super().__init__(rule.label(to), (rule, to))
         self._rule, self._to, self._key = rule, to, key
+        self.follows_health = fold(rule.stream) == HEALTH.name
         self._position = 0
         self._is_new = True
         self._started = datetime.now(UTC)

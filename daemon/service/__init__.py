@@ -122,12 +122,14 @@ class Service:
     def _follow_once(self) -> bool:
         once = partial(followers.run_once, database=self._config.database)
         outcomes = [once([BillLinks(), DueBills(self._config)])]
-        # A rule's own failure is a change of health too, which another rule may have to tell.
-        for _ in range(_HEALTH_ROUNDS):
-            outcomes.append(once(rule for rule in self._rules if not rule.error))
+        outcomes.append(once(rule for rule in self._rules if not rule.follows_health))
+        # These go last, so that they see what has just failed or recovered, their own kind too.
+        watching = [rule for rule in self._rules if rule.follows_health]
+        for turn in range(_HEALTH_ROUNDS):
             outcomes.append(once([recorder := HealthRecorder(self._config, is_starting=False)]))
-            if not (self._rules and recorder.events):
+            if not (watching and (recorder.events or not turn)):
                 break
+            outcomes.append(once(rule for rule in watching if not rule.error))
         return all(outcomes)
 
     def _plan(self) -> None:

@@ -53,6 +53,13 @@ def end_of(store: Database, batch: int) -> int:
     return int(store.value("SELECT last_position FROM log_batches WHERE id = ?", [batch]) or 0)
 
 
+def events_from(store: Database, source: str, after: int) -> int:
+    """How many events a source has logged after a position."""
+    query = """SELECT total(last_position - first_position + 1) FROM log_batches
+        WHERE last_position > ? AND +source = ?"""
+    return int(store.value(query, [after, source]))
+
+
 def recorded_at(store: Database, batch: int) -> str | None:
     """When a batch was published."""
     time: str | None = store.value("SELECT recorded_at FROM log_batches WHERE id = ?", [batch])

@@ -167,7 +167,7 @@ class Database:
             started = time.monotonic()
             yield
         if time.monotonic() - started > _LONG_WRITE:
-            time.sleep(2 * _POLL_SECONDS)  # whoever has waited gets the next turn
+            self.stop.wait(2 * _POLL_SECONDS)  # whoever has waited gets the next turn
 
     @contextmanager
     def read(self) -> Iterator[None]:
@@ -225,7 +225,7 @@ class Database:
                     self.execute("BEGIN IMMEDIATE")
                     return lock.pop_all()
             except AlreadyRunning:
-                time.sleep(_POLL_SECONDS)
+                self.stop.wait(_POLL_SECONDS)
             except sqlite3.OperationalError as error:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
                     raise

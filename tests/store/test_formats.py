@@ -25,7 +25,8 @@ def unpack(spejl, name):
 def schema(spejl):
     """Each object, less what tells only of when it was made: quotes, numbers, column order."""
     found = set()
-    objects = "SELECT type, name, sql FROM sqlite_master WHERE tbl_name != 'bakery'"  # a job's own
+    own = "'bakery', 'region', 'kommune', 'sogn'"  # a job's table, and entities that one may add
+    objects = f"SELECT type, name, sql FROM sqlite_master WHERE tbl_name NOT IN ({own})"
     for kind, name, sql in spejl.sql(objects):
         if kind == "table":
             sql = frozenset(spejl.sql("SELECT name, type, pk FROM pragma_table_xinfo(?)", name))

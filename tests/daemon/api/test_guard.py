@@ -61,7 +61,8 @@ def test_every_other_table_is_refused(spejl, guarded):
             f"SELECT count(*) FROM main.{name}",
             f"WITH {name} AS (SELECT * FROM main.{name}) SELECT * FROM {name}",
         ):
-            with pytest.raises(sqlite3.DatabaseError, match=r"prohibited|not authorized"):
+            # A full-text index is refused as it first reads its own tables.
+            with pytest.raises(sqlite3.DatabaseError, match=r"prohibited|not authorized|vtable"):
                 guarded.execute(sql)
     for sql in (
         "SELECT count(*) FROM bills",

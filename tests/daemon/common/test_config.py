@@ -43,8 +43,8 @@ def test_the_option_beats_the_environment(spejl):
     for name in "ab":
         (spejl.folder / f"{name}.toml").write_text(f"database = '{name}.db'")
     spejl.environment["SPEJL_CONFIG"] = "a.toml"
-    assert "a.db: 0 events" in spejl("status", status=1).stdout
-    assert "b.db: 0 events" in spejl("--config", "b.toml", "status", status=1).stdout
+    assert "a.db yet" in spejl("status", status=1).stdout
+    assert "b.db yet" in spejl("--config", "b.toml", "status", status=1).stdout
     assert "No such file" in spejl.fails("--config", "c.toml", "status", status=2)
 
 

@@ -1,6 +1,7 @@
 """Which events a rule sends."""
 
 import re
+import time
 import tomllib
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -256,6 +257,27 @@ def test_a_rule_hears_that_another_has_failed(rules, offer, once, hook, smtp):
     assert re.match(r"health notify:r changed. state: .* → failing; error: .*answered 500", text)
 
 
+def test_a_failure_that_this_very_run_ends_is_not_told(rules, offer, once, hook, smtp):
+    hook.status = 500
+    failures = {"stream": "health", "when": "new.state = 'failing'", "for": "1s", "to": smtp.url}
+    rules({"to": hook.url}, {"name": "h"} | failures)
+    once()
+    offer(rye=30)
+    once(status=1)
+    time.sleep(1.1)
+    hook.status = 200
+    once()
+    assert smtp.texts == []
+
+
+def test_a_sample_says_that_it_is_one_and_a_slip_in_a_message_is_named(spejl, rules, smtp):
+    rules({"to": smtp.url, "message": "{{ new.name }} fell"})
+    spejl("notify", "test", "r")
+    assert "made up" in smtp.texts[0] and "This is a test of the rule r" in smtp.texts[0]
+    rules({"to": smtp.url, "message": "{{ name }} fell"})
+    assert "write a column as new.name" in spejl.fails("notify", "test", "r", status=2)
+
+
 def test_a_table_of_the_users_that_is_named_health_is_left_alone(spejl, rules, offer, once):
     offer(rye=30)
     spejl.sql("CREATE TABLE health AS SELECT 72 AS pulse")
@@ -319,7 +341,7 @@ def test_the_rules_that_init_shows_are_the_manuals_and_work(spejl, rules, once, 
     (spejl.folder / "inbox" / "sound.xml").write_text(sound)
     once()
     [bill] = spejl.rows("due")
-    assert smtp.texts[1:] == [f"{bill['id']}: {bill['amount_due']} DKK is due on {soon}"]
+    assert smtp.texts[1:] == [f"{bill['id']}: {bill['amount_due']:.2f} DKK is due on {soon}"]
 
 
 @given(st.lists(st.dictionaries(st.integers(0, 3), st.sampled_from(["a", "b", None])), max_size=6))
