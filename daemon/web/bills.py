@@ -49,8 +49,8 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         chosen = []  # sums are of whole accounts, and would not match the list
     elif selection.account:
         chosen = summaries(request.store, selection)
-    findings = [found for each in chosen for found in each.findings(selection)]
-    findings.sort(key=lambda found: found[0], reverse=True)
+    findings = [finding for each in chosen for finding in each.findings(selection)]
+    findings.sort(key=lambda finding: finding[0], reverse=True)
     names = {each.code: each.title for each in everyone}
     colours = _colours(everyone, chosen)
     legend = {colour: names.get(code, code) for code, colour in colours.items()}
@@ -59,11 +59,12 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
     drawn = _plots(request, months, chosen, colours, legend) if months else []
     used = {colour for plot in drawn for slot in plot.slots for colour in slot.column.values}
     with request.store.read():  # a token must be of the very bill that is listed
-        listing = browsing.bills(request.store, search, request.page_number)
+        found = browsing.resolved(request.store, search)
+        listing = browsing.bills(request.store, found, request.page_number)
         ids = [row["id"] for row in listing.rows if row["status"] == "review"]
         states = {id_: bill_state(request.store, id_) for id_ in ids}
-        sums = totals.totals(request.store, search)
-        left_out = browsing.count(request.store, search._replace(status="review"))
+        sums = totals.totals(request.store, found) if listing.page == 1 else []
+        left_out = browsing.count(request.store, found._replace(status="review"))
     today = datetime.now(request.config.timezone).date()
     return request.render(
         "bills",
@@ -88,7 +89,7 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         plots=drawn,
         has_earlier=has_earlier,
         legend={colour: name for colour, name in legend.items() if colour in used},
-        findings=[(type(found).__name__.lower(), found) for _, found in findings[:_FINDINGS]],
+        findings=[(type(each).__name__.lower(), each) for _, each in findings[:_FINDINGS]],
         more_findings=max(len(findings) - _FINDINGS, 0),
     )
 

@@ -33,6 +33,8 @@ class BillSearch(NamedTuple):
     status: str = ""
     """A bill's status, or `dismissed`. Without one, dismissed bills are left out."""
     address_id: str = ""
+    rowids: str | None = None
+    """A JSON array of the only rows of `bills` to choose among."""
 
 
 class Chosen(NamedTuple):
@@ -53,6 +55,14 @@ def chosen(store: Database, search: BillSearch) -> Chosen | None:
     columns = ", ".join(f"value ->> '{name}' AS {name}" for name in BILLS.columns)
     source = f"(SELECT {columns} FROM json_each(?)) AS bills"
     return Chosen(source, where, [as_json(list(_dismissed(store))), *values])
+
+
+def resolved(store: Database, search: BillSearch) -> BillSearch:
+    """The same search with its words looked up, for asking several things in one transaction."""
+    if not (search.text and search.status != "dismissed" and (found := chosen(store, search))):
+        return search
+    query = f"SELECT json_group_array(rowid) FROM bills WHERE {found.where}"
+    return search._replace(text="", rowids=store.value(query, found.values))
 
 
 def bills(store: Database, search: BillSearch, page: int | None = 1) -> Listing:
@@ -151,6 +161,7 @@ def _conditions(store: Database, search: BillSearch) -> tuple[str, list[Any]]:
         f"{spending.DAY} >= ?": selection.since,
         f"{spending.DAY} <= ? || '-31'": selection.until,
         "address_id = ?": search.address_id,
+        "bills.rowid IN (SELECT value FROM json_each(?))": search.rowids,
     }
     terms = [term for term, value in wanted.items() if value]
     values: list[Any] = [value for value in wanted.values() if value]

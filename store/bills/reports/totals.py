@@ -94,12 +94,13 @@ def by_address(store: Database, search: BillSearch) -> ByAddress:
 def _sums(store: Database, search: BillSearch, place: str) -> list[Row]:
     if not (bills := chosen(store, search)):
         return []
-    query = f"""SELECT {place} AS place, min(service_address) AS text, currency,
-            min(iif(usage IS NULL, NULL, usage_unit)) AS unit, count(*) AS bills,
+    text = "NULL" if place == "NULL" else "service_address"
+    query = f"""SELECT {place} AS place, min({text}) AS text, currency,
+            iif(usage IS NULL, NULL, usage_unit) AS unit, count(*) AS bills,
             sum({spending.COST}) AS cost, sum({spending.USAGE}) AS usage,
             sum({spending.PAID_FOR_USAGE}) AS paid
         FROM {bills.source} WHERE status = 'parsed' AND {bills.where}
-        GROUP BY 1, currency, iif(usage IS NULL, NULL, lower(usage_unit))"""
+        GROUP BY 1, currency, unit"""
     return list(store.rows(query, bills.values))
 
 
