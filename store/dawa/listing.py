@@ -229,9 +229,11 @@ def nearest(
         key = piled, cell, wanted.with_incomplete
         return register.cached(key, lambda: first_on_each_spot(cell))
 
-    of_pile = piled if wanted.by_road_point else thinned
-    for metres, id_ in entrances_around(store, lat, lon, of_pile):
-        if metres > enough or (wanted.by_road_point and len(close) > _FEW // 10):
+    around = entrances_around(
+        store, lat, lon, lambda: enough, piled if wanted.by_road_point else thinned
+    )
+    for metres, id_ in around:
+        if wanted.by_road_point and len(close) > _FEW // 10:
             break
         if entrance := passing_entrance(id_):
             close.append(entrance)

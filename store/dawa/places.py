@@ -1,12 +1,16 @@
 """Postcodes, municipalities and roads, which are few enough to keep in memory."""
 
 from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
 
 from store.addresses.rows import BARE
 from store.addresses.search.streets import in_danish_order, postcodes_of_road
 from store.addresses.text.spelling import name_key
 from store.dawa.connection import RegisterConnection
 from store.register.reader import Municipality, Postcode, Road
+
+_FEW_NAMES = 1000
 
 
 def municipalities(register: RegisterConnection) -> dict[str, Municipality]:
@@ -82,11 +86,22 @@ def roads_named(register: RegisterConnection, name: str) -> list[Road]:
     return known.get(name, [])
 
 
-def road_names(register: RegisterConnection) -> list[str]:
-    """In Danish order. Some may have no live road."""
+def road_names(register: RegisterConnection) -> Iterator[str]:
+    """The names of live roads, in Danish order. A first page does not wait for all the roads."""
 
-    def read() -> list[str]:
+    def in_order() -> list[str]:
         register.take_time()
         return in_danish_order(register.reader.road_names())
 
-    return register.cached(road_names, read)
+    def by_name() -> dict[str, list[Road]]:
+        found = defaultdict(list)
+        for road in register.timed(roads(register)):
+            if road.name and road.is_live:
+                found[road.name].append(road)
+        register.cached(roads_named, dict[str, list[Road]]).update(found)
+        return found
+
+    names = register.cached(road_names, in_order)
+    yield from (name for name in names[:_FEW_NAMES] if roads_named(register, name))
+    if rest := names[_FEW_NAMES:]:
+        yield from filter(register.cached((roads_named, "all"), by_name).__contains__, rest)

@@ -172,10 +172,8 @@ def _street_names(register: RegisterConnection, filters: Filters) -> Iterable[Ro
     elif (roads := _narrowed(register, filters)) is not None:
         some = {road.name for road in roads}
     else:
-        some = None
-    names = (
-        places.road_names(register) if some is None else in_danish_order(sorted(filter(None, some)))
-    )
+        return ({"navn": name} for name in places.road_names(register))
+    names = in_danish_order(sorted(filter(None, some)))
     return ({"navn": name} for name in names if places.roads_named(register, name))
 
 

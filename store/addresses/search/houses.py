@@ -48,6 +48,15 @@ class Fit(msgspec.Struct, gc=False):
     """It is the same for hits whose street and number fit alike. The lowest is best."""
 
 
+def _sketch(street: Street, row: Any) -> Address:
+    """An address with no status, from the columns of `_SKETCH`."""
+    _, number, rowid, floor, door, locality, city, x = row
+    return as_address(
+        (rowid, None, "", None, street.name, number, floor, door, locality, street.postcode, city,
+         None, None, x, None, None, None)
+    )  # fmt: skip
+
+
 def completed(store: Database, addresses: Sequence[Address]) -> Sequence[Address]:
     """The addresses in the same order, with the whole row in place of each sketch."""
     if not (rowids := [a.id for a in addresses if not a.status]):
@@ -142,15 +151,11 @@ class HouseSearch:
         self, rows: Iterable[Any], streets: Sequence[Street], any_unit: bool
     ) -> Iterator[list[Fit]]:
         """From rows that begin with a place among the streets and a number."""
-        for (place, number), group in groupby(rows, itemgetter(0, 1)):
+        for (place, _), group in groupby(rows, itemgetter(0, 1)):
             street, found = streets[place], []
             for row in group:
                 if self._sketches:
-                    _, _, rowid, floor, door, locality, city, x = row
-                    address = as_address(
-                        (rowid, None, "", None, street.name, number, floor, door, locality,
-                         street.postcode, city, None, None, x, None, None, None)
-                    )  # fmt: skip
+                    address = _sketch(street, row)
                 else:
                     address = as_address(row[2:])
                     address = as_entrance(address) if self._entrances else address

@@ -37,9 +37,8 @@ def near(
     """Each address with its distance in metres, the nearest first."""
     found: list[Address] = []
     enough = math.inf
-    for tried, (metres, access_id) in enumerate(entrances_around(store, lat, lon)):
-        if metres > enough:
-            break
+    around = entrances_around(store, lat, lon, lambda: enough)
+    for tried, (metres, access_id) in enumerate(around):
         rows = store.execute("SELECT * FROM addresses WHERE access_id = ?", [access_id])
         found += filter(area.has, map(Address._make, rows))
         if len(found) >= limit:
@@ -78,9 +77,10 @@ def entrances_around(
     store: Database,
     lat: float,
     lon: float,
+    reach: Callable[[], float],
     of_pile: Callable[[Database, Cell], Iterable[str]] = piled,
 ) -> Iterator[tuple[float, str]]:
-    """Every entrance's rough distance in metres and its id, the nearest first.
+    """Entrances' rough distances in metres and their ids, the nearest first, up to `reach()`.
 
     Boxes are opened nearest first, and a full one is split, so a point at sea costs no more than
     a few dozen small queries. Entrances with no known position may be piled on one spot by the
@@ -123,7 +123,7 @@ def entrances_around(
             if box[0] <= box[1] and box[2] <= box[3]:
                 add_box(*box)
 
-    while waiting:
+    while waiting and waiting[0][0] <= reach():
         metres, kind, item = heapq.heappop(waiting)
         if kind == _BEYOND:
             inner, outer = item, item * 3 or _FIRST_REACH

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+from collections import Counter
 from operator import itemgetter
 
 import pytest
@@ -11,6 +12,9 @@ import pytest
 from daemon.demo import town
 from daemon.demo.dawa_server import DawaServer
 from daemon.demo.loopback import Loopback
+from store.addresses.search.near import near
+from store.open import open_store
+from store.register.geometry import to_degrees
 from tests.support.api import Api
 from tests.support.dawa_samples import recorded_register
 
@@ -51,6 +55,43 @@ def test_any_filters_select_what_they_say(real, everything, kind):
         assert real(kind, struktur="flad", medtagnedlagte="", **query) == expected, query
         live = ids(row for row in expected if row["status"] == 1)
         assert ids(real(kind, struktur="mini", side=2, per_side=3, **query)) == live[3:6], query
+
+
+def test_a_search_has_one_order_whether_or_not_a_filter_needs_whole_rows(real, everything):
+    streets = Counter(row["vejnavn"] for row in everything["/adresser"] if row["vejnavn"])
+    for street, _ in streets.most_common(8):
+        for text in street, street[:4]:
+            page = {"q": text, "per_side": 230}
+            found = real("/adresser/autocomplete", **page)
+            assert len(found) > 20
+            assert found == real("/adresser/autocomplete", **page, cirkel="10.5,56,900000")
+
+
+def test_reverse_and_near_find_their_way_among_piles_of_entrances(spejl):
+    chance, register, spots = random.Random(3), town.founded(), {}
+    piles = [(641000.5, 6310000.25), (641000.55, 6310000.25), (641004.0, 6310002.0)]
+    changes = []
+    for number in range(100, 400):
+        x, y = chance.choice(piles)
+        if number % 5 == 0:
+            x, y = round(chance.gauss(x, 15), 2), round(chance.gauss(y, 15), 2)
+        entrance = town.entrance(0, number) | {"etrs89koordinat_øst": x, "etrs89koordinat_nord": y}
+        changes.append(("adgangsadresse", "insert", entrance))
+        changes.append(("adresse", "insert", town.address(0, number)))
+        spots[entrance["id"]] = x, y
+    register.commit(changes)
+    with Loopback(DawaServer(register)) as dawa:
+        spejl.configure(dawa={"url": f"{dawa.url}/replikering"})
+        spejl("sync")
+    api = Api(spejl)
+    for _ in range(60):
+        x, y = (round(chance.gauss(n, chance.choice([1, 30])), 2) for n in chance.choice(piles))
+        _, nearest = min((math.dist((x, y), spot), id_) for id_, spot in spots.items())
+        assert api("/adgangsadresser/reverse", x=x, y=y, srid=25832)["id"] == nearest
+    lon, lat = to_degrees(*piles[0])
+    with open_store(spejl.database) as store:
+        found = near(store, lat, lon, len(spots))
+    assert sorted(address.access_id for address, _ in found) == sorted(spots)
 
 
 def test_shapes_and_reverse_agree_with_measuring_every_entrance(real):
