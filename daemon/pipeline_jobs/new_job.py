@@ -20,6 +20,7 @@ from pipelines.proposing.draft import Draft, draft_job
 from pipelines.run import RunResult, run_job
 from pipelines.runtime.context import Host
 from pipelines.runtime.recording import Playback
+from store.sqlite.conditions import evaluate
 
 # For the one page, there is no need to wait after robots.txt.
 _FETCHING = {"loader.fetch.delay": "0", "pages.keepPrivate": "true", "pages.keepDays": "1"}
@@ -40,6 +41,7 @@ def propose(
             (file := Path(folder, "new.yml")).write_text(text, encoding="utf-8")
             job = load_job(file, config.folder, _FETCHING)
         services |= {"secrets": read_secrets(job.secrets), "timezone": config.timezone}
+        services["evaluate"] = evaluate
         host = Host(dry_run=True, explain_missing_secret=explain_missing_secret, **services)
         return run_job(job, host)
 

@@ -82,9 +82,10 @@ def choice_by(page: Page, examples: Sequence[Example]) -> Choice | None:
         hits = {example: [c for c in cells if example.fit(c.text)] for example in examples}
         present[:] = [example for example in examples if hits[example]]
         rarest = sorted(present, key=lambda example: len(hits[example]))
-        for example in dict.fromkeys(present[:1] + rarest[:1]):
-            best = sorted(hits[example], key=lambda cell: -_fit(example, cell))
-            yield from lists_around(outline, best[:_HITS_TRIED], has_all)
+        best: list[Cell] = []
+        for example in present[:1] + rarest[:1]:
+            best += sorted(hits[example], key=lambda cell: -_fit(example, cell))[:_HITS_TRIED]
+        yield from lists_around(outline, best, has_all)
         whole, headings = WholePage(outline), outline.find("h1")
         is_heading = len(headings) == 1 and any(e.fit(headings[0].text) == 1 for e in examples)
         whole.preference = 0.6 * is_heading
@@ -101,7 +102,7 @@ def choice_by(page: Page, examples: Sequence[Example]) -> Choice | None:
 def _best(page: Page, found: Iterable[Listing], examples: Sequence[Example]) -> Choice | None:
     ranked = []
     for listing in found:
-        rows = [listing.model_row] if isinstance(listing, Elements) else range(len(listing))
+        rows = listing.rows_to_search([example.text for example in examples])
         fit, row = _best_row(listing, rows, examples)
         if fit:
             ranked.append((fit + listing.preference + _for_rows(len(listing)), row, listing))
@@ -166,7 +167,7 @@ def _judged(page: Page, listing: Listing, row: int, examples: Sequence[Example])
         choice.score -= 0.3
     # A value in the third of several parts suggests that those parts are the rows.
     choice.score -= 0.5 * any(re.search(r"(?<!td):nth-\S+ ", each.select) for each in choice.fields)
-    choice.score -= len(listing.each or "") / 2000
+    choice.score -= len(listing.each or "") / 2000 + 0.1 * (count != len(listing))
     return choice
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from babel import Locale, UnknownLocaleError
@@ -23,6 +24,7 @@ _DECIMAL_OR_MONEY = re.compile(MONEY.pattern + r"|[.,]\d\d?\b")
 _CODE = re.compile(
     r"(?i)(?:\A|_)(?:id|sku|ean|gtin\d*|isbn|upc|zip|post(?:code|nr)|phone|code|version)\Z"
 )
+_FOOTNOTED = re.compile(r"[^\[]*[^\[\s](?:\[(?:\d\d?|[a-z]|note \d+)\])+")
 _AMOUNT = re.compile("(?i)pri[cs]|cost|amount|total|rate|bel[oø]")
 
 
@@ -58,6 +60,9 @@ def options_for(
         if found := _typed(name, kind, values, example, locale):
             doubts += found[1]
             return options | found[0]
+    marked = [_FOOTNOTED.fullmatch(text) for text in texts if "[" in text]
+    if marked and all(marked) and not options:
+        options["match"] = r"^[^\[]+"
     if example and example.numbers and not _is_code(name, texts):
         doubts.append(f"`{name}` is left as text, since too many of its values are no numbers")
     return options
@@ -160,7 +165,8 @@ def _shown(values: list[Any], example: Example | None) -> Any:
     """The value that the example was taken from."""
     if not (example and values):
         return None
-    fits = (value for value in values if example.fit(_text(value)) > WHOLE)
+    likely = (value for value in values if example.text in _text(value))
+    fits = (value for value in chain(likely, values) if example.fit(_text(value)) > WHOLE)
     return next(fits, None) or max(values, key=lambda value: example.fit(_text(value)))
 
 

@@ -48,6 +48,9 @@ def draft_job(page: Page, url: str, shown: Mapping[str, str], extra: Mapping[str
     listing, count, doubts = choice.listing, len(choice.values[0]), choice.doubts
     found = dict(zip(choice.fields, choice.values, strict=True))
     columns = {f.name: _column(f, found[f], examples.get(f.name), locale, doubts) for f in found}
+    has_total = count > 2 and any(_TOTAL.fullmatch(c.text) for c in listing.cells(len(listing) - 1))
+    if where := has_total and _without_total(found, columns):
+        found = {field: values[:-1] for field, values in found.items()}
     # In JSON-stat, a dimension that has one category today may have more tomorrow.
     codes = [name for name in columns if name.endswith("_code") and listing.format == "jsonstat"]
     key = (not examples and codes) or _key(found, columns)
@@ -60,15 +63,19 @@ def draft_job(page: Page, url: str, shown: Mapping[str, str], extra: Mapping[str
     doubts += filter(None, [listing.doubt, on_paging])
     if _FRAGILE.search(listing.each or ""):
         doubts.append("the rows are found by their position, which may not last")
-    lasts = (values[-1] for values in choice.values if values.count(values[-1]) == 1)
-    if total := next((last for last in lasts if _TOTAL.fullmatch(str(last))), None):
-        doubts.append(f"the last row is `{total}`; `where` can leave it out")
+    if has_total and not where:
+        doubts.append("the last row is a total; `where` can leave it out")
     if count > 1 and not key:
         doubts.append("no column tells the rows apart, so the job has no `key`")
 
     is_default = listing.each in ("$", "$[*]") and not page.is_html
     job = {"url": url, **extra, "format": listing.format, "each": not is_default and listing.each}
-    job |= {"locale": _common_locale(columns), "columns": columns, "next": following}
+    job |= {
+        "locale": _common_locale(columns),
+        "columns": columns,
+        "where": where,
+        "next": following,
+    }
     lines = [f"# Unsure: {' '.join(doubt.split())}." for doubt in doubts]
     for name, value in (job | {"key": key[0] if len(key) == 1 else key}).items():
         if name == "columns":
@@ -91,7 +98,20 @@ def _column(
         doubts.append(f"`{field.name}` has a value in only {filled:,} of {len(values):,} rows")
     if example and _FRAGILE.search(field.select) and not field.select.startswith("td"):
         doubts.append(f"`{field.name}` is found by its position, which may not last")
+    if field.select.startswith("concat(") and (not example or "." in values):
+        doubts.append(f"`{field.name}` takes raised digits as decimals, and needs them in each row")
     return {name: value for name, value in options.items() if value}
+
+
+def _without_total(found: Mapping[Field, list[Any]], columns: Mapping[str, Options]) -> str | None:
+    """A `where` by a column of text in which only the last row says `Total`, or is empty."""
+    for field, (*others, last) in found.items():
+        if "type" not in columns[field.name] and last not in others:
+            if _TOTAL.fullmatch(str(last)):
+                return f"`{field.name}` IS NOT '{last}'"
+            if not last and all(others):
+                return f"`{field.name}` IS NOT NULL"
+    return None
 
 
 def _common_locale(columns: Mapping[str, Options]) -> str | None:

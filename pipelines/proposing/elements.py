@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import log2
@@ -44,8 +44,11 @@ def lists_around(
     outline: Outline, hits: Iterable[Cell], has_all: Callable[[list[Cell]], bool]
 ) -> Iterator["Elements"]:
     """The lists in which one row has one of these cells, and all else that is looked for."""
-    around = (outline.best_named(node) for hit in hits for node in hit.place.node.lineage())
-    for node in (node for node in dict.fromkeys(around) if node.tag not in NEVER_ROWS):
+    around: dict[Node, Node] = {}
+    for hit in (cell.place.node for cell in hits):
+        for node in hit.lineage():
+            around.setdefault(outline.best_named(node), hit)
+    for node, hit in (pair for pair in around.items() if pair[0].tag not in NEVER_ROWS):
         cells = [cell for part in (node, *_rest_of_row(node)) for cell in outline.cells(part)]
         if has_all(cells) and len(rows := outline.peers(node)) > 1:
             spreads = not has_all(outline.cells(node))
@@ -55,7 +58,7 @@ def lists_around(
             # The whole of a card leaves room for more columns than the part with the examples.
             breadth = log2(len(outline.cells(node)) + 1) / 50 - css.steps(node)[0][0] / 30
             is_bare = len(outline.shape(node)) < 2 and node.tag != "li"
-            listing.preference += breadth - 0.3 * node.is_aside - 0.15 * is_bare
+            listing.preference += breadth - 0.3 * hit.is_aside - 0.15 * is_bare
             yield listing
 
 
@@ -66,7 +69,7 @@ class Elements(Listing):
         self, outline: Outline, rows: list[Node], model: Node, spreads: bool = False
     ) -> None:
         self._outline, self._rows, self._model, self._spreads = outline, rows, model, spreads
-        self.model_row, self.preference = rows.index(model), -0.1 * spreads
+        self.preference = -0.1 * spreads
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -106,6 +109,9 @@ class Elements(Listing):
         parts = [self._rows[row], *(_rest_of_row(self._rows[row]) if self._spreads else ())]
         return [cell for part in parts for cell in self._outline.cells(part)]
 
+    def rows_to_search(self, texts: Sequence[str]) -> list[int]:
+        return [self._rows.index(self._model)]
+
     def field(self, row: int, cell: Cell) -> Field | None:
         (node, attribute), top, lead = cell.place, self._rows[row], ""
         rows = [
@@ -122,6 +128,10 @@ class Elements(Listing):
         if attribute.startswith("text()"):
             select = _own_text(select, attribute)
             return Field(css.label_of(node), select, quality=quality - 0.05) if select else None
+        if attribute == "sup":
+            sup = _own_text(select, "sup")
+            joined = f"concat(translate({sup}/preceding::text()[1], '.,', ''), '.', {sup})"
+            return Field("price", joined, quality=quality) if sup else None
         return Field(_name(cell), select, attribute.strip("*"), quality)
 
     def main_fields(self) -> list[Field]:
@@ -260,7 +270,7 @@ def _by_label(node: Node, top: Node | None) -> list[css.Option]:
 
 
 def _own_text(select: str, part: str) -> str:
-    """XPath for a text between an element's children, if the element's CSS is simple enough."""
+    """XPath for a part of an element, such as a text, if the element's CSS is simple enough."""
     simple = re.fullmatch(r"(\w*)(?:([.#])([\w-]+))?", select)
     if not simple:
         return ""
@@ -274,7 +284,8 @@ def _may_be_column(cell: Cell) -> bool:
     node, attribute = cell.place
     is_plain = node.tag in ("a", "b", "i", "em", "strong", "code") and not node.classes
     is_in_sentence = is_plain and node.parent and len(node.parent.own_text) > 30
-    return attribute in ("", "href", "src", "title") and not is_in_sentence
+    own = "datetime" if node.get("datetime") else ""  # The text may be `2 hours ago`.
+    return attribute in (own, "href", "src", "title", "sup") and not is_in_sentence
 
 
 def _tells_rows_apart(cells: list[Cell]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -62,6 +63,10 @@ class Listing(ABC):
     def cells(self, row: int) -> Iterable[Cell]: ...
 
     @abstractmethod
+    def rows_to_search(self, texts: Sequence[str]) -> Iterable[int]:
+        """The rows that may have these values, the likeliest first."""
+
+    @abstractmethod
     def field(self, row: int, cell: Cell) -> Field | None:
         """The column that has this cell in this row."""
 
@@ -109,6 +114,11 @@ class Records(Listing):
 
     def cells(self, row: int) -> Iterable[Cell]:
         return (Cell(text, select) for select, text in self._rows[row].items())
+
+    def rows_to_search(self, texts: Sequence[str]) -> Iterable[int]:
+        lines = ["\n".join(row.values()) for row in self._rows]
+        found = Counter(n for text in texts for n, line in enumerate(lines) if text in line)
+        return chain((n for n, _ in found.most_common(SAMPLE)), range(len(self)))
 
     def field(self, row: int, cell: Cell) -> Field:
         return self._field(cell.place)

@@ -19,6 +19,7 @@ SUBJECTS = re.compile("Product|Recipe|Event|JobPosting|Book|Movie|Vehicle|Course
 NEVER_ROWS = {"html", "head", "body", "thead", "th", "br", "meta", "link", "input"}
 _UNREAD = {"script", "style", "svg", "template", "noscript", "title"}
 _ATTRIBUTES = re.compile(r"href|src|title|alt|content|datetime|value|aria-label|class|data-.+")
+_RAISED_DECIMALS = re.compile(r"(\D{0,5}\d+(?:[.,]\d{3})*) (\d\d)\D{0,5}\Z")
 _LONGEST_TEXT, _FEW_TEXTS, _DEEPEST = 2000, 6, 150
 
 
@@ -26,6 +27,7 @@ class Place(NamedTuple):
     """Where a value is: an attribute of an element, or with none its text.
 
     `*` is the text of one that has no text of its own, and `text()[1]` a text between its children.
+    `sup` is a number with raised decimals, as in `49<sup>95</sup>`.
     """
 
     node: Node
@@ -57,7 +59,7 @@ class Outline(Tree):
         while (up := node.parent) and up.tag not in NEVER_ROWS and self._only_child(up) is node:
             node = up
         nested = [node]
-        while (inner := self._only_child(nested[-1])) and len(inner.children) > 1:
+        while (inner := self._only_child(nested[-1])) and len(self.shape(inner)) > 1:
             nested.append(inner)
         return min(nested, key=lambda each: css.steps(each)[0][0] // 0.5)
 
@@ -142,6 +144,7 @@ class Outline(Tree):
         for name, value in node.attributes.items():
             if value and len(value) < _LONGEST_TEXT and _ATTRIBUTES.fullmatch(name):
                 cells.append(Cell(value.strip(), Place(node, name), is_shown=False))
+        inner = len(cells)
         for child in node.children:
             if child.tag not in _UNREAD and depth < _DEEPEST:
                 inside = self._read(child, path, depth + 1)
@@ -149,6 +152,13 @@ class Outline(Tree):
         if node.own_text:
             pieces = (raw.text_content for raw in node.raw.iter(include_text=True))
             own += filter(None, map(tidy, filter(None, pieces)))
+        last = node.children[-1] if node.children else node
+        is_raised = last.tag == "sup" and not last.children and texts + len(own) <= _FEW_TEXTS
+        if is_raised and (price := _RAISED_DECIMALS.match(node.text)):
+            whole = price[1].replace(".", "").replace(",", "")
+            cells[inner:] = [Cell(f"{whole}.{price[2]}", Place(node, "sup"))]
+            self._spans |= dict.fromkeys(self.find("*", node), slice(0))
+            own, parts, texts = [], 0, 1
         if own or (parts > 1 and texts <= _FEW_TEXTS):
             cells.append(Cell(node.text[:_LONGEST_TEXT], Place(node, "" if own else "*")))
         if parts or len(own) > 1:

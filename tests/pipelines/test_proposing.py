@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 import zipfile
 
 import openpyxl
@@ -262,3 +263,41 @@ def test_any_order_of_parts_and_any_row_gives_the_same_rows(new):
         page = each(f"<{tag} {rng.choice(['', 'class=hit'])}>{inner}</{tag}>", f"{MENU}<section>")
         draft, rows = new("a.html", page, name=name, price=str(price))
         assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+def test_a_list_in_a_slider_is_not_one_row_by_position(new):
+    frames = "<div class=column><h2>News</h2><p>None</p></div><div class=column>" * 4
+    slide = "<div class=slide><h2><a href=/{n}>{name}</a></h2><p class=text>{name} is good</div>"
+    page = each(slide, f"{frames}<div class=slider>")
+    draft, rows = new("a.html", page, name="Wedding cake", text="Wedding cake is good")
+    assert [row["name"] for row in rows] == [name for name, _ in LOAVES], draft.text
+
+
+def test_a_table_that_is_only_a_grid_gives_its_cells(new):
+    cell = "<td class=loaf><div><a href=/{n}>{name}</a><span class=price>{en}</span></div>|"
+    page = "<table><tr>{}{}<tr>{}{}<tr>{}".format(*each(cell).split("|"))
+    draft, rows = new("a.html", page, name="Tart", price="38")
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+@pytest.mark.parametrize("examples", [{}, {"name": "Spelt loaf", "price": "45,50"}])
+def test_raised_digits_are_decimals(new, examples):
+    page = re.sub(r",(\d\d) kr.", r"<sup>\1</sup>", each(CARD, "<html lang=da>"))
+    draft, rows = new("a.html", page, **examples)
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+    assert ("takes raised digits as decimals" in draft.text) == (not examples)
+
+
+@pytest.mark.parametrize("total", ["<td><td>Total", "<th colspan=2>Total"])
+@pytest.mark.parametrize("examples", [{}, {"loaf": "Tart", "price": "38"}])
+def test_footnote_marks_and_a_total_are_left_out(new, total, examples):
+    page = LISTS["table.html"].replace("Bun</a>", "Bun</a><sup>[b]</sup>")
+    draft, rows = new("a.html", f"{page}<sup>[1]</sup><tr>{total}<td>1,428.50", **examples)
+    assert [(row["loaf"], row["price"]) for row in rows] == LOAVES, draft.text
+    assert draft.doubts == []
+
+
+def test_a_time_is_read_from_its_attribute(new):
+    story = "<article><h2>{name}</h2><time datetime=2026-03-1{n}>{n} days ago</time></article>"
+    _, rows = new("a.html", each(story))
+    assert [row["datetime"] for row in rows] == [f"2026-03-1{n}" for n in range(5)]
