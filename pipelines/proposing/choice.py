@@ -19,6 +19,7 @@ from pipelines.steps.matching import find_matches
 
 _HITS_TRIED, _LISTINGS_TRIED, _CELLS_TRIED, _MOST_COLUMNS = 8, 6, 3, 40
 _ROWS_MENDED = 300
+_CLOSE = 0.3  # A choice whose score is within this of the best one's is worth a mention.
 _FAINT = 6  # A listing of less weight than this is unlikely to be what the page is for.
 
 
@@ -63,8 +64,8 @@ def main_choice(page: Page) -> Choice | None:
             _add_fallbacks(page, choice)
             rivals = (r for r in found[number + 1 :] if not 0.8 < len(r) / len(listing) < 1.25)
             if (rival := next(rivals, None)) and rival.weight > listing.weight * 0.7:
-                other = f"`{rival.each or 'table'}`, with {len(rival):,}"
-                choice.doubts.append(f"the rows could also be {other}; an --example would decide")
+                doubt = f"the rows could also be {_named(rival)}; an --example would decide"
+                choice.doubts.append(doubt)
             elif isinstance(listing, Elements) and listing.weight < _FAINT:
                 choice.doubts.append("the page has no clear list; an --example would help")
             return choice
@@ -108,10 +109,23 @@ def _best(page: Page, found: Iterable[Listing], examples: Sequence[Example]) -> 
             ranked.append((fit + listing.preference + _for_rows(len(listing)), row, listing))
     ranked.sort(key=lambda entry: -entry[0])
     singles = [entry for entry in ranked[_LISTINGS_TRIED:] if len(entry[2]) == 1][:2]
-    choices = (
-        _judged(page, each, row, examples) for _, row, each in ranked[:_LISTINGS_TRIED] + singles
+    tried = (
+        _judged(page, one, row, examples) for _, row, one in ranked[:_LISTINGS_TRIED] + singles
     )
-    return max(filter(None, choices), key=lambda choice: choice.score, default=None)
+    if not (choices := sorted(filter(None, tried), key=lambda choice: -choice.score)):
+        return None
+    best, shown = choices[0], "\n".join(map(str, choices[0].values[0][:_ROWS_MENDED]))
+    for rival in (each for each in choices[1:] if each.score > best.score - _CLOSE):
+        texts = {str(value) for value in rival.values[0][:_ROWS_MENDED] if value}
+        is_alike = len(rival.listing) == len(best.listing)
+        if not is_alike and sum(text not in shown for text in texts) * 2 > len(texts) > 2:
+            best.doubts.append(f"the rows could also be {_named(rival.listing)}; try another row")
+            break
+    return best
+
+
+def _named(listing: Listing) -> str:
+    return f"`{listing.each or 'table'}`, with {len(listing):,}"
 
 
 def _best_row(

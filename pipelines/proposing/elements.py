@@ -57,8 +57,7 @@ def lists_around(
             listing = Elements(outline, rows, node, spreads)
             # The whole of a card leaves room for more columns than the part with the examples.
             breadth = log2(len(outline.cells(node)) + 1) / 50 - css.steps(node)[0][0] / 30
-            is_bare = len(outline.shape(node)) < 2 and node.tag != "li"
-            listing.preference += breadth - 0.3 * hit.is_aside - 0.15 * is_bare
+            listing.preference += breadth - 0.3 * hit.is_aside
             yield listing
 
 

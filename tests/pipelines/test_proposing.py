@@ -301,3 +301,9 @@ def test_a_time_is_read_from_its_attribute(new):
     story = "<article><h2>{name}</h2><time datetime=2026-03-1{n}>{n} days ago</time></article>"
     _, rows = new("a.html", each(story))
     assert [row["datetime"] for row in rows] == [f"2026-03-1{n}" for n in range(5)]
+
+
+def test_it_is_unsure_of_an_example_that_is_in_two_lists(new):
+    others = "".join(f"<li class=tip><b>{name}</b>" for name in ("Bun", "Jam", "Tea", "Milk"))
+    draft, _ = new("a.html", each(CARD, end=f"<ul>{others}</ul>"), name="Bun")
+    assert "# Unsure: the rows could also be `.tip`, with 4" in draft.text
