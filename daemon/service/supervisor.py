@@ -1,5 +1,6 @@
 """The main thread: it answers signals, keeps an eye on the service, and reports to systemd."""
 
+import ctypes
 import os
 import signal
 import socket
@@ -14,10 +15,14 @@ from daemon.service import Service
 from store.migrations import FORMAT_VERSION, format_version
 
 _LONGEST_MIGRATION = 3600  # seconds, which systemd is asked to wait for
+_M_ARENA_MAX = -8
 
 
 def supervise(settings: config.Config, signals: SimpleQueue[int]) -> int:
     """Run until a signal says stop, or a part dies. Returns the exit status."""
+    # Otherwise glibc keeps a heap for each thread, as large as the largest job that it has run.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     if 0 < format_version(settings.database) < FORMAT_VERSION:
         notify(f"EXTEND_TIMEOUT_USEC={_LONGEST_MIGRATION * 10**6}")
     with Service(settings) as service:
