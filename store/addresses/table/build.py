@@ -1,9 +1,8 @@
 """Making `addresses` whole, from the tables of one origin."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from itertools import islice
 
 from store import log
 from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address, finish
@@ -18,7 +17,7 @@ from store.addresses.table.indexes import (
     Indexer,
     input_indexes,
 )
-from store.extracts.chunks import Progress, no_progress
+from store.extracts.chunks import Progress
 from store.log import drafts
 from store.maintenance import rebuild
 from store.projection.derived import Streams
@@ -26,11 +25,11 @@ from store.projection.staging import StagingTables
 from store.register import active_origin
 from store.register.origin import Input, NameOf, Origin
 from store.sqlite import bulk
+from store.sqlite.background import in_background
 from store.sqlite.connection import Database
 from store.tables import as_json, fold, quote, quote_all
 
 _NAME = ADDRESSES.name
-_STREETS_PER_PIECE = 1000
 _CACHE_KIB = 48 << 10  # the copies of the smaller tables fit
 
 
@@ -47,32 +46,39 @@ def build(
     def name_of(name: str) -> str:
         return (inputs if name in origin.inputs else outputs).name_of(name)
 
-    for name, needs in origin.inputs.items():
-        for index, definition in input_indexes(needs).items():
-            inputs.index(name, index, definition)
     target, rows = outputs.create(ADDRESSES), 0
-    for page in derive(store, origin, inputs.name_of, progress):
-        with store.write():
-            bulk.insert(store, f"INSERT INTO {target}", page)
-        rows += len(page)
-        progress(_NAME, "writing", rows)
+    joining = partial(derive, origin=origin, name_of=inputs.name_of)
+    with in_background(store, joining, partial(progress, _NAME, "joining", 0)) as pages:
+        for name, needs in origin.inputs.items():
+            for index, definition in input_indexes(needs).items():
+                progress(_NAME, "joining", 0)
+                inputs.index(name, index, definition)
+        for page in pages:
+            with store.write():
+                bulk.insert(store, f"INSERT INTO {target}", page)
+            rows += len(page)
+            progress(_NAME, "writing", rows)
+
     report = partial(progress, _NAME, "indexing", rows)
-    for name, definition in ADDRESS_INDEXES.items():
-        report()
-        outputs.index(_NAME, name, definition)
+    report()
     for name, definition in DEFINITIONS.items():
         outputs.create_from_sql(name, definition)
-    for name, definition in ADDRESS_INDEXES.items():
-        outputs.index(BARE, name, definition)
+    # The former names are found by the first of these indexes, and the rest are made meanwhile.
+    first, *others = ADDRESS_INDEXES.items()
+    outputs.index(_NAME, *first)
     for page in bare_entrances(store, origin, streams, name_of):
         with store.write():
             bulk.insert(store, f"INSERT INTO {name_of(BARE)}", page)
-    _index_streets(store, Indexer(store, origin, streams, name_of), report)
-    for name, definition in STREET_INDEXES.items():
-        outputs.index(STREETS, name, definition)
-    note_references(store, streams, origin.inputs, name_of)
-    with store.interruptible(report):
-        former.fill(store, origin, streams, outputs, name_of)
+    for name, definition in ADDRESS_INDEXES.items():
+        outputs.index(BARE, name, definition)
+    with former.filling(store, origin, streams, outputs, name_of, report):
+        for name, definition in others:
+            report()
+            outputs.index(_NAME, name, definition)
+        Indexer(store, origin, streams, name_of).fill(report)
+        for name, definition in STREET_INDEXES.items():
+            outputs.index(STREETS, name, definition)
+        note_references(store, streams, origin.inputs, name_of)
     progress(_NAME, "wrote", rows)
 
 
@@ -82,8 +88,9 @@ def rebuild_former(store: Database, progress: Progress) -> None:
         with drafts.sole_writer(store, rebuild.OWNER):
             staged = StagingTables(store, drafts.begin(store, rebuild.OWNER))
             staged.create_from_sql(FORMER, DEFINITIONS[FORMER])
-            progress(FORMER, "indexing", 0)
-            former.fill(store, origin, streams, staged, staged.name_of)
+            report = partial(progress, FORMER, "indexing", 0)
+            with former.filling(store, origin, streams, staged, staged.name_of, report):
+                report()
             with store.write():
                 staged.swap()
         progress(FORMER, "wrote", store.value(f"SELECT count(*) FROM {FORMER}"))
@@ -104,20 +111,6 @@ def bare_entrances(
         yield list(finish(store.execute(query, [as_json(ids[start : start + PAGE])]).fetchall()))
 
 
-def _index_streets(store: Database, indexer: Indexer, report: Callable[[], None]) -> None:
-    surveys = indexer.surveys()
-    while True:
-        with store.read():
-            piece = list(islice(surveys, _STREETS_PER_PIECE))
-        with store.write():
-            if not piece:
-                indexer.compact()
-                return
-            for street, entrances in piece:
-                indexer.add(street, entrances)
-        report()
-
-
 def count_addresses(store: Database, municipalities: Collection[str] = ()) -> int:
     """The number of addresses in these municipalities, or in all."""
     where = "WHERE municipality_code IN (SELECT value FROM json_each(?))" if municipalities else ""
@@ -133,9 +126,7 @@ def count_dangling(store: Database) -> int | None:
     return int(store.value(f"SELECT count(*) FROM addresses WHERE {DANGLING}"))
 
 
-def derive(
-    store: Database, origin: Origin, name_of: NameOf, progress: Progress = no_progress
-) -> Iterator[list[Address]]:
+def derive(store: Database, origin: Origin, name_of: NameOf) -> Iterator[list[Address]]:
     """Join the origin's tables into addresses, a page at a time and in the order of their ids.
 
     No query stays open between pages, so the caller may write.
@@ -143,7 +134,7 @@ def derive(
     store.execute(f"PRAGMA temp.cache_size = -{_CACHE_KIB}")
     store.value("PRAGMA temp.secure_delete = OFF")  # dropping the copies would write them again
     with ExitStack() as held:
-        with ExitStack() as copies, store.interruptible(lambda: progress(_NAME, "joining", 0)):
+        with ExitStack() as copies, store.interruptible():
             tables = {
                 name: copies.enter_context(_narrow_copy(store, name, name_of(name), needs))
                 for name, needs in origin.inputs.items()

@@ -3,7 +3,8 @@
 Names are only ever added. One is retired if its id is not in `addresses`, and otherwise former.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from store import log
 from store.addresses.rows import PAGE
 from store.addresses.table.history import histories
-from store.addresses.table.indexes import FORMER, affected
+from store.addresses.table.indexes import DEFINITIONS, FORMER, affected
 from store.addresses.text.spelling import name_key
 from store.log import feed
 from store.projection.derived import Streams, feed_start
@@ -22,6 +23,8 @@ from store.register.origin import NameOf, Origin
 from store.register.periods import EARLIER, decoded
 from store.register.status import DAR_GONE, LIVE
 from store.register.versions import VersionReader
+from store.sqlite import bulk
+from store.sqlite.background import in_background
 from store.sqlite.connection import Database
 from store.sqlite.id_set import id_set
 from store.tables import Row, as_json, quote
@@ -57,10 +60,14 @@ def add(store: Database, names: Iterable[FormerName], name_of: NameOf = quote) -
     """Insert the names that the index does not have yet."""
     table, marks = name_of(FORMER), ", ".join(f"?{n + 1}" for n in range(len(NAME) + 1))
     insert = f"INSERT INTO {table} SELECT {marks} WHERE NOT EXISTS ({_find(table)})"
-    rest = ((*name, name_key(name.street)) for name in names if name.street)
+    rest = _rows(names)
     while page := list(islice(rest, PAGE)):
         with store.write():
             store.connection.executemany(insert, page)
+
+
+def _rows(names: Iterable[FormerName]) -> Iterator[tuple[str | None, ...]]:
+    return ((*name, name_key(name.street)) for name in names if name.street)
 
 
 def faults(store: Database) -> Iterator[str]:
@@ -73,19 +80,41 @@ def faults(store: Database) -> Iterator[str]:
             yield f"{FORMER} {name.id}: an earlier name is missing"
 
 
-def fill(
-    store: Database, origin: Origin, streams: Streams, staged: StagingTables, name_of: NameOf
-) -> None:
-    """Give a staged, empty index every name that the source's periods and our log know of."""
+@contextmanager
+def filling(
+    store: Database,
+    origin: Origin,
+    streams: Streams,
+    staged: StagingTables,
+    name_of: NameOf,
+    report: Callable[[], object],
+) -> Iterator[None]:
+    """Give a staged, empty index every name that the source's periods and our log know of.
+
+    Those from periods are worked out in the background, while the block runs.
+    """
+
+    def of_periods(reader: Database) -> Iterator[list[Any]]:
+        changed = {
+            name: reader.execute(f"SELECT id_lokalId FROM {name_of(name)} WHERE {where}")
+            for name in (origin.inputs if origin.has_periods else ())
+            if (where := _has_other_names(name, streams))
+        }
+        with reader.temporary("former", DEFINITIONS[FORMER]) as copy:
+            bulk.insert(
+                reader, f"INSERT INTO {copy}", _rows(from_periods(reader, changed, name_of))
+            )
+            yield from reader.pages(copy, PAGE)
+
+    with in_background(store, of_periods, report) as pages:
+        yield
+        for page in pages:
+            with store.write():
+                bulk.insert(store, f"INSERT INTO {name_of(FORMER)}", page)
     for name, definition in INDEXES.items():
         staged.index(FORMER, name, definition)
-    changed = {
-        name: store.execute(f"SELECT id_lokalId FROM {name_of(name)} WHERE {where}")
-        for name in (origin.inputs if origin.has_periods else ())
-        if (where := _has_other_names(name, streams))
-    }
-    names = from_periods(store, changed, name_of), from_feed(store), _before_feed(store, name_of)
-    add(store, chain(*names), name_of)
+    with store.interruptible(report):
+        add(store, chain(from_feed(store), _before_feed(store, name_of)), name_of)
 
 
 def lost_name(old: Row | None, new: Row | None) -> list[FormerName]:
@@ -120,7 +149,8 @@ def from_periods(
         known = [version for version in every if version.status]
         named = [version for version in known if version.status in LIVE] or known[:1]
         today = store.execute(current, [id_]).fetchone()
-        yield from (FormerName._make(name) for name in map(_name_of, named) if name != today)
+        names = dict.fromkeys(map(_name_of, named))
+        yield from (FormerName._make(name) for name in names if name != today)
 
 
 def from_feed(store: Database) -> Iterator[FormerName]:
@@ -163,14 +193,13 @@ def _addresses(
     changed: Mapping[str, Iterable[Sequence[Any]]],
     name_of: NameOf,
 ) -> Iterator[str]:
-    tables = map(name_of, ("addresses", FORMER))
-    at = " UNION ".join(f"SELECT id FROM {table} WHERE access_id = ?1" for table in tables)
-    with id_set(store, "renamed") as ids:
+    with id_set(store, "renamed") as ids, id_set(store, "renamed_entrances") as entrances:
         for name, rows in changed.items():
             found = affected(store, origin.inputs[name], rows, name_of)
-            if name != origin.root:
-                found = (id_ for entrance in found for (id_,) in store.execute(at, [entrance]))
-            ids.add(found)
+            (ids if name == origin.root else entrances).add(found)
+        for table in map(name_of, ("addresses", FORMER)):
+            at = f"SELECT id FROM {table} WHERE access_id IN {entrances.table}"
+            store.execute(f"INSERT OR IGNORE INTO {ids.table} {at} ORDER BY +id")
         yield from chain.from_iterable(ids.pages(PAGE))
 
 

@@ -1,7 +1,6 @@
 """The indexes behind search, match and near: of streets and entrances, not of every address."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -67,10 +66,10 @@ class StreetRow(NamedTuple):
         return f"{self.street}, {place}", _searchable(street), _searchable(place)
 
 
-Survey = tuple[StreetRow | None, set[Spot]]
-"""What the indexes should hold for one street in one postcode."""
-_SURVEYED = "access_id, lat, lon, city, locality, municipality_code, road_code, street, postcode"
-_street_key = itemgetter(*map(_SURVEYED.split(", ").index, ("street", "postcode")))
+_SURVEY = """SELECT street, postcode, city, locality, municipality_code, road_code, max(access_id)
+    FROM {} WHERE +street > '' AND {} GROUP BY +postcode, +street, 3, 4, 5, 6"""
+"""All that the index needs of a street. The + has SQLite sort, and not hop about by an index."""
+_ENTRANCES_PER_PIECE = 50_000
 
 
 def input_indexes(needs: Input) -> dict[str, str]:
@@ -122,56 +121,61 @@ class Indexer:
         inputs = {name: name_of(name) for name in origin.inputs}
         self._short_name = origin.fit(origin.short_name, streams).format(**inputs)
 
-    def surveys(self) -> Iterator[Survey]:
-        """What the indexes should hold. Neighbours come together, which suits the R*Tree."""
-        # The + has SQLite read the table in its own order and sort, not hop about by an index.
-        rows = f"SELECT {_SURVEYED} FROM {self._addresses} ORDER BY +postcode, +street"
-        with ExitStack() as held:
-            with self._store.interruptible():
-                copy = self._store.temporary("surveyed", f"CREATE TABLE {{}} AS {rows}")
-                pages = self._store.pages(held.enter_context(copy), PAGE)
-            for place, of_place in groupby(chain.from_iterable(pages), key=_street_key):
-                yield self._survey(place, of_place)
+    def fill(self, report: Callable[[], object]) -> None:
+        """Index every street and entrance, a piece at a time. The indexes must be empty."""
+        store = self._store
+        # Neighbours come together, which suits the R*Tree.
+        spots = f"""SELECT lat, lat, lon, lon, access_id FROM {self._addresses}
+            WHERE lat IS NOT NULL GROUP BY CAST(lat * 50 AS INTEGER), lon, lat, access_id"""
+        with store.interruptible(report):
+            with store.temporary("spots", f"CREATE TABLE {{}} AS {spots}") as copy:
+                insert = f"INSERT INTO {self._entrances} SELECT NULL, * FROM {copy} WHERE rowid"
+                count = store.value(f"SELECT max(rowid) FROM {copy}") or 0
+                for after in range(0, count, _ENTRANCES_PER_PIECE):
+                    with store.write():
+                        last = after + _ENTRANCES_PER_PIECE
+                        store.execute(f"{insert} BETWEEN ? AND ?", [after + 1, last])
+            streets = self._every_street()
+            while piece := list(islice(streets, PAGE)):
+                with store.write():
+                    for street in piece:
+                        self._add_street(street)
+        # Each segment of the full-text index is one more place to look for a word.
+        command = f"INSERT INTO {self._words} ({self._words}, rank) VALUES (?, ?)"
+        with store.write():
+            store.execute(command, ["optimize", None])
+            store.execute(command, ["crisismerge", 2])  # so that later changes add few
 
-    def _survey(self, place: StreetKey, rows: Iterable[Any]) -> Survey:
-        name, postcode = place
-        entrances, cities, named = set(), set(), set()
+    def _every_street(self) -> Iterator[StreetRow]:
+        """What the index of streets should hold. No query stays open between them."""
+        survey = f"CREATE TABLE {{}} AS {_SURVEY.format(self._addresses, 1)}"
+        with self._store.temporary("surveyed", survey) as copy:
+            rows = chain.from_iterable(self._store.pages(copy, PAGE))
+            yield from (self._street([*parts]) for _, parts in groupby(rows, itemgetter(0, 1)))
+
+    def _street(self, parts: Sequence[Any]) -> StreetRow:
+        """From the rows of `_SURVEY` for one street in one postcode."""
         entrance_by_road: dict[tuple[str, str], str] = {}
-        for access_id, lat, lon, city, locality, municipality, road_code, _, _ in rows:
-            if lat is not None:
-                entrances.add((access_id, lat, lon))
-            cities.add(city)
-            named.add(locality)
+        for *_, municipality, road_code, access_id in parts:
             road = municipality, road_code
             entrance_by_road[road] = max(entrance_by_road.get(road, ""), access_id or "")
-        if not (entrance_by_road and name):
-            return None, entrances
+        (name, *_), (postcode, *_), cities, named, *_ = zip(*parts, strict=True)
         city = min(filter(None, cities), default=None)
-        localities = LOCALITY_SEPARATOR.join(sorted(filter(None, named))) or None
+        localities = LOCALITY_SEPARATOR.join(sorted({*filter(None, named)})) or None
         shorts = {self._store.value(self._short_name, [id_]) for id_ in entrance_by_road.values()}
         short = min(shorts - {name, None, ""}, default=None)
         key, other_key = name_key(name), name_key(short) if short else literal_key(name)
         short_key = other_key if other_key != key else None
-        return StreetRow(name, postcode, city, localities, short, key, short_key), entrances
+        return StreetRow(name, postcode, city, localities, short, key, short_key)
 
-    def add(self, street: StreetRow | None, entrances: Iterable[Spot] = ()) -> None:
-        if street:
-            insert = f"INSERT INTO {self._streets} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-            id_ = self._store.execute(insert, street).lastrowid
-            self._store.execute(
-                f"INSERT INTO {self._words} (rowid, label, street_words, place_words)"
-                " VALUES (?, ?, ?, ?)",
-                [id_, *street.words()],
-            )
-        self._store.connection.executemany(
-            f"INSERT INTO {self._entrances} VALUES (NULL, ?2, ?2, ?3, ?3, ?1)", entrances
+    def _add_street(self, street: StreetRow) -> None:
+        insert = f"INSERT INTO {self._streets} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        id_ = self._store.execute(insert, street).lastrowid
+        self._store.execute(
+            f"INSERT INTO {self._words} (rowid, label, street_words, place_words)"
+            " VALUES (?, ?, ?, ?)",
+            [id_, *street.words()],
         )
-
-    def compact(self) -> None:
-        """Merge the full-text index's segments, since each is one more place to look for a word."""
-        command = f"INSERT INTO {self._words} ({self._words}, rank) VALUES (?, ?)"
-        self._store.execute(command, ["optimize", None])
-        self._store.execute(command, ["crisismerge", 2])  # so that later changes add few
 
     def refresh_street(self, place: StreetKey) -> None:
         """Make one street's entries agree with `addresses`."""
@@ -182,14 +186,16 @@ class Indexer:
             [name_key(name), *place],
         )
         id_, *stored = found.fetchone() or [None]
-        query = f"SELECT {_SURVEYED} FROM {self._addresses} WHERE street IS ? AND postcode IS ?"
-        street, _ = self._survey(place, self._store.execute(query, place))
+        query = _SURVEY.format(self._addresses, "street = ? AND postcode IS ?")
+        parts = self._store.execute(query, place).fetchall()
+        street = self._street(parts) if parts else None
         if street and tuple(stored) == street:
             return
         if stored:
             self._store.execute(f"DELETE FROM {self._streets} WHERE id = ?", [id_])
             self._store.execute(f"DELETE FROM {self._words} WHERE rowid = ?", [id_])
-        self.add(street)
+        if street:
+            self._add_street(street)
 
     def refresh_entrance(self, entrance: Spot) -> None:
         """Have an entry at this spot exactly if an address of the entrance is there."""
@@ -206,11 +212,12 @@ class Indexer:
             if not is_needed:
                 self._store.execute(f"DELETE FROM {self._entrances} WHERE id = ?", [id_])
         if wanted and not stored:
-            self.add(None, [entrance])
+            insert = f"INSERT INTO {self._entrances} VALUES (NULL, ?2, ?2, ?3, ?3, ?1)"
+            self._store.execute(insert, entrance)
 
     def faults(self) -> Iterator[str]:
         """Where the indexes differ from `addresses`."""
-        expected = {street for street, _ in self.surveys() if street}
+        expected = set(self._every_street())
         stored = self._store.execute(
             f"SELECT label, street_words, place_words, {', '.join(StreetRow._fields)}"
             f" FROM {self._streets} LEFT JOIN {self._words} AS w ON w.rowid = id"
