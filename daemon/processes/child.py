@@ -35,7 +35,7 @@ class ChildProcess:
                 pass_fds=[theirs.fileno(), *files],
                 stdin=subprocess.DEVNULL,
                 env=inherited,
-                start_new_session=True,
+                process_group=0,
             )
 
     def send(self, message: bytes) -> None:

@@ -1,6 +1,6 @@
 """What an address or an entrance has been called over time, from DAR's ended periods."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -55,6 +55,7 @@ class VersionReader:
         self._store = store
         self._name_of = name_of
         self._spans_of = lru_cache(maxsize=20_000)(self._read_spans)
+        self._entrance = lru_cache(maxsize=16)(self._read_entrance)
         self._query_of = cache(self._query)
 
     def of_address(self, id_: str) -> list[Version]:
@@ -62,24 +63,27 @@ class VersionReader:
         return _merged(
             (start, end, entrance | _of_address(id_, own))
             for first, last, own, _ in self._periods("dar_adresse", id_)
-            for start, end, entrance in self._entrance(own["husnummer"], first, last)
+            for start, end, entrance in _within(self._entrance(own["husnummer"]), first, last)
         )
 
     def of_entrance(self, id_: str) -> list[Version]:
         own = self._periods("dar_husnummer", id_)
-        return _merged(self._entrance(id_, own[0].start, own[-1].end)) if own else []
+        return _merged(_within(self._entrance(id_), own[0].start, own[-1].end)) if own else []
 
-    def _entrance(self, id_: str | None, start: str, end: str) -> Iterator[Span]:
-        for first, last, own in _within(self._spans_of("dar_husnummer", id_), start, end):
+    def _read_entrance(self, id_: str | None) -> list[Span]:
+        """An entrance's number and names over all time."""
+        spans = []
+        for first, last, own in self._read_spans("dar_husnummer", id_):
             parts = [(first, last, _of_entrance(id_, own))]
             for reference, table in _REFERENCES.items():
-                spans = self._spans_of(table, own.get(reference))
+                named = self._spans_of(table, own.get(reference))
                 parts = [
                     (a, b, fields | names)
                     for since, until, fields in parts
-                    for a, b, names in _within(spans, since, until)
+                    for a, b, names in _within(named, since, until)
                 ]
-            yield from parts
+            spans += parts
+        return spans
 
     def _read_spans(self, table: str, id_: str | None) -> list[Span]:
         """An object's fields over all time. The nearest period stands in for any gap."""
@@ -130,11 +134,14 @@ def _of_entrance(id_: str | None, own: Row) -> Row:
 def _within(spans: list[Span], start: str, end: str) -> list[Span]:
     if len(spans) == 1 and start < end:  # as most are
         return [(start, end, spans[0][2])]
-    clipped = ((max(start, first), min(end, last), fields) for first, last, fields in spans)
-    return [span for span in clipped if span[0] < span[1]]
+    return [
+        (start if start > first else first, end if end < last else last, fields)
+        for first, last, fields in spans
+        if first < end and start < last and first < last and start < end
+    ]
 
 
-def _merged(spans: Iterator[Span]) -> list[Version]:
+def _merged(spans: Iterable[Span]) -> list[Version]:
     merged: list[Span] = []
     for start, end, fields in spans:
         goes_on = merged and merged[-1][1:] == (start, fields)
