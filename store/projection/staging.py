@@ -83,10 +83,11 @@ class StagingTables:
         yield
         for sql in additions:
             self._store.execute(sql)
-        for name, table in self.tables.items():
+        for name in self.tables:
             # A user's full-text index refers to rowids, which have changed.
-            if table and (swapped := self._store.db.table(name)).detect_fts():
-                swapped.rebuild_fts()
+            query = "SELECT 1 FROM sqlite_master WHERE sql LIKE '%USING FTS%content=%' || ? || '%'"
+            if self._store.value(query, [name]) and self._store.db.table(name).detect_fts():
+                self._store.db.table(name).rebuild_fts()
 
     def swap(self) -> None:
         with self.swapping():
