@@ -35,7 +35,7 @@ class ChildProcess:
                 pass_fds=[theirs.fileno(), *files],
                 stdin=subprocess.DEVNULL,
                 env=inherited,
-                process_group=0,
+                start_new_session=True,
             )
 
     def send(self, message: bytes) -> None:

@@ -25,7 +25,6 @@ Reading = Callable[[Progress], Iterator[Item]]
 """It is pickled, as are its items and its error."""
 
 _POLL_SECONDS = 0.01
-_NICENESS = 5  # each process gives way to those before it, whose items are wanted first
 _HEADER = struct.Struct("<BQ")  # a record's kind and size
 _ITEM, _PROGRESS, _END = range(3)
 
@@ -48,8 +47,8 @@ def read_ahead(
             for share in shares
         ]
         with _crash_explained():
-            for place, (child, share) in enumerate(zip(children, shares, strict=True)):
-                child.send(pickle.dumps((place * _NICENESS, share)))
+            for child, share in zip(children, shares, strict=True):
+                child.send(pickle.dumps(share))
         followers = cycle([_Follower(child, store, progress) for child in children])
         yield [next(followers).items(spool) for spool in spools]
 
@@ -109,8 +108,7 @@ def _spool(reading: Reading[Any], spool: IO[bytes]) -> None:
 def _serve() -> None:
     connection = parent()
     logs.set_up()
-    niceness, readings = pickle.loads(connection.recv_bytes())
-    os.nice(niceness)
+    readings = pickle.loads(connection.recv_bytes())
     try:
         for reading, file in readings:
             with os.fdopen(file, "wb") as spool:

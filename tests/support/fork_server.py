@@ -165,8 +165,8 @@ def _run_command(arguments):
 
 
 def _run_module(arguments):
-    """As `python -Pm MODULE ...` does, in a process group of its own."""
-    os.setpgid(0, 0)
+    """As `python -Pm MODULE ...` does, in a session of its own."""
+    os.setsid()
     _, _, module, *sys.argv[1:] = arguments
     sys.modules.pop(module, None)
     runpy.run_module(module, run_name="__main__", alter_sys=True)

@@ -181,7 +181,7 @@ def apply(
         if is_total:
             # Reading these files takes longer than writing their rows.
             readings = [files.as_total for files in inputs]
-            with read_ahead(readings, store, progress, processes=3) as totals:
+            with read_ahead(readings, store, progress, processes=2) as totals:
                 pairs = zip(inputs, totals, strict=True)
                 objects.replace((f.entity, steps[f.entity.name], items) for f, items in pairs)
         else:
