@@ -249,7 +249,7 @@ def main_fields(listing: Listing) -> list[Field]:
     named: dict[str, Field] = {}
     for each in listing.main_fields()[:_MOST_COLUMNS]:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", each.name.replace("[0]", ""))
-        base = sql_name(words, "column")
+        base = sql_name(words, "value")
         names = (f"{base}_{number}" if number > 1 else base for number in itertools.count(1))
         name = next(name for name in names if name not in named)
         named[name] = replace(each, name=name)

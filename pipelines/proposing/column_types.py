@@ -25,6 +25,7 @@ _CODE = re.compile(
     r"(?i)(?:\A|_)(?:id|sku|ean|gtin\d*|isbn|upc|zip|post(?:code|nr)|phone|code|version)\Z"
 )
 _FOOTNOTED = re.compile(r"[^\[]*[^\[\s](?:\[(?:\d\d?|[a-z]|note \d+)\])+")
+_IN_UTC = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)|(?:utc|gmt)(?![a-z])")
 _AMOUNT = re.compile("(?i)pri[cs]|cost|amount|total|rate|bel[oø]")
 
 
@@ -59,7 +60,8 @@ def options_for(
     for kind in _kinds(name, list(map(_text, values[:_SAMPLE])), example):
         if found := _typed(name, kind, values, example, locale):
             doubts += found[1]
-            return options | found[0]
+            is_utc = kind == "datetime" and _IN_UTC.search(name)
+            return options | found[0] | ({"timezone": "UTC"} if is_utc else {})
     marked = [_FOOTNOTED.fullmatch(text) for text in texts if "[" in text]
     if marked and all(marked) and not options:
         options["match"] = r"^[^\[]+"

@@ -18,9 +18,8 @@ from pipelines.proposing.listing import Field, Listing
 from pipelines.proposing.paging import find_next
 from pipelines.records import Page
 
-_IDENTIFIER = re.compile(
-    r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|date|year|aar|år|nr|no)"
-)
+_IDENTIFIER = re.compile(r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|nr|no)")
+_TIME = re.compile(r"(?i)(?:\w*_)?(?:date|year|aar|år)")
 _ADDRESS = re.compile(r"(?i)link|url|href|loc")
 _TOTAL = re.compile(r"(?i)(?:total|sum|i alt):?")
 _FRAGILE = re.compile(r":nth-|(?:> .*){3}")
@@ -136,7 +135,8 @@ def _key(found: Mapping[Field, list[Any]], columns: Mapping[str, Options]) -> li
     def may_serve(name: str) -> bool:
         is_number = columns.get(name, {}).get("type") in ("number", "integer")
         is_number = is_number or isinstance(values[name][0], int | float | NumberCell)
-        return bool(_IDENTIFIER.fullmatch(name)) or not (is_number or name in ("image", "status"))
+        is_named = bool(_IDENTIFIER.fullmatch(name) or _TIME.fullmatch(name))
+        return is_named or not (is_number or name in ("image", "status"))
 
     ranked = sorted(values, key=lambda n: (not _IDENTIFIER.fullmatch(n), not _ADDRESS.fullmatch(n)))
     names, distinct = list(filter(may_serve, ranked))[:10], len(set(map(repr, rows)))
@@ -156,7 +156,7 @@ def _key_with_more_columns(
 ) -> list[str]:
     """A key with the help of an id or a link that no example shows, which is added to `columns`."""
     fields = (field for field in main_fields(listing) if field.name not in columns)
-    more = [f for f in fields if _IDENTIFIER.fullmatch(f.name) or _ADDRESS.fullmatch(f.name)]
+    more = [f for f in fields if any(p.fullmatch(f.name) for p in (_IDENTIFIER, _TIME, _ADDRESS))]
     values = values_of(page, listing, [*found, *more])
     key = _key(dict(zip([*found, *more], values, strict=False)), columns)
     for field in (field for field in more if field.name in key):

@@ -145,20 +145,23 @@ class Elements(Listing):
                 # An empty cell of a table counts too, and of a list within the row only the first.
                 number = node.position if (node := cell.place.node).tag == "td" else seen[path]
                 is_entry = any(part.tag == "li" for part in node.lineage(self._rows[row]))
-                if number == 1 or not (is_entry or (node.tag == "a" and node.classes)):
+                if number == 1 or not (is_entry or _is_among_links(node)):
                     columns[path, number][row] = cell
         fields, taken = dict[str, Field](), list[set[str]]()
         for cells in sorted(columns.values(), key=_order):
             texts, (row, cell) = {c.text for c in cells.values()}, next(iter(cells.items()))
             is_common = len(cells) * 5 >= len(sample) * 2
             is_new = texts not in taken and cell.place.attribute not in fields
-            is_wanted = is_common and is_new and len(fields) < _MOST_FIELDS
+            has_room = len(fields) < _MOST_FIELDS or cell.place.attribute == "href"
+            is_wanted = is_common and is_new and has_room
             if (
                 is_wanted
                 and _tells_rows_apart([*cells.values()])
                 and (new := self.field(row, cell))
             ):
                 taken.append(texts)
+                if new.name == "name" and any(each.name == "name" for each in fields.values()):
+                    new = replace(new, name=_label(cell.place.node) or "text")
                 fields.setdefault(new.attribute or f"text of {new.select}", new)
         return list(fields.values())
 
@@ -287,6 +290,12 @@ def _may_be_column(cell: Cell) -> bool:
     return attribute in (own, "href", "src", "title", "sup") and not is_in_sentence
 
 
+def _is_among_links(node: Node) -> bool:
+    """Whether it looks like one of a run of links, such as a post's tags."""
+    links = [each for each in (node.parent or node).children if each.tag == "a"]
+    return node.tag == "a" and (bool(node.classes) or len(links) > 2)
+
+
 def _tells_rows_apart(cells: list[Cell]) -> bool:
     """Whether a column says something of each row, unlike a label or a button."""
     attribute, nodes = cells[0].place.attribute, [cell.place.node for cell in cells]
@@ -308,8 +317,11 @@ def _name(cell: Cell) -> str:
     node, attribute = cell.place
     if attribute.strip("*"):
         return {"href": "link", "src": "image"}.get(attribute, str(attribute))
-    label = css.label_of(node) or (css.label_of(node.parent) if node.parent else "")
     if is_price(cell.text) and not node.is_struck:
         return "price"
     is_name = node.is_in(*_HEADINGS) or (node.tag == "a" and not css.label_of(node))
-    return "name" if is_name else label or "text"
+    return "name" if is_name else _label(node) or "text"
+
+
+def _label(node: Node) -> str:
+    return css.label_of(node) or (css.label_of(node.parent) if node.parent else "")

@@ -15,7 +15,7 @@ _STATE = re.compile(
     r"|(?:is|has|ng)-.*"
 )
 _NAVIGATION = re.compile(
-    r"(?i)\b(?:nav\w*|\w*menu\w*|footer|breadcrumbs?|pag(?:er|ing|ination)|cookies?|filters?"
+    r"(?i)\b(?:nav\w*|\w*nav|\w*menu\w*|footer|breadcrumbs?|pag(?:er|ing|ination)|cookies?|filters?"
     r"|facets?|dropdown|modal|tags|social)\b"
 )
 _SECONDARY = re.compile(
@@ -23,7 +23,8 @@ _SECONDARY = re.compile(
     r"|sponsored|promo\w*|also|upsells?|anbefal\w*|relatere\w*)\b"
 )
 _STRUCK = re.compile(r"(?i)(?<![a-z])(?:old|was|before|strike|compare|orig|msrp|sav[ei]|line-thr)")
-_MAIN = re.compile(r"(?i)\bmain-?content|\b(?:has|with|no)-|\A\W*(?:content|main)\W*\Z")
+_MAIN = re.compile(r"(?i)\bmain-?content|\A\W*(?:content|main)\W*\Z")
+_ABOUT_ANOTHER = re.compile(r"\b(?:has|with|no)-\S+")  # as in `has-sidebar`
 
 
 class Node:
@@ -84,9 +85,10 @@ class Node:
         standing = 1.0
         for node in self.lineage():
             names = f"{node.get('class')} {node.get('id')} {node.get('role')}".replace("_", " ")
-            if node.tag in ("main", "body") or _MAIN.search(names):
+            names = _ABOUT_ANOTHER.sub("", names)
+            if node.tag in ("main", "body") or (_MAIN.search(names) and not node.is_in("footer")):
                 break
-            if _NAVIGATION.search(names) and node.raw.css_first("h1"):
+            if _NAVIGATION.search(names) and len(node.raw.css("h1")) == 1:
                 break  # It is the page's frame, named for the menu beside the content.
             if node.tag == "select" or _NAVIGATION.search(f"{node.tag} {names}"):
                 return 0.05

@@ -307,3 +307,31 @@ def test_it_is_unsure_of_an_example_that_is_in_two_lists(new):
     others = "".join(f"<li class=tip><b>{name}</b>" for name in ("Bun", "Jam", "Tea", "Milk"))
     draft, _ = new("a.html", each(CARD, end=f"<ul>{others}</ul>"), name="Bun")
     assert "# Unsure: the rows could also be `.tip`, with 4" in draft.text
+
+
+@pytest.mark.parametrize(
+    "around", ["<ul id=topnav>", "<ul class=menu-item-has-children>", "<footer><ul class=main>"]
+)
+def test_a_rich_menu_is_not_the_main_list(new, around):
+    entry = "<li><h3><a href=/{0}>Kind {0}</a></h3><p>All about kind {0}</p><b>From ${0}</b>"
+    menu = around + "".join(map(entry.format, range(30)))
+    _, rows = new("a.html", each(CARD, "<html lang=da>", menu))
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES
+
+
+def test_a_title_is_a_better_key_than_a_date_that_happens_to_differ(new):
+    story = "<article><h2>{name}</h2><p class=date>2026-03-1{n}</p></article>"
+    draft, _ = new("a.html", each(story), title="Bun", date="2026-03-13")
+    assert yaml.safe_load(draft.text)["key"] == "title"
+
+
+def test_a_time_that_is_named_as_utc_is_read_as_utc(new):
+    hours = [{"HourUTC": f"2026-07-01T0{n}:00:00", "Price": n + 0.5} for n in range(5)]
+    draft, _ = new("a.json", json.dumps({"records": hours}))
+    assert yaml.safe_load(draft.text)["columns"]["hour_utc"]["timezone"] == "UTC"
+
+
+def test_a_point_keeps_both_its_coordinates(new):
+    points = [{"id": f"p{n}", "geometry": {"coordinates": [n + 0.5, n + 50.5]}} for n in range(5)]
+    _, rows = new("a.json", json.dumps({"features": points}))
+    assert list(rows[1].values())[:3] == ["p1", 1.5, 51.5]
