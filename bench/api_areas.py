@@ -138,6 +138,11 @@ def measure(folder: Path, scale: float) -> None:
                 load(pid, port, paths[WARM_UP + n :: 2], c) for n, c in enumerate((1, CROWD))
             )
             say(name, f"one client: {alone}; {CROWD} at once: {crowded}")
+        # Each area is read once after a batch, and there are more of them than requests so far.
+        others = [f"/adresser/{_id(n)}" for n in range(int(ENTRANCES * scale))]
+        dice.shuffle(others)
+        asyncio.run(fetch(port, others[: len(others) // 3], CROWD))
+        say("The same, once the areas are known", str(load(pid, port, others[-REQUESTS:], CROWD)))
         download = threading.Thread(target=_download, args=[port])
         download.start()
         waits = []
