@@ -10,12 +10,21 @@ from parsers.formats import einvoice, image, mail, pdf, scraped, zip
 from parsers.formats.base import Contents, FileFormat
 from parsers.text import decode_text
 
+_HTML = re.compile(r"(?i)\s*<(?:!doctype html|html|head|body)\b")
+
+
+def _read_text(content: bytes, scan: Scan | None) -> Contents:
+    """Of a web page, only the text that it shows is read."""
+    text = decode_text(content)
+    return [Document.from_text(mail.read_html(text)[-1] if _HTML.match(text) else text)]
+
+
 _TEXT = FileFormat(
     name="text",
     opening=re.compile(b""),
     suffixes=(),
     has_end_marker=lambda content: False,
-    read=lambda content, scan: [Document.from_text(decode_text(content))],
+    read=_read_text,
 )
 _BINARY = pdf.FORMAT, zip.FORMAT, image.FORMAT, mail.WINMAIL
 _FORMATS = *_BINARY, scraped.FORMAT, einvoice.FORMAT, mail.FORMAT, _TEXT

@@ -107,7 +107,7 @@ class _Mail:
 
     def members(self) -> list[Member]:
         """The text comes first, so that an attachment with the same bill outranks it."""
-        shown, linked, text = _read_html("\n".join(self.html))
+        shown, linked, text = read_html("\n".join(self.html))
         plain = "\n".join(self.texts).strip()
         if plain and (_AMOUNT.search(plain) or not _AMOUNT.search(text)):  # else a mere stand-in
             text = plain
@@ -145,7 +145,7 @@ def _decoded(content: bytes, charset: str) -> str:
     return decode_text(content) if is_usual else to_unicode(content, charset)
 
 
-def _read_html(html: str) -> tuple[set[str], set[str], str]:
+def read_html(html: str) -> tuple[set[str], set[str], str]:
     """The content ids of the pictures that it shows, those of them that are links, and its text."""
     if not html.strip():
         return set(), set(), ""

@@ -23,7 +23,7 @@ from parsers.reader.sheet import CURRENCY, CURRENCY_SYMBOLS, Sheet
 from parsers.reader.usage import unit_of, usage_of
 from parsers.result import Bill, LineItem
 
-NAME, VERSION = "reader", "2"
+NAME, VERSION = "reader", "3"
 
 _TAUGHT_KINDS = {
     "current_charges": "gross",
@@ -104,6 +104,7 @@ def _read(pages: list[str], lessons: Sequence[Lesson]) -> Bill | None:
     if lesson:
         _apply(lesson, bill, sheet)
     payments.read_printed(bill, "\n".join(pages))
+    is_bill = is_bill or bool(bill.payment_line)
     if money.cost < 0 < money.place.value and bill.role != "credit":
         money.doubt = money.doubt or "it may be a credit, but has no such title"
     if money.doubt:

@@ -55,7 +55,7 @@ class Amounts:
         inner = {a for b, a in self._previous.items() if not has_words(self._between(b))}
         self.kind = {a: taught.get(a) or self._kind_of(a, a not in inner) for a in self.all}
         for total, tax in pairwise(self.all):  # "Incl. VAT" may also stand before the VAT alone
-            if self.kind[tax] == "gross" and _is_vat(total.value - tax.value, tax.value):
+            if self.kind[tax] == "gross" and vat_rate(total.value - tax.value, tax.value):
                 self.kind[tax] = "tax"
         self.column = [
             a
@@ -144,14 +144,16 @@ class Amounts:
         for tax, total in product(taxes, self.counts):
             nets = (total - tax + error for error in (0, _CENT, -_CENT))
             net = next((net for net in nets if net in self.counts), None)
-            if (net and _may_be_tax(net, tax)) or (total in labelled and _is_vat(total - tax, tax)):
+            if (net and _may_be_tax(net, tax)) or (
+                total in labelled and vat_rate(total - tax, tax)
+            ):
                 self.totals.setdefault(total, Total(tax, net))
         # In any language, three amounts in a row that fit a rate of VAT are net, tax and total.
         for n, last in enumerate(self.all):
             for one, other in combinations(self.all[max(0, n - 5) : n], 2):
                 may_be = self.kind[other] in (None, "tax", "net") and self.kind[last] != "net"
                 is_sum = one.value + other.value == last.value
-                if may_be and is_sum and _is_vat(one.value, other.value):
+                if may_be and is_sum and vat_rate(one.value, other.value):
                     self.totals.setdefault(abs(last.value), Total(abs(other.value), abs(one.value)))
         for net, tax in product(
             [abs(a.value) for a in self.of_kind("net")][:_MOST_COMBINED], taxes
@@ -223,8 +225,9 @@ def _may_be_tax(net: Decimal, tax: Decimal) -> bool:
     return net / 200 < tax <= net * MOST_TAX
 
 
-def _is_vat(net: Decimal, tax: Decimal) -> bool:
-    return bool(tax) and any(abs(net * rate - tax) <= 2 * _CENT for rate in _VAT_RATES)
+def vat_rate(net: Decimal, tax: Decimal) -> Decimal | None:
+    """The rate of VAT that gives this tax on this net amount, if a usual one does."""
+    return next((rate for rate in _VAT_RATES if tax and abs(net * rate - tax) <= 2 * _CENT), None)
 
 
 def _is_prose(amount: Amount) -> bool:

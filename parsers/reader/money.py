@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import combinations, product
 
-from parsers.reader.amounts import CARRIED, MOST_TAX, SUMS, ZERO, Amount, Amounts, Total
+from parsers.reader.amounts import CARRIED, MOST_TAX, SUMS, ZERO, Amount, Amounts, Total, vat_rate
 from parsers.reader.sheet import Sheet, says
 
 NOT_CONFIRMED = "no sum on the bill confirms it"
@@ -72,14 +72,22 @@ def read_money(sheet: Sheet, taught: Mapping[Amount, str]) -> Money | None:
             was_step = money.doubt and abs(first.value) in steps and amounts.kind[first] != "due"
             if was_step or (reading.cost == money.cost and {*money.used} < {*reading.used}):
                 money = reading
-    taxes = {abs(tax.value) for tax in amounts.of_kind("tax")}
-    stated = amounts.totals.get(abs(money.cost), Total()).tax
-    money.tax = money.tax or stated or (taxes.pop() if len(taxes) == 1 else None)
-    if money.tax and money.tax > abs(money.cost) * MOST_TAX:
-        money.tax = None
+    money.tax = _tax_of(amounts, money)
     money.lines = _lines_of(amounts, money)
     money.is_demanded = any(abs(a.value) == abs(money.due) for a in amounts.of_kind("due"))
     return money
+
+
+def _tax_of(amounts: Amounts, money: Money) -> Decimal | None:
+    """The tax in the cost. A settlement may state only that in what is left to pay."""
+    cost, taxes = abs(money.cost), {abs(tax.value) for tax in amounts.of_kind("tax")}
+    taxes = taxes - {ZERO} or taxes
+    tax = money.tax or amounts.totals.get(cost, Total()).tax
+    if not tax and len(taxes) == 1:
+        tax = taxes.pop()
+        if money.prepaid and (rate := vat_rate(abs(money.due) - tax, tax)):
+            tax = round(cost * rate / (1 + rate), 2)
+    return None if tax and tax > cost * MOST_TAX else tax
 
 
 def _candidates(amounts: Amounts, taught: Mapping[Amount, str]) -> list[Amount]:
@@ -87,6 +95,15 @@ def _candidates(amounts: Amounts, taught: Mapping[Amount, str]) -> list[Amount]:
     nets = {how.net for total, how in amounts.totals.items() if how.tax and total in amounts.counts}
     parts = {
         abs(a.value) for total, run in amounts.lines.items() for a in run if abs(a.value) < total
+    }
+    # A table of VAT below the total has a smaller one for each rate.
+    first_row = {abs(amount.value): amount.row for amount in reversed(amounts.all)}
+    parts |= {
+        part
+        for total, run in amounts.lines.items()
+        for part, how in amounts.totals.items()
+        if how.tax and first_row.get(part, 0) > first_row[total] > run[0].row
+        if total > part and total - part in amounts.counts
     }
     has_carried = bool(amounts.of_kind(*CARRIED))
 
@@ -299,6 +316,12 @@ def _by_labels(amounts: Amounts, due: Amount) -> Money:
         money.doubt = TAX_DOES_NOT_FIT
     elif not amounts.is_on_slip(abs(value)) or _goes_on(amounts, due):
         money.doubt = NOT_CONFIRMED
+    elif any(
+        a.value > abs(value) and amounts.kind[a] != "no_charge" and says(a.row_label, "total")
+        for a in amounts.all
+        if a not in amounts.prose
+    ):
+        money.doubt = "the bill has a larger total, so this may be an instalment"
     return money
 
 
