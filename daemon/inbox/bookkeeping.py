@@ -54,12 +54,10 @@ def _write(rows: Rows, kind: str, file: IO[bytes]) -> None:
 
 
 def _line(bill: Row, file_name: str) -> tuple[Any, ...]:
-    total, charged, tax = bill["cost_cents"], bill["charged_cents"], bill["tax_cents"]
-    if tax is None and None not in (bill["net_cents"], bill["current_charges_cents"]):
-        tax = bill["current_charges_cents"] - bill["net_cents"]
+    total, charged, tax = bill["cost_cents"], bill["charged_cents"], bill["vat_cents"]
     # A settlement leaves out what the bills on account have: their VAT, or else a share of its own.
-    if tax is not None and bill["settled_tax_cents"] is not None:
-        tax -= bill["settled_tax_cents"]
+    if tax is not None and bill["settled_vat_cents"] is not None:
+        tax -= bill["settled_vat_cents"]
     elif tax and charged:
         tax = round(abs(tax) * total / abs(charged)) if bill["role"] != "reminder" else None
     amounts = None if tax is None else total - tax, tax, total

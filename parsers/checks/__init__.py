@@ -151,7 +151,8 @@ def net_and_tax_agree(bill: Bill) -> bool | None:
     if total is None and bill.amount_due is not None:
         carried = bill.balance_forward or (bill.previous_balance or 0) + (bill.payments or 0)
         total = bill.amount_due + (bill.prepaid or 0) - carried
-    if net is None or total is None or bill.role == "reminder":  # whose total may have a fee
+    # A reminder's total may have a fee, and an e-invoice's duties are in both net and tax.
+    if net is None or total is None or bill.role == "reminder" or bill.kind:
         return None
     # A credit note may print its total with a sign, and its parts with none.
     net, total = abs(net), abs(total)

@@ -15,7 +15,7 @@ from parsers.text import decode_text
 if TYPE_CHECKING:
     from parsers.formats.einvoice.tree import Node
 
-VERSION = "3"
+VERSION = "4"
 
 _MARKS = "urn:oasis:names:specification:ubl:", "urn:oioubl:", "CrossIndustry"
 _NO_BILLS = "Quotation", "Order", "OrderResponse", "DespatchAdvice", "Statement", "Catalogue"

@@ -49,6 +49,8 @@ class Figures:
     taxes: list[LineItem]
     other_payments: list[Decimal] = field(default_factory=list)
     """Those that are listed, and may or may not be in `prepaid`."""
+    duties: Decimal | None = None
+    """The part of `taxes` that is not VAT."""
 
 
 def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
@@ -79,6 +81,8 @@ def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
     bill.current_charges, bill.amount_due, bill.prepaid = map(signed, (total, payable, prepaid))
     bill.on_account = bill.current_charges if figures.type_code in _ADVANCES else None
     bill.tax = signed(total_of(figures.taxes)) if figures.taxes else None
+    if figures.duties and total is not None:
+        bill.net = signed(total - total_of(figures.taxes) + figures.duties)
     if not (bill.period_start or bill.period_end):
         bill.period_start, bill.period_end = span(line.period for line in figures.lines)
     if bill.kind != "statement":

@@ -55,9 +55,8 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
     )
     if root.name == "Reminder":
         bill.kind = bill.role = "reminder"
-    bill.due_date = root.day(
-        "DueDate", "PaymentMeans/PaymentDueDate", "PaymentTerms/PaymentDueDate"
-    )
+    terms = "PaymentTerms/PaymentDueDate", "PaymentTerms/SettlementPeriod/EndDate"
+    bill.due_date = root.day("DueDate", "PaymentMeans/PaymentDueDate", *terms)
     bill.period_start, bill.period_end = _period(root, "InvoicePeriod")
     bill.metering_point = only(site.get("DeliveryLocation/ID") for site in sites)
     bill.metering_point = bill.metering_point or invoice.metering_point(
@@ -77,7 +76,14 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
         adjustments=_adjustments(root),
         taxes=_taxes(root, bill.currency, are_several=_is_oioubl_2(root)),
         other_payments=[n for n in map(Node.number, root.all("PrepaidPayment/PaidAmount")) if n],
+        duties=_duties(root) if _is_oioubl_2(root) else None,
     )
+
+
+def _duties(root: Node) -> Decimal | None:
+    """OIOUBL 2 lists them as taxes, and gives each kind a number as it does VAT."""
+    parts = ((p, p.get("TaxCategory/TaxScheme/ID") or "") for p in root.all("TaxTotal/TaxSubtotal"))
+    return _sum([p.first("TaxAmount") for p, id_ in parts if id_[:1].isdigit() and id_ != "63"])
 
 
 def _means(means: Node) -> payment.Means:

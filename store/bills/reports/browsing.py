@@ -94,16 +94,20 @@ def count(store: Database, search: BillSearch) -> int:
 
 
 def for_bookkeeper(store: Database, search: BillSearch) -> Iterable[Row]:
-    """The found bills that count, by date, with their cost, first line, file and address."""
+    """The found bills that count, by date, with their cost, VAT, first line, file and address."""
     if not (found := chosen(store, search)):
         return ()
     label = "(SELECT label FROM addresses WHERE id = address_id)"
-    query = f"""SELECT *, {spending.COST} AS cost_cents,
+    # An e-invoice's tax includes its duties, and it has a net amount if there are any.
+    vat = (
+        "coalesce(iif(kind IS NULL, tax_cents, NULL), current_charges_cents - net_cents, tax_cents)"
+    )
+    query = f"""SELECT *, {spending.COST} AS cost_cents, {vat} AS vat_cents,
             (SELECT description FROM bill_lines WHERE bill_id = id ORDER BY line) AS description,
             (SELECT file_name FROM documents WHERE id = bills.document_id) AS file_name,
-            (SELECT sum(s.tax_cents) * nullif(sum(s.charged_cents) = bills.deducted_cents, 0)
+            (SELECT sum({vat}) * nullif(sum(s.charged_cents) = bills.deducted_cents, 0)
                 FROM json_each(bills.related, '$.settles') JOIN bills AS s ON s.id = value
-                WHERE s.tax_cents IS NOT NULL) AS settled_tax_cents,
+                WHERE {vat} IS NOT NULL) AS settled_vat_cents,
             {label if store.exists("addresses") else "NULL"} AS label
         FROM {found.source} WHERE status = 'parsed' AND {found.where}
         ORDER BY coalesce(bill_date, period_end), id"""

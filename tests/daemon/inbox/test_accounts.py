@@ -127,3 +127,19 @@ def test_a_settlement_has_the_vat_that_its_bills_on_account_did_not(spejl):
     spejl("run", "--once")
     spejl("export", "books.csv")
     assert ";1000,00;2500,00;3500,00;" in (spejl.folder / "books.csv").read_text()
+
+
+def test_a_duty_is_exported_as_net_and_not_as_vat(spejl):
+    taxes = "".join(
+        f"<TaxTotal><TaxAmount>{amount}</TaxAmount><TaxSubtotal><TaxAmount>{amount}</TaxAmount>"
+        f"<TaxCategory><TaxScheme><ID>{scheme}</ID></TaxScheme></TaxCategory>"
+        "</TaxSubtotal></TaxTotal>"
+        for scheme, amount in (("16", 400), ("63", 350))
+    )
+    bill = Invoice("1", date(2026, 1, 9), [("El", 175_000)], more=taxes)
+    for name, each in ("1.xml", bill), ("2.xml", bill.credit("2", date(2026, 1, 10))):
+        drop(spejl, name, each.but(more=taxes).xml().replace(b">1750.00</Line", b">1000.00</Line"))
+    spejl("run", "--once")
+    spejl("export", "books.csv")
+    books = (spejl.folder / "books.csv").read_text()
+    assert ";1400,00;350,00;1750,00;" in books and ";-1400,00;-350,00;-1750,00;" in books
