@@ -3,8 +3,10 @@
 A number whose check digits fail is left out, since money sent by it would go astray.
 """
 
+import calendar
 import re
 from collections.abc import Callable, Iterator
+from datetime import date, timedelta
 from functools import cache
 from itertools import islice
 
@@ -44,7 +46,7 @@ def payment_line(text: str) -> str:
         raise ValueError("not a line like +71<000000000000117+12345674<")
     card, creditor = found["card"], found["creditor"].replace(" ", "")
     id_ = (found["id"] or "").replace(" ", "")
-    id_ = id_ and id_.zfill(_CARD_DIGITS[card])
+    id_ = id_ and id_.lstrip("0").zfill(_CARD_DIGITS[card])
     if len(id_) != _CARD_DIGITS[card] or (id_ and not luhn.is_valid(id_)):
         raise ValueError("the payment id's check digit is wrong")
     if card.startswith("7") and (len(creditor) != 8 or cvr.checksum(creditor)):
@@ -110,7 +112,31 @@ def read_printed(bill: Bill, text: str) -> None:
     bill.bank_account = bill.bank_account or next(_accounts(text, bill.account_number), None)
     if bill.direct_debit is None and _is_debited(text):
         bill.direct_debit = True
+    bill.due_date = bill.due_date or due_by_terms(bill, text)
     check(bill)
+
+
+def due_by_terms(bill: Bill, text: str | None) -> date | None:
+    """The day that terms such as "net 30 days" give. Shorter ones are for a cash discount."""
+    if not (issued := bill.bill_date) or bill.role in ("credit", "reminder") or issued.year > 9000:
+        return None
+    month_end = issued.replace(day=calendar.monthrange(issued.year, issued.month)[1])
+    days = (
+        (month_end if mention("month_end").search(found[0]) else issued) + timedelta(int(found[1]))
+        for line in (text or "").split("\n")
+        if mention("days").search(line)
+        for found in _terms_pattern().finditer(line)
+    )
+    return max(days, default=None)
+
+
+@cache
+def _terms_pattern() -> re.Pattern[str]:
+    """A number of days with a word for the terms before it, or "net" after it."""
+    lead = rf"{words('within', 'month_end')}[\s.:,+]{{1,60}}"
+    net = rf"(?=\d+ ?{words('days')},? net)"
+    days = rf"(\d{{1,3}}) ?{words('days')}\b(?! {words('not_from_issue')})"
+    return re.compile(rf"(?i)(?<!\w)(?:(?:{lead}){{1,3}}|{net}){days}")
 
 
 def _first_sound(texts: list[str], spelled: Callable[[str], str]) -> str | None:

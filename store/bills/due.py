@@ -58,13 +58,21 @@ def count_under_review(store: Database, today: date, days: int) -> int:
     return len(queries.rows(store, "bills", where, _span(today, days), "id"))
 
 
+def without_due_date(store: Database, today: date) -> list[str]:
+    """The ids of the last month's bills that name an account to pay to, but no day."""
+    where = f"""{queries.DUE_DAY} IS NULL AND bill_date >= ? AND {_OWED} > 0 AND payee > ''
+        AND status = 'parsed' AND direct_debit IS NOT 1 AND related ->> 'cancelled_by' IS NULL"""
+    since = [str(today - timedelta(31))]
+    return sorted(bill["id"] for bill in queries.rows(store, "bills", where, since, "id"))
+
+
 def how_to_pay(bill: Row) -> str:
     """A row of `due` in words."""
     if bill["direct_debit"]:
         return "direct debit"
-    if bill["payment_line"]:
-        return str(bill["payment_line"])
-    account = bill["iban"] or bill["bank_account"] or "see the bill"
+    if (line := bill["payment_line"]) and "<+" not in line:  # it has a payment id
+        return str(line)
+    account = line or bill["iban"] or bill["bank_account"] or "see the bill"
     return f"{account}, quoting {text}" if (text := bill["payment_reference"]) else account
 
 

@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501
 
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -50,6 +51,10 @@ def read(text):
         ("Kontonr.      Reg.nr.\n0440116243    0040", "bank_account", "0040 0440116243"),
         ("Brug ikke længere reg. 0040 konto 0440116243. Betal til reg. 9999 konto 1188420", "bank_account", "9999 1188420"),
         ("Kreditornr.    Betalings-ID\n84771201       000000000000117", "payment_line", "+71<000000000000117+84771201<"),
+        ("Indbetales til 9999 1188420.", "bank_account", "9999 1188420"),
+        ("Bankregistreringsnr.   Bankkontonr.\n9999                   1188420", "bank_account", "9999 1188420"),
+        ("Fakturaen er betalt med Dankort.", "direct_debit", True),
+        ("Beløbet vil blive hævet via Leverandørservice.", "direct_debit", True),
         ("Sort code 99-41-07, account number 41995606.", "bank_account", "994107 41995606"),
         ("Bankgiro 5050-1055", "bank_account", "50501055"),
         ("Kontonummer 8601.11.17947", "bank_account", "86011117947"),
@@ -87,6 +92,26 @@ def test_an_offer_or_the_customers_own_account_is_not_how_to_pay(text):
     assert fields_of(read(text)) == {}
 
 
+@pytest.mark.parametrize(
+    ("terms", "day"),
+    [
+        ("Betalingsbetingelser:    Netto 8 dage", date(2026, 3, 13)),
+        ("Betaling: 30 dage netto. Reklamation skal ske inden 60 dage.", date(2026, 4, 4)),
+        ("Løbende måned + 15 dage", date(2026, 4, 15)),
+        ("Lb. md. 20 dage netto", date(2026, 4, 20)),
+        ("Beløbet bedes indbetalt inden 14 dage fra fakturadato.", date(2026, 3, 19)),
+        ("2% ved betaling inden 8 dage, ellers netto 30 dage", date(2026, 4, 4)),
+        ("Payment is due within 14 days", date(2026, 3, 19)),
+        ("Net 30 days end of month", None),
+        ("Ved betaling 10 dage efter forfald sendes en rykker.", None),
+        ("Abonnement 30 dage, 14 dages returret", None),
+    ],
+)
+def test_the_terms_give_the_due_date(terms, day):
+    payments.read_printed(bill := Bill(amount_due=Decimal(1), bill_date=date(2026, 3, 5)), terms)
+    assert bill.due_date == day
+
+
 @given(st.data())
 def test_a_wrong_digit_is_never_taken(data):
     field, text, start = data.draw(st.sampled_from([("payment_line", LINE, 4), ("iban", IBAN, 2)]))
@@ -102,6 +127,9 @@ def test_a_wrong_digit_is_never_taken(data):
         (93, "<InstructionID>000000000000117</InstructionID><PaymentID>71</PaymentID><CreditAccount><AccountID>12345674</AccountID></CreditAccount>", {"payment_line": LINE}),
         (93, "<PaymentID>71#000000000000117</PaymentID><PayeeFinancialAccount><ID>12345674</ID></PayeeFinancialAccount>", {"payment_line": LINE}),
         (42, "<PayeeFinancialAccount><ID>1188420</ID><PaymentNote>F 7</PaymentNote><FinancialInstitutionBranch><ID>9999</ID></FinancialInstitutionBranch></PayeeFinancialAccount>", {"bank_account": "9999 1188420", "payment_reference": "F 7"}),
+        (93, "<PaymentID>71#0000000000000117</PaymentID><PayeeFinancialAccount><ID>12345674</ID></PayeeFinancialAccount>", {"payment_line": LINE}),
+        (93, "<PaymentID>73#F 7</PaymentID><PayeeFinancialAccount><ID>12345674</ID></PayeeFinancialAccount>", {"payment_line": "+73<+12345674<", "payment_reference": "F 7"}),
+        (42, "<PayeeFinancialAccount><ID>99990001188420</ID><FinancialInstitutionBranch><ID>9999</ID></FinancialInstitutionBranch></PayeeFinancialAccount>", {"bank_account": "9999 0001188420"}),
         (58, f"<PayeeFinancialAccount><ID>{IBAN.lower()}</ID></PayeeFinancialAccount>", {"iban": IBAN}),
         (58, f"<PayeeFinancialAccount><ID>{IBAN[:-1]}0</ID></PayeeFinancialAccount>", {}),
         (49, f"<PaymentMandate><PayerFinancialAccount><ID>{IBAN}</ID></PayerFinancialAccount></PaymentMandate>", {"direct_debit": True}),

@@ -75,6 +75,7 @@ def read(root: Node) -> Bill:
             if line.get("AssociatedDocumentLineDocument/LineStatusReasonCode") not in _NOT_CHARGED
         ],
         adjustments=_adjustments(settlement),
+        terms=settlement.get("SpecifiedTradePaymentTerms/Description"),
         taxes=invoice.tax_rows(tax[0].number() if tax else None, taxes),
     )
     return invoice.complete(bill, figures, root.problems)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from parsers.checks.lines import is_on_account
 from parsers.formats.einvoice.tree import Node
+from parsers.payments import due_by_terms
 from parsers.result import Bill, LineItem, total_of
 
 T = TypeVar("T")
@@ -51,6 +52,8 @@ class Figures:
     """Those that are listed, and may or may not be in `prepaid`."""
     duties: Decimal | None = None
     """The part of `taxes` that is not VAT."""
+    terms: str | None = None
+    """When to pay, in words."""
 
 
 def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
@@ -78,6 +81,7 @@ def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
     bill.kind = bill.kind or ("credit_note" if is_credit_note else "invoice")
     if is_credit_note or figures.type_code == _CORRECTION:
         bill.role = "credit" if is_credit_note else "correction"
+    bill.due_date = bill.due_date or due_by_terms(bill, figures.terms)
     bill.current_charges, bill.amount_due, bill.prepaid = map(signed, (total, payable, prepaid))
     bill.on_account = bill.current_charges if figures.type_code in _ADVANCES else None
     bill.tax = signed(total_of(figures.taxes)) if figures.taxes else None

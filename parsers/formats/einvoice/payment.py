@@ -8,6 +8,8 @@ from parsers.result import Bill
 
 _DIRECT_DEBITS = "49", "59"
 _SLIPS = "50", "93"  # a Danish giro card and FI-kort
+_WITH_MESSAGE = "01", "73"  # the slips that have no payment id
+_LONGEST_ACCOUNT = 10
 _IBAN = re.compile(r"[A-Za-z]{2} ?\d\d[\w ]{11,}")
 
 
@@ -26,14 +28,17 @@ def fill_in(bill: Bill, ways: Iterable[Means]) -> None:
     for code, account, branch, reference, instruction in ways:
         bill.direct_debit = bill.direct_debit or code in _DIRECT_DEBITS
         if code in _SLIPS and (card := re.fullmatch(r"\+?(\d\d)(?:[#<](.*))?", reference or "")):
-            line = f"+{card[1]}<{card[2] or instruction or ''}+{account or ''}<"
-            bill.payment_line = bill.payment_line or line
+            id_ = card[2] or instruction or ""
+            if card[1] in _WITH_MESSAGE:
+                id_, bill.payment_reference = "", bill.payment_reference or id_ or None
+            bill.payment_line = bill.payment_line or f"+{card[1]}<{id_}+{account or ''}<"
             continue
         bill.payment_reference = bill.payment_reference or reference or instruction
         if account and _IBAN.fullmatch(account):
             bill.iban = min(bill.iban or account, account)  # whatever their order
         elif account:
-            is_coded = branch and re.fullmatch(r"[\d -]+", branch)  # and not a bank's BIC
-            bill.bank_account = bill.bank_account or (
-                f"{branch} {account}" if is_coded else account
-            )
+            if branch and re.fullmatch(r"[\d -]+", branch):  # and not a bank's BIC
+                if len(account) > _LONGEST_ACCOUNT:  # the branch may be given in it too
+                    account = account.removeprefix(branch).lstrip(" -")
+                account = f"{branch} {account}"
+            bill.bank_account = bill.bank_account or account

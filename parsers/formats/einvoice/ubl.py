@@ -74,6 +74,7 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
         payable=totals.number("PayableAmount"),
         lines=[_line(line) for line in lines],
         adjustments=_adjustments(root),
+        terms=root.get("PaymentTerms/Note"),
         taxes=_taxes(root, bill.currency, are_several=_is_oioubl_2(root)),
         other_payments=[n for n in map(Node.number, root.all("PrepaidPayment/PaidAmount")) if n],
         duties=_duties(root) if _is_oioubl_2(root) else None,

@@ -123,3 +123,17 @@ def test_a_typed_account_is_checked(spejl):
     assert "check digits" in spejl.fails("bill", "correct", "DK99999911/1", f"iban={OURS[:-1]}0")
     spejl("bill", "correct", "DK99999911/1", "iban=dk50 0040 0440 1162 43", "direct_debit=Yes")
     assert spejl.sql("SELECT iban, direct_debit FROM bills") == [(OURS, 1)]
+
+
+def test_a_bill_with_no_due_date_goes_by_its_terms_or_is_named(spejl):
+    def with_terms(number, terms):
+        bill = invoice(number)
+        means = bill.more.partition("</DueDate>")[2]
+        return bill.but(more=f"{means}<PaymentTerms>{terms}</PaymentTerms>")
+
+    until = f"<SettlementPeriod><EndDate>{TODAY}</EndDate></SettlementPeriod>"
+    arrive(spejl, with_terms(90, "<Note>Netto 14 dage</Note>"), with_terms(91, until))
+    arrive(spejl, with_terms(92, ""), with_terms(1, ""))
+    days = [row["due_date"] for row in spejl.json("due", "--json")]
+    assert days == [str(TODAY), str(TODAY + timedelta(4))]
+    assert spejl("due").stdout.endswith("no due date was read: DK99999911/92\n")
