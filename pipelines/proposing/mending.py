@@ -92,6 +92,8 @@ def new_selector(
                     distinct = list(dict.fromkeys(found[:SAMPLE]))
                     variety = min(len(distinct) / len(set(old[:SAMPLE])), 1)
                     score = mean(map(likeness, found[:SAMPLE])) + (field.quality + variety) / 10
+                    # An element that holds the value's own may come to hold other numbers.
+                    score -= 0.05 * (type(cell.place) is Place and bool(cell.place.node.children))
                     best = max(
                         best or (0, "", ""),
                         (score, _written(field), next(filter(None, found))),

@@ -88,6 +88,14 @@ def test_a_selector_that_now_finds_two_prices_is_told_the_one_to_take(shop):
     assert "parts of several elements" in error and "try `.sale`" in error
 
 
+def test_the_advice_is_the_price_itself_and_not_a_row_that_has_no_other_number(shop):
+    card = "<div class=card><h2>Rye</h2> <b class={}>38</b></div>"
+    for name, status in ("price", 0), ("now", 1):
+        shop.site.pages["/list?*"] = card.format(name) + card.format(name).replace("Rye", "Bun")
+        error = shop.spejl("pipeline", "run", "job.yml", status=status).stderr
+    assert "try `.now`" in error
+
+
 def test_rows_that_a_partial_run_has_stored_do_not_go_back_in_time(shop):
     shop.day({"Rye": 38}, {"Tart": 20})
     shop.day({"Rye": "Ask", "Bun": 8}, {"Tart": 21}, status=1)
