@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from math import log2
 from typing import Any
 
@@ -181,12 +182,17 @@ def _judged(page: Page, listing: Listing, row: int, examples: Sequence[Example])
         choice.score -= 0.3
     # A value in the third of several parts suggests that those parts are the rows.
     choice.score -= 0.5 * any(re.search(r"(?<!td):nth-\S+ ", each.select) for each in choice.fields)
+    # If all the values are from around the rows, what holds them is the row.
+    choice.score -= 0.5 * all(each.select.startswith("../") for each in choice.fields)
     choice.score -= len(listing.each or "") / 2000 + 0.1 * (count != len(listing))
     return choice
 
 
 def _add_fallbacks(page: Page, choice: Choice) -> None:
-    """Gives a price a second selector for the rows that show it in another way, as on a sale."""
+    """Gives a price a second selector for the rows that show it in another way, as on a sale.
+
+    It is a doubt if some rows still have more prices below the chosen one than the others do.
+    """
     listing = choice.listing
     if not isinstance(listing, Elements) or len(listing) != len(choice.values[0]):
         return
@@ -194,21 +200,35 @@ def _add_fallbacks(page: Page, choice: Choice) -> None:
         sample = [value if isinstance(value, str) else "" for value in values[:_ROWS_MENDED]]
         if own.attribute or not any(map(is_price, sample)) or any(len(v) > 80 for v in sample):
             continue
-        odd = [row for row, text in enumerate(sample) if not _is_one_price(text)]
+        prices = [_prices(listing, row) for row in range(len(sample))]
+        odd = [row for row, text in enumerate(sample) if text not in (c.text for c in prices[row])]
         for row in odd[:_CELLS_TRIED] if len(odd) < len(sample) else ():
-            cells = (c for c in listing.cells(row) if c.is_shown or "text()" in c.place.attribute)
-            prices = [c for c in cells if _is_one_price(c.text) and not c.place.node.is_struck]
-            if prices and (other := listing.field(row, prices[0])):
+            if prices[row] and (other := listing.field(row, prices[row][0])):
                 pair = (other.select, own.select) if values[row] else (own.select, other.select)
                 both = replace(own, select=pair[0], fallback=pair[1])
                 [mended] = values_of(page, listing, [both]) or [values]
                 if all(mended[n] == values[n] for n in set(range(len(sample))) - set(odd)):
                     choice.fields[number], choice.values[number] = both, mended
                     break
+        lower = [
+            [c.text for c in cells if c.is_shown and 0 < (_amount(c.text) or 0) < chosen]
+            for cells, value in zip(prices, choice.values[number], strict=False)
+            if (chosen := _amount(str(value)))
+        ]
+        if any(lower) and not all(lower):
+            doubt = f"some rows also show a price below `{own.name}`, such as `{max(lower)[0]}`"
+            choice.doubts.append(doubt)
 
 
-def _is_one_price(text: str) -> bool:
-    return is_price(text) and bool(readings(text, "number"))
+def _prices(listing: Elements, row: int) -> list[Cell]:
+    """The prices that a row shows, without those that no longer hold."""
+    cells = (c for c in listing.cells(row) if c.is_shown or "text()" in c.place.attribute)
+    return [c for c in cells if _amount(c.text) is not None and not c.place.node.is_struck]
+
+
+@lru_cache(4096)
+def _amount(text: str) -> float | None:
+    return max(readings(text, "number"), default=None) if is_price(text) else None
 
 
 def _options(

@@ -22,7 +22,8 @@ _SAMPLE = 100  # So many of a column's values decide its locale.
 _LANGUAGE = re.compile(r"""(?:<html[^>]*\blang=["']?|<language>)([A-Za-z]{2})\b(?:[-_](\w\w)\b)?""")
 _DECIMAL_OR_MONEY = re.compile(MONEY.pattern + r"|[.,]\d\d?\b")
 _CODE = re.compile(
-    r"(?i)(?:\A|_)(?:id|sku|ean|gtin\d*|isbn|upc|zip|post(?:code|nr)|phone|code|version)\Z"
+    r"(?i)(?:\A|_)(?:id|sku|ean|gtin\d*|isbn|upc|zip|post(?:code|nr)|phone|code|version|name|title"
+    r"|image|file)\Z"
 )
 _FOOTNOTED = re.compile(r"[^\[]*[^\[\s](?:\[(?:\d\d?|[a-z]|note \d+)\])+")
 _IN_UTC = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)|(?:utc|gmt)(?![a-z])")
@@ -47,6 +48,9 @@ def options_for(
     values = list({str(v): v for v in column if v not in (None, "")}.values())
     shown = _shown(values, example)
     options: Options = {}
+    if example and example.is_in_hundredths(_text(shown)):
+        doubts.append(f"`{name}` is taken to be in hundredths, since the page has `{shown}`")
+        return {"type": "number", "scale": 0.01}
     if example and example.fit(_text(shown)) < WHOLE:
         if pattern := _pattern(_text(shown), example, values[:_SAMPLE]):
             options["match"] = pattern

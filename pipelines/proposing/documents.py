@@ -34,7 +34,7 @@ MAX_ROWS = 100_000
 _HEADINGS = "thead td, th + th, td + th:last-child"
 _CONTROL = re.compile(r"[\0-\x08]")
 _HTML = re.compile(r"<[a-z][^<>]*>.*</[a-z]", re.DOTALL)
-_DEEPEST, _LEAF_DEPTH, _MOST_LEAVES, _MOST_KEYS = 14, 4, 150, 300
+_DEEPEST, _LEAF_DEPTH, _MOST_LEAVES, _MOST_KEYS = 14, 5, 150, 300
 
 
 def listings(page: Page, in_html: InHtml) -> Iterator[Listing]:
@@ -170,7 +170,8 @@ def _in_json_ld(page: Page, in_html: InHtml) -> Iterator[Listing]:
     for path, things in by_path.items():
         for listing in _JsonWalk(page, in_html).listings(path, things):
             if listing.selector == path and len(things) == 1 and SUBJECTS.search(path):
-                listing.weight, listing.preference = 100, 0.7
+                lacks_price = "Product" in path and "price" not in str(things[0]).lower()
+                listing.weight, listing.preference = 50 if lacks_price else 100, 0.7
             elif "Breadcrumb" in path or "ItemList" not in path:
                 listing.weight /= 10
             yield listing

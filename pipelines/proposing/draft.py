@@ -19,7 +19,7 @@ from pipelines.proposing.paging import find_next
 from pipelines.records import Page
 
 _IDENTIFIER = re.compile(r"(?i)(?:\w*_)?(?:id|guid|uuid|sku|key|code|isbn|ean|slug|nr|no)")
-_TIME = re.compile(r"(?i)(?:\w*_)?(?:date|year|aar|år)")
+_TIME = re.compile(r"(?i)(?:\w*_)?(?:date|year|aar|år|utc|timestamp)")
 _ADDRESS = re.compile(r"(?i)link|url|href|loc")
 _TOTAL = re.compile(r"(?i)(?:total|sum|i alt):?")
 _FRAGILE = re.compile(r":nth-|(?:> .*){3}")

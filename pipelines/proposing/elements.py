@@ -5,17 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from math import log2
 from statistics import fmean
 
 from pipelines.proposing import css
+from pipelines.proposing.examples import looks_numeric
 from pipelines.proposing.listing import SAMPLE, Cell, Field, Listing
-from pipelines.proposing.outline import NEVER_ROWS, SUBJECTS, Outline, is_price
+from pipelines.proposing.outline import NEVER_ROWS, SUBJECTS, Outline, decimals_in, is_price
 from pipelines.proposing.tree import Node
 
 _HEADINGS = "h1", "h2", "h3", "h4", "h5"
-_BUY = re.compile(r"(?i)\b(?:cart|basket|bag|kurv|varukorg|warenkorb|panier)")
-_BY_LABEL = re.compile(r"(\w+):contains\((.*)\) \+ \w+")
+_BUY = re.compile(r"(?i)\b(?:buy|køb|cart|basket|bag|kurv|varukorg|warenkorb|panier)")
+_BY_LABEL = re.compile(r"(\w+):contains\((.*)\)( \+ \w+)?")
+_WITH_UNIT = re.compile(r"\d[\d.,]* ?([^\W\d]{2}[\w ]{0,18}?)s?\.?")
 _LISTS_JUDGED, _MOST_FIELDS = 24, 10
 
 
@@ -128,8 +131,9 @@ class Elements(Listing):
             select = _own_text(select, attribute)
             return Field(css.label_of(node), select, quality=quality - 0.05) if select else None
         if attribute == "sup":
-            sup = _own_text(select, "sup")
-            joined = f"concat(translate({sup}/preceding::text()[1], '.,', ''), '.', {sup})"
+            sup = _own_text(select, decimals_in(node))
+            whole = f"normalize-space({sup}/preceding::text()[normalize-space()][1])"
+            joined = f"concat(translate({whole}, '.,', ''), '.', normalize-space({sup}))"
             return Field("price", joined, quality=quality) if sup else None
         return Field(_name(cell), select, attribute.strip("*"), quality)
 
@@ -184,7 +188,8 @@ class Elements(Listing):
                 break
             if label := _BY_LABEL.fullmatch(selector):
                 labels = (outline.find(label[1], row) for row in rows)
-                hits = [next((n.next for n in some if label[2] in n.text), None) for some in labels]
+                hits = [next((n for n in some if label[2] in n.text), None) for some in labels]
+                hits = [hit.next if hit and label[3] else hit for hit in hits]
             else:
                 hits = first_hits(selector)
             if hits[0] and hits[0] in targets:
@@ -228,6 +233,18 @@ class WholePage(Elements):
         )
         self.weight = 0 if not find("h1") else 60 if is_product else 4 if has_price else 0.1
 
+    def field(self, row: int, cell: Cell) -> Field | None:
+        """A price on sale is sought beside the old one, and after the sale in place of the two."""
+        found, node = super().field(row, cell), cell.place.node
+        if not (found and cell.is_shown and is_price(cell.text)) or node.is_struck:
+            return found
+        boxes = (box for box in node.ancestors()[:4] if "pri" in box.names.lower())
+        box = next(filter(self._has_old_price, boxes), None)
+        outer = box and self._selector_for(box, "", self._rows)
+        if box and outer and (inner := self._selector_for(node, "", [box])):
+            return replace(found, select=f"{outer[1]} {inner[1]}", fallback=outer[1])
+        return found
+
     def main_fields(self) -> list[Field]:
         """The page's heading, the first price after it, and what it marks with `itemprop`."""
         cells = [cell for cell in self.cells(0) if not cell.place.node.is_aside]
@@ -245,9 +262,16 @@ class WholePage(Elements):
         prices = (
             c for c in after if c.is_shown and is_price(c.text) and not c.place.node.is_struck
         )
-        chosen.setdefault("price", next(prices, None))
+        ranked = sorted(islice(prices, 4), key=_doubt_as_price)
+        chosen.setdefault("price", next(iter(ranked), None))
         named = [(name, cell) for name, cell in chosen.items() if name and cell][:_MOST_FIELDS]
         return [replace(f, name=name) for name, cell in named if (f := self.field(0, cell))]
+
+
+def _doubt_as_price(cell: Cell) -> tuple[bool, bool]:
+    """Least for a bare amount that is named as a price, unlike `Free delivery over $50`."""
+    near = cell.place.node, *cell.place.node.ancestors()[:1]
+    return not any("pri" in node.names.lower() for node in near), not looks_numeric(cell.text)
 
 
 def _rest_of_row(node: Node) -> list[Node]:
@@ -260,8 +284,10 @@ def _rest_of_row(node: Node) -> list[Node]:
 
 
 def _by_label(node: Node, top: Node | None) -> list[css.Option]:
-    """A value in a list of labels and values is found by its label, wherever that moves."""
-    label = node.previous
+    """A value in a list of labels and values is found by its label or unit, wherever that moves."""
+    label, unit = node.previous, _WITH_UNIT.fullmatch(node.text)
+    if unit and node.tag == "li" and not is_price(node.text):
+        return [(2.9, f"li:contains({unit[1]})")]
     text = label.text.rstrip(": ") if label else ""
     if not (label and re.fullmatch(r"[^\W\d][\w .,-]{1,40}", text)):
         return []
@@ -273,7 +299,7 @@ def _by_label(node: Node, top: Node | None) -> list[css.Option]:
 
 def _own_text(select: str, part: str) -> str:
     """XPath for a part of an element, such as a text, if the element's CSS is simple enough."""
-    simple = re.fullmatch(r"(\w*)(?:([.#])([\w-]+))?", select)
+    simple = re.fullmatch(r"(\w*)(?:([.#]|\[class\*=)([\w-]+)\]?)?", select)
     if not simple:
         return ""
     test = f"[contains(@{'id' if simple[2] == '#' else 'class'}, '{simple[3]}')]" * bool(simple[2])

@@ -53,6 +53,10 @@ class Example:
         is_dated = re.search(r"\d\D+\d.*\d\d", self.text)
         return readings(self.text, "date", self._locales) if is_dated else set()
 
+    def is_in_hundredths(self, text: str) -> bool:
+        """Whether the text is this amount in cents or øre, as shops' data often has it."""
+        return text.isdecimal() and 2 < len(text) < 16 and int(text) / 100 in self.numbers - {0}
+
     def _fit(self, text: str) -> float:
         """1 if the text is this value, less if it has more in it, and 0 if it lacks it."""
         folded = fold(text)
@@ -65,6 +69,8 @@ class Example:
                 return 0.97 - min(len(text), 40) / 400
             if any(self.numbers & readings(part, "number") for part in parts):
                 return 0.5 - len(text) / 1000
+            if self.is_in_hundredths(text):
+                return 0.2
         may_be_day = len(text) < 50 and any(d[2:4] in text or text.isdecimal() for d in self.days)
         if may_be_day and self.days & readings(text, "date", self._locales):
             return 0.95

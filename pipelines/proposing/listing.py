@@ -12,7 +12,7 @@ from typing import Any
 from pipelines.definitions.columns import PageFormat
 from pipelines.selectors.base import Pick
 
-_MINOR = re.compile(r"\A\.\./|\['@|.(?!(?<=coordinates)\[.\]\Z)\[[1-9]\]")
+_MINOR = re.compile(r"\A(?:\.\./|review\[)|\['@|.(?!(?<=coordinates)\[.\]\Z)\[[1-9]\]")
 SAMPLE = 40  # Selectors are judged on this many rows.
 
 
@@ -126,8 +126,8 @@ class Records(Listing):
     def main_fields(self) -> list[Field]:
         filled = dict.fromkeys(chain.from_iterable(self._rows[:SAMPLE]))
         selectors = [select for select in self.names | filled if select in filled]
-        # Not the values around the rows, JSON-LD's own terms, or more than a list's first entry,
-        # unless the list is a point of GeoJSON.
+        # Not the values around the rows, JSON-LD's own terms and reviews, or more than a list's
+        # first entry, unless the list is a point of GeoJSON.
         return [self._field(s) for s in selectors if s in self.names or not _MINOR.search(s)]
 
     def _field(self, select: str) -> Field:

@@ -19,7 +19,8 @@ SUBJECTS = re.compile("Product|Recipe|Event|JobPosting|Book|Movie|Vehicle|Course
 NEVER_ROWS = {"html", "head", "body", "thead", "th", "br", "meta", "link", "input"}
 _UNREAD = {"script", "style", "svg", "template", "noscript", "title"}
 _ATTRIBUTES = re.compile(r"href|src|title|alt|content|datetime|value|aria-label|class|data-.+")
-_RAISED_DECIMALS = re.compile(r"(\D{0,5}\d+(?:[.,]\d{3})*) (\d\d)\D{0,5}\Z")
+_RAISED_DECIMALS = re.compile(r"(\D{0,5}\d+(?:[.,]\d{3})*) ?(\d\d)\D{0,5}\Z")
+_DECIMALS = re.compile(r"(?i)decimal|fraction|(?<!per)cents?(?![a-z])")
 _LONGEST_TEXT, _FEW_TEXTS, _DEEPEST = 2000, 6, 150
 
 
@@ -27,7 +28,7 @@ class Place(NamedTuple):
     """Where a value is: an attribute of an element, or with none its text.
 
     `*` is the text of one that has no text of its own, and `text()[1]` a text between its children.
-    `sup` is a number with raised decimals, as in `49<sup>95</sup>`.
+    `sup` is a number with raised decimals, as in `49<sup>95</sup>`; see `decimals_in`.
     """
 
     node: Node
@@ -37,6 +38,18 @@ class Place(NamedTuple):
 def is_price(text: str) -> bool:
     """Whether a text is an amount of money and little else."""
     return len(text) < 25 and bool(MONEY.search(text) and re.search(r"\d", text))
+
+
+def decimals_in(node: Node) -> str:
+    """An XPath step to the child that is raised, or whose class says that it holds decimals."""
+    for child in (child for child in node.children[-2:] if not child.children):
+        if not re.fullmatch(r"\d\d\D{0,5}", child.own_text):
+            continue
+        if child.tag == "sup" and not child.next:
+            return "sup"
+        if word := _DECIMALS.search(child.get("class")):
+            return f"*[contains(@class, '{word[0]}')]"
+    return ""
 
 
 class Outline(Tree):
@@ -152,8 +165,7 @@ class Outline(Tree):
         if node.own_text:
             pieces = (raw.text_content for raw in node.raw.iter(include_text=True))
             own += filter(None, map(tidy, filter(None, pieces)))
-        last = node.children[-1] if node.children else node
-        is_raised = last.tag == "sup" and not last.children and texts + len(own) <= _FEW_TEXTS
+        is_raised = texts + len(own) <= _FEW_TEXTS and decimals_in(node)
         if is_raised and (price := _RAISED_DECIMALS.match(node.text)):
             whole = price[1].replace(".", "").replace(",", "")
             cells[inner:] = [Cell(f"{whole}.{price[2]}", Place(node, "sup"))]

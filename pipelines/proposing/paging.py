@@ -16,7 +16,7 @@ from pipelines.steps.matching import format_of
 Next = str | dict[str, Any]
 
 _WORDS = (
-    "next|older|næste|neste|nästa|weiter|nächste|suivante?|siguiente|volgende|successiv[ao]|avanti"
+    "next|(?<![fh])older|næste|neste|nästa|weiter|nächste|suivante?|siguiente|volgende|successiv[ao]|avanti"
     "|próxim[ao]|następna|seuraava|далее|дальше|следующая|впер[её]д|下一页|次へ"
 )
 _NEXT_TEXT = re.compile(
@@ -24,7 +24,7 @@ _NEXT_TEXT = re.compile(
 )
 _ARROW = re.compile(r"[>\u203a»→]|>>")
 _NEXT_NAME = re.compile(
-    r"(?i)(?<![a-z])(?:pager?|pagination|btn|link)?next(?:page|link|posts?)?(?![a-z])|older"
+    r"(?i)(?<![a-z])(?:pager?|pagination|btn|link)?(?:next(?:page|link|posts?)?(?![a-z])|older)"
 )
 _PAGER = re.compile(r"(?i)pag(?:er|in|es|e-?n|e-?link)")
 _NOT_PAGER = re.compile(r"(?i)carousel|slide|slick|swiper|gallery|calendar|owl-|disabled")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -22,7 +23,11 @@ _SECONDARY = re.compile(
     r"(?i)\b(?:a?side\w*|related|carousel|slider|recommend\w*|similar|featured|recent\w*|popular"
     r"|sponsored|promo\w*|also|upsells?|anbefal\w*|relatere\w*)\b"
 )
-_STRUCK = re.compile(r"(?i)(?<![a-z])(?:old|was|before|strike|compare|orig|msrp|sav[ei]|line-thr)")
+_STRUCK = re.compile(
+    r"(?i)(?<![a-z])(?:old|was|before|previous|former|strike|compare|orig|msrp|sav[ei]|line-thr)"
+)
+_SAID_TO_BE_OLD = re.compile(r"(?i)(?:was|before|rrp|(?:you )?save|før(?:pris)?|spar)\W+\S*\d")
+_ON_SALE = re.compile(r"(?i)(?:sale|special)[-_]*price|price[-_]*(?:sale|special)")
 _MAIN = re.compile(r"(?i)\bmain-?content|\A\W*(?:content|main)\W*\Z")
 _ABOUT_ANOTHER = re.compile(r"\b(?:has|with|no)-\S+")  # as in `has-sidebar`
 
@@ -76,8 +81,14 @@ class Node:
     @cached_property
     def is_struck(self) -> bool:
         """Whether it is a price that no longer holds, or what is saved on it."""
-        near = " ".join(node.get("class") for node in [self, *self.ancestors()[:1]])
-        return self.is_in("s", "del", "strike") or bool(_STRUCK.search(near))
+        digits, above = re.sub(r"\D", "", self.text), self.ancestors()[:4]
+        wrappers = takewhile(lambda node: re.sub(r"\D", "", node.text) == digits, above)
+        near = " ".join(node.get("class") for node in [self, *above[:1], *wrappers])
+        is_marked = _STRUCK.search(near) or "line-through" in self.get("style")
+        sale = self.next if self.next and _ON_SALE.search(self.next.get("class")) else None
+        is_replaced = sale and not sale.is_struck and re.search(r"\d", sale.text)
+        is_told = is_marked or is_replaced or _SAID_TO_BE_OLD.match(self.text)
+        return self.is_in("s", "del", "strike") or bool(is_told)
 
     @cached_property
     def standing(self) -> float:
@@ -86,6 +97,8 @@ class Node:
         for node in self.lineage():
             names = f"{node.get('class')} {node.get('id')} {node.get('role')}".replace("_", " ")
             names = _ABOUT_ANOTHER.sub("", names)
+            if "menu" in names and not node.raw.css_first("a, button, input"):
+                names = names.replace("menu", "")  # One that leads nowhere is a restaurant's.
             if node.tag in ("main", "body") or (_MAIN.search(names) and not node.is_in("footer")):
                 break
             if _NAVIGATION.search(names) and len(node.raw.css("h1")) == 1:

@@ -218,6 +218,7 @@ def test_it_says_when_it_is_unsure(new):
         ("<a href=/sale>Next day delivery</a><a href=/2>Næste side</a>", "a:matches(^Næste side$)"),
         ("<p class=pagination><b>1</b><a href=?page=2>2</a></p>", {"param": "page", "start": 1}),
         ("<div class=carousel><a class=next href=/slide>Next</a></div>", None),
+        ("<div class=avatar-holder><a href=/me>Me</a></div>", None),
     ],
 )
 def test_for_a_file_the_next_page_is_a_comment(new, link, written):
@@ -335,3 +336,112 @@ def test_a_point_keeps_both_its_coordinates(new):
     points = [{"id": f"p{n}", "geometry": {"coordinates": [n + 0.5, n + 50.5]}} for n in range(5)]
     _, rows = new("a.json", json.dumps({"features": points}))
     assert list(rows[1].values())[:3] == ["p1", 1.5, 51.5]
+
+
+@pytest.mark.parametrize("examples", [{}, {"name": "Spelt loaf", "price": "45.50"}])
+def test_an_old_price_is_known_by_any_element_that_wraps_it(new, examples):
+    box = "<span class=box><small>Price</small><i class=wrap><b class=price>${}</b></i></span>"
+    page = each(f"<li class=item><h3>{{name}}</h3><div>{box.format('{en}')}</div>", "<ul>")
+    now = box.format("8.00")
+    sale = f"<p class=old-price>{box.format('9.00')}</p><p class=special>{now}</p>"
+    draft, rows = new("a.html", page.replace(now, sale), **examples)
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+@pytest.mark.parametrize("examples", [{}, {"name": "Wedding cake", "price": "1.299,00"}])
+@pytest.mark.parametrize("gap", ["", "\n "])
+def test_decimals_in_an_element_of_their_own_belong_to_the_price(new, examples, gap):
+    parts = rf"<p class=Price_root__a1B2c><b>\1</b>{gap}<b class=Price_decimals__x9Yz1>\2</b></p>"
+    page = re.sub(r"<span class=price>([\d.]+),(\d\d) kr.</span>", parts, each(CARD))
+    draft, rows = new("a.html", page, **examples)
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+@pytest.mark.parametrize("examples", [{}, {"name": "Kettle", "price": "999"}])
+def test_a_products_job_outlasts_its_sale(new, spejl, examples):
+    usual, sale = "1.299,00 kr.", "<del>1.299,00 kr.</del> <ins>999,00 kr.</ins>"
+    draft, [row] = new("a.html", PRODUCT.format("", each(CARD)).replace(usual, sale, 1), **examples)
+    assert row["price"] == 999
+    others = each(CARD).replace("45,50 kr.", "<del>45,50 kr.</del> <ins>40,00 kr.</ins>")
+    (spejl.folder / "a.html").write_text(PRODUCT.format("", others))
+    (spejl.folder / "job.yml").write_text(draft.text)
+    assert "Kettle|1299.0" in spejl("pipeline", "run", "job.yml", "--dry-run").stdout, draft.text
+
+
+def test_a_product_has_the_price_that_its_offer_specifies(new):
+    offers = [{"priceSpecification": [{"price": "1299.00"}]}]
+    product = JSON_LD | {"offers": offers, "review": [{"reviewBody": "Good"}]}
+    script = f"<script type=application/ld+json>{json.dumps(product)}</script>"
+    _, [row] = new("a.html", PRODUCT.format(script, ""))
+    assert 1299 in row.values() and "Good" not in row.values()
+
+
+def test_a_list_within_each_row_does_not_repeat_it(new):
+    items = [item | {"tags": [{"id": n} for n in range(9)]} for item in ITEMS]
+    draft, rows = new("a.json", json.dumps(items), name="Bun", price="8")
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+def test_a_price_in_hundredths_is_scaled(new):
+    items = [{"name": name, "amount": round(price * 100)} for name, price in LOAVES]
+    draft, rows = new("a.json", json.dumps(items), name="Spelt loaf", price="45,50")
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES
+    assert draft.doubts == ["`price` is taken to be in hundredths, since the page has `4550`"]
+
+
+def test_a_fact_in_a_list_is_found_by_its_unit(new):
+    flat = "<div class=flat><h2>{name}</h2><ul><li>8{n} m²<li>{n} rooms</ul></div>"
+    page = each(flat).replace("82 m²", "82 m²<li>500 m² plot").replace("1 rooms", "1 room")
+    draft, rows = new("a.html", page, name="Bun", rooms="3")
+    assert ([row["rooms"] for row in rows], draft.doubts) == ([0, 1, 2, 3, 4], [])
+
+
+def test_a_name_that_looks_like_a_number_stays_text(new):
+    releases = [{"name": f"1.{n}", "image": f"{n}.png"} for n in range(8, 12)]
+    _, rows = new("a.json", json.dumps(releases))
+    assert (rows[2]["name"], rows[2]["image"]) == ("1.10", "10.png")
+
+
+def test_a_time_in_utc_completes_the_key(new):
+    hours = [{"HourUTC": f"2026-07-01T0{n}:00:00", "Area": "DK1", "Price": n} for n in range(5)]
+    draft, _ = new("a.json", json.dumps(hours), area="DK1", price="3")
+    job = yaml.safe_load(draft.text)
+    assert job["key"] == "hour_utc"
+
+
+@pytest.mark.parametrize("examples", [{}, {"name": "Spelt loaf", "price": "45,50"}])
+@pytest.mark.parametrize(
+    "sale",
+    [
+        "<span class=price style='text-decoration: line-through'>9,00 kr.</span><span class=price>",
+        "<span class='price price--previous'>9,00 kr.</span><span class=price>",
+        "<span class=price>Før 9,00 kr.</span><span class=price>",
+        "<span class=price>9,00 kr.</span><span class=sale-price>",
+    ],
+)
+def test_the_price_on_sale_is_taken_where_the_usual_selector_finds_the_old_one(new, sale, examples):
+    draft, rows = new("a.html", each(CARD).replace("<span class=price>8,", f"{sale}8,"), **examples)
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+def test_it_is_unsure_of_a_lower_price_that_only_some_rows_have(new):
+    page = each(CARD).replace(">8,00 kr.</span>", ">8,00 kr.</span><b>6,00 kr.</b>")
+    draft, _ = new("a.html", page, name="Tart", price="38")
+    assert draft.doubts == ["some rows also show a price below `price`, such as `6,00 kr.`"]
+    page = each(CARD).replace("</span>", "</span><b>Delivery 5,00 kr.</b>")
+    assert new("a.html", page, name="Tart", price="38")[0].doubts == []
+
+
+def test_a_products_price_is_not_its_cost_of_delivery_and_need_not_be_in_its_json_ld(new):
+    script = '<script type=application/ld+json>{"@type": "Product", "name": "Kettle"}</script>'
+    page = PRODUCT.format(script, "").replace("</h1>", "</h1><p>Delivery 39 kr.</p>")
+    draft, [row] = new("a.html", page)
+    assert row["price"] == 1299, draft.text
+
+
+def test_a_restaurants_menu_is_a_list(new):
+    dish = (
+        "<div class=menu-item><h4>{name}</h4><p>{name}, baked here today</p><b>{da} kr.</b></div>"
+    )
+    draft, rows = new("a.html", each(dish, f"{MENU}<h1>Lunch</h1><div class=food-menu>"))
+    assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
