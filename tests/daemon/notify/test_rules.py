@@ -307,6 +307,12 @@ def test_the_manuals_recipes_for_a_shop(spejl, rules, once, smtp, recipes):
     scrape(95, "Few")
     scrape(80, "Few")
     assert smtp.texts == ["Bun is back in stock", "Rye fell from 95.0 to 80.0"]
+    scrape(80, "Sold out")
+    scrape(80, "")  # Many shops only take the badge away.
+    scrape(80, "Sold out")
+    (spejl.folder / "shop.csv").write_text("name,price,stock\nRye,80,Few\n")
+    once()
+    assert smtp.texts[2:] == ["Bun is back in stock"]
 
 
 def test_the_manuals_recipe_for_addresses_of_ones_own(
