@@ -19,7 +19,7 @@ from parsers.reader import dates, parties
 from parsers.reader.amounts import Amount
 from parsers.reader.lessons import Lesson, best_lesson, learn
 from parsers.reader.money import Money, read_money
-from parsers.reader.sheet import CURRENCY, CURRENCY_SYMBOLS, Sheet
+from parsers.reader.sheet import CURRENCY, CURRENCY_SYMBOLS, Sheet, says
 from parsers.reader.usage import unit_of, usage_of
 from parsers.result import Bill, LineItem
 
@@ -124,6 +124,12 @@ def _fill_in_money(bill: Bill, money: Money, sheet: Sheet) -> None:
     if bill.tax and any(abs(each.value) == abs(money.cost - bill.tax) for each in sheet.amounts):
         bill.net = money.cost - bill.tax
     bill.prepaid, bill.balance_forward = money.prepaid or None, money.old_balance or None
+    if any(
+        abs(a.value) == money.due == money.cost
+        for a in sheet.amounts
+        if says(a.row_label, "paid_by")
+    ):
+        bill.direct_debit = True
     total = sum(amount.value for amount in money.lines)
     if abs(total) == abs(money.cost):
         turn = 1 if total == money.cost else -1
@@ -145,7 +151,11 @@ def _line(amount: Amount, sign: int) -> LineItem:
 def _currency(sheet: Sheet, due: Amount, vat_number: str | None) -> str | None:
     """That of the amount due, or the most used. "kr" and "$" need the rest of the bill to say."""
     near = re.findall(CURRENCY, f"{due.text} {due.row_label} {due.above}")
-    marks = Counter(mark.rstrip(".") for mark in [*near * 100, *re.findall(CURRENCY, sheet.text)])
+    # A bill in its country's currency may not name it, but only that of a converted total.
+    converted = {a.row for a in sheet.amounts if a.row > due.row and a.value != due.value}
+    rows = (line for n, line in enumerate(sheet.lines) if n not in converted)
+    text = "\n".join(rows) if currency_of(sheet.language) else sheet.text
+    marks = Counter(mark.rstrip(".") for mark in [*near * 100, *re.findall(CURRENCY, text)])
     codes = [mark for mark, _ in marks.most_common() if mark.isupper()]
     match next((mark for mark, _ in marks.most_common(1)), None):
         case "$":

@@ -53,10 +53,16 @@ class Amounts:
         """Those in a sentence, which may be only mentioned."""
         self._previous = {b: a for a, b in pairwise(self.all) if a.row == b.row}
         inner = {a for b, a in self._previous.items() if not has_words(self._between(b))}
+        for tax, amount in self._previous.items():  # a last column of VAT does not end its rows
+            if amount in inner and tax not in inner and _kind_of_label(tax.heading) == "tax":
+                inner ^= {amount, tax}
         self.kind = {a: taught.get(a) or self._kind_of(a, a not in inner) for a in self.all}
         for total, tax in pairwise(self.all):  # "Incl. VAT" may also stand before the VAT alone
             if self.kind[tax] == "gross" and vat_rate(total.value - tax.value, tax.value):
                 self.kind[tax] = "tax"
+        for tax, net in self._previous.items():  # a row of a table of VAT
+            if says(tax.row_label, "tax") and vat_rate(net.value, tax.value):
+                self.kind[net], self.kind[tax] = "net", "tax"
         self.column = [
             a
             for a in self.all
@@ -153,13 +159,16 @@ class Amounts:
             for one, other in combinations(self.all[max(0, n - 5) : n], 2):
                 may_be = self.kind[other] in (None, "tax", "net") and self.kind[last] != "net"
                 is_sum = one.value + other.value == last.value
+                is_sum = is_sum and (one.row == other.row or not _is_item(other))
                 if may_be and is_sum and vat_rate(one.value, other.value):
                     self.totals.setdefault(abs(last.value), Total(abs(other.value), abs(one.value)))
-        for net, tax in product(
-            [abs(a.value) for a in self.of_kind("net")][:_MOST_COMBINED], taxes
-        ):
-            if _may_be_tax(net, tax):  # their sum need not be printed
+        # The sum of net and tax need not be printed. Among many such pairs, the rate must fit.
+        subtotals = list(dict.fromkeys(abs(a.value) for a in self.of_kind("net")))
+        for net, tax in product(subtotals[:_MOST_COMBINED], taxes):
+            if vat_rate(net, tax) or (_may_be_tax(net, tax) and 1 in (len(subtotals), len(taxes))):
                 self.totals.setdefault(net + tax, Total(tax, net))
+        if self.of_kind("tax") and not taxes and len(subtotals) == 1 and subtotals[0] in labelled:
+            self.totals.setdefault(subtotals[0], Total(ZERO))
 
     def _find_summed_totals(self) -> None:
         """Note each amount that is the sum of other totals, or of the lines above or below it."""
@@ -219,6 +228,12 @@ def _kind_of_label(label: str) -> str | None:
         # Such as "includes VAT of", or "VAT 20% on net amount".
         return "tax" if is_included or (kind == "net" and re.search(r"% \w{2,4} ", label)) else kind
     return "on_account" if kind == "instalment" else kind
+
+
+def _is_item(amount: Amount) -> bool:
+    """Whether its row is about something else than tax, in a language that spejl knows."""
+    is_tax = says(f"{amount.row_label} {amount.heading}", "tax")
+    return bool(amount.sheet.language and amount.row_label and not is_tax)
 
 
 def _may_be_tax(net: Decimal, tax: Decimal) -> bool:

@@ -15,7 +15,7 @@ Period = tuple[date, date]
 
 _METER = re.compile(rf"(?i)\b{words('meter')}")
 _HEAD_ROWS = 25
-_LONGEST_PERIOD = 800  # days
+_LONGEST_PERIOD, _LONGEST_GRACE = 800, 25  # days
 
 
 def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> Value[date] | None:
@@ -32,6 +32,8 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
             return 0
         if any(says(label, "bill_date") for label in labels[:1]):
             return 5 - 3 * says(labels[0], "other_date")
+        if labels and says(labels[0], "order_date"):  # a shop's receipt may have no other
+            return 0.2 * (len({each.value for each in sheet.dates}) == 1)
         if labels and says(labels[0], "due_date", "due", "other_date", "period_start", "period"):
             return 0
         if labels and _ends_with("period_end").match(labels[0]):
@@ -55,7 +57,7 @@ def bill_date(sheet: Sheet, periods: list[Value[Period]], *, is_later: bool) -> 
 
 
 def due_date(sheet: Sheet, periods: list[Value[Period]], issued: date | None) -> date | None:
-    """The first date that is labelled as due, and is not before the bill's own."""
+    """The first date from the bill's own that is labelled as due, or its last day of grace."""
     lone = _lone(sheet, periods)
     labelled = [
         day
@@ -65,6 +67,8 @@ def due_date(sheet: Sheet, periods: list[Value[Period]], issued: date | None) ->
     ]
     told = (day for day in lone if says(day.lead[-70:], "due_date", "due"))
     labelled = labelled or [day for day in told if issued and day.value >= issued]
+    grace = (day for day in labelled if (day.value - labelled[0].value).days <= _LONGEST_GRACE)
+    labelled = [day for day in grace if says(day.beside, "last_day")] or labelled
     best = min(labelled, key=lambda day: len(day.cell.text) > 50, default=None)
     # An earlier date in the same sentence is the last for a cash discount.
     return max(day.value for day in labelled if day.row == best.row) if best else None

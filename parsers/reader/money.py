@@ -4,11 +4,13 @@ Labels only suggest what each amount is. The cost is proven when the amount due 
 sums that the bill prints, with every prepayment and old balance on the bill accounted for.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import combinations, product
 
+from parsers.languages import mention
 from parsers.reader.amounts import CARRIED, MOST_TAX, SUMS, ZERO, Amount, Amounts, Total, vat_rate
 from parsers.reader.sheet import Sheet, says
 
@@ -26,6 +28,7 @@ _WEIGHTS = {
     "payment": 0.5,
 }
 _EARLIER = "last_bill", "old_balance", "balance"
+_VAT_NUMBER, _RATE = re.compile(r"(?:\d ?){8}"), re.compile(r"[\d.,]+ ?%")
 _CASH = Decimal("0.50")
 _MOST_ADJUSTMENTS, _MOST_CANDIDATES = 7, 4
 
@@ -72,8 +75,8 @@ def read_money(sheet: Sheet, taught: Mapping[Amount, str]) -> Money | None:
             was_step = money.doubt and abs(first.value) in steps and amounts.kind[first] != "due"
             if was_step or (reading.cost == money.cost and {*money.used} < {*reading.used}):
                 money = reading
-    money.tax = _tax_of(amounts, money)
     money.lines = _lines_of(amounts, money)
+    money.tax = _tax_of(amounts, money)
     money.is_demanded = any(abs(a.value) == abs(money.due) for a in amounts.of_kind("due"))
     return money
 
@@ -83,11 +86,31 @@ def _tax_of(amounts: Amounts, money: Money) -> Decimal | None:
     cost, taxes = abs(money.cost), {abs(tax.value) for tax in amounts.of_kind("tax")}
     taxes = taxes - {ZERO} or taxes
     tax = money.tax or amounts.totals.get(cost, Total()).tax
-    if not tax and len(taxes) == 1:
-        tax = taxes.pop()
+    if not tax and (rows := [a.value for a in money.lines if amounts.kind[a] == "tax"]):
+        tax = abs(sum(rows, ZERO))
+    rates = {m[0] for a in amounts.of_kind("tax") if a.value and (m := _RATE.search(a.row_label))}
+    if not tax and len(rates) == len(taxes) > 1:
+        tax = sum(taxes, ZERO)
+    if not tax and taxes and (len(taxes) == 1 or 2 * max(taxes) == sum(taxes)):
+        tax = max(taxes)  # the only one, or the sum of the others
         if money.prepaid and (rate := vat_rate(abs(money.due) - tax, tax)):
             tax = round(cost * rate / (1 + rate), 2)
+    if not taxes and not tax and _is_exempt(amounts, cost):
+        return ZERO
     return None if tax and tax > cost * MOST_TAX else tax
+
+
+def _is_exempt(amounts: Amounts, cost: Decimal) -> bool:
+    """Whether all that a bill says of VAT is that there is none, and not of a fee or one item."""
+    items = {amount.row for amount in amounts.column if abs(amount.value) != cost}
+    items |= {row for row, cells in enumerate(amounts.sheet.cells) if cells[0].text[0] == "*"}
+    verdicts = [
+        row not in items and mention("exempt").search(line) and not mention("fee").search(line)
+        for row, line in enumerate(amounts.sheet.lines)
+        if mention("exempt").search(line)
+        or (mention("tax").search(line) and not _VAT_NUMBER.search(line))
+    ]
+    return bool(verdicts) and all(verdicts)
 
 
 def _candidates(amounts: Amounts, taught: Mapping[Amount, str]) -> list[Amount]:
@@ -144,16 +167,19 @@ def _by_totals(amounts: Amounts, due: Amount, sign: int) -> Iterator[Money]:
     """Each way in which a proven total and some of the labelled amounts make what is due."""
     is_credit = due.value < 0 or amounts.kind[due] == "refund"
     is_cash = due.value % _CASH == 0 and amounts.kind[due] in ("due", "refund")
-    rounded = (
-        t for t, how in amounts.totals.items() if how.tax and abs(t - abs(due.value)) <= _CASH
-    )
+    taxed = (total for total, how in amounts.totals.items() if how.tax and is_cash)
+    unrounded = next((total for total in taxed if abs(total - abs(due.value)) <= _CASH), None)
     adjustments = _adjustments(amounts)
     for chosen in (c for n in range(len(adjustments) + 1) for c in combinations(adjustments, n)):
         for terms in product(*(_terms(amounts, amount) for amount in chosen)):
             cost = sign * abs(due.value) - sum(value for _, value in terms)
-            is_proven = abs(cost) in amounts.totals or (not chosen and is_cash and any(rounded))
-            if is_proven and (cost > 0 or (cost < 0 and is_credit and not chosen)):
-                yield _reading(due, sign, cost, terms, list(chosen))
+            total = abs(cost) if chosen or abs(cost) in amounts.totals else unrounded
+            if total in amounts.totals and (cost > 0 or (cost < 0 and is_credit and not chosen)):
+                is_stated = any(a.value == cost for a in amounts.of_kind("total", "gross"))
+                money = _reading(due, sign, cost, terms, list(chosen), is_stated=is_stated)
+                if all(kind != "on_account" for kind, _ in terms):  # fees and rounding bear no tax
+                    money.tax = amounts.totals[total].tax
+                yield money
 
 
 def _adjustments(amounts: Amounts) -> list[Amount]:
@@ -185,7 +211,7 @@ def _by_rows(amounts: Amounts, due: Amount, sign: int) -> Iterator[Money]:
     for target in [a for a in amounts.column if abs(a.value) == abs(due.value)][:_MOST_CANDIDATES]:
         for run in amounts.runs(target, sign):
             kinds = {amounts.kind[amount] for amount in run}
-            apart = CARRIED | {"late_fee"} | ({"on_account"} if "prepaid" in kinds else set())
+            apart = CARRIED | ({"on_account"} if "prepaid" in kinds else set())
             used = [amount for amount in run if amounts.kind[amount] in apart]
             lines = [amount for amount in run if amount not in used]
             if not kinds & CARRIED or (cost := sum((line.value for line in lines), ZERO)) <= 0:
@@ -203,20 +229,30 @@ def _by_rows(amounts: Amounts, due: Amount, sign: int) -> Iterator[Money]:
 
 
 def _reading(
-    due: Amount, sign: int, cost: Decimal, terms: Iterable[_Term], used: list[Amount]
+    due: Amount,
+    sign: int,
+    cost: Decimal,
+    terms: Sequence[_Term],
+    used: list[Amount],
+    *,
+    is_stated: bool = False,
 ) -> Money:
-    """Share the terms out among the cost, what was prepaid and the old balance."""
-    terms = list(terms)
+    """Share the terms out among the cost, what was prepaid and the old balance.
+
+    A late fee is a cost, unless the bill has an old balance and a cost that `is_stated` without it.
+    """
 
     def of(*kinds: str) -> Decimal:
         return sum((value for kind, value in terms if kind in kinds), ZERO)
 
     money = Money(due, sign * abs(due.value), cost + of("rounding"), -of("prepaid"), used=used)
+    fee = of("late_fee")
     if any(kind in _EARLIER for kind, _ in terms):
-        money.old_balance = of(*_EARLIER, "payment", "late_fee")
+        money.old_balance = of(*_EARLIER, "payment") + (fee if is_stated else ZERO)
+        money.cost += ZERO if is_stated else fee
     else:  # with no earlier bill beside them, a payment and a fee are for this one
         money.prepaid -= of("payment")
-        money.cost += of("late_fee")
+        money.cost += fee
     # A settlement's rate for the next period is counted by the next settlement.
     money.cost += ZERO if money.prepaid else of("on_account")
     return money

@@ -274,14 +274,11 @@ def bill_number(sheet: Sheet, role: str | None = None) -> str | None:
     # Under its title, the label may be only "No."
     bare = re.compile(rf"(?i)(?!id){words('number')}[ .:#]*")
     for code in (code for code in sheet.codes if code.row < _HEAD_ROWS):
-        title = " ".join(
-            cell.text
-            for cells in sheet.cells[max(0, code.row - 3) : code.row + 5]
-            for cell in cells
-        )
-        if (code.lead == "#" or any(map(bare.fullmatch, (code.beside, code.above)))) and mention(
-            "invoice", "credit", "receipt"
-        ).search(title):
+        near = sheet.lines[max(0, code.row - 3) : code.row + 5]
+        is_beside = code.lead == "#" or bare.fullmatch(code.beside)
+        title = " ".join(sheet.lines[: code.row + 10] if is_beside else near)
+        is_bare = is_beside or bare.fullmatch(code.above)
+        if is_bare and mention("invoice", "credit", "receipt").search(title):
             return code.value
     return None
 
@@ -295,6 +292,8 @@ def account_number(sheet: Sheet) -> str | None:
         near = [line[max(0, code.start - 60) : code.end + 60] for line in rows]
         is_account = re.search(r"(?i)konto|acc|compte", f"{code.beside} {code.above}")
         is_long = re.match(r"\d{6}", code.tail) or sheet.language == "no"
+        if re.fullmatch(r"\d{4}-\d{7,10}", code.value):  # below the amounts, it is where to pay
+            is_long = is_long or any(amount.row < code.row for amount in sheet.amounts)
         is_bank = is_account and (any(says(text, "bank", "slip") for text in near) or is_long)
         if not (is_bank or says(code.beside, "vat_number")):
             return code.value

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
-from parsers.languages import language_of, mention
+from parsers.languages import language_of, mention, words
 from parsers.values import read_date, read_number
 
 T = TypeVar("T")
@@ -197,8 +197,8 @@ class Sheet:
 
     @cached_property
     def amounts(self) -> list[Value[Decimal]]:
-        """The figures that have cents, a currency, or stand alone after a total's label."""
-        found = []
+        """The figures with cents or a currency. On a bill with no cents, any that ends a row."""
+        found, whole = [], []
         for row, match in self._outside_dates(_AMOUNT):
             line, figure = self.lines[row], match["figure"].replace(":", ",")
             if _NO_MONEY.match(line, match.end()) and not match["close"]:
@@ -221,7 +221,14 @@ class Sheet:
             amount = Value(-number if is_negative else number, self, row, *match.span())
             if match["cents"] or match["before"] or match["after"]:
                 found.append(amount)
-        return found
+            elif amount.text == line.rpartition("  ")[2].strip() and len(figure) < 8:
+                is_code = re.search(rf"(?i){words('number', 'page')}\W*$", amount.beside)
+                whole += [] if is_code else [amount]
+        # Hours and pieces add up too, so something must show that the figures are money.
+        is_money = any(says(a.beside, "tax") or re.search(CURRENCY, a.beside) for a in whole)
+        if not is_money or any(re.search(r"[.,]\d\d(?!\d)", a.text) for a in found):
+            return found
+        return sorted([*found, *whole], key=lambda amount: (amount.row, amount.start))
 
     @cached_property
     def figures(self) -> list[Value[Decimal]]:
