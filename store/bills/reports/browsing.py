@@ -172,12 +172,22 @@ def _conditions(store: Database, search: BillSearch) -> tuple[str, list[Any]]:
     if search.status in _STATUSES:  # as a literal, it can use a partial index
         terms.append(f"status = '{search.status}'")
     for word in search.text.split()[:MOST_WORDS]:
-        in_fields = any_contains(list(_SEARCHED), word, values)
-        in_text = f"""id IN (SELECT v.id FROM ({words.places_of(store, word, values)}) AS w
-            CROSS JOIN bill_versions AS v
-                ON v.document_id = w.document_id AND ifnull(v.page, 1) = w.page)"""
-        terms.append(f"({' OR '.join([in_fields, in_text, *_as_amount(word)])})")
+        found = _as_amount(word)
+        for spelling in _spellings(word):
+            found.append(any_contains(list(_SEARCHED), spelling, values))
+            found.append(f"""id IN (SELECT v.id FROM ({words.places_of(store, spelling, values)}) w
+                CROSS JOIN bill_versions AS v
+                    ON v.document_id = w.document_id AND ifnull(v.page, 1) = w.page)""")
+        terms.append(f"({' OR '.join(found)})")
     return " AND ".join(terms) or "1", values
+
+
+def _spellings(word: str) -> set[str]:
+    """A word as it is typed, with æ, ø and å, and with ae, oe and aa."""
+    plain = danish = word.lower()
+    for letter, pair in ("æ", "ae"), ("ø", "oe"), ("å", "aa"):
+        plain, danish = plain.replace(letter, pair), danish.replace(pair, letter)
+    return {word} | {plain, danish} - {word.lower()}
 
 
 def _as_amount(word: str) -> list[str]:
