@@ -165,7 +165,7 @@ def due(days: int, as_json: bool) -> None:
     with open_store(config.database) as store:
         bills = paying.falling_due(store, today, days)
         waiting = paying.count_under_review(store, today, days)
-        undated = paying.without_due_date(store, today)
+        left_out = paying.left_out(store, today)
     if as_json:
         output.json_document(bills)
     elif bills:
@@ -176,8 +176,8 @@ def due(days: int, as_json: bool) -> None:
     if waiting:
         note = f"Left out until reviewed: {counted(waiting, 'bill')}. See `spejl report`."
         click.echo(note if as_json else f"\n{note}", err=as_json)
-    if undated:
-        note = one_line(f"Left out, since no due date was read: {', '.join(undated)}")
+    for reason, ids in left_out.items():
+        note = one_line(f"{reason}: {', '.join(ids)}")
         click.echo(note if as_json else f"\n{note}", err=as_json)
 
 

@@ -83,7 +83,7 @@ def _page(
     doubted = values.keys() & re.findall(r"\w+", problems)
     if "payment account" in problems:
         doubted |= set(filter(values.get, ACCOUNT_FIELDS))
-    lacks = [name for name in bill["lacks"] or () if not values.get(name)]
+    lacks = [name for name in bill["lacks"] or () if values.get(name) == ""]
     sources = {v["document_id"]: queries.document(store, v["document_id"]) for v in state.versions}
     document = sources.get(request.get("document")) or sources.get(bill["document_id"])
     return request.render(

@@ -81,6 +81,7 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         due=due,
         due_days=(days := min(request.count("days") or _DUE_DAYS, 3660)),
         falling_due=due.falling_due(request.store, today, days) if search == BillSearch() else [],
+        not_listed=due.left_out(request.store, today) if search == BillSearch() else {},
         suppliers=everyone,
         names=names,
         accounts=accounts,

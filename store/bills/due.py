@@ -58,18 +58,27 @@ def count_under_review(store: Database, today: date, days: int) -> int:
     return len(queries.rows(store, "bills", where, _span(today, days), "id"))
 
 
-def without_due_date(store: Database, today: date) -> list[str]:
-    """The ids of the last month's bills that name an account to pay to, but no day."""
-    where = f"""{queries.DUE_DAY} IS NULL AND bill_date >= ? AND {_OWED} > 0 AND payee > ''
-        AND status = 'parsed' AND direct_debit IS NOT 1 AND related ->> 'cancelled_by' IS NULL"""
-    since = [str(today - timedelta(31))]
-    return sorted(bill["id"] for bill in queries.rows(store, "bills", where, since, "id"))
+def left_out(store: Database, today: date) -> dict[str, list[str]]:
+    """The ids of recent bills that have more to pay than the list can show, by the reason."""
+    undated = f"{queries.DUE_DAY} IS NULL AND payee > ''"
+    reasons = (
+        ("Left out, since no due date was read", undated, 31),
+        ("Only the first instalment is listed", "lacks LIKE '%later_instalments%'", 366),
+    )
+    unpaid = f"""bill_date >= ? AND {_OWED} > 0 AND status = 'parsed' AND direct_debit IS NOT 1
+        AND related ->> 'cancelled_by' IS NULL"""
+    found = {}
+    for reason, where, days in reasons:
+        since = [str(today - timedelta(days))]
+        if bills := queries.rows(store, "bills", f"{where} AND {unpaid}", since, "id"):
+            found[reason] = sorted(bill["id"] for bill in bills)
+    return found
 
 
 def how_to_pay(bill: Row) -> str:
     """A row of `due` in words."""
     if bill["direct_debit"]:
-        return "direct debit"
+        return "direct debit or paid"
     if (line := bill["payment_line"]) and "<+" not in line:  # it has a payment id
         return str(line)
     account = line or bill["iban"] or bill["bank_account"] or "see the bill"

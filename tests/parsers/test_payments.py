@@ -132,6 +132,10 @@ def test_a_wrong_digit_is_never_taken(data):
         (42, "<PayeeFinancialAccount><ID>99990001188420</ID><FinancialInstitutionBranch><ID>9999</ID></FinancialInstitutionBranch></PayeeFinancialAccount>", {"bank_account": "9999 0001188420"}),
         (58, f"<PayeeFinancialAccount><ID>{IBAN.lower()}</ID></PayeeFinancialAccount>", {"iban": IBAN}),
         (58, f"<PayeeFinancialAccount><ID>{IBAN[:-1]}0</ID></PayeeFinancialAccount>", {}),
+        (48, "", {"direct_debit": True}),
+        (10, "", {"direct_debit": True}),
+        (48, f"</PaymentMeans><PaymentMeans><PayeeFinancialAccount><ID>{IBAN}</ID></PayeeFinancialAccount>", {"iban": IBAN}),
+        (42, "<PayeeFinancialAccount><ID>22</ID></PayeeFinancialAccount></PaymentMeans><PaymentMeans><PayeeFinancialAccount><ID>11</ID></PayeeFinancialAccount>", {"bank_account": "11"}),
         (49, f"<PaymentMandate><PayerFinancialAccount><ID>{IBAN}</ID></PayerFinancialAccount></PaymentMandate>", {"direct_debit": True}),
     ],
 )  # fmt: skip

@@ -1,6 +1,7 @@
 """CII: EN 16931, XRechnung, Factur-X and ZUGFeRD. A second name in a path is ZUGFeRD 1's."""
 
 import re
+from decimal import Decimal
 
 from parsers.formats.einvoice import invoice, payment
 from parsers.formats.einvoice.invoice import Figures, Line, Period, joined
@@ -41,7 +42,7 @@ def read(root: Node) -> Bill:
         period_end=end,
         currency=(settlement.get("InvoiceCurrencyCode") or "").upper() or None,
     )
-    ways = (
+    ways = [
         payment.Means(
             each.get("TypeCode"),
             each.get("PayeePartyCreditorFinancialAccount/IBANID|ProprietaryID"),
@@ -49,20 +50,20 @@ def read(root: Node) -> Bill:
             settlement.get("PaymentReference"),
         )
         for each in settlement.all("SpecifiedTradeSettlementPaymentMeans")
-    )
+    ]
     payment.fill_in(bill, ways)
     totals = settlement.first(
         "SpecifiedTradeSettlementHeaderMonetarySummation|SpecifiedTradeSettlementMonetarySummation"
     )
     tax = [each for each in totals.all("TaxTotalAmount") if invoice.is_in(bill.currency, each)]
-    taxes = (
+    taxes = [
         (
             each.get("TypeCode"),
             each.number("RateApplicablePercent|ApplicablePercent"),
             each.number("CalculatedAmount"),
         )
         for each in settlement.all("ApplicableTradeTax")
-    )
+    ]
     figures = Figures(
         type_code=header.get("TypeCode"),
         total=totals.number("GrandTotalAmount"),
@@ -77,6 +78,12 @@ def read(root: Node) -> Bill:
         adjustments=_adjustments(settlement),
         terms=settlement.get("SpecifiedTradePaymentTerms/Description"),
         taxes=invoice.tax_rows(tax[0].number() if tax else None, taxes),
+        duties=sum((n for code, _, n in taxes if n and code not in (None, "VAT")), Decimal(0)),
+        instalments=[
+            (terms.day("DueDateDateTime/DateTimeString"), amount)
+            for terms in settlement.all("SpecifiedTradePaymentTerms")
+            if (amount := terms.number("PartialPaymentAmount"))
+        ],
     )
     return invoice.complete(bill, figures, root.problems)
 

@@ -54,6 +54,8 @@ class Figures:
     """The part of `taxes` that is not VAT."""
     terms: str | None = None
     """When to pay, in words."""
+    instalments: list[tuple[date | None, Decimal]] = field(default_factory=list)
+    """The day and amount of each term of payment. They may also be alternatives."""
 
 
 def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
@@ -83,6 +85,11 @@ def complete(bill: Bill, figures: Figures, problems: list[str]) -> Bill:
         bill.role = "credit" if is_credit_note else "correction"
     bill.due_date = bill.due_date or due_by_terms(bill, figures.terms)
     bill.current_charges, bill.amount_due, bill.prepaid = map(signed, (total, payable, prepaid))
+    days = {day for day, _ in figures.instalments if day}
+    if len(days) > 1 and sum(amount for _, amount in figures.instalments) == bill.amount_due:
+        bill.due_date, bill.lacks = min(days), ["later_instalments"]
+        first = (amount for day, amount in figures.instalments if day == bill.due_date)
+        bill.amount_due = _cents(sum(first, Decimal(0)))
     bill.on_account = bill.current_charges if figures.type_code in _ADVANCES else None
     bill.tax = signed(total_of(figures.taxes)) if figures.taxes else None
     if figures.duties and total is not None:

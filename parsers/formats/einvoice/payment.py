@@ -1,12 +1,12 @@
 """An e-invoice's means of payment, which UBL and CII give with the same codes."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from parsers.result import Bill
 
 _DIRECT_DEBITS = "49", "59"
+_AT_PURCHASE = "10", "48", "54", "55"  # cash, and cards
 _SLIPS = "50", "93"  # a Danish giro card and FI-kort
 _WITH_MESSAGE = "01", "73"  # the slips that have no payment id
 _LONGEST_ACCOUNT = 10
@@ -23,8 +23,11 @@ class Means(NamedTuple):
     instruction: str | None = None
 
 
-def fill_in(bill: Bill, ways: Iterable[Means]) -> None:
+def fill_in(bill: Bill, ways: list[Means]) -> None:
     """Give a bill one account of each kind. The checks then test their digits."""
+    # Beside an account to pay to, a card is only an offer.
+    if ways and all(way.code in _AT_PURCHASE and not way.account for way in ways):
+        bill.direct_debit = True
     for code, account, branch, reference, instruction in ways:
         bill.direct_debit = bill.direct_debit or code in _DIRECT_DEBITS
         if code in _SLIPS and (card := re.fullmatch(r"\+?(\d\d)(?:[#<](.*))?", reference or "")):
@@ -41,4 +44,4 @@ def fill_in(bill: Bill, ways: Iterable[Means]) -> None:
                 if len(account) > _LONGEST_ACCOUNT:  # the branch may be given in it too
                     account = account.removeprefix(branch).lstrip(" -")
                 account = f"{branch} {account}"
-            bill.bank_account = bill.bank_account or account
+            bill.bank_account = min(bill.bank_account or account, account)

@@ -1,6 +1,7 @@
 """UBL: OIOUBL 2 and 3, Peppol BIS and XRechnung, and OIOUBL's UtilityStatement."""
 
 import re
+from datetime import date
 from decimal import Decimal
 
 from parsers.formats.einvoice import invoice, payment
@@ -16,6 +17,7 @@ ROOTS = (
 )
 
 _VAT_SCHEMES = "VAT", "63"
+_DAYS_OF_TERMS = "InstallmentDueDate", "PaymentDueDate", "SettlementPeriod/EndDate"
 
 
 def read(root: Node) -> Bill:
@@ -55,7 +57,7 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
     )
     if root.name == "Reminder":
         bill.kind = bill.role = "reminder"
-    terms = "PaymentTerms/PaymentDueDate", "PaymentTerms/SettlementPeriod/EndDate"
+    terms = (f"PaymentTerms/{path}" for path in _DAYS_OF_TERMS)
     bill.due_date = root.day("DueDate", "PaymentMeans/PaymentDueDate", *terms)
     bill.period_start, bill.period_end = _period(root, "InvoicePeriod")
     bill.metering_point = only(site.get("DeliveryLocation/ID") for site in sites)
@@ -64,7 +66,7 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
     )
     places = "DeliveryLocation/Address", "DeliveryAddress", "DeliveryParty/PostalAddress"
     bill.service_address = only(_address(site.first(*places)) for site in sites)
-    payment.fill_in(bill, map(_means, root.all("PaymentMeans")))
+    payment.fill_in(bill, [_means(each) for each in root.all("PaymentMeans")])
     is_credit_note = root.name.endswith("CreditNote")
     return Figures(
         type_code="381" if is_credit_note else root.get("InvoiceTypeCode"),
@@ -78,7 +80,18 @@ def _read_invoice(root: Node, bill: Bill) -> Figures:
         taxes=_taxes(root, bill.currency, are_several=_is_oioubl_2(root)),
         other_payments=[n for n in map(Node.number, root.all("PrepaidPayment/PaidAmount")) if n],
         duties=_duties(root) if _is_oioubl_2(root) else None,
+        instalments=_instalments(root),
     )
+
+
+def _instalments(root: Node) -> list[tuple[date | None, Decimal]]:
+    """OIOUBL has each one's day in the means of payment that its terms name."""
+    days = {means.get("ID"): means.day("PaymentDueDate") for means in root.all("PaymentMeans")}
+    return [
+        (days.get(terms.get("PaymentMeansID") or "") or terms.day(*_DAYS_OF_TERMS), amount)
+        for terms in root.all("PaymentTerms")
+        if (amount := terms.number("Amount"))
+    ]
 
 
 def _duties(root: Node) -> Decimal | None:

@@ -51,6 +51,7 @@ class Stored(Struct, array_like=True, gc=False):
     decision: str | None
     mailed: int | None
     payee: str | None
+    lacks: str | list[str] | None
 
     @classmethod
     def of(cls, bill: Row) -> "Stored":
@@ -196,6 +197,8 @@ def _implied(bill: Stored) -> int:
     charges, due = bill.current_charges_cents, bill.amount_due_cents
     has_balance = (bill.previous_balance_cents, bill.balance_forward_cents) != (None, None)
     if has_balance or charges is None or due is None or abs(charges - due) < _LEAST_IMPLIED:
+        return 0
+    if "later_instalments" in (bill.lacks or ()):
         return 0
     return charges - due if (charges > due) == (charges > 0) else 0
 

@@ -137,3 +137,27 @@ def test_a_bill_with_no_due_date_goes_by_its_terms_or_is_named(spejl):
     days = [row["due_date"] for row in spejl.json("due", "--json")]
     assert days == [str(TODAY), str(TODAY + timedelta(4))]
     assert spejl("due").stdout.endswith("no due date was read: DK99999911/92\n")
+
+
+def test_of_instalments_the_first_is_listed_and_the_whole_counts(spejl):
+    def in_parts(number, *amounts):
+        bill = invoice(number, cents=100_000)
+        terms = (
+            f"<PaymentTerms><Amount>{amount}</Amount>"
+            f"<InstallmentDueDate>{TODAY + timedelta(20 - 10 * n)}</InstallmentDueDate>"
+            "</PaymentTerms>"
+            for n, amount in enumerate(amounts)
+        )
+        return bill.but(more=bill.more + "".join(terms))
+
+    arrive(spejl, in_parts(90, 600, 400), in_parts(91, 1000, 980))
+    listed = [(row["due_date"], row["amount_due"]) for row in spejl.json("due", "--json")]
+    assert listed == [(str(TODAY + timedelta(3)), 1000), (str(TODAY + timedelta(10)), 400)]
+    assert spejl("due").stdout.endswith("first instalment is listed: DK99999911/90\n")
+    assert spejl.sql("SELECT sum(cost_cents) FROM spending") == [(200_000,)]
+
+
+def test_a_bill_is_found_however_danish_letters_are_typed(spejl):
+    arrive(spejl, invoice(1, lines=[("Lærkevej i Aarhus", 100)]))
+    for word in "laerkevej", "LAERKE", "lærkevej", "Århus":
+        assert "DK99999911/1" in spejl("bill", "find", word).stdout

@@ -41,6 +41,12 @@ def test_what_is_chosen_has_a_total_and_each_bill_says_why_it_costs_that(spejl, 
     assert (row[5].value[:8], row[5].data_type) == ("=Forbrug", "s")
 
 
+def test_a_bill_with_no_due_date_is_named(spejl, web):
+    bill = invoice(90)
+    arrive(spejl, bill.but(more=bill.more.partition("</DueDate>")[2]))
+    assert "no due date was read: DK99999911/90" in text(web.get("bills"), "#due")
+
+
 def test_what_is_due_is_listed_and_a_false_version_can_be_turned_down(spejl, web):
     arrive(spejl, invoice(1), invoice(2, None, code=49), by_mail=True)
     due = text(web.get("bills"), "#due")
