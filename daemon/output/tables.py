@@ -13,6 +13,7 @@ from daemon.common.logs import one_line
 from store.log.feed import Event
 from store.tables import Rows
 
+_LONGEST_RULE = 120
 _TABLE_PAGE = 1000
 
 
@@ -28,8 +29,9 @@ def table(rows: Rows, right: Collection[str] = ()) -> None:
         if sys.stdout.isatty() and cell_len(heading) > shutil.get_terminal_size().columns:
             _print_wrapped(texts, are_right)
         else:
-            click.secho(heading, bold=True)
-            click.echo("\n".join(["─" * cell_len(heading), *lines]))
+            click.secho(heading.rstrip(), bold=True)
+            rule = "─" * min(cell_len(heading), max(cell_len(heading.rstrip()), _LONGEST_RULE))
+            click.echo("\n".join([rule, *map(str.rstrip, lines)]))
         if not (page := list(islice(values, _TABLE_PAGE))):
             return
 

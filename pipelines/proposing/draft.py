@@ -138,7 +138,15 @@ def _key(found: Mapping[Field, list[Any]], columns: Mapping[str, Options]) -> li
         is_named = bool(_IDENTIFIER.fullmatch(name) or _TIME.fullmatch(name))
         return is_named or not (is_number or name in ("image", "status"))
 
-    ranked = sorted(values, key=lambda n: (not _IDENTIFIER.fullmatch(n), not _ADDRESS.fullmatch(n)))
+    def rank(name: str) -> int:
+        if not _ADDRESS.fullmatch(name):
+            return 0 if _IDENTIFIER.fullmatch(name) else 2
+        # A query that does not tell the links apart may well be another on the next visit.
+        links = set(map(str, values[name]))
+        paths = {link.partition("?")[0] for link in links}
+        return 3 if len(paths) == len(links) and paths.isdisjoint(links) else 1
+
+    ranked = sorted(values, key=rank)
     names, distinct = list(filter(may_serve, ranked))[:10], len(set(map(repr, rows)))
     for size in range(1, len(names) + 1 if len(names) < 7 else 4):
         for key in combinations(names, size):

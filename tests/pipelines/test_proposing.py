@@ -445,3 +445,9 @@ def test_a_restaurants_menu_is_a_list(new):
     )
     draft, rows = new("a.html", each(dish, f"{MENU}<h1>Lunch</h1><div class=food-menu>"))
     assert [(row["name"], row["price"]) for row in rows] == LOAVES, draft.text
+
+
+@pytest.mark.parametrize(("link", "key"), [("/p/{n}?visit=81f3", "name"), ("/p?id={n}", "link")])
+def test_a_link_with_a_query_that_it_does_not_need_is_no_key(new, link, key):
+    draft, _ = new("a.html", each(CARD.replace("/p/{n}", f"'{link}'"), "<html lang=da>"))
+    assert yaml.safe_load(draft.text)["key"] == key
