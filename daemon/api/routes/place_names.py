@@ -4,7 +4,9 @@ from daemon.api.parameters import code, many, nullable, uuid
 from daemon.api.routes.filters import NAMES
 from daemon.api.routes.members import BOX, CENTRE, CHANGES, Member, href, structure
 from daemon.api.routes.resource import Resource
+from daemon.api.routing import Call
 from store.dawa import place_names
+from store.dawa.catalogue import Item
 
 
 def _properties(of_settlement: str) -> Member:
@@ -16,6 +18,12 @@ def _properties(of_settlement: str) -> Member:
         if place["undertype"] == "ø"
         else {}
     )
+
+
+def _label(_: Call, name: Item) -> str:
+    """A name, its place's municipality if there is only one, and its subtype."""
+    municipality = f", {name['kommunenavn']} Kommune" if name["kommunenavn"] else ""
+    return f"{name['navn']}{municipality} ({name['undertype']})"
 
 
 _IDS = {"id": many(uuid("Ids."))}
@@ -65,8 +73,10 @@ RESOURCES = (
         nested=_NAME,
         flat=" ".join(f"sted_{name}={name}" for name in _FLAT_PLACE.split())
         + " navn brugsprioritet navnestatus",
+        mini="sted_id sted_hovedtype=hovedtype sted_undertype=undertype navn brugsprioritet"
+        " navnestatus href betegnelse",
         completion=_NAME,
-        members={"sted": structure(_PLACE, _OF_PLACE)},
+        members={"sted": structure(_PLACE, _OF_PLACE), "betegnelse": _label},
         at_point="inside",
         has_large_shapes=True,
     ),
@@ -75,6 +85,7 @@ RESOURCES = (
         filters={**_IDS, **NAMES, **_OF_PLACES, "navnestatus": _STATUSES},
         nested=_NESTED_NAMED,
         flat=f"{_NAMED} bebyggelseskode {CENTRE}",
+        mini=f"id hovedtype undertype navn navnestatus {CENTRE} href betegnelse",
         completion=_NESTED_NAMED,
         members={"egenskaber": _properties("bebyggelseskode")},
         at_point="inside",

@@ -89,12 +89,31 @@ def test_a_place_keeps_the_entrances_in_it_or_near_it(everything, entrances):
         ("/vejnavnpostnummerrelationer?x=10.39635&y=55.40123", "vejnavn", ["Ridehusgade"]),
         ("/stednavne2?q=midtbyen odense", "navn", ["Midtbyen"]),
         ("/stednavne2?q=midtbyen aarhus", "navn", []),
+        ("/stednavne?q=drag&autocomplete", "betegnelse", ["Dragør"]),
         ("/steder?kommunekode=751", "primærtnavn", ["Aarhus"]),
         ("/steder?x=11.926&y=55.538&nærmeste&hovedtype=Landskabsform", "undertype", ["ø"]),
     ],
 )
 def test_filters_and_searches(everything, request_, field, expected):
     assert [each[field] for each in everything(request_)] == expected
+
+
+def test_a_place_name_is_completed_in_the_short_structure(everything):
+    (found,) = everything("/stednavne2", q="aar", autocomplete="true", undertype="by|bydel")
+    id_ = "12337669-a188-6b98-e053-d480220a5a3f"
+    assert list(found.items()) == [
+        *(("sted_id", id_), ("sted_hovedtype", "Bebyggelse"), ("sted_undertype", "by")),
+        *(("navn", "Aarhus"), ("brugsprioritet", "primær"), ("navnestatus", "suAutoriseret")),
+        ("href", f"{everything.url}/stednavne2/{id_}/Aarhus"),
+        ("betegnelse", "Aarhus, Aarhus Kommune (by)"),
+    ]
+
+
+def test_every_list_with_a_search_completes_with_a_label(everything):
+    paths = everything("/openapi.json")["paths"]
+    for path in (path for path in paths if f"{path}/autocomplete" in paths):
+        (found,) = everything(path, autocomplete="", per_side=1)
+        assert found["betegnelse"], path
 
 
 @pytest.mark.parametrize("query", [{}, {"regionskode": "1083"}])
