@@ -18,8 +18,11 @@ _SPELLINGS = {
     "AndenTopografiPunkt": "Andentopografi punkt",
     "FaergeruteLinje": "Færgerute linje",
     "FaergerutePunkt": "Færgerute punkt",
+    "Idraetsanlaeg": "Idraetsanlæg",
+    "Navigationsanlaeg": "Navigationsanlaeg",
     "UrentFarvand": "Urentfarvand",
 }
+"""DAWA's `hovedtype` for an entity, unless that is its name with æ and ø. Two keep an ae."""
 _IN_USE = "coalesce(n.aktualitet, '') != 'historisk'"
 _NAMES = {
     "ds_stednavn": "SELECT skrivemaade, navnestatus, brugsprioritet FROM ds_stednavn AS n"

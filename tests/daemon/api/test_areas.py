@@ -16,8 +16,9 @@ from store.dawa.place_names import NAMES
 from store.open import open_store
 from tests.support.api import Api
 from tests.support.command import Spejl
-from tests.support.datafordeler import KEY, RecordedRows, Simulator, publish_samples
+from tests.support.datafordeler import KEY, RecordedRows, Simulator, publish_samples, row
 from tests.support.dawa_samples import read_lines, recorded_register
+from tests.support.registers import publish, publish_all
 
 HOUSE = "0a3f5081-c2b5-32b8-e044-0003ba298018"
 AT_HOUSE = {"x": 11.92602, "y": 55.53827}
@@ -125,6 +126,24 @@ def test_the_nearest_come_in_order(everything, query):
         "/kommuner", x=point.x, y=point.y, srid=25832, nærmeste="", per_side=4, **query
     )
     assert [each["kode"] for each in found] == [each["properties"]["kode"] for each in every[:4]]
+
+
+def test_types_of_place_are_spelt_as_dawa_spelt_them(spejl):
+    types = {"Idraetsanlaeg": "Idraetsanlæg", "Navigationsanlaeg": "Navigationsanlaeg"}
+    types |= {"Sevaerdighed": "Seværdighed", "Vandloeb": "Vandløb"}
+    places = {name: [row(name, objectid=name, geometri="POINT(640000 6310000)")] for name in types}
+    places["Stednavn"] = [
+        {"objectid": number, "navngivetSted_objectid": name, "skrivemaade": name}
+        | {"brugsprioritet": "primær"}
+        for number, name in enumerate(types, 1)
+    ]
+    spejl.environment["SPEJL_DATAFORDELER_API_KEY"] = KEY
+    with Loopback(publish_all(Simulator())) as server:
+        publish(server.respond, "DS", 11, places)
+        spejl.configure(datafordeler={"url": f"{server.url}/FileDownloads", "registers": ["DS"]})
+        spejl("sync")
+    found = Api(spejl)("/steder", hovedtype="|".join(types.values()))
+    assert {place["primærtnavn"]: place["hovedtype"] for place in found} == types
 
 
 def test_a_long_list_is_read_in_pages_without_gaps(everything, monkeypatch):
