@@ -1,6 +1,6 @@
 """The cadastre's districts and parcels, as DAWA lists them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 from store.addresses.search.words import Terms
@@ -13,7 +13,7 @@ from store.dawa.areas import (
     stored_shapes,
 )
 from store.dawa.catalogue import Catalogue, Filters, Item, Kind, Source, related
-from store.dawa.connection import RegisterConnection
+from store.dawa.connection import NotLoaded, RegisterConnection
 from store.dawa.shapes import Indexed, ParcelShapes
 from store.geodata.tables import IN_FORCE
 
@@ -82,6 +82,12 @@ def _by_bfe_number(_: RegisterConnection, filters: Filters) -> Filters:
     return {"bfenummer": list(map(int, numbers))} if numbers else {}
 
 
+def _in_court_district(parcel: Item, codes: Collection[str]) -> bool:
+    if "retskredskode" not in parcel:
+        raise NotLoaded("retskredskode needs parcels' court districts, which MAT does not have")
+    return parcel["retskredskode"] in codes
+
+
 PARCELS = Kind(
     ("ejerlavkode", "matrikelnr"),
     Source("mat_jordstykke", [_OF_MAT], ParcelShapes("mat_lodflade")),
@@ -104,6 +110,7 @@ PARCELS = Kind(
         # The tax register's numbers were abolished, and DAWA then gave 0 for every parcel.
         **dict.fromkeys(("esrejendomsnr", "udvidet_esrejendomsnr"), lambda _: "0"),
     },
+    {"retskredskode": _in_court_district},
     narrow=_by_bfe_number,
     search=_search,
     guess=lambda *_: (),

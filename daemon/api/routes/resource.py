@@ -11,8 +11,8 @@ from daemon.api.parameters import (
     PAGING,
     Parameters,
     Values,
+    boolean,
     decimal,
-    flag,
     page_bounds,
     paged,
     required,
@@ -137,7 +137,7 @@ class _Answer:
         if missing := _POINT.keys() - values.keys():
             raise wire.bad_parameters([(n, f"Parameteren {n} skal angives") for n in missing])
         point = filters.point_of(values["x"], values["y"], values, "x", "y")
-        if "nærmeste" in values:
+        if values.get("nærmeste"):
             return self._rows.nearest(point, page_bounds(values)[1] or 1, self._filters)
         if self._resource.at_point == "nearest":
             return self._rows.nearest(point, 1, self._filters)
@@ -211,7 +211,7 @@ def routes_of(resource: Resource) -> Iterator[Route]:
     if resource.kind.dar.shapes:
         known |= filters.SHAPES
     if resource.at_point:
-        known |= {**_POINT, "nærmeste": flag("Give the nearest, even if the point is outside it.")}
+        known |= {**_POINT, "nærmeste": boolean("Give the nearest, even from outside it.")}
     keys = {name: replace(resource.filters[name], many=False) for name in resource.keys}
     # A name may have a slash in it.
     key = "/".join(f"{{{name}:path}}" if name.endswith("navn") else f"{{{name}}}" for name in keys)

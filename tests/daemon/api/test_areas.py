@@ -66,6 +66,8 @@ def test_a_place_keeps_the_entrances_in_it_or_near_it(everything, entrances):
         ("/kommuner?q=Odnse&fuzzy&per_side=1", "navn", ["Odense"]),
         ("/kommuner?regionskode=1081&kode=851|101", "navn", ["Aalborg"]),
         ("/kommuner?cirkel=11.926,55.538,10000&q=rosk*", "navn", ["Roskilde"]),
+        ("/kommuner?x=11&y=56.2&nærmeste=true", "navn", ["Syddjurs"]),
+        ("/kommuner?x=11&y=56.2&nærmeste=false", "navn", []),
         ("/storkredse?regionskode=1083", "nummer", ["6", "7"]),
         ("/storkredse?per_side=3&side=4", "nummer", ["10"]),
         ("/landsdele?nuts3=dk031", "navn", ["Fyn"]),
@@ -171,6 +173,11 @@ def test_a_long_list_is_read_in_pages_without_gaps(everything, monkeypatch):
 def test_what_is_not_loaded_names_the_setting(real, path, register):
     message = real(path, expect=400)["details"]
     assert f"register {register}" in message and "[datafordeler] registers" in message
+
+
+@pytest.mark.parametrize("query", [{}, {"q": "2m borup"}, AT_HOUSE])
+def test_parcels_from_mat_refuse_a_filter_on_court_districts(everything, query):
+    assert "MAT" in everything("/jordstykker", 400, retskredskode=1118, **query)["details"]
 
 
 def test_odd_values_break_no_route(everything):
@@ -285,6 +292,8 @@ def test_parcels_and_places_from_dawa(spejl, shared_data):
     api = Api(spejl)
     assert api("/jordstykker/reverse", **AT_HOUSE) == api("/jordstykker/60851/2m")
     assert api("/jordstykker/60851/2m", format="geojson")["geometry"]["type"] == "Polygon"
+    court = api("/jordstykker/60851/2m", struktur="flad")["retskredskode"]
+    assert len(api("/jordstykker", retskredskode=court, **AT_HOUSE)) == 1
     assert api("/vejstykker/reverse", **AT_HOUSE)["navn"] == "Hovedvejen"
     assert [each["navn"] for each in api("/navngivneveje", **AT_HOUSE)] == ["Hovedvejen"]
     assert [each["sted"]["id"] for each in api("/stednavne2", q="kvad*", **AT_HOUSE)] == [HOUSE]
