@@ -49,7 +49,7 @@ _OF_DAWA = """ejerlavkode matrikelnr featureid kommunekode sognekode regionskode
     arealberegningsmetode vejareal vejarealberegningsmetode vandarealberegningsmetode"""
 
 
-def _search(parcels: Catalogue, words: Terms) -> Iterator[Item]:
+def _search(parcels: Catalogue, words: Terms, filters: Filters) -> Iterator[Item]:
     """One word may be the parcel's number. The others must be in its district's name or code."""
     register = parcels.register
     districts = Catalogue(register, DISTRICTS).names()
@@ -59,10 +59,14 @@ def _search(parcels: Catalogue, words: Terms) -> Iterator[Item]:
         for place in districts.fitting(others) if others else range(len(districts.rows)):
             rests.setdefault(place, words[skipped : skipped + 1])
     rests |= dict.fromkeys(districts.fitting(words), ())
+    if codes := filters.get("ejerlavkode"):
+        rests = {
+            place: rest for place, rest in rests.items() if districts.rows[place]["kode"] in codes
+        }
 
     def exact(place: int, rest: Terms) -> Iterator[Item]:
         number = {"matrikelnr": [rest[0].typed]} if rest else {}
-        return parcels.select({"ejerlavkode": [districts.rows[place]["kode"]], **number})
+        return parcels.select({**filters, "ejerlavkode": [districts.rows[place]["kode"]], **number})
 
     def begun(place: int, rest: Terms) -> Iterator[Item]:
         if rest and rest[0].is_prefix and (rest[0].typed[0].isdigit() or len(rest[0].typed) < 4):

@@ -66,8 +66,8 @@ class Kind:
     ranks_by_name: bool = False
     compact: tuple[str, Callable[[Any], Row]] | None = None
     """A field from which a function makes the row again. The index of words then holds that."""
-    search: Callable[["Catalogue", Terms], Iterable["Item"]] | None = None
-    """For a list that is too long to index."""
+    search: Callable[["Catalogue", Terms, Filters], Iterable["Item"]] | None = None
+    """For a list that is too long to index. It may leave out rows that the filters would."""
     guess: Callable[["Catalogue", str, Filters], Iterable["Item"]] | None = None
     """What `fuzzy` gives, if not the most similar names."""
 
@@ -224,7 +224,7 @@ class Catalogue:
     def search(self, text: str, completing: bool, fuzzy: bool, filters: Filters) -> Iterator[Item]:
         """The rows that pass and have every word of a text, the best first."""
         words, kind = as_typed(text, completing), self.kind
-        found = kind.search(self, words) if kind.search else self.fitting(words, text)
+        found = kind.search(self, words, filters) if kind.search else self.fitting(words, text)
         found = self.passing(found, filters)
         if first := next(found, None):
             return islice(chain([first], found), MOST_HITS)

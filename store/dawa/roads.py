@@ -342,7 +342,7 @@ def _streets_named(streets: Catalogue, names: Iterable[str]) -> Iterator[Item]:
     return chain.from_iterable(streets.select({"vejnavn": [name]}) for name in names)
 
 
-def _search_in_postcodes(streets: Catalogue, words: Terms) -> Iterator[Item]:
+def _search_in_postcodes(streets: Catalogue, words: Terms, _: Filters) -> Iterator[Item]:
     """Words that fit no postcode must be in the name. If there are none, any may be."""
     register = streets.register
     towns, names = Catalogue(register, POSTCODES), Catalogue(register, STREETS)

@@ -11,6 +11,7 @@ from daemon.demo.loopback import Loopback
 from daemon.demo.register import MemoryRegister
 from store.dawa import catalogue
 from store.dawa.cadastre import PARCELS
+from store.dawa.catalogue import Item
 from store.dawa.connection import RegisterConnection
 from store.dawa.place_names import NAMES
 from store.open import open_store
@@ -146,6 +147,19 @@ def test_types_of_place_are_spelt_as_dawa_spelt_them(spejl):
         spejl("sync")
     found = Api(spejl)("/steder", hovedtype="|".join(types.values()))
     assert {place["primærtnavn"]: place["hovedtype"] for place in found} == types
+
+
+@pytest.mark.parametrize("filters", [{"ejerlavkode": [60851]}, {"kommunekode": ["0350"]}])
+def test_completing_a_parcel_number_reads_only_parcels_that_pass(everything, monkeypatch, filters):
+    register, read, items = RegisterConnection(everything.database, open_store, {}), [], Item.of
+    register.begin()
+    parcels = catalogue.Catalogue(register, PARCELS)
+    every = [PARCELS.key_of(each) for each in parcels.select(filters)]
+    monkeypatch.setattr(Item, "of", lambda row, *rest: read.append(row) or items(row, *rest))
+    found = [PARCELS.key_of(each) for each in parcels.search("2", True, False, filters)]
+    register.close()
+    assert sorted(found) == [key for key in every if key[1].startswith("2")] != []
+    assert {PARCELS.key_of(row) for row in read if "matrikelnr" in row} <= {*every}
 
 
 def test_a_long_list_is_read_in_pages_without_gaps(everything, monkeypatch):
