@@ -150,11 +150,14 @@ def jobs(config: Config, store: Store | None, now: datetime) -> list[JobStatus]:
 
 def first_steps(config: Config) -> list[str]:
     """What to do in a folder that has no database yet."""
+    for_addresses = f"name a source in {config.file.name}"
+    if config.datafordeler or not config.file.exists():  # `spejl init` names Datafordeleren
+        for_addresses = "set `SPEJL_DATAFORDELER_API_KEY`"
     return [
         *([] if config.file.exists() else [f"Run `spejl init`, which writes {config.file}."]),
+        *([] if config.dawa else [f"For addresses, {for_addresses} before the daemon starts."]),
         "Start the daemon with `spejl run`. It makes the database, and keeps it up to date.",
         f"For bills, drop PDFs, e-invoices or mails in {config.inbox.path}.",
-        f"For addresses, name a source in {config.file.name} before the daemon starts.",
         f"To follow a site, put a job's YAML file in {config.pipelines.path}.",
     ]
 

@@ -63,6 +63,7 @@ def test_first_steps_become_the_overview_which_stays_true_while_it_is_in_use(spe
     assert "1. Run `spejl init`" in spejl("status", status=1).stdout
     visit(phone, web := Web(spejl))
     expect(phone.locator(".steps li").first).to_contain_text("spejl init")
+    expect(phone.locator(".steps li").nth(1)).to_contain_text("SPEJL_DATAFORDELER_API_KEY")
     assert not phone.locator(".bad").count()
     spejl("init")
     daemon = spejl.daemon()
