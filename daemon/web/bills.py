@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import IO
+from typing import IO, Any
 
 from starlette.responses import Response
 
@@ -15,6 +15,7 @@ from daemon.output.spelling import price
 from daemon.web import formatting, plots
 from daemon.web.documents import attachment
 from daemon.web.page_request import Notice, PageRequest
+from store.addresses.rows import addresses_by_id
 from store.bills import due
 from store.bills.reports import browsing, totals
 from store.bills.reports.browsing import BillSearch
@@ -65,7 +66,7 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         states = {id_: bill_state(request.store, id_) for id_ in ids}
         sums = totals.totals(request.store, found) if listing.page == 1 else []
         left_out = browsing.count(request.store, found._replace(status="review"))
-    today = datetime.now(request.config.timezone).date()
+    is_whole = search == BillSearch() and listing.page == 1 and listing.rows
     return request.render(
         "bills",
         409 if refused else 400 if wrong else 200,
@@ -78,10 +79,8 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         totals=sums,
         price=price,
         left_out=left_out,
-        due=due,
-        due_days=(days := min(request.count("days") or _DUE_DAYS, 3660)),
-        falling_due=due.falling_due(request.store, today, days) if search == BillSearch() else [],
-        not_listed=due.left_out(request.store, today) if search == BillSearch() else {},
+        **(_due(request) if is_whole else {}),
+        address=addresses_by_id(request.store, [search.address_id]).get(search.address_id),
         suppliers=everyone,
         names=names,
         accounts=accounts,
@@ -93,6 +92,19 @@ def show(request: PageRequest, approved: int = 0, refused: Mapping[str, str] = {
         findings=[(type(each).__name__.lower(), each) for _, each in findings[:_FINDINGS]],
         more_findings=max(len(findings) - _FINDINGS, 0),
     )
+
+
+def _due(request: PageRequest) -> dict[str, Any]:
+    """What `spejl due` shows, as the values of the page."""
+    store, today = request.store, datetime.now(request.config.timezone).date()
+    days = min(request.count("days") or _DUE_DAYS, 3660)
+    return {
+        "due": due,
+        "due_days": days,
+        "falling_due": due.falling_due(store, today, days),
+        "due_in_review": due.count_under_review(store, today, days),
+        "not_listed": due.left_out(store, today),
+    }
 
 
 def approve(request: PageRequest) -> Response:

@@ -101,6 +101,7 @@ class Waiting(Struct):
     bill_id: str
     month: str | None
     currency: str | None
+    supplier_name: str | None
     cost_cents: int | None
     problems: list[str]
 
@@ -178,7 +179,7 @@ def awaiting_review(store: Database, selection: Selection = _ALL) -> list[Waitin
         store,
         selection,
         f"""SELECT supplier_code, account_number, id, substr({spending.DAY}, 1, 7), currency,
-            nullif({spending.COST}, 0), problems
+            supplier_name, nullif({spending.COST}, 0), problems
         FROM bills WHERE status = 'review' AND {{in_months}} ORDER BY 1, 2, 4, 3""",
     )
     return [Waiting(*values) for values in ((*r[:-1], msgspec.json.decode(r[-1])) for r in rows)]

@@ -57,6 +57,7 @@ class Summary:
                 if month.usage is not None and month.usage_unit:
                     self.usage[month.usage_unit, month.month] += month.usage
         self.name = (found.months and found.months[-1].supplier_name) or self.name
+        self.name = self.name or next((each.supplier_name for each in found.review), None)
         self.accounts += filter(None, (each.account_number for each in found.months[:1]))
         self.to_review += len(found.review)
         self.gaps += found.gaps

@@ -97,6 +97,9 @@ def test_no_list_of_addresses_is_cut_without_a_count_and_a_way_on(renamed, phone
     phone.get_by_role("link", name="Retired").click()
     expect(phone.locator(".timeline strong")).to_have_text(["Retired", "First loaded"])
     expect(phone.locator("tbody tr")).to_have_count(1)
+    phone.get_by_role("link", name="Total and export").click()
+    phone.get_by_role("button", name="Filter").click()
+    expect(phone.locator("#totals")).to_contain_text(re.compile("Total for .*from 1 bill", re.S))
 
 
 def test_the_field_of_serve_picks_only_what_is_chosen(renamed, phone):

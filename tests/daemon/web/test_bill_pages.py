@@ -2,13 +2,13 @@
 
 import io
 import zipfile
-from datetime import date
+from datetime import date, timedelta
 
 import openpyxl
 import pytest
 
 from tests.daemon.inbox.test_accounts import PRINTED, settle_a_year
-from tests.daemon.inbox.test_paying import OURS, THEIRS, arrive, invoice
+from tests.daemon.inbox.test_paying import OURS, THEIRS, TODAY, arrive, invoice
 from tests.parsers.made_up import as_pdf
 from tests.support.bills import drop, hess_text, zipped
 from tests.support.invoices import Invoice
@@ -41,10 +41,45 @@ def test_what_is_chosen_has_a_total_and_each_bill_says_why_it_costs_that(spejl, 
     assert (row[5].value[:8], row[5].data_type) == ("=Forbrug", "s")
 
 
-def test_a_bill_with_no_due_date_is_named(spejl, web):
-    bill = invoice(90)
-    arrive(spejl, bill.but(more=bill.more.partition("</DueDate>")[2]))
-    assert "no due date was read: DK99999911/90" in text(web.get("bills"), "#due")
+def test_every_bill_with_no_due_date_is_named(spejl, web):
+    bills = (invoice(n, cents=100 * n) for n in range(80, 92))
+    arrive(spejl, *(bill.but(more=bill.more.partition("</DueDate>")[2]) for bill in bills))
+    page = web.get("bills")
+    assert "no due date was read: DK99999911/80" in text(page, "#due")
+    more = page.css("#due p a")[-1]
+    assert more.text() == "2 more"
+    assert "DK99999911/91" in text(web.get(more.attributes["href"].partition("#")[0]), "#due")
+
+
+def test_what_is_due_says_what_waits_for_review_and_can_look_further(spejl, web):
+    arrive(spejl, invoice(1, due=60))
+    page = web.get("bills")
+    assert "No bill that counts falls due" in text(page, "#due")
+    year = page.css_first("#due h2 a").attributes["href"].partition("#")[0]
+    assert OURS in text(web.get(year), "#due")
+    arrive(spejl, invoice(2, THEIRS, cents=100))
+    assert "until reviewed: 1 bill" in spejl("due").stdout
+    assert "until reviewed: 1 bill" in text(web.get("bills"), "#due")
+
+
+def test_a_first_instalment_is_not_put_down_to_earlier_payments(spejl, web):
+    bill = invoice(90, cents=100_000)
+    terms = (
+        f"<PaymentTerms><Amount>{amount}</Amount>"
+        f"<InstallmentDueDate>{TODAY + timedelta(days)}</InstallmentDueDate></PaymentTerms>"
+        for amount, days in ((400, 10), (600, 40))
+    )
+    arrive(spejl, bill.but(more=bill.more + "".join(terms)))
+    cost = text(web.get("bill?id=DK99999911/90"), "#cost")
+    assert "counts with 1,000.00" in cost and "the first is 400.00" in cost
+    assert "earlier payments" not in cost
+
+
+def test_a_supplier_whose_bills_all_wait_has_its_name_and_is_in_no_sum(spejl, web):
+    drop(spejl, "a.txt", b"Kontor ApS\nFaktura nr. 7\nDato 5. marts 2026\nAt betale 100,00 kr.")
+    spejl("run", "--once")
+    assert text(web.get(""), "#suppliers .lead") == "Kontor ApS"
+    assert "0 bills in the sums, from 0 suppliers" in text(web.get("bills"), ".head")
 
 
 def test_what_is_due_is_listed_and_a_false_version_can_be_turned_down(spejl, web):
