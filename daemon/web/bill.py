@@ -13,7 +13,7 @@ from daemon.web.page_request import Notice, PageRequest
 from store.addresses.rows import addresses_by_id
 from store.bills import queries
 from store.bills.merging.effective_bill import as_dismissed
-from store.bills.merging.payees import ACCOUNT_FIELDS
+from store.bills.merging.payees import ACCOUNT_FIELDS, has_doubted_account
 from store.bills.reports import browsing
 from store.bills.review import decisions
 from store.bills.review.decisions import BillChanged, NoSuchBill, WrongFields
@@ -81,7 +81,7 @@ def _page(
     values = _values(bill)
     problems = " ".join(bill["problems"]) if bill["status"] == "review" else ""
     doubted = values.keys() & re.findall(r"\w+", problems)
-    if "payment account" in problems:
+    if has_doubted_account(bill):
         doubted |= set(filter(values.get, ACCOUNT_FIELDS))
     lacks = [name for name in bill["lacks"] or () if values.get(name) == ""]
     sources = {v["document_id"]: queries.document(store, v["document_id"]) for v in state.versions}

@@ -17,6 +17,7 @@ from daemon.web.documents import attachment
 from daemon.web.page_request import Notice, PageRequest
 from store.addresses.rows import addresses_by_id
 from store.bills import due
+from store.bills.merging.payees import has_doubted_account
 from store.bills.reports import browsing, totals
 from store.bills.reports.browsing import BillSearch
 from store.bills.reports.report import Selection, read_month
@@ -113,6 +114,9 @@ def approve(request: PageRequest) -> Response:
     for ticked in request.form.getlist("bill"):
         token, _, id_ = str(ticked).partition(" ")
         try:
+            if has_doubted_account(bill_state(request.store, id_).bill):
+                refused[id_] = "its payment account is new, so check that on the bill's own page"
+                continue
             corrections.correct(request.store, id_, {}, request.site.who, token)
             approved.append(id_)
         except StoreError as error:

@@ -17,6 +17,12 @@ _PROBLEM = "its payment account differs from that of the supplier's earlier bill
 _DANISH = re.compile(r"(?:DK\d\d)?(\d{4})(?: (\d{1,10})|(\d{8,10}))")
 
 
+def has_doubted_account(bill: Row | None) -> bool:
+    """Whether the bill waits for review since its account is not the one that was paid before."""
+    problems = bill["problems"] if bill and bill["status"] == "review" else ()
+    return any("payment account" in problem for problem in problems)
+
+
 def accounts_of(bill: Row) -> list[str]:
     """The accounts that a bill names, spelled so that a Danish IBAN equals its bank account."""
     found = [f"FI {line.split('+')[-1][:-1]}"] if (line := bill.get("payment_line")) else []

@@ -298,6 +298,18 @@ def test_several_bills_are_approved_at_once_unless_they_have_changed(page, spejl
     expect(page.locator("tbody .badge")).to_have_text(["Approved"] * 2)
 
 
+def test_a_new_payment_account_is_not_approved_along_with_others(page, spejl):
+    for n, iban in enumerate(["DK5000400440116243", "DE89370400440532013000"], 1):
+        fields = {"supplier_name": "Moved", "iban": iban}
+        drop(spejl, f"moved{n}.json", scripted(number=f"7{n}", fields=fields))
+        wait_for(lambda n=n: spejl.count("bills", "supplier_name = 'Moved'") == n)
+    page.goto("bills?q=Moved")
+    page.keyboard.press("x")
+    decide(page, "a")
+    expect(page.get_by_role("alert")).to_contain_text("TEST/72: its payment account is new")
+    assert spejl.count("bills", "supplier_name = 'Moved' AND status = 'review'") == 1
+
+
 def test_a_pipeline_shows_old_and_new_and_plots_a_row(page, spejl):
     write_prices(spejl, "41.50")
     wait_for(lambda: spejl.count("prices", "price = '41.50'"))

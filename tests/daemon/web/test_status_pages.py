@@ -65,7 +65,7 @@ def test_first_steps_become_the_overview_which_stays_true_while_it_is_in_use(spe
     expect(phone.locator(".steps li").first).to_contain_text("spejl init")
     expect(phone.locator(".steps li").nth(1)).to_contain_text("SPEJL_DATAFORDELER_API_KEY")
     assert not phone.locator(".bad").count()
-    spejl("init")
+    spejl.configure()
     daemon = spejl.daemon()
     expect(phone.get_by_text("The daemon is running")).to_be_visible()
     phone.get_by_role("link", name="upload them").focus()
