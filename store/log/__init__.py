@@ -78,11 +78,15 @@ def cursor(store: Database, source: str) -> Any:
 
 def streams(store: Database, batch: int = LAST_ID, *, derived: bool = False) -> dict[str, Stream]:
     """Every stream as it was declared after `batch`, by its folded name."""
+    return _streams(store, "d.batch <= ? AND (? OR s.owner != ?)", [batch, derived, DERIVED])
+
+
+def _streams(store: Database, where: str, parameters: list[Any]) -> dict[str, Stream]:
     declarations = store.execute(
         "SELECT s.id, s.owner, s.name, d.key, d.columns, max(d.batch)"
         " FROM log_declarations AS d JOIN log_streams AS s ON s.id = d.stream"
-        " WHERE d.batch <= ? AND (? OR s.owner != ?) GROUP BY s.id",
-        [batch, derived, DERIVED],
+        f" WHERE {where} GROUP BY s.id",
+        parameters,
     )
     decode = msgspec.json.decode
     return {
@@ -93,10 +97,10 @@ def streams(store: Database, batch: int = LAST_ID, *, derived: bool = False) -> 
 
 def find_stream(store: Database, name: str) -> Stream:
     """The stream with this name. Raises StoreError, listing those there are."""
-    known = streams(store, derived=True)
-    if fold(name) not in known:
-        raise StoreError(f"the log has no stream {name}; it has: {', '.join(known) or 'none'}")
-    return known[fold(name)]
+    if found := _streams(store, "s.name = ? COLLATE NOCASE", [name]).get(fold(name)):
+        return found
+    known = ", ".join(streams(store, derived=True)) or "none"
+    raise StoreError(f"the log has no stream {name}; it has: {known}")
 
 
 def last_entry_id(store: Database, owner: str, position: int = LAST_ID) -> int:
