@@ -21,6 +21,10 @@ DUE = Table(
     | typed("TEXT", "currency payment_line iban bank_account payment_reference")
     | typed("INTEGER", "direct_debit first_bill unconfirmed_account"),
 )
+_REASONS = {
+    "undated": "Left out, since no due date was read",
+    "in_instalments": "Only the first instalment is listed",
+}
 _OWED = "coalesce(amount_due_cents, charged_cents - ifnull(prepaid_cents, 0))"
 _WITHIN = f"{queries.DUE_DAY} BETWEEN ? AND ? AND {_OWED} > 0"
 
@@ -60,19 +64,18 @@ def count_under_review(store: Database, today: date, days: int) -> int:
 
 def left_out(store: Database, today: date) -> dict[str, list[str]]:
     """The ids of recent bills that have more to pay than the list can show, by the reason."""
-    undated = f"{queries.DUE_DAY} IS NULL AND payee > ''"
-    reasons = (
-        ("Left out, since no due date was read", undated, 31),
-        ("Only the first instalment is listed", "lacks LIKE '%later_instalments%'", 366),
-    )
-    unpaid = f"""bill_date >= ? AND {_OWED} > 0 AND status = 'parsed' AND direct_debit IS NOT 1
-        AND related ->> 'cancelled_by' IS NULL"""
-    found = {}
-    for reason, where, days in reasons:
-        since = [str(today - timedelta(days))]
-        if bills := queries.rows(store, "bills", f"{where} AND {unpaid}", since, "id"):
-            found[reason] = sorted(bill["id"] for bill in bills)
-    return found
+    undated = f"{queries.DUE_DAY} IS NULL AND payee > '' AND bill_date >= ?1"
+    in_instalments = "lacks LIKE '%later_instalments%'"
+    where = f"""bill_date >= ?2 AND ({undated} OR {in_instalments}) AND {_OWED} > 0
+        AND status = 'parsed' AND direct_debit IS NOT 1 AND related ->> 'cancelled_by' IS NULL"""
+    columns = f"id, {undated} AS undated, {in_instalments} AS in_instalments"
+    since = [str(today - timedelta(days)) for days in (31, 366)]
+    bills = queries.rows(store, "bills", f"{where} ORDER BY +id", since, columns)
+    return {
+        reason: ids
+        for column, reason in _REASONS.items()
+        if (ids := [bill["id"] for bill in bills if bill[column]])
+    }
 
 
 def how_to_pay(bill: Row) -> str:
