@@ -173,11 +173,10 @@ def due(days: int, as_json: bool) -> None:
         output.table(Rows(columns, map(_due_line, bills)), right=["amount"])
     else:
         click.echo(f"No bill falls due within {counted(days, 'day')}.")
+    notes = [one_line(f"{reason}: {', '.join(ids)}") for reason, ids in left_out.items()]
     if waiting:
-        note = f"Left out until reviewed: {counted(waiting, 'bill')}. See `spejl report`."
-        click.echo(note if as_json else f"\n{note}", err=as_json)
-    for reason, ids in left_out.items():
-        note = one_line(f"{reason}: {', '.join(ids)}")
+        notes.insert(0, f"Left out until reviewed: {counted(waiting, 'bill')}. See `spejl report`.")
+    for note in notes:
         click.echo(note if as_json else f"\n{note}", err=as_json)
 
 

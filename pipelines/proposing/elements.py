@@ -238,7 +238,7 @@ class WholePage(Elements):
         found, node = super().field(row, cell), cell.place.node
         if not (found and cell.is_shown and is_price(cell.text)) or node.is_struck:
             return found
-        boxes = (box for box in node.ancestors()[:4] if "pri" in box.names.lower())
+        boxes = filter(_is_named_as_price, node.ancestors()[:4])
         box = next(filter(self._has_old_price, boxes), None)
         outer = box and self._selector_for(box, "", self._rows)
         if box and outer and (inner := self._selector_for(node, "", [box])):
@@ -268,10 +268,14 @@ class WholePage(Elements):
         return [replace(f, name=name) for name, cell in named if (f := self.field(0, cell))]
 
 
+def _is_named_as_price(node: Node) -> bool:
+    return "pri" in node.names.lower()  # price, pris, prix and prijs
+
+
 def _doubt_as_price(cell: Cell) -> tuple[bool, bool]:
     """Least for a bare amount that is named as a price, unlike `Free delivery over $50`."""
     near = cell.place.node, *cell.place.node.ancestors()[:1]
-    return not any("pri" in node.names.lower() for node in near), not looks_numeric(cell.text)
+    return not any(map(_is_named_as_price, near)), not looks_numeric(cell.text)
 
 
 def _rest_of_row(node: Node) -> list[Node]:
@@ -318,8 +322,8 @@ def _may_be_column(cell: Cell) -> bool:
 
 def _is_among_links(node: Node) -> bool:
     """Whether it looks like one of a run of links, such as a post's tags."""
-    links = [each for each in (node.parent or node).children if each.tag == "a"]
-    return node.tag == "a" and (bool(node.classes) or len(links) > 2)
+    siblings = (node.parent or node).children
+    return node.tag == "a" and (bool(node.classes) or sum(each.tag == "a" for each in siblings) > 2)
 
 
 def _tells_rows_apart(cells: list[Cell]) -> bool:

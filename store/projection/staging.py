@@ -83,11 +83,12 @@ class StagingTables:
         yield
         for sql in additions:
             self._store.execute(sql)
-        for name in self.tables:
-            # A user's full-text index refers to rowids, which have changed.
-            query = "SELECT 1 FROM sqlite_master WHERE sql LIKE '%USING FTS%content=%' || ? || '%'"
-            if self._store.value(query, [name]) and self._store.db.table(name).detect_fts():
-                self._store.db.table(name).rebuild_fts()
+        # A user's full-text index refers to rowids, which have changed. The query spares most
+        # swaps the import of sqlite-utils.
+        may_have = "SELECT 1 FROM sqlite_master WHERE sql LIKE '%USING FTS%content=%' || ? || '%'"
+        for name in (name for name in self.tables if self._store.value(may_have, [name])):
+            if (swapped := self._store.db.table(name)).detect_fts():
+                swapped.rebuild_fts()
 
     def swap(self) -> None:
         with self.swapping():

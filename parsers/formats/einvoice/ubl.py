@@ -97,7 +97,8 @@ def _instalments(root: Node) -> list[tuple[date | None, Decimal]]:
 def _duties(root: Node) -> Decimal | None:
     """OIOUBL 2 lists them as taxes, and gives each kind a number as it does VAT."""
     parts = ((p, p.get("TaxCategory/TaxScheme/ID") or "") for p in root.all("TaxTotal/TaxSubtotal"))
-    return _sum([p.first("TaxAmount") for p, id_ in parts if id_[:1].isdigit() and id_ != "63"])
+    duties = (part for part, id_ in parts if id_[:1].isdigit() and id_ not in _VAT_SCHEMES)
+    return _sum([part.first("TaxAmount") for part in duties])
 
 
 def _means(means: Node) -> payment.Means:
