@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 OLDEST_SQLITE = (3, 38)
 WRITE_LOCK_PATIENCE = 120  # seconds
+_OWN_WRITER_PATIENCE = 3600  # to publish a change to millions of addresses takes many minutes
 _QUIET_WAIT = 3
 _BUSY_SECONDS = 2
 _POLL_SECONDS = 0.005
@@ -213,8 +214,8 @@ class Database:
         if not self.path.exists() or self.path.stat().st_ino != self._inode:
             raise StoreError(f"{self.path} was deleted or replaced while it was open")
         # It waits in short spells, so that a stop is noticed between them.
-        started, told = time.monotonic(), False
-        while (waited := time.monotonic() - started) < WRITE_LOCK_PATIENCE:
+        started, told, patience = time.monotonic(), False, WRITE_LOCK_PATIENCE
+        while (waited := time.monotonic() - started) < patience:
             if waited > _QUIET_WAIT and not told:
                 _log.warning("waiting for another writer, which holds the database's write lock")
                 told = True
@@ -225,13 +226,13 @@ class Database:
                     self.execute("BEGIN IMMEDIATE")
                     return lock.pop_all()
             except AlreadyRunning:
+                patience = _OWN_WRITER_PATIENCE
                 self.stop.wait(_POLL_SECONDS)
             except sqlite3.OperationalError as error:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
                     raise
-        raise StoreError(
-            f"another program has held the write lock on {self.path} for {WRITE_LOCK_PATIENCE} s"
-        )
+                patience = WRITE_LOCK_PATIENCE
+        raise StoreError(f"another program has held the write lock on {self.path} for {patience} s")
 
 
 def create_file(path: Path) -> None:

@@ -109,7 +109,8 @@ class Batch:
         has_staged = bool(self._staged_names or self._staged_derived)
         if not (len(self._draft) or redeclared or has_staged or has_moved):
             return 0
-        with self._store.write():
+        cache = _CACHE_FOR_FEW if len(self._draft) < _FEW_ENTRIES else 0
+        with self._store.larger_cache(cache), self._store.write():
             declared_now = log.streams(self._store)
             for stream in redeclared:
                 self._check_name(declared_now, stream.table.name)
@@ -188,8 +189,6 @@ class Batch:
             projector.add_columns(stream.table)
         self._draft.flush()
         with ExitStack() as updates:
-            if len(self._draft) < _FEW_ENTRIES:
-                updates.enter_context(store.larger_cache(_CACHE_FOR_FEW))
             # Another source may have begun to feed a derived table while this batch was drafted.
             for derived in self._fed(streams):
                 name, outputs, staged = derived.table.name, self._staged_derived.get(derived), None

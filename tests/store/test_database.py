@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from store.maintenance.verify import verify
 from store.migrations import APPLICATION_ID, FORMAT_VERSION
 from store.open import open_store
 from store.sqlite import connection
+from tests.support.command import PATIENCE
 from tests.support.things import load, things
 
 LOG_TABLES = ["entries", "batches", "layouts", "streams", "declarations", "positions"]
@@ -100,6 +102,21 @@ def test_a_held_write_lock_is_named(store, monkeypatch):
         with pytest.raises(StoreError, match="held the write lock"):
             load(store, things(1))
     assert load(store, things(1)) == 1
+
+
+def test_a_writer_outwaits_a_long_batch_of_spejls_own(store, monkeypatch):
+    monkeypatch.setattr(connection, "WRITE_LOCK_PATIENCE", 0.05)
+    has_lock = threading.Event()
+
+    def publish():
+        with open_store(store.path, writable=True) as other, other.write():
+            has_lock.set()
+            other.stop.wait(0.4)
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(publish)
+        assert has_lock.wait(PATIENCE)
+        assert load(store, things(1)) == 1
 
 
 def test_a_checkpoint_never_overlaps_a_write(store):
