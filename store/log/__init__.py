@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -331,12 +331,12 @@ class Layouts:
         """The values that an entry ends with, if it has fewer than its layout has names."""
         return self._layout(layout)[1]
 
-    def trimmed(self, layout: int, fields: Sequence[str]) -> Sequence[str]:
-        """The entries' fields, with the layout's tail cut from those that end with it."""
+    def trimmer(self, layout: int) -> Callable[[Sequence[str]], Sequence[str]]:
+        """A function that cuts the layout's tail from the entries' fields that end with it."""
         if not (tail := self._layout(layout)[1]):
-            return fields
+            return lambda fields: fields
         end = f",{as_json(tail)[1:]}"
-        return [f"{text[: -len(end)]}]" if text.endswith(end) else text for text in fields]
+        return lambda fields: [f"{f[: -len(end)]}]" if f.endswith(end) else f for f in fields]
 
     def _layout(self, layout: int) -> tuple[Names, list[Any]]:
         if layout not in self._known:

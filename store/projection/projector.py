@@ -1,7 +1,7 @@
 """Applying log entries to tables, and reading what the tables hold now."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,9 @@ from store.log import Layouts, Stream
 from store.sqlite import bulk
 from store.sqlite.connection import Database
 from store.tables import DELETE, Entry, Key, Row, Table, fold, quote, quote_all
+
+Inserts = Callable[[Sequence[str]], Iterator[bulk.Statement]]
+"""Turns entries' fields into the statements that write them. Any thread may call it."""
 
 _DECODED_AT_ONCE = 2000
 
@@ -42,19 +45,26 @@ class Projector:
                 f"DELETE FROM {target} WHERE {match}", map(table.key_parts, deleted)
             )
         for layout, texts in by_layout.items():
-            self._write(f"INSERT INTO {target}", layout, texts, _on_conflict(table))
+            inserts = self._statements(f"INSERT INTO {target}", layout, _on_conflict(table))
+            bulk.run(self._store, inserts(texts))
 
-    def insert(self, target: str, layout: int, fields: Sequence[str]) -> None:
+    def inserts(self, target: str, layout: int) -> Inserts:
         """A shorter way than `apply`, for rows whose keys the table does not have."""
-        self._write(f"INSERT OR FAIL INTO {target}", layout, fields)
+        return self._statements(f"INSERT OR FAIL INTO {target}", layout)
 
-    def _write(self, verb: str, layout: int, fields: Sequence[str], conflict: str = "") -> None:
+    def _statements(self, verb: str, layout: int, conflict: str = "") -> Inserts:
         names, tail = self._layouts.names(layout), self._layouts.tail(layout)
         head = f"{verb} ({quote_all(names)})"
-        for rows in _decoded(fields):
-            short = [row for row in rows if len(row) < len(names)]
-            bulk.insert(self._store, head, short, conflict, shared=tail)
-            bulk.insert(self._store, head, (r for r in rows if len(r) == len(names)), conflict)
+
+        def of(fields: Sequence[str]) -> Iterator[bulk.Statement]:
+            for rows in _decoded(fields):
+                short = [row for row in rows if len(row) < len(names)]
+                yield from bulk.statements(head, short, conflict, shared=tail)
+                yield from bulk.statements(
+                    head, (r for r in rows if len(r) == len(names)), conflict
+                )
+
+        return of
 
     def apply_draft(self, draft: int, streams: Mapping[int, Stream]) -> None:
         """Bring the live tables of `streams` up to date with a draft's entries."""

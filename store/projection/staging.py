@@ -1,13 +1,13 @@
 """Tables built out of sight, piece by piece, and then swapped in by one small write."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from store import log
 from store.errors import StoreError
 from store.extracts.chunks import Progress
 from store.log import Stream, drafts
-from store.projection.projector import Projector, live_columns
+from store.projection.projector import Inserts, Projector, live_columns
 from store.sqlite.connection import Database
 from store.tables import Table, fold, quote
 
@@ -42,11 +42,11 @@ class StagingTables:
         progress(table.name, "wrote", rows)
         return rows
 
-    def add(self, table: Table, layout: int, fields: Sequence[str]) -> None:
-        """Build a table from the pieces of its first load, as they are logged."""
+    def inserts(self, table: Table, layout: int) -> Inserts:
+        """For building a table from the pieces of its first load, as they are logged."""
         if table.name not in self.tables:
             self.create(table)
-        Projector(self._store).insert(self.name_of(table.name), layout, fields)
+        return Projector(self._store).inserts(self.name_of(table.name), layout)
 
     def create_from_sql(self, name: str, definition: str) -> None:
         """Stage a table from its SQL, in which `{}` stands for its name."""

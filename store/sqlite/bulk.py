@@ -1,7 +1,7 @@
 """Inserting many rows at a time, about twice as fast as `executemany` does."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import islice
@@ -15,6 +15,9 @@ from store.tables import BLOB_TAG, as_json, fits_integer
 _ROWS_PER_STATEMENT = 100
 _MOST_VALUES = 32_766
 
+Statement = tuple[str, list[Any]]
+"""SQL with its parameters."""
+
 
 def insert(
     store: Database,
@@ -27,6 +30,13 @@ def insert(
 
     Every row ends with the `shared` values. Binding takes most of the time, and these spare it.
     """
+    run(store, statements(head, rows, tail, shared))
+
+
+def statements(
+    head: str, rows: Iterable[Sequence[Any]], tail: str = "", shared: Sequence[Any] = ()
+) -> Iterator[Statement]:
+    """What `insert` runs. To make them takes no connection."""
     rows = iter(rows)
     if not (some := list(islice(rows, 1))):
         return
@@ -37,18 +47,23 @@ def insert(
     many = f"{head} VALUES {','.join([one] * size)} {tail}"
     some += islice(rows, size - 1)
     while len(some) == size:
-        _execute(store, many, reduce(iadd, some, [*shared]))
+        yield many, _with_nan(reduce(iadd, some, [*shared]))
         some = list(islice(rows, size))
     for row in some:
-        _execute(store, f"{head} VALUES {one} {tail}", [*shared, *row])
+        yield f"{head} VALUES {one} {tail}", _with_nan([*shared, *row])
 
 
-def _execute(store: Database, sql: str, values: Sequence[Any]) -> None:
-    try:
-        # SQLite stores NaN as null, and sqlite3 binds it several times as fast as None.
-        store.execute(sql, [nan if value is None else value for value in values])
-    except (OverflowError, sqlite3.ProgrammingError):
-        store.execute(sql, list(map(_bindable, values)))
+def run(store: Database, made: Iterable[Statement]) -> None:
+    for sql, values in made:
+        try:
+            store.execute(sql, values)
+        except (OverflowError, sqlite3.ProgrammingError):
+            store.execute(sql, list(map(_bindable, values)))
+
+
+def _with_nan(values: list[Any]) -> list[Any]:
+    """SQLite stores NaN as null, and sqlite3 binds it several times as fast as None."""
+    return [nan if value is None else value for value in values]
 
 
 def _bindable(value: Any) -> Any:
@@ -59,4 +74,4 @@ def _bindable(value: Any) -> Any:
             return bytes.fromhex(value[BLOB_TAG])
     if kind is dict or kind is list or (kind is int and not fits_integer(value)):
         return as_json(value)
-    return nan if value is None else value
+    return value

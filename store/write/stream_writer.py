@@ -1,6 +1,7 @@
 """Writers of one stream's changes within a batch: a source's own, or a derived table's."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, repeat
@@ -16,6 +17,7 @@ from store.log.writer import DraftWriter, NewEntry, stream_id
 from store.projection.derived import Store
 from store.projection.projector import live_keys
 from store.projection.staging import StagingTables
+from store.sqlite import bulk
 from store.tables import (
     DELETE,
     INSERT,
@@ -33,6 +35,8 @@ from store.tables import (
 
 Postpones = Callable[[Row, Row], bool]
 """Given a row's old and new values, it returns True if it will log that update in a later batch."""
+_Prepared = tuple[int, SortedChunk, list[bulk.Statement]]
+"""A piece's layout, the piece as the log stores it, and what writes it to the table."""
 
 
 class StreamWriter:
@@ -168,15 +172,33 @@ class StreamWriter:
             raise StoreError(f"the key of {self.stream.table.name} has changed; load it in full")
 
     def _load(self, pieces: Iterable[SortedChunk], version: int | None) -> None:
-        """With nothing to compare with, each piece goes to the log and the table at once."""
-        for piece in pieces:
-            layout, staging = self._layout_of(piece.names, piece.fields), self._staging()
-            with self._store.write():
-                trimmed = self._layouts.trimmed(layout, piece.fields)
-                self._draft.insert(self.stream.id, version, layout, piece._replace(fields=trimmed))
-                staging.add(self.stream.table, layout, trimmed)
-            self.tally.inserted += len(piece.keys)
-            self._report(self.stream.table.name, "writing", self.tally.inserted)
+        """With nothing to compare with, each piece goes to the log and the table at once.
+
+        A commit leaves Python free, so another thread makes the next piece ready meanwhile.
+        """
+        jobs = map(self._preparing, pieces)
+        with ThreadPoolExecutor(1) as thread:
+            coming = (job := next(jobs, None)) and thread.submit(job)
+            while coming:
+                (layout, piece, inserts), job = coming.result(), next(jobs, None)
+                with self._store.write():
+                    self._draft.insert(self.stream.id, version, layout, piece)
+                    bulk.run(self._store, inserts)
+                    inserts.clear()
+                    coming = job and thread.submit(job)
+                self.tally.inserted += len(piece.keys)
+                self._report(self.stream.table.name, "writing", self.tally.inserted)
+
+    def _preparing(self, piece: SortedChunk) -> Callable[[], _Prepared]:
+        layout = self._layout_of(piece.names, piece.fields)
+        inserts = self._staging().inserts(self.stream.table, layout)
+        trim = self._layouts.trimmer(layout)
+
+        def prepare() -> _Prepared:
+            trimmed = trim(piece.fields)
+            return layout, piece._replace(fields=trimmed), list(inserts(trimmed))
+
+        return prepare
 
     def _logged(self, keys: Iterable[Key] | None) -> Iterator[Entry]:
         stream, last_id = self.stream.id, self._draft.flush()
@@ -213,7 +235,7 @@ class StreamWriter:
         for names, keys, fields in pieces:
             layout = self._layout_of(names, fields)
             yield from zip(
-                keys, repeat(layout), self._layouts.trimmed(layout, fields), strict=False
+                keys, repeat(layout), self._layouts.trimmer(layout)(fields), strict=False
             )
             self._report(self.stream.table.name, "comparing", count := count + len(keys))
 

@@ -1,6 +1,8 @@
 import json
+import random
 import tempfile
 import tracemalloc
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from store.errors import StoreError
-from store.extracts import chunks
+from store.extracts import chunks, sorter
 from store.extracts.chunks import RowChunk, no_progress, row_chunks
 from store.extracts.extract import Extract
 from tests.support.things import THINGS, load, things
@@ -101,3 +103,17 @@ def test_the_log_leaves_out_what_most_rows_end_with(spejl, store, monkeypatch, u
     assert load(store, rows) == 0
     spejl("rebuild")
     assert spejl.rows("things") == table
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_sorter_keeps_equal_keys_in_their_order(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(sorter, "RUN_BYTES", 30_000)
+    monkeypatch.setattr(sorter, "BLOCK_BYTES", 1000)
+    chance = random.Random(seed)
+    keys = [chance.randrange(10 ** (seed % 3 + 1)) for _ in range(2000)]
+    keys[: seed * 400] = sorted(keys[: seed * 400])
+    items = [(key, str(place)) for place, key in enumerate(keys)]
+    with closing(sorter.Sorter(tmp_path)) as sorting:
+        sorting.add(items[:700])
+        sorting.add(items[700:])
+        assert list(sorting) == list(sorting) == sorted(items, key=lambda item: item[0])
