@@ -8,7 +8,7 @@ field at all. A period lasts until the next one, or the row's, begins:
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -31,7 +31,7 @@ KEPT = {
 ALWAYS, NEVER = "", "~"
 
 
-class Period(NamedTuple):
+class Period(msgspec.Struct, gc=False):
     """A stretch of time, and the kept fields that an object had during it."""
 
     start: str
@@ -68,8 +68,8 @@ def periods_of(row: Row, names: Iterable[str], digest: int | None = None) -> lis
 
 def encoded(periods: Iterable[Period], own: Period) -> str | None:
     """The column for the row whose period is `own`. The others are in order, and do not overlap."""
-    ended = [period for period in periods if period.start < min(own.start, period.end)]
     same_since = own.start
+    ended = [period for period in periods if period.end > period.start < same_since]
     while ended and ended[-1].digest == own.digest and ended[-1].end >= same_since:
         same_since = ended.pop().start
     earlier: dict[str, Any] = {}
@@ -91,8 +91,8 @@ def encoded(periods: Iterable[Period], own: Period) -> str | None:
 def without(periods: Iterable[Period], span: Period) -> list[Period]:
     """The periods with a span of time cut out of them."""
     parts = (
-        Period(first, last, fields, digest)
-        for start, end, fields, digest in periods
-        for first, last in ((start, min(end, span.start)), (max(start, span.end), end))
+        Period(first, last, p.fields, p.digest)
+        for p in periods
+        for first, last in ((p.start, min(p.end, span.start)), (max(p.start, span.end), p.end))
     )
     return [part for part in parts if part.start < part.end]

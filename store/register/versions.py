@@ -61,9 +61,11 @@ class VersionReader:
     def of_address(self, id_: str) -> list[Version]:
         """Oldest first."""
         return _merged(
-            (start, end, entrance | _of_address(id_, own))
-            for first, last, own, _ in self._periods("dar_adresse", id_)
-            for start, end, entrance in _within(self._entrance(own["husnummer"]), first, last)
+            (start, end, entrance | _of_address(id_, p.fields))
+            for p in self._periods("dar_adresse", id_)
+            for start, end, entrance in _within(
+                self._entrance(p.fields["husnummer"]), p.start, p.end
+            )
         )
 
     def of_entrance(self, id_: str) -> list[Version]:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,16 @@ from daemon.sources.http import MalformedReply
 from store.extracts.chunks import Progress, RowChunk, SortedChunk
 from store.extracts.extract import Amend, Extract
 from store.extracts.sorter import Sorter
-from store.register.periods import ALWAYS, EARLIER, NEVER, Period, encoded, sortable
+from store.register.periods import ALWAYS, EARLIER, NEVER, Period, encoded
 from store.tables import Names, Row
 
 _Item = tuple[str, int, bytes]
 """An id, its period's digest, and that period's start, end and kept values."""
 _LAST: _Item = "", 0, b""
 _ENDED_HELD = 40_000
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+_start = attrgetter("start")
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,7 @@ class _Ended:
     def add(self, names: Names, rows: Sequence[Sequence[Any]]) -> None:
         if self._entity.kept is not None:
             id_, own, period = self._pickers_for(names)
-            packed = map(msgspec.msgpack.encode, map(period, rows))
+            packed = map(_pack, map(period, rows))
             self._held += zip(map(id_, rows), digests(map(own, rows)), packed, strict=True)
             if len(self._held) >= _ENDED_HELD:
                 self._sorter.add(self._held)
@@ -141,13 +144,14 @@ class _Ended:
             self._sorter.add(self._held)
             self._sorted, self._held = iter(self._sorter), []
             self._next = next(self._sorted, _LAST)
-        found, item = [], self._next
+        found, item, rest, period = [], self._next, self._sorted, self._period
         while item[0] <= id_ and item is not _LAST:
             if item[0] == id_:
-                found.append(self._period(msgspec.msgpack.decode(item[2]), item[1]))
-            item = next(self._sorted, _LAST)
+                found.append(period(_unpack(item[2]), item[1]))
+            item = next(rest, _LAST)
         self._next = item
-        return sorted(found, key=itemgetter(0)) if len(found) > 1 else found
+        found.sort(key=_start)
+        return found
 
     def amender(self, names: Names) -> Amend:
         """It fills in `earlier` in the fields of an object's only other row."""
@@ -156,15 +160,16 @@ class _Ended:
         def amend(id_: Any, fields: bytes) -> bytes:
             if not (periods := self.take(id_)):
                 return fields
-            values = msgspec.json.decode(fields)
+            values = _decode(fields)
             values[place] = encoded(periods, self._period(period(values), *digests([own(values)])))
-            return msgspec.json.encode(values)
+            return _encode(values)
 
         return amend
 
     def _period(self, values: Sequence[Any], digest: int) -> Period:
-        kept = dict(zip(self._kept, values[2:]))  # noqa: B905
-        return Period(sortable(values[0], ALWAYS), sortable(values[1], NEVER), kept, digest)
+        start, end = values[0], values[1]
+        kept = dict(zip(self._kept, values[2:])) if self._kept else {}  # noqa: B905
+        return Period(start[:-1] if start else ALWAYS, end[:-1] if end else NEVER, kept, digest)
 
     def _pickers(self, names: Names) -> list[Callable[[Sequence[Any]], Any]]:
         """From a row's values to its id, to its own fields, and to what is kept of its period."""

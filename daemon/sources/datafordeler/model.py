@@ -113,12 +113,13 @@ DAR = Register(
             "jordstykke placeretPåForeløbigtJordstykke geoDanmarkBygning adgangTilBygning "
             "adgangTilTekniskAnlæg",
         ),
+        # The largest comes second, so that one of the two reading processes has it to itself.
+        _dar("Adressepunkt", "position", " ".join(f"oprindelse_{part}" for part in _PROVENANCE)),
         _dar(
             "Adresse",
             "status husnummer",
             "etagebetegnelse dørbetegnelse adressebetegnelse dørpunkt bygning",
         ),
-        _dar("Adressepunkt", "position", " ".join(f"oprindelse_{part}" for part in _PROVENANCE)),
         _dar(
             "NavngivenVej",
             "vejnavn",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -22,6 +22,7 @@ from store.tables import Row
 from store.times import stamp
 
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
+_encode = msgspec.json.Encoder().encode
 
 
 class Timeline(NamedTuple):
@@ -54,7 +55,7 @@ def resolve(
     for period in (period_of(row, entity) for row in registered):
         known = [*without(known, period), period]
     if current:
-        earlier = encoded(sorted(known, key=itemgetter(0)), period_of(current, entity))
+        earlier = encoded(sorted(known, key=attrgetter("start")), period_of(current, entity))
         current = current | {EARLIER: earlier}
     return Timeline(current, [row | {EARLIER: None} for row in others], due)
 
@@ -66,7 +67,7 @@ def period_of(row: Row, entity: Entity) -> Period:
 
 
 def digests(rows: Iterable[Sequence[object]]) -> Iterator[int]:
-    return map(hash, map(msgspec.json.encode, rows))
+    return map(hash, map(_encode, rows))
 
 
 def _registered(rows: Sequence[Row]) -> list[Row]:
