@@ -12,7 +12,8 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from daemon.api.app import create_app
+from daemon.api.app import App
+from daemon.api.responses import DirectProtocol
 from daemon.common import http_server, logs
 
 
@@ -21,7 +22,9 @@ def run(
 ) -> None:
     """Serve the API on the socket until SIGTERM or Ctrl-C."""
     make_app = partial(_worker_app, database, url, log_requests)
-    config = http_server.configure(make_app, listener, workers=workers, access_log=log_requests)
+    config = http_server.configure(
+        make_app, listener, http=DirectProtocol, workers=workers, access_log=log_requests
+    )
     listeners: list[Any] = [listener]
     if workers == 1:
         uvicorn.Server(config).run(listeners)
@@ -58,7 +61,7 @@ def _worker_app(database: Path, url: str | None, log_requests: bool) -> ASGIApp:
     logging.getLogger("uvicorn.error").addFilter(lambda r: "without completing" not in str(r.msg))
     # Each row from SQLite gives up the interpreter, and a streaming thread would keep it for 5 ms.
     sys.setswitchinterval(0.0001)
-    app = create_app(database, url)
+    app = App(database, url)
     gc.freeze()
     gc.set_threshold(20_000)  # pages of rows come and go by the thousand, and have no cycles
     return app

@@ -22,6 +22,7 @@ from starlette.types import Receive, Scope, Send
 
 from daemon.api import wire
 from daemon.api.parameters import Values
+from daemon.api.responses import Headers, Response, send_start
 from daemon.api.routing import Call, Many, One, Raw, Reply, Route
 from daemon.common.errors import EXPECTED, describe
 from daemon.common.logs import log
@@ -43,8 +44,6 @@ _PREFIX = re.compile(r"(/[\w.~-]+){1,10}", re.ASCII)
 _FORWARDED = re.compile(r'(?:^|;)\s*(host|proto)="?([^;"]*)', re.IGNORECASE)
 _ORIGIN_HEADERS = "forwarded", "x-forwarded-proto", "x-forwarded-host", "host", "x-forwarded-prefix"
 _VARY = ", ".join(["accept-encoding", *_ORIGIN_HEADERS])
-
-Headers = dict[str, str]
 
 
 class Request(NamedTuple):
@@ -80,6 +79,12 @@ class Request(NamedTuple):
             )
         return headers
 
+    def response(self, reply: Reply, body: bytes) -> Response:
+        headers = self.headers(reply)
+        if self.takes_gzip and len(body) >= _LEAST_GZIPPED:
+            headers["content-encoding"], body = "gzip", b"".join(wire.gzipped([body]))
+        return Response(reply.status if isinstance(reply, Raw) else 200, headers, body)
+
 
 class Server:
     """Answers the requests of one worker: quick ones on the event loop, the rest in threads."""
@@ -93,9 +98,8 @@ class Server:
         self._turn = threading.Lock()
         self._last_fault = ""
 
-    async def answer(
-        self, route: Route, keys: dict[str, str], scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    def answer(self, route: Route, keys: dict[str, str], scope: Scope) -> Response | Request:
+        """The response if there is one at once, or else the request, for `answer_slowly`."""
         headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
         try:
             values, format_ = route.read(keys, scope["query_string"])
@@ -105,16 +109,18 @@ class Server:
             with self._turn:
                 reply = None if route.is_long else self._at_once(request)
                 body = b"".join(request.pieces(reply)) if reply else b""
-            if reply:
-                await _send_reply(send, request, reply, body)
-                return
+            return request.response(reply, body) if reply else request
+        except Exception as fault:
+            return self._failure(route, fault)
+
+    async def answer_slowly(
+        self, request: Request, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        try:
             with self._thread_for(scope["client"][0] if scope.get("client") else "") as thread:
                 await self._stream(request, thread, receive, send)
-        except NotLoaded as fault:
-            await send_error(send, wire.bad_parameters(str(fault)))
         except Exception as fault:
-            error = fault if isinstance(fault, wire.ApiError) else self._unexpected(route, fault)
-            await send_error(send, error)
+            await self._failure(request.route, fault).send(send)
 
     def _at_once(self, request: Request) -> Reply | None:
         """The reply if it is quick and short, or else None."""
@@ -200,13 +206,13 @@ class Server:
             reply, pieces, first, is_whole = await in_thread(start)
             if is_whole:
                 await in_thread(register.end)
-                await _send_reply(send, request, reply, b"".join(first))
+                await request.response(reply, b"".join(first)).send(send)
                 return
             headers, pieces = request.headers(reply), chain(first, pieces)
             if request.takes_gzip:
                 headers["content-encoding"], pieces = "gzip", wire.gzipped(pieces)
             has_begun = True
-            await _send_start(send, 200, headers)
+            await send_start(send, 200, headers)
             while not gone.done() and (piece := await in_thread(next_piece)) is not None:
                 message = {"type": "http.response.body", "body": piece, "more_body": True}
                 sent = asyncio.ensure_future(send(message))
@@ -236,37 +242,22 @@ class Server:
                     pass
             yield value
 
-    def _unexpected(self, route: Route, fault: Exception) -> wire.ApiError:
+    def _failure(self, route: Route, fault: Exception) -> Response:
+        if isinstance(fault, wire.ApiError):
+            return refusal(fault)
+        if isinstance(fault, NotLoaded):
+            return refusal(wire.bad_parameters(str(fault)))
         # A fault of our own may quote the query, which can be a person's address.
         cause = describe(fault) if isinstance(fault, EXPECTED) else _where(fault)
         log.error("%s failed: %s", route.path, cause)
-        return wire.internal_error()
+        return refusal(wire.internal_error())
 
 
-async def send_whole(send: Send, status: int, headers: Headers, body: bytes = b"") -> None:
-    length = {} if status == 204 else {"content-length": str(len(body))}
-    await _send_start(send, status, headers | length)
-    await send({"type": "http.response.body", "body": body})
-
-
-async def send_error(send: Send, error: wire.ApiError, **others: str) -> None:
+def refusal(error: wire.ApiError, **others: str) -> Response:
     headers = {"content-type": wire.JSON, "cache-control": "no-cache", **others}
     if error.status in (429, 503):
         headers["retry-after"] = "5"
-    await send_whole(send, error.status, headers, error.body)
-
-
-async def _send_reply(send: Send, request: Request, reply: Reply, body: bytes) -> None:
-    headers = request.headers(reply)
-    if request.takes_gzip and len(body) >= _LEAST_GZIPPED:
-        headers["content-encoding"], body = "gzip", b"".join(wire.gzipped([body]))
-    await send_whole(send, reply.status if isinstance(reply, Raw) else 200, headers, body)
-
-
-async def _send_start(send: Send, status: int, headers: Headers) -> None:
-    pairs = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
-    pairs += (b"access-control-allow-origin", b"*"), (b"x-content-type-options", b"nosniff")
-    await send({"type": "http.response.start", "status": status, "headers": pairs})
+    return Response(error.status, headers, error.body)
 
 
 async def _disconnected(receive: Receive) -> None:

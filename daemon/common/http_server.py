@@ -38,13 +38,12 @@ def configure(
     return uvicorn.Config(
         make_app,
         factory=True,
-        http=LimitedProtocol,
         ws="none",
         lifespan="off",
         log_config=None,
         server_header=False,
         timeout_graceful_shutdown=3,
-        **options,
+        **{"http": LimitedProtocol, **options},
     )
 
 
@@ -89,7 +88,7 @@ class LimitedProtocol(HttpToolsProtocol):
                 self._refuse_head()
 
     def on_headers_complete(self) -> None:
-        super().on_headers_complete()
+        self.start_request()
         self._is_in_body = True
         self._seconds_left, self._head_room = BODY_PAUSE_SECONDS, LARGEST_HEAD
 
@@ -99,19 +98,23 @@ class LimitedProtocol(HttpToolsProtocol):
         self._seconds_left, self._head_room = min(earned, BODY_PAUSE_SECONDS), LARGEST_HEAD
 
     def on_message_complete(self) -> None:
-        super().on_message_complete()
+        self.end_request()
         self._is_in_body = False
         self._seconds_left, self._head_room = HEAD_SECONDS, LARGEST_HEAD
+
+    # A subclass may answer a request itself, in place of these.
+    start_request = HttpToolsProtocol.on_headers_complete
+    end_request = HttpToolsProtocol.on_message_complete
 
     def _unsupported_upgrade_warning(self) -> None:
         """Say nothing. Java and curl offer HTTP/2 this way, and do well with HTTP/1.1."""
 
     @property
-    def _is_replying(self) -> bool:
+    def is_replying(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
 
     def _count_second(self) -> None:
-        if not self.flow.read_paused and (self._is_in_body or not self._is_replying):
+        if not self.flow.read_paused and (self._is_in_body or not self.is_replying):
             self._seconds_left -= 1
         if self._seconds_left < 0:
             self.transport.close()
@@ -123,7 +126,7 @@ class LimitedProtocol(HttpToolsProtocol):
 
         To close at once would reset a client that is still sending, and it would miss the answer.
         """
-        if self._is_replying or self._is_in_body:
+        if self.is_replying or self._is_in_body:
             self.transport.close()
         elif not self.transport.is_closing():
             text = b"A request's URL and headers may have at most %d bytes.\n" % LARGEST_HEAD

@@ -194,6 +194,27 @@ def test_requests_as_real_clients_send_them(town_api):
     assert town_api.log() == logged
 
 
+def test_replies_are_alike_and_in_order_however_they_are_asked_for(town_api):
+    def read(stream):
+        status = stream.readline()
+        headers = http.client.parse_headers(stream)
+        del headers["date"], headers["connection"]
+        return status, headers.items(), stream.read(int(headers["content-length"]))
+
+    paths = HOUSE, "/vejnavne/Gammel%20Glasgade", "/adresser/x", "/x", "/replikering/datamodel"
+    plain = [f"GET {path} HTTP/1.1\r\nHost: x\r\n\r\n" for path in paths]
+    with_body = [text.replace("\r\n\r\n", "\r\nContent-Length: 2\r\n\r\nab") for text in plain]
+    with socket.create_connection(("127.0.0.1", town_api.port), PATIENCE) as client:
+        stream = client.makefile("rb")
+        expected = [client.sendall(text.encode()) or read(stream) for text in plain]
+        assert [status.split()[1] for status, _, _ in expected] == b"200 200 404 404 200".split()
+        assert [client.sendall(text.encode()) or read(stream) for text in with_body] == expected
+        client.sendall("".join(plain[::-1] + plain).encode())
+        assert [read(stream) for _ in paths * 2] == expected[::-1] + expected
+        client.sendall(plain[0].replace("1.1", "1.0").encode())
+        assert (read(stream), stream.read()) == (expected[0], b"")
+
+
 def test_the_private_pages_have_the_same_limits(spejl):
     spejl.configure()
     assert Web(spejl).request("", headers={"X-Large": "a" * 100_000}).status_code == 431
