@@ -60,6 +60,11 @@ ADDRESSES = Table(
 )
 BARE = "address_bare_entrances"
 """The entrances that have no address, each as a row of `addresses` with its own id."""
+ON_STREET = (
+    *("number", "floor", "door", "locality", "city", "municipality_code", "road_code"),
+    *("x", "y", "lat", "lon", "status", "access_id", "id"),
+)
+"""With the street and postcode, all but the label. The index on those two has them all."""
 DANGLING = " OR ".join(
     f"{name} IS NULL" for name in ("street", "city", "municipality_code", "road_code", "x")
 )
@@ -80,29 +85,36 @@ def label(
     """DAWA's rule: `street number[, floor. door][, locality], postcode city`."""
     if street is None:
         return None
-    parts = (
-        f"{street} {number or ''}".rstrip(),
-        f"{f'{floor}.' if floor else ''} {door or ''}".strip(),
-        locality,
-        f"{postcode or ''} {city or ''}".strip(),
-    )
-    return ", ".join(filter(None, parts))
+    text = f"{street} {number or ''}".rstrip()
+    if (floor or door) and (unit := f"{f'{floor}.' if floor else ''} {door or ''}".strip()):
+        text = f"{text}, {unit}"
+    if locality:
+        text = f"{text}, {locality}"
+    town = f"{postcode or ''} {city or ''}".strip()
+    return (f"{text}, {town}" if town else text).removeprefix(", ")
+
+
+def on_street(street: str, postcode: str | None, row: Sequence[Any]) -> Address:
+    """An address from the columns of `ON_STREET`."""
+    number, floor, door, locality, city, code, road, x, y, lat, lon, status, access_id, id_ = row
+    name = label(street, number, floor, door, locality, postcode, city)
+    return as_address(
+        (id_, access_id, status, name, street, number, floor, door, locality, postcode, city,
+         code, road, x, y, lat, lon)
+    )  # fmt: skip
 
 
 def finish(joined: Sequence[Sequence[Any]]) -> Iterator[Address]:
     """Addresses from the rows of an origin's join: cleaned, labelled, and placed in degrees."""
-    points = [parse_point(x, y, wkt) for *_, x, y, wkt in joined]
+    points = [parse_point(*row[-3:]) for row in joined]
     lons, lats = to_degrees([x for x, _ in points], [y for _, y in points])
     for row, (x, y), lat, lon in zip(joined, points, lats, lons, strict=True):
-        id_, access_id, current, street, number, floor, door, locality, postcode, city, *rest = row
-        municipality_code, road_code, _, _, _ = rest
+        id_, access_id, current, street, number, floor, door, locality, postcode, city = row[:10]
         floor, door = floor.lower() if floor else None, door.lower() if door else None
         parts = street or None, number or None, floor, door, locality or None, postcode, city
         place = (x, y, round(lat, 8), round(lon, 8)) if math.isfinite(lat) else (None,) * 4
         status = "current" if current else "provisional"
-        yield Address._make(
-            (id_, access_id, status, label(*parts), *parts, municipality_code, road_code, *place)
-        )
+        yield as_address((id_, access_id, status, label(*parts), *parts, *row[10:12], *place))
 
 
 def from_name(name: Any, status: str) -> Address:

@@ -1,20 +1,19 @@
 """Searching by text for the API: our own search, kept within a filter and put in DAWA's orders."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from rapidfuzz.distance import Levenshtein
 
 from store.addresses.match.matcher import Matcher
-from store.addresses.rows import Address, as_entrance, in_street_order, label, label_parts, natural
+from store.addresses.rows import Address, as_entrance, in_street_order, natural
 from store.addresses.search import Searcher, first_of, past
 from store.addresses.search.area import Area
-from store.addresses.search.houses import Fit, completed
+from store.addresses.search.houses import Fit
 from store.addresses.search.words import Terms, as_typed, bag, joined, loosely, synonyms, unit_bag
 from store.dawa.connection import RegisterConnection
 from store.dawa.listing import AddressDetails, Filter, area_of, passing, retired
@@ -69,9 +68,7 @@ class Finder:
         street.
         """
         words = as_typed(text, True, caret)
-        wanted = self._wanted
-        exact = self._searcher.exact(words, wanted.entrances, may_sketch=wanted.needs_only_label)
-        choices: list[Iterable[Fit]] = [exact]
+        choices: list[Iterable[Fit]] = [self._searcher.exact(words, self._wanted.entrances)]
         if fuzzy:
             ways = (
                 self._searcher.loose,
@@ -85,42 +82,26 @@ class Finder:
         if not self._wanted.entrances:
             ranked = sorted(_leading(hits, limit), key=_by_cost)
             hits = chain(ranked, hits)
-        found = self._completed([hit.address] for hit in hits)
-        return list(islice(self._passing_details(found, False), limit))
+        return list(islice(self._passing_details(map(_address, hits), False), limit))
 
     def listed(
         self, text: str, completing: bool, fuzzy: bool, in_full: bool
     ) -> Iterator[AddressDetails]:
         """The hits for `q`, by the share of their words that were typed, and then by label."""
         words, searcher = as_typed(text, completing), self._searcher
-        exact = searcher.exact(words, True, may_sketch=self._wanted.needs_only_label)
-        exact = chain(exact, _lazily(self._retired, words))
+        exact = chain(searcher.exact(words, True, shortest=True), _lazily(self._retired, words))
         choices: list[Iterable[Fit]] = [exact, _lazily(self._by_former_name, words)]
         if not fuzzy and not completing:
             choices.append(_lazily(self._meant, text))
         rest = first_of(filter(self._wanted.passes_row, map(_address, hits)) for hits in choices)
         best = list(islice(rest, _FEW_RANKED))
-        if searcher.streets_tried <= _FEW_STREETS:  # among many, one order is as good as another
+        # Among many streets one order is as good as another. With no number, the best come first.
+        if searcher.streets_tried <= _FEW_STREETS and any(word.is_unit for word in words):
             best += islice(rest, _RANKED - len(best))
-        found = self._completed(chain(_by_relevance(best, text, words), ([a] for a in rest)))
+        found = chain(_by_relevance(best, text, words), rest)
         return self._passing_details(
             self._guesses(text) if fuzzy and not best else islice(found, MOST_HITS), in_full
         )
-
-    def _completed(self, ties: Iterator[list[Address]]) -> Iterator[Address]:
-        """Whole rows, fetched a page at a time, for groups in which the id decides the order."""
-        while True:
-            page: list[Address] = []
-            ends = [0]
-            for tie in ties:
-                page += tie
-                ends.append(len(page))
-                if len(page) >= _FEW_RANKED:
-                    break
-            if not (whole := completed(self._register.store, page)):
-                return
-            for start, end in pairwise(ends):
-                yield from sorted(whole[start:end]) if end - start > 1 else whole[start:end]
 
     def _guesses(self, text: str) -> Iterator[Address]:
         searcher, typed = self._searcher, text.lower()
@@ -214,19 +195,12 @@ def _by_cost(hit: Fit) -> tuple[object, ...]:
     return hit.rank, hit.misfit + hit.untyped, a.street, along_street, a.postcode or ""
 
 
-def _by_relevance(addresses: list[Address], text: str, words: Terms) -> Iterator[list[Address]]:
-    """The addresses in groups that are equally good, the best first."""
+def _by_relevance(addresses: list[Address], text: str, words: Terms) -> list[Address]:
     if len(addresses) < 2:
-        yield addresses
-        return
-    by_rank, typed = defaultdict(list), text.lower()
-    for address, rank in zip(addresses, _ranks(addresses, words), strict=True):
-        by_rank[rank].append(address)
-    for rank in sorted(by_rank, reverse=True):
-        by_text = defaultdict(list)
-        for address in by_rank[rank]:
-            by_text[_by_text(address, typed)].append(address)
-        yield from map(by_text.__getitem__, sorted(by_text))
+        return addresses
+    typed, ranks = text.lower(), _ranks(addresses, words)
+    keys = [(-rank, _by_text(a, typed), a) for a, rank in zip(addresses, ranks, strict=True)]
+    return [address for _, _, address in sorted(keys)]
 
 
 def _ranks(addresses: list[Address], words: Terms) -> Iterator[float]:
@@ -234,8 +208,12 @@ def _ranks(addresses: list[Address], words: Terms) -> Iterator[float]:
     needles = [needle for word in words for needle in word.needles]
     initials = {needle[1] for needle in needles}
 
+    weights: dict[frozenset[str], int] = {}
+
     def weight(own: frozenset[str]) -> int:
-        return sum([w.fits(f" {each} ") for each in own if each[:1] in initials for w in words])
+        if own not in weights:
+            weights[own] = sum([w.fits(f" {e} ") for e in own if e[:1] in initials for w in words])
+        return weights[own]
 
     places: dict[Any, tuple[float, frozenset[str]]] = {}
     for a in addresses:
@@ -270,7 +248,7 @@ def _whole(*parts: str | None) -> frozenset[str]:
 
 def _by_text(a: Address, typed: str) -> tuple[Any, ...]:
     """By the edits from label to text, where to leave a letter out costs less than to add one."""
-    text = (a.label or label(*label_parts(a)) or "").lower()
+    text = (a.label or "").lower()
     is_begun = text.startswith(typed)
     edits = (
         len(text) - len(typed) if is_begun else Levenshtein.distance(text, typed, weights=(2, 1, 3))

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import shapely
 
-from store.addresses.rows import BARE, JOINED, LABEL_PARTS, Address, as_entrance, finish, natural
+from store.addresses.rows import BARE, JOINED, Address, as_entrance, finish, natural
 from store.addresses.search.area import Area
 from store.addresses.search.near import IN_BOX, Cell, entrances_around, piled, with_margin
+from store.addresses.search.streets import cached
 from store.dawa.connection import RegisterConnection
 from store.register.geometry import Box, Point, in_degrees, to_degrees
 from store.register.reader import Dates, EntranceDetails, PointDetails
@@ -87,11 +88,6 @@ class Filter:
     def needs_details(self) -> bool:
         by_road_point = self.shapes and self.by_road_point
         return bool(self.references or self.accuracies or self.tests or by_road_point)
-
-    @property
-    def needs_only_label(self) -> bool:
-        """Whether `passes_row` reads no more than the parts of the label, and `x`."""
-        return not (self.shapes or self.with_retired or self.columns.keys() - {*LABEL_PARTS})
 
     def passes_row(self, a: Address) -> bool:
         """The tests that need only the row of `addresses`."""
@@ -177,17 +173,26 @@ def with_details(
     """
     rest, reader = iter(addresses), register.reader
     unknown, undated = EntranceDetails(), Dates()
+    short_names: dict[Any, str | None] = {}
+
+    def short_name(a: Address) -> str | None:
+        if a.street not in reader.abbreviated:
+            return a.street
+        road = a.street, a.municipality_code, a.road_code
+        return cached(short_names, road, lambda: reader.short_name(a.access_id))
+
     size = 20  # small at first, since most callers want one page
     while some := list(islice(rest, size)):
         size = _PER_QUERY
-        ids = [address.access_id for address in some]
-        if not (entrances or in_full):  # only the road's short name is wanted
-            roads = [(a.street, a.municipality_code, a.road_code) for a in some]
-            ids = list(map(dict(zip(roads, ids, strict=True)).__getitem__, roads))
-        found = reader.entrances(set(ids), in_full)
+        ids = {address.access_id for address in some}
+        found = reader.entrances(ids) if in_full else {}
+        statuses = reader.entrance_statuses(ids) if entrances and not in_full else {}
         own = reader.address_dates([a.id for a in some]) if in_full and not entrances else {}
-        for address, id_ in zip(some, ids, strict=True):
-            entrance = found.get(id_, unknown)
+        for address in some:
+            if in_full:
+                entrance = found.get(address.access_id, unknown)
+            else:
+                entrance = EntranceDetails(statuses.get(address.access_id), short_name(address))
             status = (entrances and entrance.status) or FROM_WORD[address.status]
             yield AddressDetails(address, status, entrance, own.get(address.id, undated))
 

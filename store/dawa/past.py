@@ -10,7 +10,7 @@ from store.addresses.table.history import history
 from store.addresses.text.spelling import bare, name_key
 from store.dawa import places
 from store.dawa.connection import RegisterConnection
-from store.dawa.listing import Filter, listed, with_details
+from store.dawa.listing import Filter, listed
 from store.register.reader import in_utc
 from store.register.status import FROM_WORD
 from store.register.versions import Version
@@ -80,10 +80,9 @@ def versions(
 
 def as_version(register: RegisterConnection, address: Address) -> Version:
     """An address as a version with no start or end."""
-    entrance = next(with_details(register, [address], entrances=False, in_full=False)).entrance
-    status = FROM_WORD[address.status]
+    status, short_name = FROM_WORD[address.status], register.reader.short_name(address.access_id)
     name = {field: getattr(address, field) for field in FormerName._fields}
-    return Version(**name, short_name=entrance.short_name, status=status, entrance_status=status)
+    return Version(**name, short_name=short_name, status=status, entrance_status=status)
 
 
 def codes(

@@ -53,10 +53,9 @@ def start_feeds(store: Store) -> None:
 
 def renew_address_indexes(store: Store, progress: Progress) -> None:
     """Format 3: widen the indexes on street and on postcode, and index the roads' names."""
-    if not (origin := active_origin(log.streams(store))):
+    if not (origin := active_origin(streams := log.streams(store))):
         return
-    wanted = {table: input_indexes(needs) for table, needs in origin.inputs.items()}
-    wanted |= dict.fromkeys((ADDRESSES.name, BARE), ADDRESS_INDEXES)
+    wanted = input_indexes(origin, streams) | dict.fromkeys((ADDRESSES.name, BARE), ADDRESS_INDEXES)
     query = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND name GLOB ?"
     for table, indexes in wanted.items():
         # A table of the user's that has taken the place of ours has none of our indexes.

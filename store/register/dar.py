@@ -110,7 +110,7 @@ DATAFORDELER = Origin(
     LEFT JOIN {{dagi_kommuneinddeling}} AS k ON k.id_lokalId = h.kommuneinddeling
     WHERE a.status IN {DAR_LIVE}
     """,
-    "dar_navngivenvej",
+    ("dar_navngivenvej", "vejnavn", "vejadresseringsnavn"),
     "SELECT v.vejadresseringsnavn FROM {dar_husnummer} AS h JOIN {dar_navngivenvej} AS v"
     " ON v.id_lokalId = h.navngivenVej WHERE h.id_lokalId = ?",
     "SELECT id_lokalId, id_lokalId AS husnummer, {status} AS status,"
@@ -127,9 +127,8 @@ ENTRANCE = f"""h.status, h.virkningFra, h.earlier, q.virkningFra, q.earlier,
     h.navngivenVej, s.supplerendeBynavn, h.husnummerretning,
     h.adgangspunkt, {", ".join(f"q.oprindelse_{name}" for name in PROVENANCE)}"""
 """SQL for what `entrance` takes, from the entrance `h`, its point `q` and its locality `s`."""
-_ENTRANCES = """dar_husnummer AS h ON h.id_lokalId = value
-    LEFT JOIN dar_navngivenvej AS v ON v.id_lokalId = h.navngivenVej"""
-_WITH_POINTS = f"""{_ENTRANCES}
+_WITH_POINTS = """dar_husnummer AS h ON h.id_lokalId = value
+    LEFT JOIN dar_navngivenvej AS v ON v.id_lokalId = h.navngivenVej
     LEFT JOIN dar_supplerendebynavn AS s ON s.id_lokalId = h.supplerendeBynavn
     LEFT JOIN dar_adressepunkt AS q ON q.id_lokalId = h.adgangspunkt
     LEFT JOIN dar_adressepunkt AS r ON r.id_lokalId = h.vejpunkt"""
@@ -142,12 +141,8 @@ class DarReader(Reader):
     """Reads DAR's tables, and DAGI's municipalities."""
 
     origin = DATAFORDELER
-    road_name = "dar_navngivenvej", "vejnavn"
 
-    def entrances(self, ids: Collection[str | None], in_full: bool) -> dict[Any, EntranceDetails]:
-        if not in_full:
-            rows = self._by_id("h.status, v.vejadresseringsnavn", _ENTRANCES, ids)
-            return {id_: EntranceDetails(FROM_DAR.get(code), short) for id_, code, short in rows}
+    def entrances(self, ids: Collection[str | None]) -> dict[Any, EntranceDetails]:
         found = {}
         for row in self._by_id(_IN_FULL, _WITH_POINTS, ids):
             id_, short_name, point_id, position, accuracy, source, standard, measured, *own = row

@@ -65,7 +65,7 @@ DAWA = Origin(
     LEFT JOIN {{postnummer}} AS p ON p.nr = h.postnr
     WHERE a.status IN ({Status.CURRENT}, {Status.PROVISIONAL})
     """,
-    "vejstykke",
+    ("vejstykke", "navn", "adresseringsnavn"),
     "SELECT v.adresseringsnavn FROM {adgangsadresse} AS h JOIN {vejstykke} AS v"
     " ON v.kommunekode = h.kommunekode AND v.kode = h.vejkode WHERE h.id = ?",
     "SELECT id, id AS adgangsadresseid, {status} AS status, NULL AS etage, NULL AS dør",
@@ -82,9 +82,8 @@ DAWA = Origin(
 _ENTRANCES = """adgangsadresse AS h ON h.id = value
     LEFT JOIN vejstykke AS v ON v.kommunekode = h.kommunekode AND v.kode = h.vejkode"""
 _ROADS = "SELECT kommunekode, kode, navn, v.id, v.navngivenvej_id, 1 FROM vejstykke AS v"
-_IN_BRIEF = "h.status, v.adresseringsnavn"
-_IN_FULL = f"""{_IN_BRIEF}, h.navngivenvej_id, h.supplerendebynavn_dagi_id, h.tekstretning,
-    h.oprettet, h.ændret, h.ikrafttrædelsesdato, h.nedlagt,
+_IN_FULL = """h.status, v.adresseringsnavn, h.navngivenvej_id, h.supplerendebynavn_dagi_id,
+    h.tekstretning, h.oprettet, h.ændret, h.ikrafttrædelsesdato, h.nedlagt,
     h.adgangspunktid, h.nøjagtighed, h.kilde, h.tekniskstandard, h.adressepunktændringsdato,
     h.vejpunkt_id, r.nøjagtighedsklasse, r.kilde, r.tekniskstandard, NULL,
     r.position ->> '$.coordinates[0]', r.position ->> '$.coordinates[1]'"""
@@ -94,12 +93,8 @@ class DawaReader(Reader):
     """Reads DAWA's tables, whose values need no converting."""
 
     origin = DAWA
-    road_name = "vejstykke", "navn"
 
-    def entrances(self, ids: Collection[str | None], in_full: bool) -> dict[Any, EntranceDetails]:
-        if not in_full:
-            rows = self._by_id(_IN_BRIEF, _ENTRANCES, ids)
-            return {id_: EntranceDetails(status, short_name) for id_, status, short_name in rows}
+    def entrances(self, ids: Collection[str | None]) -> dict[Any, EntranceDetails]:
         tables = _ENTRANCES
         if self._has("vejpunkt"):
             tables += " LEFT JOIN vejpunkt AS r ON r.id = h.vejpunkt_id"

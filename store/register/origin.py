@@ -43,10 +43,10 @@ class Origin:
     """The address table comes first, and every table after its referrer."""
     join: str
     """Gives what `rows.finish` takes. The address table is `a`."""
-    roads: str
-    """The table that has a road's short name."""
+    roads: tuple[str, str, str]
+    """The table of roads, and its columns for a road's name and its short name."""
     short_name: str
-    """SQL for that name, given an entrance's id."""
+    """SQL for the short name, given an entrance's id."""
     as_addresses: str
     """SQL that makes the entrance table look like the address table, given its `{status}`."""
     status_codes: Mapping[Status, str]

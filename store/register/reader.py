@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, tzinfo
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, ClassVar, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -101,16 +101,14 @@ class Reader(ABC):
     """The queries that each source must answer. Make a new one when the register has changed."""
 
     origin: ClassVar[Origin]
-    road_name: ClassVar[tuple[str, str]]
-    """The table and the indexed column that have roads' names."""
 
     def __init__(self, store: Database, streams: Streams) -> None:
         self._store, self._streams = store, streams
         self.fit = cache(partial(self.origin.fit, streams=streams))
 
     @abstractmethod
-    def entrances(self, ids: Collection[str | None], in_full: bool) -> dict[Any, EntranceDetails]:
-        """By id. Unless `in_full`, they have only `status` and `short_name`."""
+    def entrances(self, ids: Collection[str | None]) -> dict[Any, EntranceDetails]:
+        """By id."""
 
     @abstractmethod
     def address_dates(self, ids: Collection[str]) -> dict[str, Dates]:
@@ -132,9 +130,25 @@ class Reader(ABC):
     def roads_named(self, name: str) -> list[Road]:
         """The live ones, by municipality and code."""
 
+    def entrance_statuses(self, ids: Collection[str | None]) -> dict[Any, int | None]:
+        """By id."""
+        return dict(self._by_id(*self._status_query, ids))
+
+    def short_name(self, access_id: str | None) -> str | None:
+        """The short name of an entrance's road."""
+        name: str | None = self._store.value(self._short_name_query, [access_id])
+        return name
+
+    @cached_property
+    def abbreviated(self) -> set[str | None]:
+        """The few names that some road has without having it as its short name too."""
+        table, name, short = self.origin.roads
+        rows = self._rows(f"SELECT {name} FROM {table} AS v WHERE v.{short} IS NOT {name}")
+        return {None, *(name for (name,) in rows)}
+
     def road_names(self) -> list[str]:
         """The names of all roads, also of those that are not live, in SQLite's order."""
-        table, column = self.road_name
+        table, column, _ = self.origin.roads
         names = f"SELECT DISTINCT {column} AS name FROM {table} WHERE {column} NOTNULL ORDER BY 1"
         text = self._store.value(f"SELECT json_group_array(name) FROM ({names})")
         return list(filter(None, msgspec.json.decode(text)))  # one value is quicker to fetch
@@ -157,6 +171,17 @@ class Reader(ABC):
             f"SELECT h.{self.origin.inputs[table].found_by[0]} FROM {table} AS h"
             f" WHERE h.{column} IN (SELECT value FROM json_each({parameter}))"
         )
+
+    @cached_property
+    def _status_query(self) -> tuple[str, str]:
+        origin, table = self.origin, self.origin.entrances
+        cases = (f"WHEN {code} THEN {status}" for status, code in origin.status_codes.items())
+        key = origin.inputs[table].found_by[0]
+        return f"CASE h.status {' '.join(cases)} END", f"{table} AS h ON h.{key} = value"
+
+    @cached_property
+    def _short_name_query(self) -> str:
+        return self.fit(self.origin.short_name).format(**{n: n for n in self.origin.inputs})
 
     def _rows(self, sql: str, *parameters: Any) -> Iterable[Any]:
         return self._store.execute(self.fit(sql), parameters)

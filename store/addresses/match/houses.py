@@ -5,13 +5,31 @@ from collections.abc import Iterable, Sequence
 from store import log
 from store.addresses.match.gazetteer import StreetName
 from store.addresses.match.result import Hit
-from store.addresses.rows import BARE, Address, as_entrance, from_name, in_street_order, natural
+from store.addresses.rows import (
+    BARE,
+    ON_STREET,
+    Address,
+    as_entrance,
+    from_name,
+    in_street_order,
+    natural,
+    on_street,
+)
 from store.addresses.table.former import FormerName
 from store.addresses.table.indexes import everywhere
 from store.register.dar import DATAFORDELER
 from store.sqlite.connection import Database
 
-_AT = "street = ? AND postcode IS ? AND number = ?"
+_COLUMNS = ", ".join(ON_STREET)
+
+
+def at_house(
+    store: Database, street: str, postcode: str | None, number: str, table: str = "addresses"
+) -> list[Address]:
+    """The addresses that have this house number."""
+    query = f"SELECT {_COLUMNS} FROM {table} WHERE street = ? AND postcode IS ? AND number = ?"
+    rows = store.execute(query, (street, postcode, number))
+    return [on_street(street, postcode, row) for row in rows]
 
 
 class Houses:
@@ -85,10 +103,7 @@ class Houses:
         found: list[Address] = []
         for name, postcode, _ in streets:
             if name:
-                rows = self._store.execute(
-                    f"SELECT * FROM {table} WHERE {_AT}", (name, postcode, number)
-                )
-                here = list(map(Address._make, rows))
+                here = at_house(self._store, name, postcode, number, table)
                 found += sorted(here, key=in_street_order) if here[1:] else here
         return found
 

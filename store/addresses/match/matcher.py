@@ -14,14 +14,14 @@ from typing import NamedTuple
 from store.addresses.match import reasons
 from store.addresses.match.choice import Choice, choose, distinct
 from store.addresses.match.gazetteer import Gazetteer, Scope, Spelling, StreetName
-from store.addresses.match.houses import Houses
+from store.addresses.match.houses import Houses, at_house
 from store.addresses.match.places import Places
 from store.addresses.match.readings import Reader, Reading
 from store.addresses.match.result import Grade, Hit, Match, Typed
 from store.addresses.match.spans import Span, spans
 from store.addresses.match.typos import lacks_only_rings
 from store.addresses.match.words import Word, split
-from store.addresses.rows import Address, label_parts
+from store.addresses.rows import label_parts
 from store.addresses.table.indexes import STREETS
 from store.addresses.text.spelling import bare, key_of, tokens, variants
 from store.addresses.text.units import can_be_in_unit
@@ -64,13 +64,11 @@ class Matcher:
         """The match if the text is exactly one address's label, which is common and quick."""
         if not (parts := _LABEL.fullmatch(text)):
             return None
-        query = (
-            "SELECT * FROM addresses WHERE street = ? AND number = ? AND postcode = ? AND label = ?"
-        )
-        rows = self._store.execute(query, (*parts.groups(), text)).fetchall()
-        if len(rows) != 1:
+        street, number, postcode = parts.groups()
+        found = [a for a in at_house(self._store, street, postcode, number) if a.label == text]
+        if len(found) != 1:
             return None
-        address = Address._make(rows[0])
+        [address] = found
         hit, typed = Hit(address, address, "current"), Typed(*label_parts(address))
         return Match("exact", hit, None, address.access_id, (), True, typed)
 

@@ -13,14 +13,20 @@ from store.addresses.search import past
 from store.addresses.search.area import EVERYWHERE, Area
 from store.addresses.search.houses import Fit, House, HouseSearch
 from store.addresses.search.streets import BATCH, Street, Streets, alphabetical, closeness
-from store.addresses.search.words import MOST_WORDS, Terms, loosely, name_spans, with_house_letter
+from store.addresses.search.words import (
+    LONGEST_DOOR,
+    MOST_WORDS,
+    Terms,
+    loosely,
+    name_spans,
+    with_house_letter,
+)
 from store.addresses.text.spelling import tokens
 from store.sqlite.connection import Database
 
 T = TypeVar("T")
 
 _FEW_STREETS = 10
-_LONGEST_DOOR = 4
 _PAST_SHARE = 4  # a quarter of a full page is open to former and retired names
 _MOST_BATCHES = 10
 
@@ -90,17 +96,14 @@ class Searcher:
         self._ranks = count()
         self.streets_tried = 0
 
-    def exact(
-        self, words: Terms, every_reading: bool, *, may_sketch: bool = False
-    ) -> Iterator[Fit]:
+    def exact(self, words: Terms, every_reading: bool, *, shortest: bool = False) -> Iterator[Fit]:
         """The addresses that have all the words.
 
         The number may also be taken for a floor, a door or a postcode: always if `every_reading`,
-        and otherwise if no house has it. With `may_sketch`, dwellings may come as the
-        sketches of `HouseSearch`.
+        and otherwise if no house has it. Where no number is typed, the addresses come along the
+        street, or else with the `shortest` labels first.
         """
-        may_sketch = may_sketch and not self._area.municipalities
-        return _unique(self._found(words, every_reading, may_sketch))
+        return _unique(self._found(words, every_reading, shortest))
 
     def loose(self, text: str) -> Iterator[Fit]:
         """Like `exact`, but words may be cut short or lack Danish letters, and floors vary."""
@@ -153,20 +156,21 @@ class Searcher:
         return iter(dict.fromkeys(islice(first_of([self.names(words), guesses]), BATCH * 5)))
 
     def _found(
-        self, words: Terms, every_reading: bool = False, may_sketch: bool = False
+        self, words: Terms, every_reading: bool = False, shortest: bool = False
     ) -> Iterator[Fit]:
         if not 0 < len(words) <= MOST_WORDS:
             return iter(())
         size = BATCH * 10 if self._spread else BATCH
+        is_whole_street = shortest and not any(word.is_unit for word in words)
 
         def having(required: Terms) -> Iterator[Fit]:
-            batches = self.streets.fitting(required, size)
+            batches = self.streets.fitting(required, size, few_will_do=is_whole_street)
             if not required and self._area.is_everywhere:
                 batches = islice(batches, _MOST_BATCHES)
             elif len(required) < len(words) and not any(word.is_number for word in words):
                 # Each of their addresses must be read.
                 batches = (batch[:_FEW_STREETS] for batch in islice(batches, 1))
-            return self._on(batches, words, every_reading, may_sketch)
+            return self._on(batches, words, every_reading, shortest)
 
         return first_of(map(having, _required(words)))
 
@@ -175,13 +179,13 @@ class Searcher:
         batches: Iterable[list[Street]],
         words: Terms,
         every_reading: bool,
-        may_sketch: bool = False,
+        shortest: bool = False,
     ) -> Iterator[Fit]:
-        houses, is_found = HouseSearch(self._store, words, self.entrances, may_sketch), False
+        houses, is_found = HouseSearch(self._store, words, self.entrances), False
         first, again = tee(_ranked([*filter(houses.may_be_on, b)], words) for b in batches)
         for ranked in first:
             self.streets_tried += len(ranked)
-            hits = self._by_number(houses, ranked)
+            hits = self._by_number(houses, ranked, shortest)
             if hit := next(hits, None):
                 is_found = True
                 yield hit
@@ -190,12 +194,17 @@ class Searcher:
             for ranked in again:
                 yield from self._by_other_parts(houses, [s for _, s in ranked], is_found)
 
-    def _by_number(self, houses: HouseSearch, ranked: list[tuple[int, Street]]) -> Iterator[Fit]:
+    def _by_number(
+        self, houses: HouseSearch, ranked: list[tuple[int, Street]], shortest: bool
+    ) -> Iterator[Fit]:
         numbers = {street: houses.number_word(street) for _, street in ranked}
         whole = [street for rank, street in ranked if not rank and not numbers[street]]
-        yield from self._whole_streets(houses, whole)
         others = [street for rank, street in ranked if rank and not numbers[street]]
-        yield from self._whole_streets(houses, others)
+        if shortest and 0 < len(whole) + len(others) <= _FEW_STREETS:
+            yield from self._hits(houses.shortest(whole + others))
+        else:
+            yield from self._whole_streets(houses, whole)
+            yield from self._whole_streets(houses, others)
         # Number 1 in every town comes before 10 in any.
         numbered = [(rank, s, word) for rank, s in ranked if (word := numbers[s])]
         for _, group in groupby(numbered, key=lambda each: each[0]):
@@ -221,7 +230,7 @@ class Searcher:
     def _whole_streets(self, houses: HouseSearch, streets: list[Street]) -> Iterator[Fit]:
         named = [list(group) for _, group in groupby(streets, key=lambda street: street.name)]
         turns = len(named) if self._spread else 1
-        each = [self._hits(houses.along(some, turns)) for some in named]
+        each = [self._hits(houses.at(houses.numbered(some), turns=turns)) for some in named]
         return _in_turn(each) if self._spread else chain.from_iterable(each)
 
     def _hits(self, houses: Iterable[list[Fit]]) -> Iterator[Fit]:
@@ -264,12 +273,12 @@ def _readings(words: Terms) -> list[Terms]:
 def _required(words: Terms) -> Iterator[Terms]:
     """The words that a street or its town must have, by the likeliest reading first."""
     long = [word for word in words if not word.is_unit]
-    if len(long) < len(words) and not any(word.is_number for word in words):
-        yield words
-    yield long or [word for word in words if not word.is_number][:1]
     number = next((place for place, word in enumerate(words) if word.is_number), len(words))
+    if any(word.is_unit for word in words[:number]):  # as the A of "A-Vej 2"
+        yield [word for place, word in enumerate(words) if place < number or not word.is_unit]
+    yield long or [word for word in words if not word.is_number][:1]
     # A door can look like a word or a postcode.
-    sure = [w for w in long if len(w.text) > _LONGEST_DOOR or w in words[:number]]
+    sure = [w for w in long if len(w.text) > LONGEST_DOOR or w in words[:number]]
     if sure != long and sure:
         yield sure
     if all(word.is_number for word in words):

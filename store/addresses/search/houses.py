@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 
-from store.addresses.rows import BARE, Address, as_address, as_entrance, in_street_order
+from store.addresses.rows import BARE, ON_STREET, Address, in_street_order, on_street
 from store.addresses.search.streets import Street
 from store.addresses.search.words import Term, Terms, bag, joined, unit_bag
 from store.sqlite.connection import Database
@@ -18,21 +19,18 @@ House = tuple[Street, str | None]
 
 _ON = "a.street = s.value ->> 0 AND a.postcode IS s.value ->> 1"
 _AT = f"{_ON} AND a.number IS s.value ->> 2"
-_AT_HOUSES = f"FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_AT}"
-_DWELLINGS = f"SELECT s.key, number, a.* {_AT_HOUSES}"
-_SKETCH = "s.key, number, a.rowid, floor, door, locality, city, x"
-_SKETCHES = f"SELECT {_SKETCH} {_AT_HOUSES}"
-_WHOLE_STREETS = f"""SELECT {_SKETCH} FROM json_each(?1) AS s CROSS JOIN addresses AS a ON {_ON}
-    ORDER BY CAST(number AS INTEGER), number, s.key"""
-_COMPLETE = "SELECT a.* FROM json_each(?) CROSS JOIN addresses AS a ON a.rowid = value"
-_ENTRANCES = f"""
-    SELECT place, number, a.* FROM (
-        SELECT s.key AS place, min(a.rowid) AS first {_AT_HOUSES} GROUP BY 1, a.access_id
-    ) CROSS JOIN addresses AS a ON a.rowid = first
-    UNION ALL SELECT s.key, number, a.* FROM json_each(?1) AS s CROSS JOIN {BARE} AS a ON {_AT}
-"""
+_OF_ENTRANCE = {"floor": "NULL", "door": "NULL", "status": "min(status)", "id": "access_id"}
+# Roughly by how many different words the label has, and then by its letters.
+_SHORTEST_FIRST = """ORDER BY (instr(street, ' ') > 0) + (instr(city, ' ') > 0)
+        + ifnull(1 + (instr(locality, ' ') > 0), 0)
+        + ifnull(floor != number, 0) + ifnull(door != number AND door IS NOT floor, 0),
+    length(street) + length(city) + length(number) + ifnull(length(locality), 0)
+        + ifnull(length(floor), 0) + ifnull(length(door), 0),
+    CAST(number AS INTEGER), number, floor, door, place, id"""
 _HOUSES_PER_QUERY = 20
 _MANY_TOWNS = 8
+_FIRST_PAGE = 20
+_place = itemgetter(0)
 
 
 class Fit(msgspec.Struct, gc=False):
@@ -48,37 +46,28 @@ class Fit(msgspec.Struct, gc=False):
     """It is the same for hits whose street and number fit alike. The lowest is best."""
 
 
-def _sketch(street: Street, row: Any) -> Address:
-    """An address with no status, from the columns of `_SKETCH`."""
-    _, number, rowid, floor, door, locality, city, x = row
-    return as_address(
-        (rowid, None, "", None, street.name, number, floor, door, locality, street.postcode, city,
-         None, None, x, None, None, None)
-    )  # fmt: skip
+@cache
+def _select(on: str, entrances: bool) -> str:
+    """SQL for what is on the streets in `?1`: a street's place there, its name, and `ON_STREET`."""
+    instead = _OF_ENTRANCE if entrances else {}
+    columns = ", ".join(f"{instead.get(name, f'a.{name}')} AS {name}" for name in ON_STREET)
+    grouped = "GROUP BY s.key, access_id" if entrances else ""
+    return " UNION ALL ".join(
+        f"SELECT s.key AS place, street, {columns}"
+        f" FROM json_each(?1) AS s CROSS JOIN {table} AS a ON {on} {grouped}"
+        for table in _tables(entrances)
+    )
 
 
-def completed(store: Database, addresses: Sequence[Address]) -> Sequence[Address]:
-    """The addresses in the same order, with the whole row in place of each sketch."""
-    if not (rowids := [a.id for a in addresses if not a.status]):
-        return addresses
-    rows = map(as_address, store.execute(_COMPLETE, [as_json(rowids)]).fetchall())
-    return [a if a.status else next(rows) for a in addresses]
+def _tables(entrances: bool) -> tuple[str, ...]:
+    return ("addresses", BARE) if entrances else ("addresses",)
 
 
 class HouseSearch:
-    """Lists the houses on given streets, and the addresses in them that fit the typed words.
+    """Lists the houses on given streets, and the addresses in them that fit the typed words."""
 
-    With `sketches`, it gives addresses that have only the parts of their label and `x`, and their
-    rowid as their id. Those come from the index, where a street's addresses stand together, while
-    each whole row is on a page of its own. `completed` fetches the rest.
-    """
-
-    def __init__(
-        self, store: Database, words: Terms, entrances: bool, sketches: bool = False
-    ) -> None:
+    def __init__(self, store: Database, words: Terms, entrances: bool) -> None:
         self._store, self._words, self._entrances = store, words, entrances
-        self._sketches = sketches and not entrances
-        self._tables = ("addresses", BARE) if entrances else ("addresses",)
         self._known: dict[tuple[str | None, ...], tuple[list[Term], list[Term]]] = {}
 
     def number_word(self, street: Street) -> Term | None:
@@ -120,15 +109,19 @@ class HouseSearch:
     def with_unit(self, streets: Sequence[Street], word: Term) -> Iterator[House]:
         """The houses with a floor or door that the word can be."""
         pattern = f"{word.text}{'*' if word.is_prefix else ''}"
-        return self._having(streets, "(floor GLOB ?2 OR door GLOB ?2)", [pattern])
+        # With a bare parameter as its pattern, SQLite would compile the query each time.
+        return self._having(streets, "(floor GLOB +?2 OR door GLOB +?2)", [pattern])
 
-    def along(self, streets: Sequence[Street], turns: int = 1) -> Iterator[list[Fit]]:
-        """Like `at`, for every house on these streets."""
-        if not self._sketches or len(streets) > _MANY_TOWNS:
-            yield from self.at(self.numbered(streets), turns=turns)
-            return
+    def shortest(self, streets: Sequence[Street]) -> Iterator[list[Fit]]:
+        """The fitting addresses on these streets, with the shortest labels first."""
+        query = f"SELECT * FROM ({_select(_ON, self._entrances)}) {_SHORTEST_FIRST} LIMIT ?2, ?3"
         wanted = as_json([(street.name, street.postcode) for street in streets])
-        yield from self._fitting(self._store.execute(_WHOLE_STREETS, [wanted]), streets, False)
+        rows = self._store.execute(query, [wanted, 0, _FIRST_PAGE]).fetchall()
+        yield self._fitting(rows, streets)
+        if len(rows) == _FIRST_PAGE:
+            rest = self._store.execute(query, [wanted, _FIRST_PAGE, -1])
+            while rows := rest.fetchmany(_FIRST_PAGE):
+                yield self._fitting(rows, streets)
 
     def at(
         self, houses: Iterable[House], *, any_unit: bool = False, turns: int = 1
@@ -138,32 +131,26 @@ class HouseSearch:
         If `turns` streets share a page of results, only this one's share is fetched at first.
         """
         rest, size = iter(houses), math.ceil(_HOUSES_PER_QUERY / turns)
-        query = _ENTRANCES if self._entrances else _SKETCHES if self._sketches else _DWELLINGS
+        query = _select(_AT, self._entrances)
         while some := list(islice(rest, size)):
-            size = _HOUSES_PER_QUERY
+            size, streets = _HOUSES_PER_QUERY, [street for street, _ in some]
             wanted = as_json([(street.name, street.postcode, number) for street, number in some])
             rows: Iterable[Any] = self._store.execute(query, [wanted])
-            if self._entrances:
-                rows = sorted(rows, key=itemgetter(0))
-            yield from self._fitting(rows, [street for street, _ in some], any_unit)
+            for _, house in groupby(sorted(rows, key=_place) if self._entrances else rows, _place):
+                found = self._fitting(house, streets, any_unit)
+                if len(found) > 1:
+                    found.sort(key=lambda f: (f.misfit, f.skips_floor, in_street_order(f.address)))
+                yield found
 
     def _fitting(
-        self, rows: Iterable[Any], streets: Sequence[Street], any_unit: bool
-    ) -> Iterator[list[Fit]]:
-        """From rows that begin with a place among the streets and a number."""
-        for (place, _), group in groupby(rows, itemgetter(0, 1)):
-            street, found = streets[place], []
-            for row in group:
-                if self._sketches:
-                    address = _sketch(street, row)
-                else:
-                    address = as_address(row[2:])
-                    address = as_entrance(address) if self._entrances else address
-                if fit := self.fit(address, street, any_unit):
-                    found.append(fit)
-            if len(found) > 1:
-                found.sort(key=lambda f: (f.misfit, f.skips_floor, in_street_order(f.address)))
-            yield found
+        self, rows: Iterable[Any], streets: Sequence[Street], any_unit: bool = False
+    ) -> list[Fit]:
+        found = []
+        for row in rows:
+            street = streets[row[0]]
+            if fit := self.fit(on_street(street.name, street.postcode, row[2:]), street, any_unit):
+                found.append(fit)
+        return found
 
     def fit(self, address: Address, street: Street, any_unit: bool = False) -> Fit | None:
         """How well an address fits, or None unless every typed word is one of its own."""
@@ -209,7 +196,7 @@ class HouseSearch:
         each = (
             f"SELECT DISTINCT s.key AS place, number FROM json_each(?1) AS s"
             f" CROSS JOIN {table} AS a ON {_ON} WHERE {where}"
-            for table in self._tables
+            for table in _tables(self._entrances)
         )
         rows = self._store.execute(
             f"SELECT * FROM ({' UNION '.join(each)})"

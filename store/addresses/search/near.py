@@ -14,18 +14,23 @@ from store.tables import as_json
 
 IN_BOX = "max_lat >= ? AND min_lat <= ? AND max_lon >= ? AND min_lon <= ?"
 """A condition on `address_entrances`, given south, north, west and east."""
-_FIRST_REACH = 0.0008  # degrees of latitude; some 90 m
+_FIRST_REACH = 0.0016  # degrees of latitude; some 180 m
 _SMALLEST_BOX = 0.00002
 _FLAT_REACH = 10_000  # metres, within which a flat map is right to the centimetre
 _DEGREE_OF_EQUATOR, _ECCENTRICITY_SQUARED = 111_319.4908, 0.006_694_380_02  # of GRS80
-_MOST_IN_BOX = 24
+_MOST_IN_BOX, _TAKEN_FIRST, _SAMPLED = 300, 3, 24
 _ENTRANCES_TRIED = 500
 _HAIR = 1e-9  # degrees; less than the index can tell apart
-_ENTRANCE, _PILE, _BOX, _BEYOND = range(4)
-_CELLS = f"SELECT min_lat, max_lat, min_lon, max_lon, id FROM address_entrances WHERE {IN_BOX}"
+_ENTRANCE, _PILE, _REST, _BOX, _BEYOND = range(5)
+_FROM_BOX = f"FROM address_entrances WHERE {IN_BOX}"
+_COUNT = f"SELECT count(*) FROM (SELECT 1 {_FROM_BOX} LIMIT {_MOST_IN_BOX})"
+_SAMPLE = f"SELECT min_lat, max_lat, min_lon, max_lon {_FROM_BOX} LIMIT {_SAMPLED}"
+_NEAREST = f"""SELECT min_lat, min_lon, id {_FROM_BOX}
+    ORDER BY (min_lat - ?5) * (min_lat - ?5) + ?7 * (min_lon - ?6) * (min_lon - ?6) LIMIT ?8"""
+_FLAT_ERROR = 1 / 4e6  # times the squared metres, it is more than that order can be wrong by
 # Asked for its own column `access_id`, the tree would compile a query each time.
 _ENTRANCE_OF = "SELECT a0 FROM address_entrances_rowid WHERE rowid = ?"
-_IN_PILE = f"SELECT access_id FROM address_entrances WHERE {IN_BOX} ORDER BY id"
+_IN_PILE = f"SELECT access_id {_FROM_BOX} ORDER BY id"
 
 Cell = tuple[float, float, float, float]
 """South, north, west and east."""
@@ -83,31 +88,47 @@ def entrances_around(
     """Entrances' rough distances in metres and their ids, the nearest first, up to `reach()`.
 
     Boxes are opened nearest first, and a full one is split, so a point at sea costs no more than
-    a few dozen small queries. Entrances with no known position may be piled on one spot by the
-    thousand. Such a pile is stepped around, and `of_pile` says which of its entrances to give.
+    a few dozen small queries. SQLite picks a box's nearest few, which are mostly all that is
+    wanted. Entrances with no known position may be piled on one spot by the thousand. Such a pile
+    is stepped around, and `of_pile` says which of its entrances to give.
     """
     metres_to, seen, given, is_sparse = _ruler(lat, lon), set(), set(), True
+    up, across = _degree(lat)
+    origin = lat, lon, (across / up) ** 2
     waiting: list[tuple[float, int, Any]] = [(0, _BEYOND, 0)]
 
     def add_box(south: float, north: float, west: float, east: float, kind: int = _BOX) -> None:
         metres = metres_to(min(max(lat, south), north), min(max(lon, west), east))
         heapq.heappush(waiting, (metres, kind, (south, north, west, east)))
 
-    def take(box: Cell) -> list[Any]:
-        """Put its entrances in the queue. If it is full, return some of them instead."""
-        most = -1 if box[1] - box[0] < _SMALLEST_BOX else _MOST_IN_BOX
-        if len(rows := store.execute(f"{_CELLS} LIMIT {most}", box).fetchall()) == most:
-            return rows
-        for its_lat, _, its_lon, _, entry in rows:
+    def queue(box: Cell, most: int) -> float:
+        """Put its nearest entrances in the queue, and return the distance of the last."""
+        metres = 0.0
+        for its_lat, its_lon, entry in store.execute(_NEAREST, (*box, *origin, most)):
+            metres = metres_to(its_lat, its_lon)
             if entry not in seen:
                 seen.add(entry)
-                heapq.heappush(waiting, (metres_to(its_lat, its_lon), _ENTRANCE, entry))
-        return []
+                heapq.heappush(waiting, (metres, _ENTRANCE, entry))
+        return metres
 
-    def split(full: Cell, some: list[Any]) -> None:
+    def take(box: Cell) -> bool:
+        """Queue its nearest entrances, and the box for the rest. False if it has too many."""
+        if (count := store.value(_COUNT, box)) == _MOST_IN_BOX:
+            return False
+        metres = queue(box, _TAKEN_FIRST) if count else 0
+        if count > _TAKEN_FIRST:
+            heapq.heappush(waiting, (metres - _FLAT_ERROR * metres**2, _REST, box))
+        return True
+
+    def split(full: Cell) -> None:
+        """Queue all of its entrances if they are few, or else its quarters, or its pile apart."""
         south, north, west, east = full
-        [((low, high, left, right), count)] = Counter(row[:4] for row in some).most_common(1)
-        if count < _MOST_IN_BOX // 2:
+        sample = Counter(store.execute(_SAMPLE, full))
+        [((low, high, left, right), count)] = sample.most_common(1)
+        if sample.total() < _SAMPLED or (count < _SAMPLED // 2 and north - south < _SMALLEST_BOX):
+            queue(full, -1)
+            return
+        if count < _SAMPLED // 2:
             middle, centre = (south + north) / 2, (west + east) / 2
             for rise in (south, middle), (middle, north):
                 add_box(*rise, west, centre)
@@ -129,7 +150,7 @@ def entrances_around(
             inner, outer = item, item * 3 or _FIRST_REACH
             west, east = lon - 2 * outer, lon + 2 * outer
             # While there are few, one query for the whole square beats four for the new ring.
-            is_sparse = is_sparse and not take((lat - outer, lat + outer, west, east))
+            is_sparse = is_sparse and take((lat - outer, lat + outer, west, east))
             if not is_sparse:
                 add_box(lat + inner, lat + outer, west, east)
                 add_box(lat - outer, lat - inner, west, east)
@@ -139,9 +160,9 @@ def entrances_around(
             if outer < 180:
                 metres = min(outer * 110_500, metres_to(lat, east))
                 heapq.heappush(waiting, (metres, _BEYOND, outer))
-        elif kind == _BOX:
-            if some := take(item):
-                split(item, some)
+        elif kind in (_BOX, _REST):
+            if kind == _REST or not take(item):
+                split(item)
         else:
             for id_ in (
                 of_pile(store, item) if kind == _PILE else [store.value(_ENTRANCE_OF, [item])]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice, product
+from operator import itemgetter
 from typing import Any
 
 from store.addresses.match.result import Hit
 from store.addresses.rows import Address, from_name, in_street_order
 from store.addresses.search.houses import HouseSearch
 from store.addresses.search.streets import Street
-from store.addresses.search.words import MOST_WORDS, Terms, bag, name_spans
+from store.addresses.search.words import LONGEST_DOOR, MOST_WORDS, Terms, bag, name_spans
 from store.addresses.table.former import NAME, FormerName
 from store.addresses.text.spelling import key_of
 from store.sqlite.connection import Database
@@ -18,6 +19,7 @@ UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SHORTEST_START, _SHORTEST_COMMON_START = 3, 6
 _MOST_SPELLINGS, _MOST_ROWS = 40, 5000
 _LAST = "\uffff"
+_place = itemgetter(*map(NAME.index, ("street", "locality", "postcode", "city")))
 _NAMED = f"""
     SELECT {", ".join(f"f.{name}" for name in NAME)} FROM (
         SELECT DISTINCT key, postcode FROM address_former
@@ -93,9 +95,15 @@ def _names(store: Database, words: Terms, key: str, is_common: bool) -> list[Any
 
 def _fitting(store: Database, words: Terms, rows: Iterable[Any]) -> Iterator[Hit]:
     houses, seen = HouseSearch(store, words, False), set()
-    for (name, code), group in groupby(
-        map(FormerName._make, rows), lambda n: (n.street, n.postcode)
-    ):
+    long = [word for word in words if len(word.text) > LONGEST_DOOR]
+    # A first word such as Gammel finds thousands, which the next one rules out a street at a time.
+    likely = (
+        FormerName._make(row)
+        for place, some in groupby(rows, _place)
+        if all(word.fits(bag(*place)) for word in long)
+        for row in some
+    )
+    for (name, code), group in groupby(likely, lambda n: (n.street, n.postcode)):
         street = Street(name or "", code, bag(name), "")
         fits = filter(None, (houses.fit(from_name(each, "retired"), street) for each in group))
         for fit in sorted(fits, key=lambda fit: (fit.misfit, in_street_order(fit.address))):

@@ -101,13 +101,17 @@ class Streets:
         self._few: dict[Any, list[Street]] = {}
 
     def fitting(
-        self, words: Terms, size: int = BATCH, *, names: bool = False
+        self, words: Terms, size: int = BATCH, *, names: bool = False, few_will_do: bool = False
     ) -> Iterator[list[Street]]:
         """The streets that have all the words, in batches that are each to be ranked.
 
-        With `names`, only the name's words count, and a name comes once for all its towns.
+        With `names`, only the name's words count, and a name comes once for all its towns. If
+        `few_will_do`, those that begin with the words are a batch however few they are.
         """
-        first = self._beginning(words, size, names) if words and self._area.is_everywhere else []
+        least = 1 if few_will_do else min(size // 2, _ENOUGH_NAMES)
+        has_postcode = any(word.text.isdecimal() and not word.is_unit for word in words)
+        may_begin = words and self._area.is_everywhere and not has_postcode
+        first = self._beginning(words, size, names, least) if may_begin else []
         if first:
             yield first
         given = {(street.name, street.postcode) for street in first}
@@ -124,7 +128,7 @@ class Streets:
         close = _close(typed, self._keys(typed[:2]), most)
         if min(close.values(), default=2) > 1:
             # The typo may be in the first letters, and then the next ones are right.
-            piece = typed[3:8] if len(typed) > 5 else typed[2:]
+            piece = typed[3:8] if len(typed) > 6 else typed[2:]
             some = self._keys_having(piece)
             close |= _close(typed, some, most)
             close |= {key: 1 for key, plain in zip(*some, strict=True) if typed in plain}
@@ -140,7 +144,7 @@ class Streets:
             groups.setdefault((close[key], len(key) - len(typed) > close[key]), []).extend(streets)
         return list(groups.values())
 
-    def _beginning(self, words: Terms, size: int, names: bool) -> list[Street]:
+    def _beginning(self, words: Terms, size: int, names: bool, least: int) -> list[Street]:
         """A first batch of names that begin with the words, or none if there are too few.
 
         It spares the full-text index, which is slow when it finds many.
@@ -152,7 +156,7 @@ class Streets:
             f"SELECT {columns} FROM address_streets WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?",
             [start, start + _LAST if words[-1].is_prefix else start, size // 2],
         ).fetchall()
-        if len(rows) < size // 2 and len({name for name, *_ in rows}) < _ENOUGH_NAMES:
+        if len(rows) < size // 2 and len({name for name, *_ in rows}) < least:
             return []
         streets = (
             (name, postcode, bag(name, short_name), bag(localities, postcode, city))
@@ -173,7 +177,9 @@ class Streets:
         # Few names have a number in them, and it is typed after nearly every name.
         if names and self._area.is_everywhere and (digit := _first_digit(words)):
             match = f'street_words: "{digit}"*'
-            numbered = cached(self._memory, match, lambda: list(self._select(match, (), names)))
+            numbered, every = cached(self._memory, match, lambda: self._with_words(match))
+            if not all(word.fits(every) for word in words):
+                return iter(())
             if len(few := list(self._verified(numbered, words, names))) <= size:
                 return iter(few)
         # The rarest words often leave few streets, and a word like Gammel is slow to look up.
@@ -191,6 +197,11 @@ class Streets:
             in_name = having(words, "street_words")
             tiers = [in_name, *(f"({tier}) NOT ({in_name})" for tier in tiers)]
         return chain.from_iterable(self._select(match, words, names) for match in tiers)
+
+    def _with_words(self, match: str) -> tuple[list[Street], str]:
+        """The names that match, and one bag of all their words."""
+        streets = list(self._select(match, (), True))
+        return streets, "".join(street.words for street in streets)
 
     def _select(self, match: str, words: Terms, names: bool) -> Iterator[Street]:
         is_distinct = names and self._area.is_everywhere

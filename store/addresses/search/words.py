@@ -11,6 +11,7 @@ from store.addresses.text.spelling import ABBREVIATIONS, tokens
 from store.addresses.text.units import FILLERS, canonical
 
 MOST_WORDS = 20
+LONGEST_DOOR = 4
 _CHUNK = re.compile(r"([^\W_]+)(\*?)")
 _HOUSE_NUMBER = re.compile(r"[0-9]{1,3}[a-z]?")
 _UNIT = re.compile(r"[0-9]{1,3}[a-z]?|[a-z][0-9]{0,3}|st|kl|tv|th|mf")

@@ -49,8 +49,8 @@ def build(
     target, rows = outputs.create(ADDRESSES), 0
     joining = partial(derive, origin=origin, name_of=inputs.name_of)
     with in_background(store, joining, partial(progress, _NAME, "joining", 0)) as pages:
-        for name, needs in origin.inputs.items():
-            for index, definition in input_indexes(needs).items():
+        for name, indexes in input_indexes(origin, streams).items():
+            for index, definition in indexes.items():
                 progress(_NAME, "joining", 0)
                 inputs.index(name, index, definition)
         for page in pages:

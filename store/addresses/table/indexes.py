@@ -5,7 +5,7 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from store.addresses.rows import ADDRESSES, BARE, DANGLING, PAGE, Address
+from store.addresses.rows import ADDRESSES, BARE, DANGLING, ON_STREET, PAGE, Address
 from store.addresses.text.spelling import ABBREVIATIONS, literal_key, name_key, tokens
 from store.projection.derived import Streams
 from store.register.origin import Input, NameOf, Origin
@@ -28,8 +28,8 @@ DEFINITIONS = {
 }
 ADDRESS_INDEXES = {
     "by_entrance": "(access_id)",
-    # It holds what a search tests and ranks by, so that only the rows of the best hits are read.
-    "by_street": "(street, postcode, number, floor, door, locality, city, x)",
+    # Here a street's addresses stand together, while in the table each is on a page of its own.
+    "by_street": f"(street, postcode, {', '.join(ON_STREET)})",
     "by_postcode": "(postcode, municipality_code)",
     "by_road_code": "(municipality_code, road_code)",
     "dangling": f"(id) WHERE {DANGLING}",
@@ -67,14 +67,23 @@ class StreetRow(NamedTuple):
 
 
 _SURVEY = """SELECT street, postcode, city, locality, municipality_code, road_code, max(access_id)
-    FROM {} WHERE +street > '' AND {} GROUP BY +postcode, +street, 3, 4, 5, 6"""
+    FROM {} WHERE +street > '' AND {} GROUP BY +street, +postcode, 3, 4, 5, 6"""
 """All that the index needs of a street. The + has SQLite sort, and not hop about by an index."""
 _ENTRANCES_PER_PIECE = 50_000
 
 
-def input_indexes(needs: Input) -> dict[str, str]:
-    """The indexes of one of an origin's tables, by name."""
-    return {f"by_{column}": f"({column}) WHERE {column} IS NOT NULL" for column in needs.indexes}
+def input_indexes(origin: Origin, streams: Streams) -> dict[str, dict[str, str]]:
+    """The indexes of each of an origin's tables, by name."""
+    indexes = {
+        table: {
+            f"by_{column}": f"({column}) WHERE {column} IS NOT NULL" for column in needs.indexes
+        }
+        for table, needs in origin.inputs.items()
+    }
+    roads, name, short = origin.roads
+    if short in streams[roads].table.columns:
+        indexes[roads]["abbreviated"] = f"({name}) WHERE {short} IS NOT {name}"
+    return indexes
 
 
 def everywhere(name_of: NameOf = quote) -> str:

@@ -59,7 +59,7 @@ class _Update:
         store, origin = self._store, self._origin
         for name, needs in origin.inputs.items():
             ids: Iterable[str] = affected(store, needs, self._changed_rows(name))
-            if name == origin.roads:  # its short name is in the index, though in no address
+            if name == origin.roads[0]:  # its short name is in the index, though in no address
                 ids = list(ids)
                 query = f"SELECT street, postcode FROM {everywhere()} WHERE access_id = ? LIMIT 1"
                 self._streets.update(place for id_ in ids for place in store.execute(query, [id_]))

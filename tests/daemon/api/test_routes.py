@@ -71,7 +71,7 @@ def test_reverse_and_near_find_their_way_among_piles_of_entrances(spejl):
     chance, register, spots = random.Random(3), town.founded(), {}
     piles = [(641000.5, 6310000.25), (641000.55, 6310000.25), (641004.0, 6310002.0)]
     changes = []
-    for number in range(100, 400):
+    for number in range(100, 700):
         x, y = chance.choice(piles)
         if number % 5 == 0:
             x, y = round(chance.gauss(x, 15), 2), round(chance.gauss(y, 15), 2)
@@ -92,6 +92,35 @@ def test_reverse_and_near_find_their_way_among_piles_of_entrances(spejl):
     with open_store(spejl.database) as store:
         found = near(store, lat, lon, len(spots))
     assert sorted(address.access_id for address, _ in found) == sorted(spots)
+
+
+def test_a_search_has_each_address_once_with_its_own_roads_short_name(spejl):
+    register = town.founded()
+    # Streets 0 and 2 lie in one postcode, and get one name.
+    names = {0: ("Spejlvej", "Spejlv"), 2: ("Spejlvej", "Spejlvej"), 1: ("A-Vej", None)}
+    roads = (
+        town.street(index, name) | {"adresseringsnavn": short}
+        for index, (name, short) in names.items()
+    )
+    register.commit([("vejstykke", "update", road) for road in roads])
+    with Loopback(DawaServer(register)) as dawa:
+        spejl.configure(dawa={"url": f"{dawa.url}/replikering"})
+        spejl("sync")
+    api = Api(spejl)
+    for path, name in ("/adresser", "adresse"), ("/adgangsadresser", "adgangsadresse"):
+        for street in "Spejlvej", "A-Vej", town.STREETS[3]:
+            rows = api(path, vejnavn=street, struktur="flad")
+            pages = (
+                api(f"{path}/autocomplete", q=street, side=n, per_side=7) for n in range(1, 10)
+            )
+            found = [hit[name] for page in pages for hit in page]
+            short_name = itemgetter("id", "adresseringsvejnavn")
+            assert sorted(map(short_name, found)) == sorted(map(short_name, rows))
+            assert (found[0]["husnr"], found[0].get("etage")) == ("1", None)
+    both = api("/adresser", q="spejlvej", struktur="mini")
+    assert {row["adresseringsvejnavn"] for row in both} == {"Spejlv", "Spejlvej"}
+    [flat] = api("/adresser/autocomplete", q="a-vej 4, 1. th")
+    assert flat["tekst"].startswith("A-Vej 4, 1. th")
 
 
 def test_shapes_and_reverse_agree_with_measuring_every_entrance(real):
