@@ -14,7 +14,7 @@ import msgspec
 
 from bench import dawa_rows
 from bench.dawa_rows import ENTITIES, write_array, write_extracts
-from bench.measure import Run, file_reply, fresh, run, say, served
+from bench.measure import Run, file_reply, fresh, run, run_beside_a_writer, say, served
 from daemon.demo.loopback import Reply, Request
 
 ROUNDS = 3
@@ -66,9 +66,10 @@ def _rewrite(rows: Path, folder: Path) -> None:
     head = b'{"txid":2,"operation":"update","tidspunkt":"2026-01-01T00:00:00.000Z","sekvensnummer":'
     events = (b'%b%d,"data":%b}' % (head, n, line) for n, line in enumerate(changed, 1))
     write_array(rows / "events.json", events)
-    sync = run(folder, "sync")
+    sync, wait = run_beside_a_writer(folder, "sync")
     rate = f"{len(changed) / sync.seconds:,.0f} events/s, {sync.peak_mb:.0f} MB"
     say(f"One transaction that rewrites {len(changed):,} rows", rate)
+    say("Longest wait for the write lock meanwhile", f"{wait:.1f} s")
 
 
 def main(data: Path, scale: float) -> None:

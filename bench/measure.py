@@ -9,12 +9,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from daemon.demo.loopback import Loopback, Reply, Request
+from store.open import open_store
 
 SPEJL = str(Path(sys.executable).with_name("spejl"))
 
@@ -102,3 +104,16 @@ def fresh(folder: Path, configuration: str) -> Path:
     folder.mkdir(parents=True)
     (folder / "spejl.toml").write_text(configuration)
     return folder
+
+
+def run_beside_a_writer(folder: Path, *arguments: object) -> tuple[Run, float]:
+    """Like `run`, with the longest time that a bill dropped meanwhile would have to wait."""
+    longest = 0.0
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(run, folder, *arguments)
+        while time.sleep(2) or not running.done():
+            with open_store(folder / "spejl.db", writable=True) as store:
+                started = time.perf_counter()
+                with store.write():
+                    longest = max(longest, time.perf_counter() - started)
+    return running.result(), longest

@@ -8,8 +8,7 @@ import sqlite3
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +19,17 @@ import requests
 
 from bench.api import cache
 from bench.dar_files import DELTA_ROWS, DELTAS, write_files
-from bench.measure import SPEJL, file_reply, fresh, latencies, resident_bytes, run, say, served
+from bench.measure import (
+    SPEJL,
+    file_reply,
+    fresh,
+    latencies,
+    resident_bytes,
+    run,
+    run_beside_a_writer,
+    say,
+    served,
+)
 from daemon.common import config
 from daemon.demo.loopback import Reply, Request
 from daemon.sources.datafordeler.downloads import rows_in
@@ -49,17 +58,6 @@ def _respond(files: Path, request: Request) -> Reply:
     return Reply([msgspec.json.encode(page)])
 
 
-def _longest_wait_to_write(database: Path, is_done: Callable[[], bool]) -> float:
-    """What a bill that is dropped during the load would have to wait."""
-    longest = 0.0
-    while time.sleep(2) or not is_done():
-        with open_store(database, writable=True) as store:
-            started = time.perf_counter()
-            with store.write():
-                longest = max(longest, time.perf_counter() - started)
-    return longest
-
-
 @contextmanager
 def _configuration(data: Path, scale: float, *, lean: bool = False) -> Iterator[str]:
     """For a server that has the generated files."""
@@ -71,10 +69,7 @@ def _configuration(data: Path, scale: float, *, lean: bool = False) -> Iterator[
 def load(data: Path, scale: float, *, lean: bool = False) -> None:
     with _configuration(data, scale, lean=lean) as configuration:
         folder = fresh(data / "national", configuration)
-        with ThreadPoolExecutor() as threads:
-            loading = threads.submit(run, folder, "sync", "--to", 1)
-            wait = _longest_wait_to_write(folder / "spejl.db", loading.done)
-        first = loading.result()
+        first, wait = run_beside_a_writer(folder, "sync", "--to", 1)
         size = (folder / "spejl.db").stat().st_size
         say("Datafordeleren, until addresses and search are ready", f"{first.seconds / 60:.1f} min")
         say("Peak memory", f"{first.peak_mb:.0f} MB")
