@@ -20,7 +20,7 @@ from daemon.sources.http import MalformedReply
 from store.extracts.chunks import Progress, RowChunk, SortedChunk
 from store.extracts.extract import Amend, Extract
 from store.extracts.sorter import Sorter
-from store.register.periods import ALWAYS, EARLIER, NEVER, Period, encoded
+from store.register.periods import ALWAYS, EARLIER, NEVER, Period, encoded, sortable
 from store.tables import Names, Row
 
 _Item = tuple[str, int, bytes]
@@ -167,9 +167,8 @@ class _Ended:
         return amend
 
     def _period(self, values: Sequence[Any], digest: int) -> Period:
-        start, end = values[0], values[1]
         kept = dict(zip(self._kept, values[2:])) if self._kept else {}  # noqa: B905
-        return Period(start[:-1] if start else ALWAYS, end[:-1] if end else NEVER, kept, digest)
+        return Period(sortable(values[0], ALWAYS), sortable(values[1], NEVER), kept, digest)
 
     def _pickers(self, names: Names) -> list[Callable[[Sequence[Any]], Any]]:
         """From a row's values to its id, to its own fields, and to what is kept of its period."""

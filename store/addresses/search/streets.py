@@ -108,7 +108,7 @@ class Streets:
         With `names`, only the name's words count, and a name comes once for all its towns. If
         `few_will_do`, those that begin with the words are a batch however few they are.
         """
-        least = 1 if few_will_do else min(size // 2, _ENOUGH_NAMES)
+        least = 1 if few_will_do else _ENOUGH_NAMES
         has_postcode = any(word.text.isdecimal() and not word.is_unit for word in words)
         may_begin = words and self._area.is_everywhere and not has_postcode
         first = self._beginning(words, size, names, least) if may_begin else []
